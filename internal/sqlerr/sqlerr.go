@@ -1,0 +1,44 @@
+// Package sqlerr holds the errors that cross Sett's packages and reach its users.
+package sqlerr
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The conditions that callers tell apart with errors.Is.
+var (
+	ErrBusy     = errors.New("database is busy")
+	ErrClosed   = errors.New("database is closed")
+	ErrLocked   = errors.New("database is in use by another process")
+	ErrCorrupt  = errors.New("database is damaged")
+	ErrReadOnly = errors.New("cannot write in a read-only transaction")
+	ErrTxDone   = errors.New("transaction has already ended")
+)
+
+// A SyntaxError reports text that is not a statement.
+type SyntaxError struct {
+	Line, Column int    // from 1; columns count characters
+	Message      string // what was found and what was expected
+}
+
+func (e *SyntaxError) Error() string {
+	return fmt.Sprintf("syntax error at line %d, column %d: %s", e.Line, e.Column, e.Message)
+}
+
+// A ConstraintError reports a row that a table refused.
+type ConstraintError struct {
+	Kind       string // "PRIMARY KEY", "UNIQUE", "NOT NULL", "CHECK", "FOREIGN KEY" or "TYPE"
+	Table      string
+	Constraint string // its name, or else its columns or expression
+	Detail     string // the values at fault
+}
+
+func (e *ConstraintError) Error() string {
+	return fmt.Sprintf("%s constraint failed: %s (table %s: %s)", e.Kind, e.Constraint, e.Table, e.Detail)
+}
+
+// Unsupported refuses a feature by name.
+func Unsupported(feature string) error {
+	return fmt.Errorf("%w: Sett does not have %s", errors.ErrUnsupported, feature)
+}

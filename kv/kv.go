@@ -1,0 +1,147 @@
+// Package kv stores ordered bytes: snapshots for readers, one writer at a time,
+// savepoints, group commit, and transactions of any size.
+//
+//	tx, _ := store.Begin(ctx)
+//	tx.Put([]byte("k"), []byte("v"))
+//	tx.Commit()                       // returns once the write is durable
+//	snapshot, _ := store.Snapshot()
+//	snapshot.Get([]byte("k"))         // "v", whatever commits later
+//
+// This package is the engine's inside and may change.
+package kv
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// MinKeyByte is the lowest first byte of a key. The store keeps its own records below it.
+	MinKeyByte = 0x30
+	// MaxKeySize is the length of the longest key, in bytes.
+	MaxKeySize = 32 << 10
+)
+
+// Options configure Open. The zero value is a store in memory.
+type Options struct {
+	// Dir is the store's folder, made if absent. Empty means in memory.
+	Dir string
+	// NoSync answers a commit before it reaches the disk: it survives a killed
+	// process, but not a power cut.
+	NoSync bool
+	// BusyTimeout is how long a transaction may sit idle before the writers
+	// behind it fail. Zero means ten seconds.
+	BusyTimeout time.Duration
+	// SpillBytes is the size at which a transaction's buffer moves to the disk.
+	// Zero means the default.
+	SpillBytes int
+}
+
+// A Store is safe for concurrent use. Its readers, transactions and cursors each
+// belong to one goroutine at a time.
+type Store interface {
+	// Snapshot returns all that is durable now. It never waits.
+	Snapshot() (Snapshot, error)
+	// Begin waits for the writers' turn, first come first served. The transaction
+	// sees every earlier commit, durable yet or not.
+	Begin(ctx context.Context) (Tx, error)
+	// Watch signals wake, without blocking, whenever a commit that put a key
+	// with this prefix becomes visible, and when the store closes.
+	Watch(prefix []byte, wake chan<- struct{}) (stop func())
+	// Forget frees what the store holds in memory about a space that is gone.
+	Forget(space []byte)
+	// Close fails the readers and the transaction that are still open: their
+	// later calls return an error.
+	Close() error
+}
+
+// A Range is the keys k with Start <= k < End. Both ends are required.
+type Range struct{ Start, End []byte }
+
+// A Reader reads one state of the store. It keeps no key or range passed to it
+// after the call returns.
+type Reader interface {
+	// Get returns a key's value, which the caller may keep but not change.
+	Get(key []byte) (value []byte, found bool, err error)
+	// Scan opens a cursor that later writes do not affect.
+	Scan(r Range, reverse bool) Cursor
+	// Count returns the number of keys in r, which lies inside space, a key prefix.
+	// The first use of a space reads it whole; later ones cost O(log n).
+	Count(ctx context.Context, space []byte, r Range) (int64, error)
+	// ScanFrom is Scan without its first skip keys, at the cost of Count.
+	ScanFrom(ctx context.Context, space []byte, r Range, reverse bool, skip int64) Cursor
+	// Epoch is the value of the latest NewEpoch that this state includes, or zero
+	// if there was none since the store opened. It reads no key.
+	Epoch() uint64
+	// KeysRead counts the keys looked up or stepped over so far, dead ones too.
+	// A transaction shares its count with its views.
+	KeysRead() int64
+}
+
+// A Snapshot is a Reader whose state never changes.
+type Snapshot interface {
+	Reader
+	// Close releases the snapshot and its open cursors. It may be called twice.
+	Close()
+}
+
+// A Cursor starts before its first key.
+type Cursor interface {
+	// Next moves to the next key. After false, check Err.
+	Next() bool
+	// Key is valid until Next or Close.
+	Key() []byte
+	// Value is valid until Next or Close. It is fetched only when asked for.
+	Value() ([]byte, error)
+	Err() error
+	// Close may be called twice.
+	Close()
+}
+
+// A Savepoint marks a state of its transaction.
+type Savepoint int
+
+// A Tx holds the writers' turn until Commit or Rollback, and reads its own writes.
+type Tx interface {
+	Reader
+	// Put copies key and value. The value may be empty, or of any size.
+	Put(key, value []byte) error
+	// Delete removes the key if it is there.
+	Delete(key []byte) error
+	// View freezes the transaction's present state. Later writes and RollbackTo
+	// do not affect it; the transaction's end makes its reads fail.
+	View() Snapshot
+	// Savepoint is cheap enough to take before every statement.
+	Savepoint() Savepoint
+	// RollbackTo undoes all since s, which stays valid. Later savepoints are gone.
+	RollbackTo(s Savepoint) error
+	// Release forgets s and all later savepoints, and keeps their writes.
+	Release(s Savepoint)
+	// NewEpoch sets Epoch to a number that this open store has never used. It
+	// commits and rolls back with the writes, so it can key a cache of stored data.
+	NewEpoch() uint64
+	// SetIdle says whether the transaction is waiting for its user. It starts busy.
+	SetIdle(idle bool)
+	// Commit passes the turn on, then waits until all that the transaction read
+	// and wrote is durable.
+	Commit() error
+	// Rollback undoes the writes, passes the turn on, and waits until all that the
+	// transaction read is durable. After the transaction's end it does nothing.
+	Rollback() error
+}
+
+// PrefixRange returns the keys that start with prefix, which must hold a byte
+// other than 0xff.
+func PrefixRange(prefix []byte) Range {
+	return Range{Start: prefix, End: PrefixEnd(prefix)}
+}
+
+// PrefixEnd returns the lowest key above all that start with prefix, or nil if there is none.
+func PrefixEnd(prefix []byte) []byte {
+	for i := len(prefix) - 1; i >= 0; i-- {
+		if prefix[i] != 0xff {
+			return append(prefix[:i:i], prefix[i]+1)
+		}
+	}
+	return nil
+}
