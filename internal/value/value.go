@@ -1,8 +1,20 @@
 // Package value holds SQL values with SQLite's rules for converting, comparing
 // and computing them, and their stored encodings.
+//
+//	value.Add(value.Text("1.5 kg"), value.Int(2)) // the real 3.5
 package value
 
-import "math"
+import (
+	"fmt"
+	"math"
+	"unsafe"
+)
+
+// MaxSize is the most bytes that text or a blob may hold.
+const MaxSize = 1_000_000_000
+
+// ErrTooBig refuses text or a blob longer than MaxSize.
+var ErrTooBig = fmt.Errorf("string or blob too big: the limit is %d bytes", MaxSize)
 
 // A Kind is a storage class.
 type Kind uint8
@@ -62,3 +74,26 @@ func (v Value) Kind() Kind { return v.kind }
 
 // IsNull reports whether v is NULL.
 func (v Value) IsNull() bool { return v.kind == KindNull }
+
+// JSON returns text that JSON functions embed as it is, rather than as a string.
+func JSON(s string) Value { return Value{kind: KindText, json: true, data: s} }
+
+// IsJSON reports whether v was made by [JSON].
+func (v Value) IsJSON() bool { return v.json }
+
+// Plain returns v without the mark of [JSON], which does not outlive an expression.
+func (v Value) Plain() Value {
+	v.json = false
+	return v
+}
+
+// Identical reports whether a and b have the same kind and the same bits or bytes.
+func Identical(a, b Value) bool { return a.kind == b.kind && a.bits == b.bits && a.data == b.data }
+
+// Equal is [Identical], in the form that go-cmp looks for. It is not SQL's equality.
+func (v Value) Equal(other Value) bool { return Identical(v, other) }
+
+// Size returns roughly how many bytes of memory v holds.
+func (v Value) Size() int { return int(unsafe.Sizeof(v)) + len(v.data) }
+
+func (v Value) isNumber() bool { return v.kind == KindInt || v.kind == KindReal }
