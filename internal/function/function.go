@@ -1,0 +1,67 @@
+// Package function holds SQL's built-in functions, with SQLite's results.
+package function
+
+import (
+	"time"
+
+	"github.com/settdb/sett/internal/value"
+)
+
+// Env is what a function may know besides its arguments.
+type Env struct {
+	// Now is read at most once in a statement, so that the statement sees one time.
+	Now func() time.Time
+	// Collation is that of the call's first argument that has one.
+	Collation                           value.Collation
+	LastInsertID, Changes, TotalChanges int64
+}
+
+// Stability says for how long equal arguments give equal results.
+type Stability uint8
+
+// The stabilities.
+const (
+	Immutable    Stability = iota
+	PerStatement           // date('now'), changes()
+	Volatile               // random()
+)
+
+// A Scalar maps one row's arguments to a value. It does not keep args.
+type Scalar struct {
+	Name      string
+	Stability Stability
+	Call      func(env *Env, args []value.Value) (value.Value, error)
+}
+
+// An Aggregate folds many rows' arguments into a value.
+type Aggregate struct {
+	Name string
+	New  func(collation value.Collation) Accumulator
+}
+
+// An Accumulator is the state of an aggregate in one group. It does not keep args.
+type Accumulator interface {
+	Step(args []value.Value) error
+	// Result may be called between steps.
+	Result() (value.Value, error)
+}
+
+// A Slider can also take back its oldest row, as a window's frame moves on.
+type Slider interface {
+	Accumulator
+	Inverse(args []value.Value) error
+}
+
+// A Chooser is min or max, whose row supplies a query's bare columns.
+type Chooser interface {
+	Accumulator
+	// Chose reports whether the latest step's row should supply them.
+	Chose() bool
+}
+
+// A Table is a table-valued function, such as json_each.
+type Table struct {
+	Name    string
+	Columns []string
+	Rows    func(args []value.Value) ([][]value.Value, error)
+}

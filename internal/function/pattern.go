@@ -1,0 +1,133 @@
+package function
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/settdb/sett/internal/function/chars"
+	"github.com/settdb/sett/internal/value"
+)
+
+const maxPatternSize = 50_000
+
+func patternScalars() []entry[Scalar] {
+	return []entry[Scalar]{
+		pure("like", 2, 3, wildcards{anyRun: '%', anyOne: '_', ignoreCase: true}.call),
+		pure("glob", 2, 2, wildcards{anyRun: '*', anyOne: '?', set: '['}.call),
+	}
+}
+
+// PatternPrefix returns the literal text that starts a pattern of GLOB, or of LIKE
+// without ESCAPE. Every match starts with it, for LIKE in any ASCII case.
+func PatternPrefix(pattern string, glob bool) string {
+	special := "%_\x00"
+	if glob {
+		special = "*?[\x00"
+	}
+	for i, r := range pattern {
+		// Ill-formed text can match these characters too.
+		char, _ := chars.Cut(pattern[i:])
+		ambiguous := r == utf8.RuneError || !utf8.ValidString(char) || utf8.RuneSelf <= r && r < 0xC0
+		if ambiguous || strings.ContainsRune(special, r) {
+			return pattern[:i]
+		}
+	}
+	return pattern
+}
+
+// wildcards are the special characters of a pattern. Zero stands for none.
+type wildcards struct {
+	anyRun, anyOne, set, escape uint32
+	ignoreCase                  bool
+}
+
+// call takes the pattern, the text, and perhaps an escape character.
+func (w wildcards) call(args []value.Value) (value.Value, error) {
+	pattern := args[0].Text()
+	if len(pattern) > maxPatternSize {
+		return value.Null, fmt.Errorf("LIKE or GLOB pattern too complex: the limit is %d bytes", maxPatternSize)
+	}
+	if len(args) == 3 {
+		if args[2].IsNull() {
+			return value.Null, nil
+		}
+		var rest string
+		if w.escape, rest = chars.Decode(chars.BeforeZero(args[2].Text())); w.escape == 0 || rest != "" {
+			return value.Null, errors.New("ESCAPE expression must be a single character")
+		}
+	}
+	if args[0].IsNull() || args[1].IsNull() {
+		return value.Null, nil
+	}
+	return value.Bool(w.match(chars.BeforeZero(pattern), chars.BeforeZero(args[1].Text()))), nil
+}
+
+// match only ever lengthens the latest run, since any text that an earlier one could
+// take, the latest can take too. So its time is at worst the product of the lengths.
+func (w wildcards) match(pattern, text string) bool {
+	var afterRun, untaken string
+	for {
+		want, rest := chars.Decode(pattern)
+		if want == w.anyRun && want != w.escape {
+			if rest == "" {
+				return true
+			}
+			pattern, afterRun, untaken = rest, rest, text
+			continue
+		}
+		if text == "" {
+			return pattern == ""
+		}
+		var got uint32
+		var ok bool
+		got, text = chars.Decode(text)
+		if pattern, ok = w.matchOne(want, rest, got); ok {
+			continue
+		}
+		if afterRun == "" {
+			return false
+		}
+		_, untaken = chars.Cut(untaken)
+		pattern, text = afterRun, untaken
+	}
+}
+
+// matchOne matches a character against the element of a pattern that starts with want.
+func (w wildcards) matchOne(want uint32, pattern string, got uint32) (rest string, ok bool) {
+	switch want {
+	case 0:
+		return "", false
+	case w.escape:
+		want, pattern = chars.Decode(pattern)
+	case w.anyOne:
+		return pattern, true
+	case w.set:
+		return matchSet(pattern, got)
+	}
+	const caseBit = 'a' - 'A'
+	isLetter := 'a' <= want|caseBit && want|caseBit <= 'z'
+	return pattern, want == got || w.ignoreCase && isLetter && want^got == caseBit
+}
+
+// matchSet reads a set such as ^a-z] from just after its opening bracket.
+func matchSet(pattern string, got uint32) (rest string, ok bool) {
+	pattern, inverted := strings.CutPrefix(pattern, "^")
+	pattern, hasBracket := strings.CutPrefix(pattern, "]")
+	found := hasBracket && got == ']'
+	var low uint32 // the previous member, if it can start a range
+	for pattern != "" {
+		var member uint32
+		switch member, pattern = chars.Decode(pattern); {
+		case member == ']':
+			return pattern, found != inverted
+		case member == '-' && low != 0 && !strings.HasPrefix(pattern, "]"):
+			member, pattern = chars.Decode(pattern)
+			found, low = found || low <= got && got <= member, 0
+		default:
+			found, low = found || member == got, member
+		}
+	}
+	return "", false
+}
