@@ -12,6 +12,7 @@ package kv
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -21,6 +22,9 @@ const (
 	// MaxKeySize is the length of the longest key, in bytes.
 	MaxKeySize = 32 << 10
 )
+
+// ErrKeyTooLong refuses a write whose key is longer than MaxKeySize. Reads just do not find such a key.
+var ErrKeyTooLong = errors.New("key is too long")
 
 // Options configure Open. The zero value is a store in memory.
 type Options struct {
@@ -33,12 +37,12 @@ type Options struct {
 	// behind it fail. Zero means ten seconds.
 	BusyTimeout time.Duration
 	// SpillBytes is the size at which a transaction's buffer moves to the disk.
-	// Zero means the default.
+	// Zero means the most that one atomic write holds, which is also the limit.
 	SpillBytes int
 }
 
 // A Store is safe for concurrent use. Its readers, transactions and cursors each
-// belong to one goroutine at a time.
+// belong to one goroutine at a time; a transaction and its views count as one.
 type Store interface {
 	// Snapshot returns all that is durable now. It never waits.
 	Snapshot() (Snapshot, error)
@@ -46,7 +50,8 @@ type Store interface {
 	// sees every earlier commit, durable yet or not.
 	Begin(ctx context.Context) (Tx, error)
 	// Watch signals wake, without blocking, whenever a commit that put a key
-	// with this prefix becomes visible, and when the store closes.
+	// with this prefix becomes visible, and when the store closes. It may also
+	// signal without cause, as after a transaction that spilled.
 	Watch(prefix []byte, wake chan<- struct{}) (stop func())
 	// Forget frees what the store holds in memory about a space that is gone.
 	Forget(space []byte)
@@ -67,6 +72,9 @@ type Reader interface {
 	Scan(r Range, reverse bool) Cursor
 	// Count returns the number of keys in r, which lies inside space, a key prefix.
 	// The first use of a space reads it whole; later ones cost O(log n).
+	//
+	// No space may be a prefix of another. In a space that is ever counted, Put
+	// must only add absent keys and Delete only remove present ones.
 	Count(ctx context.Context, space []byte, r Range) (int64, error)
 	// ScanFrom is Scan without its first skip keys, at the cost of Count.
 	ScanFrom(ctx context.Context, space []byte, r Range, reverse bool, skip int64) Cursor

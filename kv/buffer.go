@@ -1,0 +1,106 @@
+package kv
+
+import (
+	"bytes"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+)
+
+// A write is one change of a key. It never changes once made.
+type write struct {
+	entry
+	stored []byte // see appendStored
+	delta  int8   // what it adds to the number of keys
+}
+
+// newWrite copies key and value.
+func newWrite(key []byte, e entry, delta int8) write {
+	data := append(appendStored(make([]byte, 0, len(key)+1+len(e.value)), key), e.value...)
+	e.value = data[len(key)+1:]
+	return write{entry: e, stored: data[:len(key)+1], delta: delta}
+}
+
+func (w write) key() []byte { return bareKey(w.stored) }
+
+func (w write) size() int { return len(w.stored) + len(w.value) + writeOverhead }
+
+// A buffer holds the writes that follow Badger's state at base. It only grows, and
+// each write takes the next timestamp, so a timestamp is all that a savepoint or a
+// view has to keep. Only the holder of the turn uses it.
+type buffer struct {
+	base uint64
+	log  []write    // log[i] has the timestamp base+i+1
+	head bufferNode // of a skip list over the log's keys
+}
+
+const bufferLevels = 8 // each a quarter as dense as the one below
+
+type bufferNode struct {
+	key    []byte
+	writes []int32 // the key's positions in the log, ascending
+	first  [1]int32
+	prev   *bufferNode
+	next   [bufferLevels]*bufferNode
+}
+
+// latest is the timestamp of the last write.
+func (b *buffer) latest() uint64 { return b.base + uint64(len(b.log)) }
+
+// between returns the writes after from, up to and including to.
+func (b *buffer) between(from, to uint64) []write {
+	return slices.Clip(b.log[from-b.base : to-b.base])
+}
+
+func (b *buffer) add(w write) {
+	key := w.key()
+	var path [bufferLevels]*bufferNode
+	below := b.descend(key, &path)
+	node := below.next[0]
+	if node == nil || !bytes.Equal(node.key, key) {
+		node = &bufferNode{key: key, prev: below}
+		node.writes = node.first[:0]
+		if above := below.next[0]; above != nil {
+			above.prev = node
+		}
+		for level := range min(1+bits.TrailingZeros32(rand.Uint32())/2, bufferLevels) {
+			node.next[level], path[level].next[level] = path[level].next[level], node
+		}
+	}
+	node.writes = append(node.writes, int32(len(b.log)))
+	b.log = append(b.log, w)
+}
+
+// descend notes the last node below key on each level, and returns that of the lowest.
+func (b *buffer) descend(key []byte, path *[bufferLevels]*bufferNode) *bufferNode {
+	node := &b.head
+	for level := bufferLevels - 1; level >= 0; level-- {
+		for next := node.next[level]; next != nil && bytes.Compare(next.key, key) < 0; next = node.next[level] {
+			node = next
+		}
+		path[level] = node
+	}
+	return node
+}
+
+// below returns the last node below key. That may be the head, whose key is nil.
+func (b *buffer) below(key []byte) *bufferNode {
+	var path [bufferLevels]*bufferNode
+	return b.descend(key, &path)
+}
+
+// get returns the last write of key at or before ts, or nil.
+func (b *buffer) get(key []byte, ts uint64) *write {
+	if node := b.below(key).next[0]; node != nil && bytes.Equal(node.key, key) {
+		return b.writeAt(node, ts)
+	}
+	return nil
+}
+
+func (b *buffer) writeAt(node *bufferNode, ts uint64) *write {
+	seen, _ := slices.BinarySearch(node.writes, int32(ts-b.base))
+	if seen == 0 {
+		return nil
+	}
+	return &b.log[node.writes[seen-1]]
+}

@@ -1,0 +1,111 @@
+package kv
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+)
+
+// A commit is a transaction that has ended and waits to be written.
+type commit struct {
+	version
+	span
+	spilled bool // it made more writes than the span holds
+}
+
+// groupState lets one of the waiting writers write for all. It is guarded by the store's mu.
+type groupState struct {
+	writing bool
+	done    sync.Cond // signalled when writing ends
+}
+
+// enqueue accepts a commit, unless the counts have changed since it took them in.
+func (s *store) enqueue(c *commit, adopted *spaceCounts) (accepted bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.writable(); err != nil || s.head().counts != adopted {
+		return false, err
+	}
+	s.queue = append(s.queue, c)
+	s.history.add(c.span)
+	return true, nil
+}
+
+// awaitDurable returns once the commits up to ts are visible. There is no committer
+// goroutine: a waiter that finds nobody writing writes the queue itself.
+func (s *store) awaitDurable(ts uint64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.visible.Load().ts < ts {
+		switch {
+		case s.group.writing:
+			s.group.done.Wait()
+		case s.failure != nil:
+			return s.failure
+		default:
+			s.group.writing = true
+			s.writeGroup()
+			s.group.writing = false
+			s.group.done.Broadcast()
+		}
+	}
+	return nil
+}
+
+// writeGroup writes as much of the queue as fits one Badger transaction, and
+// publishes it. It lets go of mu while it writes.
+func (s *store) writeGroup() {
+	var batches [][]write
+	room, spilled := s.disk.batchLimit(), false
+	for _, c := range s.queue {
+		if room -= c.size; room < 0 {
+			break
+		}
+		batches = append(batches, c.writes)
+		spilled = spilled || c.spilled
+	}
+	last := s.queue[len(batches)-1]
+	if s.writeBatches(last.ts, batches) != nil {
+		return
+	}
+	published := last.version
+	published.dead = s.written.dead
+	s.visible.Store(&published)
+	s.queue = slices.Delete(s.queue, 0, len(batches))
+	s.discardUnseen()
+	s.watchers.signal(func(prefix []byte) bool { return spilled || putsPrefix(batches, prefix) })
+}
+
+// writeBatches is the only way into Badger. The caller holds mu, which it lets go of meanwhile.
+func (s *store) writeBatches(ts uint64, batches [][]write) error {
+	s.mu.Unlock()
+	err := s.persist(ts, batches...)
+	s.mu.Lock()
+	if err != nil {
+		return s.fail(err)
+	}
+	s.written.ts = ts
+	for _, batch := range batches {
+		for _, w := range batch {
+			s.written.dead = s.written.dead.after(w)
+		}
+	}
+	return nil
+}
+
+// discardUnseen lets go of the versions and the history that no reader needs. The caller holds mu.
+func (s *store) discardUnseen() {
+	oldest := s.sessions.oldest(s.visible.Load().ts)
+	s.disk.db.SetDiscardTs(oldest)
+	if len(s.building) > 0 {
+		s.history.trim(oldest, buildHistoryLimit)
+	} else {
+		s.history.trim(oldest, historyLimit)
+	}
+}
+
+func putsPrefix(batches [][]write, prefix []byte) bool {
+	return slices.ContainsFunc(batches, func(batch []write) bool {
+		return slices.ContainsFunc(batch, func(w write) bool { return w.live() && bytes.HasPrefix(w.key(), prefix) })
+	})
+}

@@ -1,0 +1,139 @@
+package kv
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+)
+
+// maxWalk is the longest skip that is cheaper to walk than to look up.
+const maxWalk = 32
+
+func (r *reader) Count(ctx context.Context, space []byte, keys Range) (int64, error) {
+	r.session.mu.Lock()
+	defer r.session.mu.Unlock()
+	k, keys, err := r.ranker(ctx, space, keys)
+	if err != nil || keys.empty() {
+		return 0, err
+	}
+	low, err := k.rank(keys.Start)
+	if err != nil {
+		return 0, err
+	}
+	high, err := k.rank(keys.End)
+	if err != nil {
+		return 0, err
+	}
+	return high - low, nil
+}
+
+func (r *reader) ScanFrom(ctx context.Context, space []byte, keys Range, reverse bool, skip int64) Cursor {
+	r.session.mu.Lock()
+	defer r.session.mu.Unlock()
+	k, keys, err := r.ranker(ctx, space, keys)
+	if err == nil && skip > maxWalk && !keys.empty() {
+		keys, skip, err = k.narrow(keys, reverse, skip)
+	}
+	if err != nil {
+		return r.stoppedCursor(err)
+	}
+	c := r.scan(keys, reverse)
+	for skip > 0 && c.next() {
+		skip--
+	}
+	return c
+}
+
+// A ranker turns keys into positions and back, for one call on one space.
+type ranker struct {
+	ctx    context.Context
+	reader *reader
+	space  []byte
+	counts *buckets
+}
+
+// ranker also returns the part of keys that lies in the space.
+func (r *reader) ranker(ctx context.Context, space []byte, keys Range) (ranker, Range, error) {
+	whole := PrefixRange(space)
+	if err := cmp.Or(r.usable(), checkFirstByte(space), checkRange(keys)); err != nil {
+		return ranker{}, keys, err
+	}
+	if whole.End == nil {
+		return ranker{}, keys, errors.New("a space must hold a byte other than 0xff")
+	}
+	counts, err := r.countsOf(ctx, space)
+	return ranker{ctx: ctx, reader: r, space: space, counts: counts}, keys.within(whole), err
+}
+
+// rank returns the number of the space's keys below key.
+func (k *ranker) rank(key []byte) (int64, error) {
+	if !bytes.HasPrefix(key, k.space) {
+		return k.counts.sum(), nil
+	}
+	b, err := k.find(func() bucket { return k.counts.floor(key) })
+	if err != nil {
+		return 0, err
+	}
+	keys := rangeOf(b, k.space)
+	if keys.nearerToEnd(key) {
+		n, err := k.walk(Range{Start: key, End: keys.End})
+		return b.before + int64(b.at.weight) - n, err
+	}
+	n, err := k.walk(Range{Start: keys.Start, End: key})
+	return b.before + n, err
+}
+
+func (k *ranker) walk(keys Range) (n int64, err error) {
+	c := k.reader.scan(keys, false)
+	for c.next() {
+		n++
+	}
+	return n, c.err
+}
+
+// narrow trades most of skip for a range that starts at the bucket of the first key wanted.
+func (k *ranker) narrow(keys Range, reverse bool, skip int64) (Range, int64, error) {
+	if skip >= k.counts.sum() {
+		return Range{}, 0, nil
+	}
+	from, offset := keys.Start, skip
+	if reverse {
+		from, offset = keys.End, -skip-1
+	}
+	position, err := k.rank(from)
+	if position += offset; err != nil || position < 0 || position >= k.counts.sum() {
+		return Range{}, 0, err
+	}
+	b, err := k.find(func() bucket { return k.counts.nth(position) })
+	if err != nil {
+		return Range{}, 0, err
+	}
+	switch edges := rangeOf(b, k.space); {
+	case reverse && bytes.Compare(edges.End, keys.End) < 0:
+		keys.End, skip = edges.End, b.before+int64(b.at.weight)-1-position
+	case !reverse && bytes.Compare(edges.Start, keys.Start) > 0:
+		keys.Start, skip = edges.Start, position-b.before
+	}
+	return keys, skip, nil
+}
+
+// find looks up a bucket. Writers keep buckets small, but one that was carried here
+// from another state may be overfull, and is cut first.
+func (k *ranker) find(lookUp func() bucket) (bucket, error) {
+	b := lookUp()
+	if !overfull(b) {
+		return b, nil
+	}
+	r := k.reader
+	counts, err := r.cut(k.ctx, k.counts, k.space, rangeOf(b, k.space))
+	if err != nil {
+		return bucket{}, err
+	}
+	k.counts = counts
+	r.keep(k.space, counts)
+	if r.ts == r.stage.start {
+		r.session.store.shareCounts(k.space, tally{counts, r.ts})
+	}
+	return lookUp(), nil
+}

@@ -1,0 +1,123 @@
+package kv
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+const (
+	// deadRangesLimit bounds the memory of one set of dead ranges, in bytes.
+	deadRangesLimit   = 1 << 20
+	deadRangeOverhead = 96
+	// maxRevivals is how many later puts may fall in a range before it is not worth carrying forward.
+	maxRevivals = 64
+)
+
+// A deadRange holds no live key from start up to end.
+type deadRange struct {
+	start, end string
+	worth      int64 // about how many steps a jump over it saves
+}
+
+// deadRanges is an immutable set of disjoint ranges that are dead in one state.
+// It is only a hint: any range may be left out.
+type deadRanges struct{ byStart *tree[deadRange] }
+
+func (d deadRanges) find(key []byte) (deadRange, bool) {
+	if at := d.byStart.floor(key).at; at != nil && string(key) < at.value.end {
+		return at.value, true
+	}
+	return deadRange{}, false
+}
+
+// add joins r with the ranges that it touches.
+func (d deadRanges) add(r deadRange) deadRanges {
+	for {
+		last := d.byStart.floor([]byte(r.end)).at
+		if last == nil || last.value.end < r.start {
+			return d.insert(r).bounded()
+		}
+		other := last.value
+		r = deadRange{min(r.start, other.start), max(r.end, other.end), max(r.worth, other.worth)}
+		d.byStart = d.byStart.remove(other.start)
+	}
+}
+
+func (d deadRanges) insert(r deadRange) deadRanges {
+	if r.start < r.end {
+		d.byStart = d.byStart.put(r.start, r, len(r.start)+len(r.end)+deadRangeOverhead)
+	}
+	return d
+}
+
+// after returns the set as it is after w: a put splits the range around its key.
+func (d deadRanges) after(w write) deadRanges {
+	if d.byStart == nil || !w.live() {
+		return d
+	}
+	r, found := d.find(w.key())
+	if !found {
+		return d
+	}
+	d.byStart = d.byStart.remove(r.start)
+	below := deadRange{r.start, string(w.key()), r.worth / 2}
+	above := deadRange{keyAfter(w.key()), r.end, r.worth - below.worth}
+	return d.insert(below).insert(above).bounded()
+}
+
+// carry adds what is left of r, which was dead before the later writes.
+func (d deadRanges) carry(r deadRange, later ...[]write) deadRanges {
+	left, revivals := deadRanges{}.insert(r), 0
+	for _, batch := range later {
+		for _, w := range batch {
+			if split := left.after(w); split != left {
+				left = split
+				revivals++
+			}
+			if revivals > maxRevivals {
+				return d
+			}
+		}
+	}
+	for _, piece := range left.byStart.all() {
+		d = d.add(piece)
+	}
+	return d
+}
+
+// worthCarrying reports whether checking r against so many later writes costs less than finding it again.
+func (r deadRange) worthCarrying(writes uint64) bool {
+	const checksPerStep = 16
+	return writes <= uint64(r.worth)*checksPerStep
+}
+
+// bounded keeps the ranges that save the most, once the set has outgrown its limit.
+func (d deadRanges) bounded() deadRanges {
+	if d.byStart.sum() <= deadRangesLimit {
+		return d
+	}
+	var ranges []deadRange
+	for _, r := range d.byStart.all() {
+		ranges = append(ranges, r)
+	}
+	slices.SortFunc(ranges, func(a, b deadRange) int { return cmp.Compare(b.worth, a.worth) })
+	var kept deadRanges
+	for ; kept.byStart.sum() < deadRangesLimit/2; ranges = ranges[1:] {
+		kept = kept.insert(ranges[0])
+	}
+	return kept
+}
+
+// without drops the ranges that start in a space.
+func (d deadRanges) without(space []byte) deadRanges {
+	for start := range d.byStart.all() {
+		if strings.HasPrefix(start, string(space)) {
+			d.byStart = d.byStart.remove(start)
+		}
+	}
+	return d
+}
+
+// keyAfter returns the lowest key above key.
+func keyAfter(key []byte) string { return string(key) + "\x00" }

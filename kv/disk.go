@@ -1,0 +1,166 @@
+package kv
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+	"github.com/dgraph-io/badger/v4/skl"
+	"github.com/gofrs/flock"
+
+	"github.com/settdb/sett/internal/sqlerr"
+)
+
+// The first bytes of the store's own records.
+const (
+	undoRecord  = 0x01 // the timestamp to go back to, while a transaction has spilled
+	largeRecord = 0x02 // + key: the key has a chunked value
+	chunkRecord = 0x03 // + key + number: a chunk of that value
+)
+
+// A kind says what an entry holds. Badger keeps it as the user's meta byte.
+type kind byte
+
+const (
+	plain   kind = iota
+	chunked      // the value's length; its bytes are in chunk records
+	absent       // a deleted key, or one never written
+)
+
+// An entry is the state of one key.
+type entry struct {
+	value []byte
+	kind  kind
+}
+
+func (e entry) live() bool { return e.kind != absent }
+
+// writeOverhead is added to the size of every write, so that writes within
+// Badger's limit on bytes are within its limit on entries too.
+const writeOverhead = skl.MaxNodeSize
+
+// A disk is Badger in managed mode, in a folder or in memory.
+type disk struct {
+	db *badger.DB
+	// everything sees all versions. Cursors choose among them, because Badger
+	// would step over those too new for a reader one at a time.
+	everything *badger.Txn
+	lock       *flock.Flock // nil in memory
+}
+
+func openDisk(opts Options) (*disk, error) {
+	config := badger.DefaultOptions(opts.Dir).
+		WithLogger(nil).
+		WithMetricsEnabled(false).
+		WithDetectConflicts(false).
+		WithCompression(options.None).
+		WithBlockCacheSize(0).
+		WithNumCompactors(2).
+		WithNumLevelZeroTables(2).
+		WithValueThreshold(2 * chunkSize). // so no value goes to the value log
+		WithValueLogFileSize(1 << 20)
+	d := new(disk)
+	var err error
+	if opts.Dir == "" {
+		config = config.WithInMemory(true).WithMemTableSize(8 << 20)
+	} else {
+		config = config.WithMemTableSize(32 << 20).
+			WithSyncWrites(!opts.NoSync).
+			WithCompactL0OnClose(true).
+			WithChecksumVerificationMode(options.OnTableRead).
+			WithVerifyValueChecksum(true)
+		if d.lock, err = claimFolder(opts.Dir); err != nil {
+			return nil, err
+		}
+	}
+	if d.db, err = badger.OpenManaged(config); err != nil {
+		return nil, errors.Join(explainDamage(err), d.unlock())
+	}
+	d.everything = d.at(math.MaxUint64)
+	return d, nil
+}
+
+// explainDamage goes by the text, as Badger's errors do not wrap their causes.
+func explainDamage(err error) error {
+	for _, sign := range []string{"checksum", "manifest", "file does not exist for table", "corrupt"} {
+		if strings.Contains(strings.ToLower(err.Error()), sign) {
+			return fmt.Errorf("%w: %w", sqlerr.ErrCorrupt, err)
+		}
+	}
+	return err
+}
+
+func (d *disk) close() error {
+	return errors.Join(d.db.Close(), d.unlock())
+}
+
+func (d *disk) unlock() error {
+	if d.lock == nil {
+		return nil
+	}
+	return d.lock.Unlock()
+}
+
+// at reads the state at a timestamp. In managed mode it holds nothing to release.
+func (d *disk) at(ts uint64) *badger.Txn {
+	return d.db.NewTransactionAt(ts, false)
+}
+
+// batchLimit is the total size of the writes that one call of write may hold.
+func (d *disk) batchLimit() int {
+	return int(d.db.MaxBatchSize()) - 4*writeOverhead
+}
+
+// write stores batches atomically at a new timestamp. The last write of a key wins.
+func (d *disk) write(ts uint64, batches ...[]write) error {
+	txn := d.db.NewTransactionAt(ts, true)
+	defer txn.Discard()
+	for _, batch := range batches {
+		for _, w := range batch {
+			var err error
+			if w.live() {
+				err = txn.SetEntry(badger.NewEntry(w.stored, w.value).WithMeta(byte(w.kind)))
+			} else {
+				err = txn.Delete(w.stored)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return txn.CommitAt(ts, nil)
+}
+
+// appendStored appends key as Badger holds it: with a zero byte at its end. That
+// keeps the order, and lets a reverse seek to the bare key land just below all
+// of the key's versions.
+func appendStored(buf, key []byte) []byte {
+	return append(append(buf, key...), 0)
+}
+
+func bareKey(stored []byte) []byte {
+	return stored[: len(stored)-1 : len(stored)-1]
+}
+
+func lookUp(txn *badger.Txn, stored []byte) (entry, error) {
+	item, err := txn.Get(stored)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return entry{kind: absent}, nil
+	}
+	if err != nil {
+		return entry{}, fmt.Errorf("reading a key: %w", err)
+	}
+	return readItem(item, nil)
+}
+
+// readItem copies an item's value into buf.
+func readItem(item *badger.Item, buf []byte) (entry, error) {
+	if item.IsDeletedOrExpired() {
+		return entry{value: buf[:0], kind: absent}, nil
+	}
+	value, err := item.ValueCopy(buf)
+	return entry{value: value, kind: kind(item.UserMeta())}, err
+}

@@ -1,0 +1,83 @@
+package kv
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/gofrs/flock"
+
+	"github.com/settdb/sett/internal/sqlerr"
+)
+
+// markFile is empty. It is made before any other file, so a folder without it is
+// not ours, and it carries the lock.
+const markFile = "SETT-DATABASE"
+
+// claimFolder locks dir and readies it for Badger. It changes nothing in a folder that it refuses.
+func claimFolder(dir string) (*flock.Flock, error) {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return nil, errors.New("it is a file, and a database is a folder")
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	if len(files) == 0 {
+		// Badger makes its files readable by all, so the folder has to keep others out.
+		if err := os.Chmod(dir, 0o700); err != nil {
+			return nil, err
+		}
+	} else if !holdsFile(files, markFile) {
+		return nil, fmt.Errorf("the folder is not a Sett database, and not empty: it holds %q", files[0].Name())
+	}
+	lock := flock.New(filepath.Join(dir, markFile))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, err
+	}
+	if !locked {
+		return nil, sqlerr.ErrLocked
+	}
+	if err := prepareFiles(dir); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	return lock, nil
+}
+
+func holdsFile(files []fs.DirEntry, name string) bool {
+	return slices.ContainsFunc(files, func(file fs.DirEntry) bool { return file.Name() == name })
+}
+
+// prepareFiles removes the empty logs that a kill can leave, which Badger fails on.
+// It refuses tables without a manifest, which Badger would delete.
+func prepareFiles(dir string) error {
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	isTable := func(file fs.DirEntry) bool { return filepath.Ext(file.Name()) == ".sst" }
+	if slices.ContainsFunc(files, isTable) && !holdsFile(files, badger.ManifestFilename) {
+		return fmt.Errorf("%w: its file %s is missing", sqlerr.ErrCorrupt, badger.ManifestFilename)
+	}
+	for _, file := range files {
+		if ext := filepath.Ext(file.Name()); ext != ".mem" && ext != ".vlog" {
+			continue
+		}
+		info, err := file.Info()
+		if err == nil && info.Size() == 0 {
+			err = os.Remove(filepath.Join(dir, file.Name()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,238 @@
+package kv
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/internal/sqlerr"
+)
+
+type savepoint struct {
+	id        Savepoint
+	ts, epoch uint64
+}
+
+type tx struct {
+	reader
+	store *store
+
+	began      savepoint // the last commit before it
+	savepoints []savepoint
+	lastID     Savepoint
+	size       int          // of its own writes in the buffer
+	spilled    bool         // so Badger holds the undo record
+	adopted    *spaceCounts // the store's counts when it last took them in
+	done       bool
+}
+
+func (s *store) begin(ctx context.Context) (*tx, error) {
+	if err := s.turn.take(ctx); err != nil {
+		return nil, err
+	}
+	t := &tx{store: s, reader: reader{session: new(session)}}
+	t.session.writer = &t.state
+	if err := t.start(); err != nil {
+		s.turn.pass()
+		return nil, err
+	}
+	return t, nil
+}
+
+// start puts the transaction above Badger's newest state and the commits that wait to be written.
+func (t *tx) start() error {
+	s := t.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.writable(); err != nil {
+		return err
+	}
+	if _, err := s.enter(t.session); err != nil {
+		return err
+	}
+	buf := s.buffer
+	if buf == nil || buf.base != s.written.ts {
+		buf = &buffer{base: s.written.ts}
+		for _, c := range s.queue {
+			for _, w := range c.writes {
+				buf.add(w)
+			}
+		}
+	}
+	s.buffer = nil
+	head := s.head()
+	t.began = savepoint{ts: head.ts, epoch: head.epoch}
+	t.epoch, t.adopted = head.epoch, head.counts
+	t.startStage(buf, head.counts)
+	return nil
+}
+
+// startStage needs the store's mu.
+func (t *tx) startStage(buf *buffer, counts *spaceCounts) {
+	next := &stage{diskTs: buf.base, dead: t.store.written.dead, buffer: buf, start: buf.latest(), counts: counts}
+	t.state, t.size = state{stage: next, ts: next.start}, 0
+}
+
+func (t *tx) Put(key, value []byte) error { return t.change(key, entry{value: value}, +1) }
+
+func (t *tx) Delete(key []byte) error { return t.change(key, entry{kind: absent}, -1) }
+
+func (t *tx) change(key []byte, e entry, delta int8) error {
+	t.session.mu.Lock()
+	defer t.session.mu.Unlock()
+	if err := cmp.Or(t.usable(), checkFirstByte(key)); err != nil {
+		return err
+	}
+	if len(key) > MaxKeySize {
+		return fmt.Errorf("%w: %d bytes, and the limit is %d", ErrKeyTooLong, len(key), MaxKeySize)
+	}
+	e, err := t.writeChunks(key, e)
+	if err == nil {
+		err = t.write(key, e, delta)
+	}
+	return t.breakOn(err)
+}
+
+func (t *tx) write(key []byte, e entry, delta int8) error {
+	t.record(newWrite(key, e, delta))
+	if t.size < t.store.spillBytes {
+		return nil
+	}
+	return t.spill()
+}
+
+func (t *tx) record(w write) {
+	t.stage.buffer.add(w)
+	t.ts++
+	t.size += w.size()
+	t.masked = t.masked.after(w)
+}
+
+// breakOn ends the transaction and all writing after an error that may have left
+// a change half made. The next Open undoes what was spilled.
+func (t *tx) breakOn(err error) error {
+	if err == nil {
+		return nil
+	}
+	if !errors.Is(err, sqlerr.ErrClosed) {
+		t.store.mu.Lock()
+		err = t.store.fail(err)
+		t.store.mu.Unlock()
+	}
+	t.session.end(err)
+	return err
+}
+
+func (t *tx) View() Snapshot {
+	return view{&reader{session: t.session, state: t.state, epoch: t.epoch}}
+}
+
+func (t *tx) Savepoint() Savepoint {
+	t.lastID++
+	t.savepoints = append(t.savepoints, savepoint{id: t.lastID, ts: t.ts, epoch: t.epoch})
+	return t.lastID
+}
+
+func (t *tx) findSavepoint(id Savepoint) (int, bool) {
+	return slices.BinarySearchFunc(t.savepoints, id, func(p savepoint, id Savepoint) int { return cmp.Compare(p.id, id) })
+}
+
+func (t *tx) Release(id Savepoint) {
+	if i, found := t.findSavepoint(id); found {
+		t.savepoints = t.savepoints[:i]
+	}
+}
+
+func (t *tx) RollbackTo(id Savepoint) error {
+	t.session.mu.Lock()
+	defer t.session.mu.Unlock()
+	if err := t.usable(); err != nil {
+		return err
+	}
+	i, found := t.findSavepoint(id)
+	if !found {
+		return errors.New("the savepoint is gone: it was released or rolled back past")
+	}
+	t.savepoints = t.savepoints[:i+1]
+	err := t.undo(t.savepoints[i])
+	t.savepoints[i].ts = t.ts // the same state, with less to undo next time
+	return t.breakOn(err)
+}
+
+func (t *tx) NewEpoch() uint64 {
+	t.epoch = t.store.epochs.Add(1)
+	return t.epoch
+}
+
+func (t *tx) SetIdle(idle bool) {
+	t.session.mu.Lock()
+	defer t.session.mu.Unlock()
+	if !t.done {
+		t.store.turn.setIdle(idle)
+	}
+}
+
+func (t *tx) Commit() error { return t.end(t.commit, sqlerr.ErrTxDone) }
+
+func (t *tx) Rollback() error { return t.end(t.rollback, nil) }
+
+// end runs finish, passes the turn on, and waits for the timestamp that finish returned.
+func (t *tx) end(finish func() (uint64, error), ifDone error) error {
+	t.session.mu.Lock()
+	if t.done {
+		t.session.mu.Unlock()
+		return ifDone
+	}
+	t.done = true
+	var ts uint64
+	err := t.usable()
+	if err == nil {
+		ts, err = finish()
+		err = t.breakOn(err)
+	}
+	t.session.end(sqlerr.ErrTxDone)
+	t.session.mu.Unlock()
+
+	t.store.turn.pass()
+	if err != nil {
+		return err
+	}
+	return t.store.awaitDurable(ts)
+}
+
+func (t *tx) commit() (uint64, error) {
+	// A new epoch needs a write to commit with, and this one is harmless.
+	if t.spilled || t.ts == t.began.ts && t.epoch != t.began.epoch {
+		t.record(newWrite([]byte{undoRecord}, entry{kind: absent}, 0))
+	}
+	for accepted := t.ts == t.began.ts; !accepted; {
+		counts, err := t.settleCounts()
+		if err != nil {
+			return 0, err
+		}
+		c := &commit{
+			version: version{ts: t.ts, epoch: t.epoch, counts: counts},
+			span:    span{writes: t.stage.buffer.between(t.stage.start, t.ts), end: t.ts, size: t.size},
+			spilled: t.spilled,
+		}
+		if accepted, err = t.store.enqueue(c, t.adopted); err != nil {
+			return 0, err
+		}
+	}
+	t.store.buffer = t.stage.buffer
+	return t.ts, nil
+}
+
+// rollback drops the buffer. A transaction that has spilled commits its own undoing instead.
+func (t *tx) rollback() (uint64, error) {
+	if !t.spilled {
+		return t.began.ts, nil
+	}
+	t.savepoints = nil
+	if err := t.undo(t.began); err != nil {
+		return 0, err
+	}
+	return t.commit()
+}
