@@ -1,0 +1,20 @@
+package kv_test
+
+import (
+	"testing"
+
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/kvtest"
+)
+
+func TestConformance(t *testing.T) {
+	for name, subject := range map[string]kvtest.Subject{
+		"Memory":         {},
+		"MemorySpilling": {Options: kv.Options{SpillBytes: 1000}},
+		"Disk":           {OnDisk: true},
+		"DiskSpilling":   {OnDisk: true, Options: kv.Options{SpillBytes: 3000, NoSync: true}},
+	} {
+		subject.Open = kv.Open
+		t.Run(name, func(t *testing.T) { kvtest.Run(t, subject) })
+	}
+}
