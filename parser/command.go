@@ -1,0 +1,119 @@
+package parser
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/alecthomas/participle/v2/lexer"
+)
+
+// commands is sorted.
+var commands = strings.Fields(`BZMPOP BZPOPMAX BZPOPMIN ZADD ZCARD ZCLAIM ZCOUNT ZDIFF ZDIFFSTORE
+	ZINCRBY ZINTER ZINTERCARD ZINTERSTORE ZLEXCOUNT ZMPOP ZMSCORE ZPOPMAX ZPOPMIN ZRANDMEMBER ZRANGE
+	ZRANGEBYLEX ZRANGEBYSCORE ZRANGESTORE ZRANK ZREM ZREMRANGEBYLEX ZREMRANGEBYRANK ZREMRANGEBYSCORE
+	ZREVRANGE ZREVRANGEBYLEX ZREVRANGEBYSCORE ZREVRANK ZSCAN ZSCORE ZUNION ZUNIONSTORE`)
+
+// Commands returns the names of the sorted-set commands, sorted and in upper case.
+func Commands() []string { return slices.Clone(commands) }
+
+func isCommand(word string) bool {
+	_, ok := slices.BinarySearch(commands, upper(word))
+	return ok
+}
+
+// Command is a sorted-set command. The planner checks its arguments.
+type Command struct {
+	Name string // upper case
+	Args []Word
+}
+
+func (c cursor) command() *Command {
+	command := &Command{Name: c.Next().Value}
+	for c.Peek().Type == tokenArgument || c.Peek().Type >= tokenParam {
+		command.Args = append(command.Args, word(c.Next()))
+	}
+	return command
+}
+
+func (c *Command) String() string { return words(c.Name, joined(c.Args, " ")) }
+
+// Word is a parameter, or text with its quotes and escapes resolved.
+type Word struct {
+	Param *Param
+	Text  string
+}
+
+func word(token *lexer.Token) Word {
+	switch {
+	case token.Type >= tokenParam:
+		return Word{Param: &Param{Slot: int(token.Type - tokenParam)}}
+	case token.Value[0] == '\'':
+		return Word{Text: unquote(token.Value)}
+	case token.Value[0] == '"':
+		return Word{Text: unescape(token.Value[1 : len(token.Value)-1])}
+	}
+	return Word{Text: token.Value}
+}
+
+// In a redis-cli string, a backslash before one of escapeLetters stands for the
+// byte at the same place in escapedBytes.
+const (
+	escapeLetters = `nrtba"\`
+	escapedBytes  = "\n\r\t\b\a\"\\"
+)
+
+// unescape also resolves \xHH, and drops a backslash before any other byte.
+func unescape(text string) string {
+	out := make([]byte, 0, len(text))
+	for i := 0; i < len(text); i++ {
+		b := text[i]
+		if b == '\\' {
+			i++
+			b = text[i]
+			if letter := strings.IndexByte(escapeLetters, b); letter >= 0 {
+				b = escapedBytes[letter]
+			} else if b == 'x' && isHexDigit(byteAt(text, i+1)) && isHexDigit(byteAt(text, i+2)) {
+				n, _ := strconv.ParseUint(text[i+1:i+3], 16, 8)
+				b, i = byte(n), i+2
+			}
+		}
+		out = append(out, b)
+	}
+	return string(out)
+}
+
+// String gives the word bare if it reads back so, and otherwise as a redis-cli string.
+func (w Word) String() string {
+	if w.Param != nil {
+		return w.Param.String()
+	}
+	escaped := escape(w.Text)
+	if escaped == w.Text && w.Text != "" && w.Text[0] != '\'' {
+		if typ, n := scanArgument(w.Text); typ == tokenArgument && n == len(w.Text) {
+			return w.Text
+		}
+	}
+	return `"` + escaped + `"`
+}
+
+func escape(text string) string {
+	var out strings.Builder
+	for text != "" {
+		r, n := utf8.DecodeRuneInString(text)
+		switch letter := strings.IndexByte(escapedBytes, text[0]); {
+		case letter >= 0:
+			out.WriteString(`\` + escapeLetters[letter:letter+1])
+		case r != utf8.RuneError && unicode.IsPrint(r):
+			out.WriteRune(r)
+		default:
+			fmt.Fprintf(&out, `\x%02x`, text[0])
+			n = 1
+		}
+		text = text[n:]
+	}
+	return out.String()
+}

@@ -1,0 +1,143 @@
+package parser
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/participle/v2/lexer"
+)
+
+// A cursor reads tokens for the parts of the grammar that are written by hand.
+// Its methods panic with a *failure on bad input.
+//
+// participle hands those parts nothing but the tokens, so what they share lives
+// in a header token: the whole text, and the two counters of [cursor.descend].
+type cursor struct{ *lexer.PeekingLexer }
+
+func newCursor(tokens *tokenizer) cursor {
+	if len(tokens.text) > MaxTokens {
+		mustFitLimits(*tokens)
+	}
+	lex, err := lexer.Upgrade(tokens)
+	if err != nil {
+		panic(err)
+	}
+	lex.Next() // the header
+	return cursor{lex}
+}
+
+// mustFitLimits refuses an oversized text before its tokens take up memory.
+func mustFitLimits(tokens tokenizer) {
+	for {
+		token, err := tokens.Next()
+		if err != nil {
+			panic(err)
+		}
+		if token.EOF() {
+			return
+		}
+	}
+}
+
+func (c cursor) header() *lexer.Token { return &c.Range(0, 1)[0] }
+func (c cursor) text() string         { return c.header().Value }
+func (c cursor) offset() int          { return c.Peek().Pos.Offset }
+
+// levels returns the depth of the node being read and of the deepest node under it.
+func (c cursor) levels() (depth, deepest *int) {
+	position := &c.header().Pos
+	return &position.Line, &position.Column
+}
+
+// descend starts a node one level down. Its result is for the matching ascend.
+func (c cursor) descend() (outerDeepest int) {
+	depth, deepest := c.levels()
+	outerDeepest, *deepest = *deepest, *depth
+	*depth++
+	c.sink()
+	return outerDeepest
+}
+
+// sink moves all that was read since descend one level down, under a new parent.
+func (c cursor) sink() {
+	_, deepest := c.levels()
+	if *deepest++; *deepest > MaxDepth {
+		panic(tooDeep(c.offset()))
+	}
+}
+
+func (c cursor) ascend(outerDeepest int) {
+	depth, deepest := c.levels()
+	*depth--
+	*deepest = max(*deepest, outerDeepest)
+}
+
+// ahead returns the token n places after the next one.
+func (c cursor) ahead(n int) *lexer.Token {
+	lookahead := *c.PeekingLexer
+	for range n {
+		lookahead.Next()
+	}
+	return lookahead.Peek()
+}
+
+// at reports whether the next token is one of these keywords or symbols.
+func (c cursor) at(words ...string) bool { return slices.Contains(words, c.Peek().Value) }
+
+// accept consumes a sequence of keywords or symbols if its first is next. The
+// rest must then follow.
+func (c cursor) accept(first string, rest ...string) bool {
+	if c.Peek().Value != first {
+		return false
+	}
+	c.Next()
+	for _, word := range rest {
+		c.expect(word)
+	}
+	return true
+}
+
+// expect consumes and returns one of these keywords or symbols.
+func (c cursor) expect(words ...string) string {
+	if !c.at(words...) {
+		panic(c.unexpected(oneOf(words)))
+	}
+	return c.Next().Value
+}
+
+// end requires that nothing but semicolons is left.
+func (c cursor) end() {
+	if !c.at(";") && !c.Peek().EOF() {
+		panic(c.unexpected(endOfStatement))
+	}
+	for c.at(";") {
+		c.Next()
+	}
+	if !c.Peek().EOF() {
+		panic(refusal(c.offset(), "found %s after the end of the statement, expected only one statement", found(c.text(), c.offset())))
+	}
+}
+
+// written returns a word as the text has it, where its token may be in upper case.
+func (c cursor) written(word *lexer.Token) string {
+	return c.text()[word.Pos.Offset:][:len(word.Value)]
+}
+
+// since returns the text from an offset up to the next token, without the space before that.
+func (c cursor) since(offset int) string {
+	return strings.TrimRight(c.text()[offset:c.offset()], spaces)
+}
+
+// unexpected blames the next token. What was expected may be "" if it is not known.
+func (c cursor) unexpected(expected string) *failure {
+	return &failure{offset: c.offset(), expected: expected}
+}
+
+// commaList reads one or more items with commas between them.
+func commaList[T any](c cursor, item func(cursor) T) []T {
+	items := []T{item(c)}
+	for c.accept(",") {
+		items = append(items, item(c))
+	}
+	return items
+}

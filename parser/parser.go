@@ -1,0 +1,99 @@
+// Package parser turns SQL text into a syntax tree, and a tree back into text.
+// It is part of the engine's inside and may change.
+//
+//	select name from players where (points>?) limit 5,10
+//
+// becomes a [Select] that prints as
+//
+//	SELECT name FROM players WHERE points > ?1 LIMIT 10 OFFSET 5
+//
+// The grammar is SQLite's, with the ZRANGE clause, RANKED, HEAP and the
+// sorted-set commands. Statements and clauses carry their participle grammar in
+// their struct tags, and a Parse method does what a tag cannot say. Expressions
+// are read by precedence climbing. Nothing that was consumed is ever read again.
+//
+// In the tree, a string field that holds keywords is upper case, with one space
+// between words, and "" if absent.
+package parser
+
+import "github.com/alecthomas/participle/v2/lexer"
+
+// The limits on one statement.
+const (
+	// MaxDepth bounds the nesting of parentheses and the height of the tree, so
+	// that later passes may recurse.
+	MaxDepth = 1000
+	// MaxTokens bounds the number of tokens. In a VALUES row that holds only
+	// constants, only the constants count.
+	MaxTokens = 5_000_000
+	// MaxParams is the highest parameter number.
+	MaxParams = 250_000
+)
+
+// Parsed is one statement with what its caller needs to bind arguments.
+type Parsed struct {
+	Statement Statement
+	// Params has an entry per parameter slot: its name with the sigil (":a", "@a", "$a"),
+	// or "" for ?, ?N and $N, where N is the slot's number from 1.
+	Params []string
+}
+
+// Parse reads exactly one statement, which may end with a semicolon. The error
+// is a *sqlerr.SyntaxError, or wraps errors.ErrUnsupported for a feature that
+// Sett lacks.
+func Parse(text string) (*Parsed, error) {
+	return parseStatement(text, textStart())
+}
+
+// ParseExpr reads exactly one expression.
+func ParseExpr(text string) (Expr, error) {
+	expr, _, err := parse(text, textStart(), inSQL, cursor.expr)
+	return expr, err
+}
+
+// ParseSelect reads exactly one query.
+func ParseSelect(text string) (*Select, error) {
+	query, _, err := parse(text, textStart(), inSQL, cursor.query)
+	return query, err
+}
+
+func parseStatement(text string, origin lexer.Position) (*Parsed, error) {
+	statement, params, err := parse(text, origin, atStart, cursor.statement)
+	if err != nil {
+		return nil, err
+	}
+	return &Parsed{Statement: statement, Params: params}, nil
+}
+
+// parse reads all of text with read. Errors give positions as if text began at origin.
+func parse[T any](text string, origin lexer.Position, start phase, read func(cursor) T) (T, []string, error) {
+	node, params, failed := attempt(text, start, read)
+	if failed == nil {
+		return node, params, nil
+	}
+	return node, nil, failed.diagnose(text, origin, func(other string) *failure {
+		_, _, failed := attempt(other, start, read)
+		return failed
+	})
+}
+
+// attempt is where a failure, which unwinds the parser as a panic, is caught.
+func attempt[T any](text string, start phase, read func(cursor) T) (_ T, _ []string, failed *failure) {
+	tokens := &tokenizer{text: text, phase: start}
+	defer func() {
+		switch recovered := recover().(type) {
+		case nil:
+		case *failure:
+			failed = recovered
+			if tokens.illegal != nil && tokens.illegal.offset == failed.offset {
+				failed = tokens.illegal
+			}
+		default:
+			panic(recovered)
+		}
+	}()
+	c := newCursor(tokens)
+	node := read(c)
+	c.end()
+	return node, tokens.params.names, nil
+}

@@ -1,0 +1,58 @@
+package parser
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A node prints as its parts with spaces between them. The functions here give
+// "" for a part that is absent, and words leaves those out.
+
+func words(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
+}
+
+func when(present bool, text string) string {
+	if present {
+		return text
+	}
+	return ""
+}
+
+// clause puts a keyword before its body.
+func clause(keyword, body string) string {
+	if body == "" {
+		return ""
+	}
+	return keyword + " " + body
+}
+
+// optional prints a node, which is absent if it is nil or an empty name.
+func optional[T interface {
+	comparable
+	fmt.Stringer
+}](node T) string {
+	var absent T
+	if node == absent {
+		return ""
+	}
+	return node.String()
+}
+
+func joined[T fmt.Stringer](nodes []T, separator string) string {
+	parts := make([]string, len(nodes))
+	for i, node := range nodes {
+		parts[i] = node.String()
+	}
+	return strings.Join(parts, separator)
+}
+
+func commas[T fmt.Stringer](nodes []T) string { return joined(nodes, ", ") }
+
+func parens(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "(" + text + ")"
+}

@@ -1,0 +1,117 @@
+package parser
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
+)
+
+// CreateTable has Columns, or else As.
+type CreateTable struct {
+	Temp        bool      `parser:"'CREATE' @('TEMP' | 'TEMPORARY')? 'TABLE'"`
+	IfNotExists bool      `parser:"('IF' 'NOT' @'EXISTS')?"`
+	Name        TableName `parser:"@@"`
+	As          *Select   `parser:"('AS' @@)?"`
+	Columns     []ColumnDef
+	Constraints []Constraint
+	Options     []string // STRICT "WITHOUT ROWID" HEAP
+}
+
+// tableBody is the rest of a CreateTable without AS. Commas are optional
+// between constraints and between options.
+type tableBody struct {
+	Columns     []ColumnDef       `parser:"'(' @@ ((?! ',' ('CONSTRAINT' | 'PRIMARY' | 'UNIQUE' | 'CHECK' | 'FOREIGN')) ',' @@)*"`
+	Constraints []tableConstraint `parser:"(',' @@ | @@)* ')'"`
+	Options     []tableOption     `parser:"(@@ (',' @@ | @@)*)?"`
+}
+
+type tableOption struct {
+	Words phrase `parser:"@('STRICT' | 'HEAP' | 'WITHOUT' 'ROWID')"`
+}
+
+func (c cursor) createTable() *CreateTable {
+	table := need[CreateTable](c)
+	if table.As != nil {
+		return table
+	}
+	body := need[tableBody](c)
+	table.Columns = body.Columns
+	for _, constraint := range body.Constraints {
+		if constraint := Constraint(constraint); constraint != (Constraint{Name: constraint.Name}) {
+			table.Constraints = append(table.Constraints, constraint)
+		}
+	}
+	for _, option := range body.Options {
+		table.Options = append(table.Options, string(option.Words))
+	}
+	if slices.Contains(table.Options, "HEAP") && slices.Contains(table.Options, "WITHOUT ROWID") {
+		panic(refusal(c.offset(), "a table cannot be both HEAP and WITHOUT ROWID"))
+	}
+	if c.at("PARTITION") {
+		panic(unsupported("PARTITION BY HASH"))
+	}
+	return table
+}
+
+func (t *CreateTable) String() string {
+	return words("CREATE", when(t.Temp, "TEMP"), "TABLE", when(t.IfNotExists, "IF NOT EXISTS"), t.Name.String(),
+		parens(commas(t.Columns)+clause(",", commas(t.Constraints))), strings.Join(t.Options, ", "), clause("AS", optional(t.As)))
+}
+
+// A ColumnDef declares a column.
+type ColumnDef struct {
+	Name        Name
+	Type        string // as written, such as NUMERIC(10,2)
+	Constraints []Constraint
+}
+
+// Parse implements participle.Parseable.
+func (d *ColumnDef) Parse(lex *lexer.PeekingLexer) error {
+	c := cursor{lex}
+	if !isName(c.Peek()) {
+		return participle.NextMatch
+	}
+	*d = ColumnDef{Name: c.name(), Type: c.typeName(), Constraints: c.columnConstraints()}
+	return nil
+}
+
+func (d ColumnDef) String() string { return words(d.Name.String(), d.Type, joined(d.Constraints, " ")) }
+
+// AlterTable has one of RenameTo, RenameColumn, Add and DropColumn.
+type AlterTable struct {
+	Table        TableName
+	RenameTo     Name       `parser:"  'RENAME' ( 'TO' @@"`
+	RenameColumn *Rename    `parser:"           | 'COLUMN'? @@ )"`
+	Add          *ColumnDef `parser:"| 'ADD' 'COLUMN'? @@"`
+	DropColumn   Name       `parser:"| 'DROP' 'COLUMN'? @@"`
+}
+
+// Rename gives a column a new name.
+type Rename struct {
+	From Name `parser:"@@"`
+	To   Name `parser:"'TO' @@"`
+}
+
+func (c cursor) alterTable() *AlterTable {
+	c.accept("ALTER", "TABLE")
+	table := c.tableName()
+	switch action := c.Peek().Value + " " + c.ahead(1).Value; {
+	case c.at("ALTER"):
+		panic(unsupported("ALTER TABLE ... ALTER COLUMN"))
+	case action == "ADD CONSTRAINT", action == "ADD CHECK", action == "DROP CONSTRAINT":
+		panic(unsupported("ALTER TABLE ... " + action))
+	}
+	alter := need[AlterTable](c)
+	alter.Table = table
+	return alter
+}
+
+func (a *AlterTable) String() string {
+	return words("ALTER TABLE", a.Table.String(), clause("RENAME TO", optional(a.RenameTo)),
+		clause("RENAME COLUMN", optional(a.RenameColumn)), clause("ADD COLUMN", optional(a.Add)),
+		clause("DROP COLUMN", optional(a.DropColumn)))
+}
+
+func (r *Rename) String() string { return words(r.From.String(), "TO", r.To.String()) }
