@@ -1,0 +1,39 @@
+package catalog
+
+// The tables that every database has.
+const (
+	// SetsTable holds the members of all sorted sets.
+	SetsTable = "zsets"
+	// SequenceTable holds the highest key that each AUTOINCREMENT table has had.
+	SequenceTable = "sqlite_sequence"
+)
+
+// IsBuiltin reports whether every database has this table.
+func (t *Table) IsBuiltin() bool { return t.ID != 0 && t.ID < firstUserSpace }
+
+func builtinTables() []*Table {
+	return []*Table{{
+		Object: Object{
+			Name: SetsTable, ID: spaceSets,
+			SQL: "CREATE TABLE zsets (key TEXT, member TEXT, score REAL NOT NULL, PRIMARY KEY (key, member)) STRICT",
+		},
+		Columns: []Column{
+			{ID: 1, Name: "key", Type: "TEXT", NotNull: true},
+			{ID: 2, Name: "member", Type: "TEXT", NotNull: true},
+			{ID: 3, Name: "score", Type: "REAL", NotNull: true},
+		},
+		Key:    []KeyPart{{Column: 0}, {Column: 1}},
+		Strict: true,
+		Indexes: []*Index{{
+			Name: "zsets_by_score", Space: spaceSetsByScore, Origin: OriginCreateIndex,
+			Parts: []KeyPart{{Column: 0}, {Column: 2}}, Ranked: true,
+			SQL: "CREATE INDEX zsets_by_score ON zsets (key, score) RANKED",
+		}},
+	}, {
+		Object:  Object{Name: SequenceTable, ID: spaceSequence, SQL: "CREATE TABLE sqlite_sequence(name,seq)"},
+		Columns: []Column{{ID: 1, Name: "name", NotNull: true}, {ID: 2, Name: "seq"}},
+		Key:     []KeyPart{{Column: 0}},
+		// A dump inserts a table's row here after the table's own rows have made one.
+		KeyOnConflict: "REPLACE",
+	}}
+}

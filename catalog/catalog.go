@@ -1,0 +1,146 @@
+// Package catalog holds what a database knows about itself: immutable snapshots
+// of the schema, statistics, and the layout of keys.
+//
+// It lays out the row (7, 'ann') of users (id INTEGER PRIMARY KEY, name TEXT),
+// with an index on name, as two entries:
+//
+//	users    key 40 | 1a 07 00                      record 2b 03 'ann'
+//	by_name  key 41 | 30 'ann' 00 | 1a 07 00        record empty
+//
+// Defaults, checks and views are SQL text here; the planner parses them.
+//
+// This package is the engine's inside and may change.
+package catalog
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/settdb/sett/kv"
+)
+
+// A Catalog serves one open store. It is safe for concurrent use.
+type Catalog struct {
+	store kv.Store
+	// schemas are keyed by the store's epoch, so they commit and roll back with the data.
+	schemas   *lru.Cache[uint64, *Schema]
+	recent    atomic.Pointer[Schema] // spares most statements the cache's lock
+	lastSpace atomic.Uint64          // never rolled back
+
+	tallies sync.Map // a table's ID to its *Tally
+
+	closing    context.Context
+	stop       context.CancelFunc
+	starting   sync.Mutex // orders new background work against Close
+	background sync.WaitGroup
+}
+
+// Open reads the catalog of a store, or starts one in an empty store.
+func Open(store kv.Store) (*Catalog, error) {
+	const cachedSchemas = 16
+	schemas, err := lru.New[uint64, *Schema](cachedSchemas)
+	if err != nil {
+		return nil, err
+	}
+	c := &Catalog{store: store, schemas: schemas}
+	if err := c.update(context.Background(), c.load); err != nil {
+		return nil, err
+	}
+	c.closing, c.stop = context.WithCancel(context.Background())
+	c.background.Go(c.reclaimForever)
+	return c, nil
+}
+
+func (c *Catalog) load(tx kv.Tx) error {
+	h, err := readHeader(tx)
+	if err != nil {
+		return err
+	}
+	c.lastSpace.Store(uint64(max(h.LastSpace, firstUserSpace-1)))
+	if err := c.loadStatistics(tx); err != nil {
+		return err
+	}
+	edit, err := c.Edit(tx)
+	if err != nil {
+		return err
+	}
+	if h.Format != 0 && len(edit.schema.owners) == 0 {
+		return nil
+	}
+	// Temporary objects that are here now belong to a process that died.
+	for owner := range edit.schema.owners {
+		if err := edit.dropOwnedBy(owner); err != nil {
+			return err
+		}
+	}
+	return edit.Finish()
+}
+
+// Close stops the background work and saves the statistics. It leaves the store open.
+func (c *Catalog) Close() {
+	c.starting.Lock()
+	c.stop()
+	c.starting.Unlock()
+	c.background.Wait()
+	c.saveTallies()
+}
+
+// Schema returns the definitions that belong to r's state.
+func (c *Catalog) Schema(r kv.Reader) (*Schema, error) {
+	if s := c.recent.Load(); s != nil && s.Version == r.Epoch() {
+		return s, nil
+	}
+	s, ok := c.schemas.Get(r.Epoch())
+	if !ok {
+		var err error
+		if s, err = readSchema(r); err != nil {
+			return nil, err
+		}
+		c.schemas.Add(s.Version, s)
+	}
+	c.recent.Store(s)
+	return s, nil
+}
+
+// DropTemporary drops a session's objects in the background, for the writers'
+// turn may be long in coming. If that fails, the next Open drops them.
+func (c *Catalog) DropTemporary(session Session) {
+	c.inBackground(func() {
+		_ = c.update(c.closing, func(tx kv.Tx) error {
+			edit, err := c.Edit(tx)
+			if err != nil {
+				return err
+			}
+			if err := edit.dropOwnedBy(session); err != nil {
+				return err
+			}
+			return edit.Finish()
+		})
+	})
+}
+
+// inBackground starts work, unless the catalog is closing.
+func (c *Catalog) inBackground(work func()) (started bool) {
+	c.starting.Lock()
+	defer c.starting.Unlock()
+	if c.closing.Err() != nil {
+		return false
+	}
+	c.background.Go(work)
+	return true
+}
+
+func (c *Catalog) update(ctx context.Context, change func(kv.Tx) error) error {
+	tx, err := c.store.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	if err := change(tx); err != nil {
+		return errors.Join(err, tx.Rollback())
+	}
+	return tx.Commit()
+}

@@ -1,0 +1,100 @@
+package catalog
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv"
+)
+
+// FormatVersion numbers the stored format that docs/format.md describes.
+const FormatVersion = 1
+
+type header struct {
+	Format      int   `json:"format"`
+	LastSpace   Space `json:"lastSpace"`
+	UserVersion int64 `json:"userVersion,omitempty"`
+}
+
+// A definition has one field set.
+type definition struct {
+	Table *Table `json:"table,omitempty"`
+	View  *View  `json:"view,omitempty"`
+}
+
+func putRecord[T any](tx kv.Tx, key []byte, record T) error {
+	data, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return tx.Put(key, data)
+}
+
+func decodeRecord[T any](data []byte) (record T, err error) {
+	if err := json.Unmarshal(data, &record); err != nil {
+		return record, fmt.Errorf("%w: the catalog cannot be read: %w", sqlerr.ErrCorrupt, err)
+	}
+	return record, nil
+}
+
+// readRecords returns all the records of a fixed space.
+func readRecords[T any](r kv.Reader, space Space) ([]T, error) {
+	var records []T
+	cursor := r.Scan(space.span(), false)
+	defer cursor.Close()
+	for cursor.Next() {
+		data, err := cursor.Value()
+		if err != nil {
+			return nil, err
+		}
+		record, err := decodeRecord[T](data)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, record)
+	}
+	return records, cursor.Err()
+}
+
+// readHeader returns a zero header for a store that has none yet.
+func readHeader(r kv.Reader) (header, error) {
+	data, found, err := r.Get(spaceHeader.appendTo(nil))
+	if err != nil || !found {
+		return header{}, err
+	}
+	h, err := decodeRecord[header](data)
+	if err == nil && h.Format > FormatVersion {
+		err = fmt.Errorf("the database has format version %d, and this Sett reads up to version %d: use a newer Sett",
+			h.Format, FormatVersion)
+	}
+	return h, err
+}
+
+func readSchema(r kv.Reader) (*Schema, error) {
+	h, err := readHeader(r)
+	if err != nil {
+		return nil, err
+	}
+	definitions, err := readRecords[definition](r, spaceObjects)
+	if err != nil {
+		return nil, err
+	}
+	for _, table := range builtinTables() {
+		definitions = append(definitions, definition{Table: table})
+	}
+	s := &Schema{Version: r.Epoch(), UserVersion: h.UserVersion, objects: map[objectName]object{}}
+	for _, d := range definitions {
+		switch {
+		case d.View != nil:
+			s.objects[d.View.nameOf(d.View.Name)] = object{view: d.View}
+		case d.Table != nil:
+			if err := d.Table.Link(); err != nil {
+				return nil, fmt.Errorf("reading table %s: %w", d.Table.Name, err)
+			}
+			s.addTable(d.Table)
+		}
+	}
+	s.findOwners()
+	return s, nil
+}

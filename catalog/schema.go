@@ -1,0 +1,151 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// A Session identifies a connection, as the owner of temporary objects. Zero is nobody.
+type Session uint64
+
+// A Schema is an immutable snapshot of all definitions, as one session sees them.
+type Schema struct {
+	// Version differs between any two schemas of an open database.
+	Version     uint64
+	UserVersion int64
+	Session     Session
+
+	objects map[objectName]object
+	owners  map[Session]bool
+}
+
+// Tables, views and indexes share one namespace for each owner.
+type objectName struct {
+	owner  Session
+	folded string
+}
+
+// An object has one field set.
+type object struct {
+	table *Table
+	view  *View
+	index *Index
+}
+
+// A Scope says where to look for a name.
+type Scope uint8
+
+// The scopes.
+const (
+	Anywhere Scope = iota // a temporary object hides a lasting one
+	Main
+	Temp
+)
+
+// For returns the schema as a session sees it.
+func (s *Schema) For(session Session) *Schema {
+	seen := *s
+	seen.Session = session
+	return &seen
+}
+
+// HasTemporary reports whether the session owns any object.
+func (s *Schema) HasTemporary(session Session) bool { return s.owners[session] }
+
+func (s *Schema) find(scope Scope, name string) object {
+	folded := FoldName(name)
+	if scope != Main && s.Session != 0 {
+		if found, ok := s.objects[objectName{s.Session, folded}]; ok {
+			return found
+		}
+	}
+	if scope == Temp {
+		return object{}
+	}
+	return s.objects[objectName{0, folded}]
+}
+
+// Table returns the named table, or nil.
+func (s *Schema) Table(scope Scope, name string) *Table { return s.find(scope, name).table }
+
+// View returns the named view, or nil.
+func (s *Schema) View(scope Scope, name string) *View { return s.find(scope, name).view }
+
+// Index returns the named index, or nil.
+func (s *Schema) Index(scope Scope, name string) *Index { return s.find(scope, name).index }
+
+// Scope returns the scope that the object lies in.
+func (o *Object) Scope() Scope {
+	if o.Owner != 0 {
+		return Temp
+	}
+	return Main
+}
+
+// Tables lists the session's tables, the built-in ones too, oldest first.
+func (s *Schema) Tables() []*Table {
+	var tables []*Table
+	for name, o := range s.objects {
+		if o.table != nil && s.sees(name) {
+			tables = append(tables, o.table)
+		}
+	}
+	slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(a.ID, b.ID) })
+	return tables
+}
+
+// Views lists the session's views, oldest first.
+func (s *Schema) Views() []*View {
+	var views []*View
+	for name, o := range s.objects {
+		if o.view != nil && s.sees(name) {
+			views = append(views, o.view)
+		}
+	}
+	slices.SortFunc(views, func(a, b *View) int { return cmp.Compare(a.ID, b.ID) })
+	return views
+}
+
+func (s *Schema) sees(name objectName) bool { return name.owner == 0 || name.owner == s.Session }
+
+// TableByID returns the table with this ID, whoever owns it, or nil.
+func (s *Schema) TableByID(id Space) *Table {
+	for _, o := range s.objects {
+		if o.table != nil && o.table.ID == id {
+			return o.table
+		}
+	}
+	return nil
+}
+
+func (s *Schema) clone() *Schema {
+	clone := *s
+	clone.objects = maps.Clone(s.objects)
+	return &clone
+}
+
+func (o *Object) nameOf(name string) objectName { return objectName{o.Owner, FoldName(name)} }
+
+func (s *Schema) addTable(t *Table) {
+	s.objects[t.nameOf(t.Name)] = object{table: t}
+	for _, index := range t.Indexes {
+		s.objects[t.nameOf(index.Name)] = object{index: index}
+	}
+}
+
+func (s *Schema) removeTable(t *Table) {
+	delete(s.objects, t.nameOf(t.Name))
+	for _, index := range t.Indexes {
+		delete(s.objects, t.nameOf(index.Name))
+	}
+}
+
+func (s *Schema) findOwners() {
+	s.owners = map[Session]bool{}
+	for name := range s.objects {
+		if name.owner != 0 {
+			s.owners[name.owner] = true
+		}
+	}
+}

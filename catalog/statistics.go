@@ -1,0 +1,102 @@
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+)
+
+const (
+	// An index has between this many samples and twice as many.
+	leastSamples = 128
+	sampleBytes  = 128
+	// SmallTable is the size below which a table may look quite different a moment later.
+	SmallTable = 100
+)
+
+// Statistics describe a table as it was when it was last measured. They are immutable.
+type Statistics struct {
+	Rows    int64                      `json:"rows"`
+	Indexes map[Space]*IndexStatistics `json:"indexes"`
+}
+
+// IndexStatistics describe how an index's keys are spread.
+type IndexStatistics struct {
+	// Distinct[i] counts the different values of the first i+1 parts.
+	Distinct []int64 `json:"distinct"`
+	// Samples are every Step-th key, so a common value is among them many times.
+	Samples [][]byte `json:"samples"`
+	Step    int64    `json:"step"`
+}
+
+// Of returns an index's statistics, or nil if there are none worth trusting.
+func (s *Statistics) Of(index *Index) *IndexStatistics {
+	if s == nil || s.Rows < SmallTable {
+		return nil
+	}
+	return s.Indexes[index.Space]
+}
+
+// Estimate returns the likely number of keys in r. Where r is too narrow for
+// the samples to tell, the answer is the caller's guess, as far as they allow it.
+func (s *IndexStatistics) Estimate(r kv.Range, guess float64) float64 {
+	first, _ := slices.BinarySearchFunc(s.Samples, r.Start, bytes.Compare)
+	end, _ := slices.BinarySearchFunc(s.Samples, r.End, bytes.Compare)
+	if inside := int64(end - first); inside > 1 {
+		return float64(inside * s.Step)
+	}
+	return min(guess, float64(s.Step))
+}
+
+func measureTable(ctx context.Context, r kv.Reader, table *Table) (*Statistics, error) {
+	stats := &Statistics{Indexes: map[Space]*IndexStatistics{}}
+	for _, index := range table.AllIndexes() {
+		var err error
+		if stats.Indexes[index.Space], stats.Rows, err = measureIndex(ctx, r, index); err != nil {
+			return nil, err
+		}
+	}
+	return stats, nil
+}
+
+func measureIndex(ctx context.Context, r kv.Reader, index *Index) (s *IndexStatistics, keys int64, err error) {
+	s = &IndexStatistics{Distinct: make([]int64, len(index.Parts)), Step: 1}
+	var previous []byte
+	cursor := r.Scan(index.Span(), false)
+	defer cursor.Close()
+	for ; cursor.Next(); keys++ {
+		key := cursor.Key()
+		end := len(index.prefix)
+		for i, part := range index.Parts {
+			size, err := value.KeySize(key[end:], part.Desc)
+			if err != nil {
+				return nil, 0, err
+			}
+			if end += size; !bytes.HasPrefix(previous, key[:end]) {
+				s.Distinct[i]++
+			}
+		}
+		previous = append(previous[:0], key...)
+		if keys%s.Step == 0 {
+			if err := ctx.Err(); err != nil {
+				return nil, 0, err
+			}
+			s.sample(key)
+		}
+	}
+	return s, keys, cursor.Err()
+}
+
+func (s *IndexStatistics) sample(key []byte) {
+	s.Samples = append(s.Samples, bytes.Clone(key[:min(len(key), sampleBytes)]))
+	if len(s.Samples) == 2*leastSamples {
+		for i := range leastSamples {
+			s.Samples[i] = s.Samples[2*i]
+		}
+		s.Samples = s.Samples[:leastSamples]
+		s.Step *= 2
+	}
+}

@@ -1,0 +1,198 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/internal/value"
+)
+
+// Object is what tables and views have in common.
+type Object struct {
+	Name string `json:"name"`
+	// Owner is the session that a temporary object belongs to, or zero.
+	Owner Session `json:"owner,omitempty"`
+	// ID keys the stored definition. A table's rows lie in the space of that number.
+	ID  Space  `json:"id"`
+	SQL string `json:"sql"`
+}
+
+// A View is a stored query.
+type View struct{ Object }
+
+// A Table is immutable once it is in a Schema.
+//
+// A row is a slice of values in the order of Columns. A heap table's row has
+// one more at its end, the rowid.
+type Table struct {
+	Object
+	Columns []Column `json:"columns"`
+	// Key is the primary key's columns, if the table is clustered on one.
+	Key           []KeyPart    `json:"key,omitempty"`
+	KeyName       string       `json:"keyName,omitempty"`
+	KeyOnConflict string       `json:"keyOnConflict,omitempty"`
+	Indexes       []*Index     `json:"indexes,omitempty"`
+	Checks        []Check      `json:"checks,omitempty"`
+	ForeignKeys   []ForeignKey `json:"foreignKeys,omitempty"`
+	Strict        bool         `json:"strict,omitempty"`
+	Autoincrement bool         `json:"autoincrement,omitempty"`
+	// LastID is the highest id ever given to one of the table's columns or foreign keys.
+	LastID int `json:"lastID"`
+
+	// Rows is the index that holds the rows themselves.
+	Rows *Index `json:"-"`
+	// fields is Columns, and then the rowid if there is one.
+	fields []Column
+}
+
+// A Column's ID names it in stored rows. IDs rise along a table's columns, and the rowid's is zero.
+type Column struct {
+	ID             int    `json:"id"`
+	Name           string `json:"name"`
+	Type           string `json:"type,omitempty"`
+	Collate        string `json:"collate,omitempty"`
+	NotNull        bool   `json:"notNull,omitempty"`
+	NullOnConflict string `json:"nullOnConflict,omitempty"`
+	Default        string `json:"default,omitempty"` // SQL
+	// Missing is a record of one field: the value in rows older than the column.
+	Missing []byte `json:"missing,omitempty"`
+
+	Affinity  value.Affinity  `json:"-"`
+	Collation value.Collation `json:"-"`
+	missing   value.Value
+}
+
+// A Check is a condition, as SQL, that no row may make false.
+type Check struct {
+	Name string `json:"name,omitempty"`
+	SQL  string `json:"sql"`
+}
+
+// A ForeignKey names its parent, which need not exist yet.
+type ForeignKey struct {
+	ID            int      `json:"id"`
+	Name          string   `json:"name,omitempty"`
+	Columns       []int    `json:"columns"`
+	Parent        string   `json:"parent"`
+	ParentColumns []string `json:"parentColumns,omitempty"` // none means the primary key
+	OnDelete      string   `json:"onDelete,omitempty"`
+	OnUpdate      string   `json:"onUpdate,omitempty"`
+	Deferred      bool     `json:"deferred,omitempty"`
+}
+
+// Fields describes each value of a row.
+func (t *Table) Fields() []Column { return t.fields }
+
+// Column returns the position of the named column, or -1.
+func (t *Table) Column(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return SameName(c.Name, name) })
+}
+
+// ColumnNames lists the declared columns.
+func (t *Table) ColumnNames() []string {
+	names := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// IsHeap reports whether rows are stored by a hidden rowid.
+func (t *Table) IsHeap() bool { return len(t.Key) == 0 }
+
+// AllIndexes returns Rows and then the others.
+func (t *Table) AllIndexes() []*Index { return append([]*Index{t.Rows}, t.Indexes...) }
+
+// PrimaryKey returns the index of the declared primary key, or nil.
+func (t *Table) PrimaryKey() *Index {
+	if !t.IsHeap() {
+		return t.Rows
+	}
+	for _, index := range t.Indexes {
+		if index.Origin == OriginPrimaryKey {
+			return index
+		}
+	}
+	return nil
+}
+
+// IntegerKey returns the position of the INTEGER PRIMARY KEY column, or -1.
+func (t *Table) IntegerKey() int {
+	if key := t.PrimaryKey(); key != nil && len(key.Parts) == 1 {
+		if column := key.Parts[0].Column; strings.EqualFold(t.Columns[column].Type, "INTEGER") {
+			return column
+		}
+	}
+	return -1
+}
+
+// Rowid returns the position of the value that the name rowid stands for, or -1.
+func (t *Table) Rowid() int {
+	if t.IsHeap() {
+		return len(t.Columns)
+	}
+	return t.IntegerKey()
+}
+
+// Clone returns a copy that may be changed, and must then be linked.
+func (t *Table) Clone() *Table {
+	clone := *t
+	clone.Columns = slices.Clone(t.Columns)
+	clone.Key = slices.Clone(t.Key)
+	clone.Checks = slices.Clone(t.Checks)
+	clone.ForeignKeys = slices.Clone(t.ForeignKeys)
+	clone.Indexes = make([]*Index, len(t.Indexes))
+	for i, index := range t.Indexes {
+		copied := *index
+		copied.Parts = slices.Clone(index.Parts)
+		clone.Indexes[i] = &copied
+	}
+	return &clone
+}
+
+// Link fills in all that follows from the stored fields.
+func (t *Table) Link() error {
+	for i := range t.Columns {
+		if err := t.Columns[i].link(t.Strict); err != nil {
+			return err
+		}
+	}
+	t.fields = t.Columns
+	t.Rows = &Index{
+		Name: t.Name, Space: t.ID, Parts: t.Key, Unique: true,
+		Origin: OriginPrimaryKey, Constraint: t.KeyName, OnConflict: t.KeyOnConflict,
+	}
+	if t.IsHeap() {
+		rowid := Column{Name: "rowid", Type: "INTEGER", NotNull: true, Affinity: value.AffinityInteger}
+		t.fields = append(slices.Clone(t.Columns), rowid)
+		t.Rows.Parts = []KeyPart{{Column: len(t.Columns)}}
+	}
+	for _, index := range t.AllIndexes() {
+		index.link(t)
+	}
+	return nil
+}
+
+func (c *Column) link(strict bool) (err error) {
+	c.Affinity = value.AffinityOf(c.Type)
+	if strict && strings.EqualFold(c.Type, "ANY") {
+		c.Affinity = value.AffinityBlob
+	}
+	if len(c.Missing) > 0 {
+		var field value.Field
+		if _, err := field.Read(c.Missing); err != nil {
+			return err
+		}
+		c.missing = field.Value()
+	}
+	if c.Collate != "" {
+		c.Collation, err = value.CollationNamed(c.Collate)
+	}
+	return err
+}
+
+// SameName compares identifiers, which ignore the case of ASCII letters.
+func SameName(a, b string) bool { return len(a) == len(b) && (a == b || FoldName(a) == FoldName(b)) }
+
+// FoldName returns the one spelling of all names that are the same.
+func FoldName(name string) string { return value.NoCase.Fold(name) }
