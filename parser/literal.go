@@ -2,7 +2,6 @@ package parser
 
 import (
 	"encoding/hex"
-	"math"
 	"strconv"
 	"strings"
 
@@ -54,16 +53,6 @@ func number(text string) value.Value {
 func hexInteger(text string) (int64, bool) {
 	bits, err := strconv.ParseUint(strings.ReplaceAll(text[2:], "_", ""), 16, 64)
 	return int64(bits), err == nil
-}
-
-// negated returns minus a number token, unless that takes arithmetic: a
-// hexadecimal number may be negative already.
-func negated(text string) (value.Value, bool) {
-	if isHex(text) {
-		n, _ := hexInteger(text)
-		return value.Int(-n), n != math.MinInt64
-	}
-	return number("-" + text), true
 }
 
 // scanConstantRow returns the length of the row that starts text and its number

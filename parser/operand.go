@@ -1,8 +1,12 @@
 package parser
 
 import (
+	"math"
+
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/settdb/sett/internal/value"
 )
 
 func (c cursor) atExpr() bool {
@@ -79,15 +83,16 @@ func (c cursor) term() Expr {
 func (c cursor) negation(operand func() Expr) Expr {
 	start := c.RawCursor()
 	x := operand()
-	if _, ok := x.(*Literal); ok {
+	if literal, ok := x.(*Literal); ok {
 		tokens := c.Range(start, c.RawCursor())
 		for tokens[0].Value == "(" {
 			tokens = tokens[1:]
 		}
-		if tokens[0].Type == tokenNumber {
-			if v, ok := negated(tokens[0].Value); ok {
-				return &Literal{Value: v}
-			}
+		switch v := literal.Value; {
+		case v.Kind() == value.KindInt && v.Int() != math.MinInt64:
+			return &Literal{Value: value.Int(-v.Int())}
+		case v.Kind() == value.KindReal && tokens[0].Type == tokenNumber:
+			return &Literal{Value: number("-" + tokens[0].Value)}
 		}
 	}
 	return &Unary{Op: "-", X: x}

@@ -10,7 +10,7 @@
 // The grammar is SQLite's, with the ZRANGE clause, RANKED, HEAP and the
 // sorted-set commands. Statements and clauses carry their participle grammar in
 // their struct tags, and a Parse method does what a tag cannot say. Expressions
-// are read by precedence climbing. Nothing that was consumed is ever read again.
+// are read by precedence climbing. Neither ever backtracks.
 //
 // In the tree, a string field that holds keywords is upper case, with one space
 // between words, and "" if absent.
@@ -26,6 +26,9 @@ const (
 	// MaxTokens bounds the number of tokens. In a VALUES row that holds only
 	// constants, only the constants count.
 	MaxTokens = 5_000_000
+	// MaxListItems is participle's bound on the items of one list, such as the
+	// columns of a result. VALUES, IN and a call's arguments are free of it.
+	MaxListItems = 1_000_000
 	// MaxParams is the highest parameter number.
 	MaxParams = 250_000
 )

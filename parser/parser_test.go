@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
@@ -93,7 +92,7 @@ var statements = [][2]string{
 	{"ALTER TABLE t DROP COLUMN column"},
 
 	// The rest.
-	{"BEGIN IMMEDIATE TRANSACTION label", "BEGIN IMMEDIATE"}, {"BEGIN TRANSACTION READ ONLY", "BEGIN READ ONLY"},
+	{"BEGIN IMMEDIATE TRANSACTION first", "BEGIN IMMEDIATE"}, {"BEGIN TRANSACTION READ ONLY", "BEGIN READ ONLY"},
 	{"END TRANSACTION", "COMMIT"}, {"ROLLBACK"}, {"ROLLBACK TRANSACTION TO SAVEPOINT s", "ROLLBACK TO s"},
 	{"SAVEPOINT s"}, {"RELEASE SAVEPOINT savepoint", `RELEASE "savepoint"`},
 	{"EXPLAIN QUERY PLAN SELECT 1", "EXPLAIN SELECT 1"}, {"EXPLAIN ANALYZE DELETE FROM t"}, {"EXPLAIN ANALYZE ANALYZE"},
@@ -109,10 +108,28 @@ var statements = [][2]string{
 	{"EXPLAIN QUERY PLAN ZCARD", "EXPLAIN ZCARD"},
 }
 
-// sameTree leaves out what printing may change.
-var sameTree = cmp.Options{
-	cmpopts.IgnoreFields(parser.ResultColumn{}, "Text"),
-	cmpopts.IgnoreFields(parser.ColumnRef{}, "Quote"),
+// clearSpelling zeroes what printing may change. It is far quicker than cmpopts.IgnoreFields.
+func clearSpelling(node reflect.Value) {
+	switch node.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		clearSpelling(node.Elem())
+	case reflect.Slice:
+		for i := range node.Len() {
+			clearSpelling(node.Index(i))
+		}
+	case reflect.Struct:
+		switch node := node.Addr().Interface().(type) {
+		case *parser.Literal:
+			return
+		case *parser.ResultColumn:
+			node.Text = ""
+		case *parser.ColumnRef:
+			node.Quote = 0
+		}
+		for i := range node.NumField() {
+			clearSpelling(node.Field(i))
+		}
+	}
 }
 
 func mustParse(t testing.TB, text string) *parser.Parsed {
@@ -128,11 +145,10 @@ func checkReadsBack(t *testing.T, statement parser.Statement) {
 	t.Helper()
 	printed := statement.String()
 	again := mustParse(t, printed).Statement
-	if reflect.DeepEqual(statement, again) { // far quicker
-		return
-	}
-	if diff := cmp.Diff(statement, again, sameTree); diff != "" {
-		t.Errorf("%s reads back differently:\n%s", printed, diff)
+	clearSpelling(reflect.ValueOf(statement))
+	clearSpelling(reflect.ValueOf(again))
+	if !reflect.DeepEqual(statement, again) {
+		t.Errorf("%s reads back differently:\n%s", printed, cmp.Diff(statement, again))
 	}
 }
 
@@ -216,6 +232,7 @@ func TestConstantsAreExact(t *testing.T) {
 		"1_0.0_1E+0_1":           value.Real(100.1),
 		"-0.0":                   value.Real(math.Copysign(0, -1)),
 		"-9e999":                 value.Real(math.Inf(-1)),
+		"- -0":                   value.Int(0),
 		"007":                    value.Int(7),
 		"'a\x00\n\xff'''":        value.Text("a\x00\n\xff'"),
 		"X''":                    value.Blob(""),

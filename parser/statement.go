@@ -61,7 +61,7 @@ func (c cursor) statement() Statement {
 	case "COMMIT", "END":
 		return c.commit()
 	case "ROLLBACK":
-		return need[Rollback](c)
+		return c.rollback()
 	case "SAVEPOINT":
 		return need[Savepoint](c)
 	case "RELEASE":

@@ -11,14 +11,9 @@ import (
 // lexicon is the lexer.Definition of Sett's language.
 type lexicon struct{}
 
-// Symbols names the token types that struct tags mention.
+// Symbols needs no type but EOF: struct tags match tokens by their values.
 func (lexicon) Symbols() map[string]lexer.TokenType {
-	return map[string]lexer.TokenType{
-		"EOF":        lexer.EOF,
-		"Identifier": tokenIdentifier,
-		"Quoted":     tokenQuoted,
-		"String":     tokenString,
-	}
+	return map[string]lexer.TokenType{"EOF": lexer.EOF}
 }
 
 // Lex returns the tokens of one statement.

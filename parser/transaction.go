@@ -1,19 +1,26 @@
 package parser
 
-// As in SQLite, TRANSACTION may be followed by a label that means nothing.
-
 // Begin starts a transaction.
 type Begin struct {
-	Mode     string `parser:"'BEGIN' @('DEFERRED' | 'IMMEDIATE' | 'EXCLUSIVE')? ('TRANSACTION' (Identifier | Quoted | String)?)?"`
-	ReadOnly bool   `parser:"('READ' @'ONLY')?"`
+	Mode     string `parser:"'BEGIN' @('DEFERRED' | 'IMMEDIATE' | 'EXCLUSIVE')?"`
+	ReadOnly bool   // BEGIN [TRANSACTION] READ ONLY
 }
 
 func (c cursor) begin() *Begin {
 	offset, begin := c.offset(), need[Begin](c)
+	c.skipTransaction()
+	begin.ReadOnly = c.accept("READ", "ONLY")
 	if begin.ReadOnly && begin.Mode != "" && begin.Mode != "DEFERRED" {
 		panic(refusal(offset, "a transaction cannot be both %s and READ ONLY", begin.Mode))
 	}
 	return begin
+}
+
+// skipTransaction passes the optional word TRANSACTION, and the label that SQLite allows after it.
+func (c cursor) skipTransaction() {
+	if c.accept("TRANSACTION") && isName(c.Peek()) && !c.at("READ") {
+		c.Next()
+	}
 }
 
 func (b *Begin) String() string { return words("BEGIN", b.Mode, when(b.ReadOnly, "READ ONLY")) }
@@ -23,9 +30,7 @@ type Commit struct{}
 
 func (c cursor) commit() *Commit {
 	c.expect("COMMIT", "END")
-	if c.accept("TRANSACTION") && isName(c.Peek()) {
-		c.Next()
-	}
+	c.skipTransaction()
 	return &Commit{}
 }
 
@@ -33,7 +38,13 @@ func (*Commit) String() string { return "COMMIT" }
 
 // Rollback undoes all since a savepoint, or the whole transaction if To is "".
 type Rollback struct {
-	To Name `parser:"'ROLLBACK' ('TRANSACTION' (Identifier | Quoted | String)?)? ('TO' 'SAVEPOINT'? @@)?"`
+	To Name `parser:"('TO' 'SAVEPOINT'? @@)?"`
+}
+
+func (c cursor) rollback() *Rollback {
+	c.expect("ROLLBACK")
+	c.skipTransaction()
+	return need[Rollback](c)
 }
 
 func (r *Rollback) String() string { return words("ROLLBACK", clause("TO", optional(r.To))) }
