@@ -1,4 +1,7 @@
 // Package function holds SQL's built-in functions, with SQLite's results.
+//
+//	substr, _ := function.FindScalar("substr", 2)
+//	substr.Call(env, []value.Value{value.Text("badger"), value.Int(-3)}) // the text "ger"
 package function
 
 import (
@@ -10,6 +13,8 @@ import (
 // Env is what a function may know besides its arguments.
 type Env struct {
 	// Now is read at most once in a statement, so that the statement sees one time.
+	// If it is nil, 'now', 'localtime' and 'utc' are errors, and so the date and time
+	// functions are immutable.
 	Now func() time.Time
 	// Collation is that of the call's first argument that has one.
 	Collation                           value.Collation

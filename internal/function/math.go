@@ -40,8 +40,8 @@ func mathScalars() []entry[Scalar] {
 		ofReal("sinh", libm.Sinh),
 		ofReal("cosh", libm.Cosh),
 		ofReal("tanh", libm.Tanh),
-		ofReal("asinh", math.Asinh),
-		ofReal("acosh", math.Acosh),
+		ofReal("asinh", libm.Asinh),
+		ofReal("acosh", libm.Acosh),
 		ofReal("atanh", math.Atanh),
 	}
 }

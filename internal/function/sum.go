@@ -44,8 +44,10 @@ func (s *sum) Inverse(args []value.Value) error {
 	case v.Kind() != value.KindInt:
 		s.addReal(-v.Real())
 	case !s.staysExact(value.Subtract(value.Int(s.exact), v)):
-		high, low := split(v.Int())
-		s.addParts(-high, -low)
+		s.addParts(split(-max(v.Int(), -math.MaxInt64)))
+		if v.Int() == math.MinInt64 {
+			s.addReal(1)
+		}
 	}
 	return nil
 }

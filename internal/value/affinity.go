@@ -29,7 +29,7 @@ func AffinityOf(declaredType string) Affinity {
 		return AffinityText
 	case has("blob"), name == "":
 		return AffinityBlob
-	case has("real"), has("floa"), has("doub"):
+	case has("real"), has("floa"), has("doub"): //nolint:misspell // the rule is about these four letters
 		return AffinityReal
 	}
 	return AffinityNumeric

@@ -54,7 +54,7 @@ func Multiply(a, b Value) Value {
 	if x, y, ok := integers(a, b); ok {
 		// The signed product fits if its high word only extends the sign of its low one.
 		high, low := bits.Mul64(uint64(x), uint64(y))
-		if int64(high)-x>>63&y-y>>63&x == int64(low)>>63 {
+		if int64(high)-(x>>63&y)-(y>>63&x) == int64(low)>>63 {
 			return Int(int64(low))
 		}
 	}

@@ -1,6 +1,10 @@
 package libm
 
-import "math"
+import (
+	"math"
+	"math/big"
+	"sync"
+)
 
 // A quarter turn, in three parts.
 const (
@@ -9,21 +13,48 @@ const (
 	quarterLow    = math.Pi/2 - quarterHigh - quarterMiddle
 )
 
-// Beyond this angle, those parts are too few to find the quadrant.
-const greatestAngle = 1 << 50
+// longPrecision leaves enough bits of a remainder even from the greatest float64.
+const longPrecision = 1280
+
+func long() *big.Float { return new(big.Float).SetPrec(longPrecision) }
+
+// longQuarter is π/2, by Newton's series: the sum of n! / (2n+1)!!.
+var longQuarter = sync.OnceValue(func() *big.Float {
+	sum, term := long(), long().SetInt64(1)
+	for n := 1.0; n <= longPrecision; n++ {
+		sum.Add(sum, term)
+		term.Mul(term, big.NewFloat(n)).Quo(term, big.NewFloat(2*n+1))
+	}
+	return sum
+})
+
+// reduce splits an angle into its nearest number of quarter turns, modulo 4, and the rest.
+func reduce(x float64) (quadrant int64, rest wide) {
+	if math.Abs(x) < 1<<50 {
+		quarters := math.Round(x / quarterHigh)
+		rest = widen(x)
+		for _, part := range [...]float64{quarterHigh, quarterMiddle, quarterLow} {
+			rest = rest.minus(widen(quarters).times(widen(part)))
+		}
+		return int64(quarters) & 3, rest
+	}
+	turns := long().Quo(big.NewFloat(x), longQuarter())
+	quarters, _ := long().Add(turns, big.NewFloat(math.Copysign(0.5, x))).Int(nil)
+	turns.Sub(turns, long().SetInt(quarters))
+	rest.high, _ = turns.Float64()
+	rest.low, _ = turns.Sub(turns, big.NewFloat(rest.high)).Float64()
+	return quarters.And(quarters, big.NewInt(3)).Int64(), rest.times(wide{quarterHigh, quarterMiddle})
+}
 
 func sinCos(x float64) (sin, cos wide) {
-	if !within(x, 0, greatestAngle) {
+	if !within(x, 0, math.Inf(1)) {
 		return widen(math.Sin(x)), widen(math.Cos(x))
 	}
-	quarters, rest := math.Round(x/quarterHigh), widen(x)
-	for _, part := range [...]float64{quarterHigh, quarterMiddle, quarterLow} {
-		rest = rest.minus(widen(quarters).times(widen(part)))
-	}
+	quadrant, rest := reduce(x)
 	square := rest.times(rest).negated()
 	sin = rest.times(series(square, 11, func(n int) int { return 2 * n * (2*n + 1) }))
 	cos = series(square, 11, func(n int) int { return 2 * n * (2*n - 1) })
-	for range int64(quarters) & 3 {
+	for range quadrant {
 		sin, cos = cos, sin.negated()
 	}
 	return sin, cos

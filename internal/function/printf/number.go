@@ -41,11 +41,12 @@ func (p *printer) integer(d directive, n int64) {
 	if d.has('0') {
 		d.precision = max(d.precision, d.width-len(sign))
 	}
-	if !p.out.Reserve(d.precision) {
+	grouped := d.has(',') && radix == "" && d.verb != 'r'
+	if !p.out.Reserve(d.precision) || grouped && !p.out.Reserve(d.precision+(d.precision-1)/3) {
 		return
 	}
 	digits = zeros(d.precision-len(digits)) + digits
-	if d.has(',') && radix == "" && d.verb != 'r' {
+	if grouped {
 		digits = groupThousands(digits)
 	}
 	if !d.has('#') || n == 0 {
