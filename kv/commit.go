@@ -2,9 +2,14 @@ package kv
 
 import (
 	"bytes"
+	"runtime"
 	"slices"
 	"sync"
+	"time"
 )
+
+// maxGather bounds how long a commit waits for others to share its sync.
+const maxGather = 200 * time.Microsecond
 
 // A commit is a transaction that has ended and waits to be written.
 type commit struct {
@@ -17,6 +22,9 @@ type commit struct {
 type groupState struct {
 	writing bool
 	done    sync.Cond // signalled when writing ends
+
+	writers int           // that were waiting when the last write ended
+	took    time.Duration // by that write
 }
 
 // enqueue accepts a commit, unless the counts have changed since it took them in.
@@ -44,12 +52,25 @@ func (s *store) awaitDurable(ts uint64) error {
 			return s.failure
 		default:
 			s.group.writing = true
+			s.gather()
 			s.writeGroup()
 			s.group.writing = false
 			s.group.done.Broadcast()
 		}
 	}
 	return nil
+}
+
+// gather gives the writers of the last group a moment to come back. Without it they
+// settle into two groups that take turns, and each sync serves only half of them.
+// It yields, because a timer would sleep for longer than a sync takes.
+func (s *store) gather() {
+	patience := min(s.group.took/2, maxGather)
+	for start := time.Now(); len(s.queue) < s.group.writers && time.Since(start) < patience; {
+		s.mu.Unlock()
+		runtime.Gosched()
+		s.mu.Lock()
+	}
 }
 
 // writeGroup writes as much of the queue as fits one Badger transaction, and
@@ -64,10 +85,11 @@ func (s *store) writeGroup() {
 		batches = append(batches, c.writes)
 		spilled = spilled || c.spilled
 	}
-	last := s.queue[len(batches)-1]
+	last, start := s.queue[len(batches)-1], time.Now()
 	if s.writeBatches(last.ts, batches) != nil {
 		return
 	}
+	s.group.writers, s.group.took = len(s.queue), time.Since(start)
 	published := last.version
 	published.dead = s.written.dead
 	s.visible.Store(&published)

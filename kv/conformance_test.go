@@ -15,6 +15,9 @@ func TestConformance(t *testing.T) {
 		"DiskSpilling":   {OnDisk: true, Options: kv.Options{SpillBytes: 3000, NoSync: true}},
 	} {
 		subject.Open = kv.Open
-		t.Run(name, func(t *testing.T) { kvtest.Run(t, subject) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			kvtest.Run(t, subject)
+		})
 	}
 }

@@ -10,8 +10,9 @@ const (
 	// deadRangesLimit bounds the memory of one set of dead ranges, in bytes.
 	deadRangesLimit   = 1 << 20
 	deadRangeOverhead = 96
-	// maxRevivals is how many later puts may fall in a range before it is not worth carrying forward.
-	maxRevivals = 64
+	// stepCost and splitCost compare the work of stepping over a key, and of splitting
+	// a range, with that of checking one write against a range.
+	stepCost, splitCost = 16, 128
 )
 
 // A deadRange holds no live key from start up to end.
@@ -66,17 +67,19 @@ func (d deadRanges) after(w write) deadRanges {
 	return d.insert(below).insert(above).bounded()
 }
 
-// carry adds what is left of r, which was dead before the later writes.
+// carry adds what is left of r, which was dead before the later writes. It gives up
+// when that is more work than finding the range again.
 func (d deadRanges) carry(r deadRange, later ...[]write) deadRanges {
-	left, revivals := deadRanges{}.insert(r), 0
+	left, budget := deadRanges{}.insert(r), r.worth*stepCost+splitCost
 	for _, batch := range later {
+		if budget -= int64(len(batch)); budget < 0 {
+			return d
+		}
 		for _, w := range batch {
 			if split := left.after(w); split != left {
-				left = split
-				revivals++
-			}
-			if revivals > maxRevivals {
-				return d
+				if left, budget = split, budget-splitCost; budget < 0 {
+					return d
+				}
 			}
 		}
 	}
@@ -84,12 +87,6 @@ func (d deadRanges) carry(r deadRange, later ...[]write) deadRanges {
 		d = d.add(piece)
 	}
 	return d
-}
-
-// worthCarrying reports whether checking r against so many later writes costs less than finding it again.
-func (r deadRange) worthCarrying(writes uint64) bool {
-	const checksPerStep = 16
-	return writes <= uint64(r.worth)*checksPerStep
 }
 
 // bounded keeps the ranges that save the most, once the set has outgrown its limit.

@@ -4,14 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/dgraph-io/badger/v4/skl"
 	"github.com/gofrs/flock"
-
-	"github.com/settdb/sett/internal/sqlerr"
 )
 
 // The first bytes of the store's own records.
@@ -69,28 +66,16 @@ func openDisk(opts Options) (*disk, error) {
 	} else {
 		config = config.WithMemTableSize(32 << 20).
 			WithSyncWrites(!opts.NoSync).
-			WithCompactL0OnClose(true).
-			WithChecksumVerificationMode(options.OnTableRead).
-			WithVerifyValueChecksum(true)
+			WithCompactL0OnClose(true)
 		if d.lock, err = claimFolder(opts.Dir); err != nil {
 			return nil, err
 		}
 	}
 	if d.db, err = badger.OpenManaged(config); err != nil {
-		return nil, errors.Join(explainDamage(err), d.unlock())
+		return nil, errors.Join(err, d.unlock())
 	}
 	d.everything = d.at(math.MaxUint64)
 	return d, nil
-}
-
-// explainDamage goes by the text, as Badger's errors do not wrap their causes.
-func explainDamage(err error) error {
-	for _, sign := range []string{"checksum", "manifest", "file does not exist for table", "corrupt"} {
-		if strings.Contains(strings.ToLower(err.Error()), sign) {
-			return fmt.Errorf("%w: %w", sqlerr.ErrCorrupt, err)
-		}
-	}
-	return err
 }
 
 func (d *disk) close() error {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/dgraph-io/badger/v4"
 	"github.com/gofrs/flock"
 
 	"github.com/settdb/sett/internal/sqlerr"
@@ -35,7 +34,7 @@ func claimFolder(dir string) (*flock.Flock, error) {
 		if err := os.Chmod(dir, 0o700); err != nil {
 			return nil, err
 		}
-	} else if !holdsFile(files, markFile) {
+	} else if !slices.ContainsFunc(files, func(file fs.DirEntry) bool { return file.Name() == markFile }) {
 		return nil, fmt.Errorf("the folder is not a Sett database, and not empty: it holds %q", files[0].Name())
 	}
 	lock := flock.New(filepath.Join(dir, markFile))
@@ -52,20 +51,17 @@ func claimFolder(dir string) (*flock.Flock, error) {
 	return lock, nil
 }
 
-func holdsFile(files []fs.DirEntry, name string) bool {
-	return slices.ContainsFunc(files, func(file fs.DirEntry) bool { return file.Name() == name })
-}
-
-// prepareFiles removes the empty logs that a kill can leave, which Badger fails on.
-// It refuses tables without a manifest, which Badger would delete.
+// prepareFiles refuses damaged tables, and removes the empty logs that a kill can
+// leave, which Badger fails on.
 func prepareFiles(dir string) error {
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
-	isTable := func(file fs.DirEntry) bool { return filepath.Ext(file.Name()) == ".sst" }
-	if slices.ContainsFunc(files, isTable) && !holdsFile(files, badger.ManifestFilename) {
-		return fmt.Errorf("%w: its file %s is missing", sqlerr.ErrCorrupt, badger.ManifestFilename)
+	if slices.ContainsFunc(files, describesTables) {
+		if err := checkTables(dir); err != nil {
+			return err
+		}
 	}
 	for _, file := range files {
 		if ext := filepath.Ext(file.Name()); ext != ".mem" && ext != ".vlog" {

@@ -70,7 +70,7 @@ func (c *cursor) shareDead(r deadRange) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	carry := func(dead deadRanges, ts uint64) deadRanges {
-		if ts < found || !r.worthCarrying(ts-found) {
+		if ts < found || int64(ts-found) > r.worth*stepCost {
 			return dead
 		}
 		if later, ok := s.history.between(found, ts); ok {
@@ -94,7 +94,7 @@ func (c *cursor) shareMasked(r deadRange) {
 	if owner := &c.owner.state; owner != writer {
 		owner.masked = owner.masked.add(r)
 	}
-	if writer.stage == c.stage && r.worthCarrying(writer.ts-c.ts) {
+	if writer.stage == c.stage {
 		writer.masked = writer.masked.carry(r, c.stage.buffer.between(c.ts, writer.ts))
 	}
 }

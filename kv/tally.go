@@ -162,6 +162,9 @@ func (t *tx) adoptCounts() error {
 	t.store.mu.Lock()
 	shared := t.store.head().counts
 	t.store.mu.Unlock()
+	if !t.spilled { // so its stage starts at the head
+		t.stage.counts, t.adopted = shared, shared
+	}
 	if shared == t.adopted {
 		return nil
 	}
