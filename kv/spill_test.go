@@ -53,6 +53,16 @@ func TestTransactionLargerThanBadgersCommitsOrRollsBackWhole(t *testing.T) {
 	equal(t, "undo records", 0, ownRecords(t, s, undoRecord))
 }
 
+func TestCursorOpenedAfterASpillSeesAllOfIt(t *testing.T) {
+	s := openStore(t, Options{})
+	tx, value := begin(t, s), string(make([]byte, 50_000))
+	open, spare := tx.Scan(whole('a'), false), tx.Scan(whole('a'), false)
+	spare.Close()
+	putRange(t, tx, 'a', 0, 400, value) // more than the memtable that their iterators know
+	open.Close()
+	equal(t, "keys", 400, valuesIn(t, tx, 'a')[value])
+}
+
 func liveHeap() int64 {
 	var stats runtime.MemStats
 	runtime.GC()

@@ -51,7 +51,7 @@ func randomOperationsMatchTheModel(f *fixture) {
 		weight int
 		run    func()
 	}{
-		{60, w.writeOne}, {10, w.putRun}, {8, w.deleteRun}, {4, w.rewrite}, {2, w.newEpoch},
+		{60, w.writeOne}, {10, w.putRun}, {8, w.deleteRun}, {4, w.rewrite}, {2, w.revive}, {2, w.newEpoch},
 		{12, w.savepoint}, {8, w.rollbackTo}, {5, w.release}, {12, w.commit}, {4, w.rollback},
 		{10, w.freeze}, {30, w.get}, {40, w.openCursor}, {60, w.advanceCursor}, {40, w.count},
 		{1, w.forgetOrReopen},
@@ -149,6 +149,31 @@ func (w *walk) run(change func(key string)) {
 func (w *walk) putRun() { w.run(func(key string) { w.put(key, w.value()) }) }
 
 func (w *walk) deleteRun() { w.run(w.delete) }
+
+// revive puts a key among dead ones that a cursor has already passed.
+func (w *walk) revive() {
+	space, first := w.space(), w.rand.IntN(keysPerSpace-30)
+	r := kv.Range{Start: []byte(keyAt(space, first)), End: []byte(keyAt(space, first+30))}
+	changes := []func(key string){func(key string) { w.put(key, "") }, w.delete}
+	for _, change := range changes {
+		for n := range 30 {
+			change(keyAt(space, first+n))
+		}
+	}
+	for range 3 {
+		if w.rand.IntN(3) == 0 {
+			w.commit()
+		}
+		view, reverse := w.writer().View(), w.rand.IntN(2) == 0
+		c := openCursor{Cursor: view.Scan(r, reverse), model: w.pending, rest: w.pending.scan(r, reverse)}
+		if w.rand.IntN(2) == 0 { // while the cursor has yet to find them dead
+			w.put(keyAt(space, first+w.rand.IntN(30)), w.value())
+		}
+		w.advance(&c, 30)
+		view.Close()
+		w.put(keyAt(space, first+w.rand.IntN(30)), w.value())
+	}
+}
 
 // rewrite gives one key many versions.
 func (w *walk) rewrite() {
