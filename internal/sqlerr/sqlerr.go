@@ -28,7 +28,7 @@ func (e *SyntaxError) Error() string {
 
 // A ConstraintError reports a row that a table refused.
 type ConstraintError struct {
-	Kind       string // "PRIMARY KEY", "UNIQUE", "NOT NULL", "CHECK", "FOREIGN KEY" or "TYPE"
+	Kind       string // "UNIQUE" (a primary key too), "NOT NULL", "CHECK", "FOREIGN KEY" or "TYPE"
 	Table      string
 	Constraint string // its name, or else its columns or expression
 	Detail     string // the values at fault

@@ -1,0 +1,219 @@
+package executor
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// An aggregate folds sorted input one group at a time. Other input goes into a
+// hash table while there is room; the rows of later groups are sorted, and then
+// folded in the first way.
+type aggregate struct {
+	m     *machine
+	plan  *planner.Aggregate
+	input operator
+	keyer keyer
+	calls []compiledCall
+	// chooser is the last min or max, whose row supplies the carried slots, or none.
+	chooser int
+
+	memory  account
+	hashed  []*group // in order, once the input is read
+	spilled *rowSorter
+
+	key       []byte
+	ahead     bool          // a row of the next sorted group has been read, and key is its
+	lookahead []value.Value // that row, while the slots hold a result
+	owesRow   bool          // without keys, there is one group even of no rows
+}
+
+type compiledCall struct {
+	*planner.AggregateCall
+	args   []eval
+	filter test
+	order  keyer
+	values []value.Value
+	key    []byte
+}
+
+type group struct {
+	key     string
+	started bool
+	carry   []value.Value
+	states  []callState
+}
+
+type callState struct {
+	function.Accumulator
+	seen    *keySet
+	ordered []orderedArgs
+}
+
+type orderedArgs struct {
+	key  []byte
+	args []value.Value
+}
+
+func (m *machine) newAggregate(plan *planner.Aggregate) *aggregate {
+	a := &aggregate{m: m, plan: plan, input: m.compile(plan.Input), keyer: m.keyer(plan.Keys), chooser: none}
+	a.memory, a.spilled = account{m: m, what: "an aggregate with ORDER BY"}, m.newRowSorter(plan.Reads)
+	for i, call := range plan.Calls {
+		a.calls = append(a.calls, m.compileCall(call))
+		if _, ok := call.Func.New(call.Collation).(function.Chooser); ok && len(plan.Carry) > 0 {
+			a.chooser = i
+		}
+	}
+	return a
+}
+
+func (m *machine) compileCall(call *planner.AggregateCall) compiledCall {
+	return compiledCall{AggregateCall: call, args: m.evals(call.Args), filter: m.test(call.Filter), order: m.keyer(call.Order)}
+}
+
+func (a *aggregate) open() {
+	a.owesRow = len(a.plan.Keys) == 0
+	if a.input.open(); !a.plan.Presorted {
+		a.hashInput()
+	}
+	a.advance()
+	a.lookahead = a.m.save(a.lookahead[:0], a.plan.Reads)
+}
+
+func (a *aggregate) hashInput() {
+	const stateSize = 96
+	groups, full := map[string]*group{}, false
+	for a.input.next() {
+		a.key = a.keyer(a.key[:0])
+		g := groups[string(a.key)]
+		if g == nil && full {
+			a.spilled.add(a.key)
+			continue
+		}
+		if g == nil {
+			g = a.newGroup()
+			groups[g.key], a.hashed = g, append(a.hashed, g)
+		}
+		isNew := !g.started
+		if a.step(g); isNew {
+			a.memory.add(len(g.key) + 2*entryOverhead + sizeOf(g.carry) + stateSize*len(g.states))
+			full = a.memory.shouldSpill()
+		}
+	}
+	a.spilled.finish()
+	slices.SortFunc(a.hashed, func(x, y *group) int { return strings.Compare(x.key, y.key) })
+}
+
+// advance reads the next row in the order of the keys.
+func (a *aggregate) advance() {
+	if a.plan.Presorted {
+		if a.ahead = a.input.next(); a.ahead {
+			a.key = a.keyer(a.key[:0])
+		}
+	} else if a.ahead = a.spilled.next(); a.ahead {
+		a.key = append(a.key[:0], a.spilled.key...)
+	}
+}
+
+func (a *aggregate) newGroup() *group {
+	g := &group{key: string(a.key), states: make([]callState, len(a.calls))}
+	for i := range a.calls {
+		call := &a.calls[i]
+		if g.states[i].Accumulator = call.Func.New(call.Collation); call.Distinct {
+			g.states[i].seen = new(a.m.newKeySet("an aggregate with DISTINCT"))
+		}
+	}
+	return g
+}
+
+// step adds the row in the slots to its group.
+func (a *aggregate) step(g *group) {
+	chosen := !g.started
+	for i := range a.calls {
+		call, state := &a.calls[i], &g.states[i]
+		if call.Filter != nil && !call.filter() {
+			continue
+		}
+		call.values = evalInto(call.values, call.args)
+		if call.Distinct {
+			if call.key = value.AppendKey(call.key[:0], call.values[0], call.Collation, false); !state.seen.insert(call.key) {
+				continue
+			}
+		}
+		if len(call.Order) > 0 && i != a.chooser {
+			row := orderedArgs{call.order(nil), slices.Clone(call.values)}
+			state.ordered = append(state.ordered, row)
+			a.memory.hold(row.size())
+			continue
+		}
+		a.m.check(state.Step(call.values))
+		chosen = chosen || i == a.chooser && state.Accumulator.(function.Chooser).Chose()
+	}
+	if g.started = true; chosen {
+		g.carry = a.m.save(g.carry[:0], a.plan.Carry)
+	}
+}
+
+func (o orderedArgs) size() int { return len(o.key) + sizeOf(o.args) + entryOverhead }
+
+func (a *aggregate) next() bool {
+	var g *group
+	switch {
+	case !a.m.tick():
+		return false
+	case len(a.hashed) > 0 && (!a.ahead || a.hashed[0].key < string(a.key)):
+		g, a.hashed = a.hashed[0], a.hashed[1:]
+	case a.ahead:
+		g = a.newGroup()
+		for a.m.restore(a.plan.Reads, a.lookahead); a.ahead && g.key == string(a.key); a.advance() {
+			a.step(g)
+		}
+		a.lookahead = a.m.save(a.lookahead[:0], a.plan.Reads)
+	case a.owesRow:
+		g = a.newGroup()
+		g.carry = make([]value.Value, len(a.plan.Carry))
+	default:
+		return false
+	}
+	a.owesRow = false
+	a.m.restore(a.plan.Carry, g.carry)
+	for i := range g.states {
+		a.m.values[a.calls[i].Slot] = a.result(&g.states[i])
+	}
+	return a.m.err == nil
+}
+
+func (a *aggregate) result(state *callState) value.Value {
+	slices.SortStableFunc(state.ordered, func(x, y orderedArgs) int { return bytes.Compare(x.key, y.key) })
+	for _, row := range state.ordered {
+		a.m.check(state.Step(row.args))
+		a.memory.add(-row.size())
+	}
+	v, err := state.Result()
+	a.m.check(err)
+	state.release()
+	return v
+}
+
+func (s *callState) release() {
+	if s.seen != nil {
+		s.seen.clear()
+	}
+	*s = callState{}
+}
+
+func (a *aggregate) close() {
+	a.input.close()
+	a.spilled.close()
+	for _, g := range a.hashed {
+		for i := range g.states {
+			g.states[i].release()
+		}
+	}
+	a.hashed, a.ahead = nil, false
+	a.memory.release()
+}

@@ -1,0 +1,178 @@
+package executor
+
+import (
+	"slices"
+
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// A test reports whether a condition is true, rather than false or NULL.
+type test func() bool
+
+// test compiles a condition. A nil one always holds.
+func (m *machine) test(e *planner.Expr) test {
+	if e == nil {
+		return func() bool { return true }
+	}
+	if e.Op != planner.OpAnd && e.Op != planner.OpOr {
+		v := m.eval(e)
+		return func() bool { return v().Truth() }
+	}
+	operands := make([]test, len(e.Args))
+	for i, arg := range e.Args {
+		operands[i] = m.test(arg)
+	}
+	deciding := e.Op == planner.OpOr
+	return func() bool {
+		for _, holds := range operands {
+			if holds() == deciding {
+				return deciding
+			}
+		}
+		return !deciding
+	}
+}
+
+// outcomes gives a comparison's result for less, equal and greater.
+var outcomes = map[planner.Cmp][3]bool{
+	planner.Lt: {true, false, false}, planner.Le: {true, true, false},
+	planner.Gt: {false, false, true}, planner.Ge: {false, true, true},
+	planner.Eq: {false, true, false}, planner.Ne: {true, false, true},
+	planner.Is: {false, true, false}, planner.IsNot: {true, false, true},
+}
+
+// order returns 0, 1 or 2 as a is less than, equal to or greater than b.
+func order(rule planner.Rule, a, b value.Value) int {
+	c := value.Compare(rule.Affinity.ForComparison(a), rule.Affinity.ForComparison(b), rule.Collation)
+	return 1 + max(-1, min(c, 1))
+}
+
+const equal = 1
+
+func (m *machine) evalCompare(e *planner.Expr) eval {
+	l, r, outcome, rule := m.eval(e.Args[0]), m.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
+	nullIsValue := e.Cmp == planner.Is || e.Cmp == planner.IsNot
+	return func() value.Value {
+		a, b := l(), r()
+		if (a.IsNull() || b.IsNull()) && !nullIsValue {
+			return value.Null
+		}
+		return value.Bool(outcome[order(rule, a, b)])
+	}
+}
+
+func (m *machine) evalRowCompare(e *planner.Expr) eval {
+	pairs := make([][]eval, len(e.Args))
+	for i, pair := range e.Args {
+		pairs[i] = m.evals(pair.Args)
+	}
+	outcome := outcomes[e.Cmp]
+	return func() value.Value {
+		for i, pair := range pairs {
+			a, b := pair[0](), pair[1]()
+			if a.IsNull() || b.IsNull() {
+				return value.Null
+			}
+			if o := order(e.Args[i].Rule, a, b); o != equal {
+				return value.Bool(outcome[o])
+			}
+		}
+		return value.Bool(outcome[equal])
+	}
+}
+
+func (m *machine) evalIn(e *planner.Expr) eval {
+	const longestSearched = 8
+	sought, list := m.eval(e.Args[0]), m.evals(e.Args[1:])
+	varies := func(item *planner.Expr) bool { return item.Op != planner.OpConst && item.Op != planner.OpParam }
+	if len(list) > longestSearched && !slices.ContainsFunc(e.Args[1:], varies) {
+		set := m.newRowSet([]planner.Rule{e.Rule})
+		row := make([]value.Value, 1)
+		return func() value.Value {
+			if set.isEmpty() {
+				for _, item := range list {
+					row[0] = item()
+					set.insert(row)
+				}
+			}
+			row[0] = sought()
+			return set.contains(row)
+		}
+	}
+	return func() value.Value {
+		v, result := sought(), value.Bool(false)
+		if v.IsNull() {
+			return v
+		}
+		for _, item := range list {
+			if candidate := item(); candidate.IsNull() {
+				result = value.Null
+			} else if order(e.Rule, v, candidate) == equal {
+				return value.Bool(true)
+			}
+		}
+		return result
+	}
+}
+
+// A rowSet is the right side of an IN.
+type rowSet struct {
+	rules       []planner.Rule
+	keys        keySet
+	whole, torn [][]value.Value // the distinct rows without a NULL, and with one
+	key         []byte
+}
+
+func (m *machine) newRowSet(rules []planner.Rule) *rowSet {
+	s := &rowSet{rules: rules, keys: m.newKeySet("an IN list or subquery")}
+	m.forget = append(m.forget, s.clear)
+	return s
+}
+
+func (s *rowSet) clear() {
+	s.keys.clear()
+	s.whole, s.torn = nil, nil
+}
+
+func (s *rowSet) isEmpty() bool { return len(s.whole)+len(s.torn) == 0 }
+
+func (s *rowSet) keyOf(row []value.Value) []byte {
+	s.key = s.key[:0]
+	for i, rule := range s.rules {
+		s.key = value.AppendKey(s.key, rule.Affinity.ForComparison(row[i]), rule.Collation, false)
+	}
+	return s.key
+}
+
+func (s *rowSet) insert(row []value.Value) {
+	if !s.keys.insert(s.keyOf(row)) {
+		return
+	}
+	s.keys.hold(sizeOf(row))
+	if slices.ContainsFunc(row, value.Value.IsNull) {
+		s.torn = append(s.torn, slices.Clone(row))
+	} else {
+		s.whole = append(s.whole, slices.Clone(row))
+	}
+}
+
+// contains gives NULL where only NULLs keep some row from being known to differ.
+func (s *rowSet) contains(row []value.Value) value.Value {
+	torn := slices.ContainsFunc(row, value.Value.IsNull)
+	if !torn && s.keys.has(s.keyOf(row)) {
+		return value.Bool(true)
+	}
+	mayEqual := func(other []value.Value) bool {
+		for i, rule := range s.rules {
+			if !row[i].IsNull() && !other[i].IsNull() && order(rule, row[i], other[i]) != equal {
+				return false
+			}
+		}
+		return true
+	}
+	if slices.ContainsFunc(s.torn, mayEqual) || torn && slices.ContainsFunc(s.whole, mayEqual) {
+		return value.Null
+	}
+	return value.Bool(false)
+}

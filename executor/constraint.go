@@ -1,0 +1,179 @@
+package executor
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+)
+
+// refuse fails the statement, unless the conflict is to be ignored.
+func (w *writer) refuse(resolution, kind, constraint, detail string) {
+	if resolution != "IGNORE" && w.m.err == nil {
+		w.m.resolution = resolution
+		w.m.check(&sqlerr.ConstraintError{Kind: kind, Table: w.table.Name, Constraint: constraint, Detail: detail})
+	}
+}
+
+// conform gives each value its column's affinity, and reports whether the row
+// meets the constraints that concern it alone. or is the statement's resolution.
+func (w *writer) conform(row []value.Value, or string) bool {
+	fields := w.table.Fields()
+	for i := range fields {
+		column := &fields[i]
+		if row[i].IsNull() && column.NotNull {
+			resolution := cmp.Or(or, column.NullOnConflict)
+			if resolution == "REPLACE" {
+				row[i] = w.defaults[i]()
+			}
+			if row[i].IsNull() {
+				w.refuse(resolution, "NOT NULL", w.qualified(i), column.Name+" is NULL")
+				return false
+			}
+		}
+		row[i] = column.Affinity.Apply(row[i])
+	}
+	if i := w.mistyped(row); i >= 0 {
+		w.refuse("", "TYPE", w.qualified(i), fmt.Sprintf("datatype mismatch: cannot store %s value %s in %s column",
+			strings.ToUpper(row[i].Kind().String()), brief(row[i]), fields[i].Type))
+		return false
+	}
+	if i := w.failedCheck(row); i >= 0 {
+		check := w.target.Checks[i]
+		w.refuse(or, "CHECK", check.Name, describeValues(w.table, row, check.Columns))
+		return false
+	}
+	return w.m.err == nil
+}
+
+var storedKinds = map[value.Affinity]value.Kind{
+	value.AffinityInteger: value.KindInt, value.AffinityReal: value.KindReal,
+	value.AffinityText: value.KindText, value.AffinityBlob: value.KindBlob,
+}
+
+// mistyped returns the position of a value that its column cannot hold, or -1.
+func (w *writer) mistyped(row []value.Value) int {
+	for i, v := range row {
+		if !w.table.Strict && i != w.integerKey && i < len(w.table.Columns) || v.IsNull() {
+			continue
+		}
+		if column := &w.table.Fields()[i]; v.Kind() != storedKinds[column.Affinity] && !strings.EqualFold(column.Type, "ANY") {
+			return i
+		}
+	}
+	return -1
+}
+
+// failedCheck returns the position of a CHECK that the row makes false, or -1.
+func (w *writer) failedCheck(row []value.Value) int {
+	if len(w.checks) > 0 {
+		w.expose(row)
+	}
+	return slices.IndexFunc(w.checks, func(check eval) bool { return not(check()).Truth() })
+}
+
+// expose puts a row where checks and RETURNING read it.
+func (w *writer) expose(row []value.Value) { copy(w.m.row(w.target.Row, len(row)), row) }
+
+func (w *writer) qualified(column int) string {
+	return w.table.Name + "." + w.table.Fields()[column].Name
+}
+
+// rival returns the row, other than old, that has row's values in a unique index, or nil.
+func (w *writer) rival(index *catalog.Index, old, row []value.Value) []value.Value {
+	if index.EncodeKey(&w.after, row); !w.after.Exclusive {
+		return nil
+	}
+	if old != nil {
+		if index.EncodeKey(&w.before, old); bytes.Equal(w.before.Key, w.after.Key) {
+			return nil
+		}
+	}
+	if index.HoldsRows() {
+		return w.load(w.after.Key)
+	}
+	record, found := w.m.get(w.m.Tx, w.after.Key)
+	if !found {
+		return nil
+	}
+	held := make([]value.Value, len(row))
+	if !w.m.check(index.NewRowDecoder().Decode(w.after.Key, record, held)) {
+		return nil
+	}
+	rival := w.reload(held)
+	if rival == nil {
+		w.m.check(errNoRow(w.table))
+	}
+	return rival
+}
+
+// makeRoom reports whether row can take old's place without a clash in any unique
+// index, once the rows that it is to replace are gone. Nothing is replaced for a row that is refused.
+func (w *writer) makeRoom(old, row []value.Value, or string, newKey bool) (ok, replaced bool) {
+	for _, replacing := range [2]bool{false, true} {
+		for i := range w.indexes {
+			index := w.inCheckingOrder(i)
+			resolution := cmp.Or(or, index.OnConflict)
+			if !index.Unique || (resolution == "REPLACE") != replacing || newKey && index.HoldsRows() {
+				continue
+			}
+			switch rival := w.rival(index, old, row); {
+			case rival == nil:
+			case replacing:
+				w.m.disturbed, replaced = true, true
+				w.write(rival, nil)
+			default:
+				w.refuseDuplicate(resolution, index, row)
+				return false, replaced
+			}
+		}
+	}
+	return w.m.err == nil, replaced
+}
+
+// inCheckingOrder returns the rows and then the newest index first, as SQLite tries them.
+func (w *writer) inCheckingOrder(i int) *catalog.Index {
+	return w.indexes[(len(w.indexes)-i)%len(w.indexes)]
+}
+
+func (w *writer) refuseDuplicate(resolution string, index *catalog.Index, row []value.Value) {
+	if resolution == "IGNORE" {
+		return
+	}
+	var columns []int
+	var names []string
+	for _, part := range index.Parts {
+		columns, names = append(columns, part.Column), append(names, w.qualified(part.Column))
+	}
+	constraint := strings.Join(names, ", ")
+	if index.Origin == catalog.OriginCreateIndex {
+		constraint += " (index " + index.Name + ")"
+	}
+	w.refuse(resolution, "UNIQUE", cmp.Or(index.Constraint, constraint), describeValues(w.table, row, columns)+" is taken")
+}
+
+func describeValues(table *catalog.Table, row []value.Value, columns []int) string {
+	texts := make([]string, len(columns))
+	for i, column := range columns {
+		texts[i] = table.Fields()[column].Name + " = " + brief(row[column])
+	}
+	return strings.Join(texts, ", ")
+}
+
+// brief returns a value as a literal, cut short if it is long.
+func brief(v value.Value) string {
+	const longest = 60
+	switch text := v.Text(); {
+	case len(text) <= longest:
+		return v.SQL()
+	case v.Kind() == value.KindBlob:
+		return value.Blob(text[:longest/2]).SQL() + "..."
+	default:
+		return value.Text(strings.ToValidUTF8(text[:longest], "")).SQL() + "..."
+	}
+}

@@ -1,0 +1,138 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// adviceKeys is the size of a full scan from which EXPLAIN ANALYZE names an index that would spare it.
+const adviceKeys = 1000
+
+// A trace stands around an operator under EXPLAIN, and measures it with all that is below it.
+type trace struct {
+	m        *machine
+	node     planner.Node
+	inner    operator
+	children []*trace
+
+	runs, rows, keys int64
+	elapsed          time.Duration
+}
+
+// A heading is a line of EXPLAIN that is no operator.
+type heading struct {
+	text string
+	planner.Node
+}
+
+func (h heading) String() string { return h.text }
+
+// traced compiles an operator, inside a trace if the plan is being explained.
+func (m *machine) traced(node planner.Node, compile func() operator) operator {
+	parent := m.tracing
+	if parent == nil {
+		return compile()
+	}
+	t := &trace{m: m, node: node}
+	parent.children = append(parent.children, t)
+	m.tracing = t
+	t.inner = compile()
+	m.tracing = parent
+	return t
+}
+
+func (t *trace) measure() (stop func()) {
+	started, keys := time.Now(), t.m.Reader.KeysRead()
+	return func() {
+		t.elapsed += time.Since(started)
+		t.keys += t.m.Reader.KeysRead() - keys
+	}
+}
+
+func (t *trace) open() {
+	defer t.measure()()
+	t.runs++
+	t.inner.open()
+}
+
+func (t *trace) next() bool {
+	defer t.measure()()
+	ok := t.inner.next()
+	if ok {
+		t.rows++
+	}
+	return ok
+}
+
+func (t *trace) skip(rows int64) {
+	defer t.measure()()
+	skip(t.inner, rows)
+}
+
+func (t *trace) keep(rows int64) { keep(t.inner, rows) }
+func (t *trace) close()          { t.inner.close() }
+
+// Explain gives a row of text for each operator of the plan. With analyze it first runs
+// the plan, writes too, and drops its rows.
+func (p *Program) Explain(ctx context.Context, env Env, analyze bool) *Run {
+	top := &trace{}
+	r := newRun(p, top)
+	if analyze {
+		for r.start(ctx, env); r.Next(); {
+			continue
+		}
+	} else {
+		r.reset(ctx, env)
+	}
+	lines := top.children[0].describe(nil, 0, analyze)
+	r.root.close()
+	r.showLines(lines)
+	return r
+}
+
+func (t *trace) describe(lines []string, depth int, analyzed bool) []string {
+	switch op := t.inner.(type) {
+	case *project:
+		if len(t.children) == 1 {
+			return t.children[0].describe(lines, depth, analyzed)
+		}
+	case *choice:
+		return t.children[op.cheapest()].describe(lines, depth, analyzed)
+	}
+	figures := fmt.Sprintf("estimated rows=%.0f", math.Ceil(t.node.EstimatedRows()))
+	if analyzed {
+		figures += fmt.Sprintf(", actual rows=%d, keys read=%d, time=%s", t.rows, t.keys, t.elapsed.Round(time.Microsecond))
+		if t.runs != 1 {
+			figures += fmt.Sprintf(", runs=%d", t.runs)
+		}
+	}
+	line := fmt.Sprintf("%s%s  (%s)", strings.Repeat("  ", depth), t.node, figures)
+	if scan, ok := t.node.(*planner.Scan); ok && scan.Advice != "" && t.keys >= adviceKeys {
+		line += "  would be served by: " + scan.Advice
+	}
+	lines = append(lines, line)
+	for _, child := range t.children {
+		lines = child.describe(lines, depth+1, analyzed)
+	}
+	return lines
+}
+
+// showLines makes lines the run's result, in place of the plan's own.
+func (r *Run) showLines(lines []string) {
+	if r.buffered != nil {
+		r.buffered.close()
+	}
+	r.values, r.slots = make([]value.Value, 1), []planner.Slot{0}
+	r.buffered = r.newRowSorter(r.slots)
+	for _, line := range lines {
+		r.values[0] = value.Text(line)
+		r.buffered.add(nil)
+	}
+	r.buffered.finish()
+}

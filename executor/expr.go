@@ -1,0 +1,200 @@
+package executor
+
+import (
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// An eval gives an expression's value for the row that is in the slots.
+type eval func() value.Value
+
+var arithmetic = map[planner.Op]func(a, b value.Value) value.Value{
+	planner.OpAdd: value.Add, planner.OpSubtract: value.Subtract, planner.OpMultiply: value.Multiply,
+	planner.OpDivide: value.Divide, planner.OpRemainder: value.Remainder,
+	planner.OpBitAnd: value.BitAnd, planner.OpBitOr: value.BitOr,
+	planner.OpShiftLeft: value.ShiftLeft, planner.OpShiftRight: value.ShiftRight,
+}
+
+func (m *machine) evals(exprs []*planner.Expr) []eval {
+	compiled := make([]eval, len(exprs))
+	for i, e := range exprs {
+		compiled[i] = m.eval(e)
+	}
+	return compiled
+}
+
+// evalInto evaluates each expression into dst, which it reuses.
+func evalInto(dst []value.Value, exprs []eval) []value.Value {
+	dst = dst[:0]
+	for _, e := range exprs {
+		dst = append(dst, e())
+	}
+	return dst
+}
+
+// eval compiles an expression. A nil one gives nil.
+func (m *machine) eval(e *planner.Expr) eval {
+	if e == nil {
+		return nil
+	}
+	switch e.Op {
+	case planner.OpConst:
+		return func() value.Value { return e.Value }
+	case planner.OpParam:
+		return func() value.Value { return m.Args[e.Param] }
+	case planner.OpSlot, planner.OpStored:
+		slot := &m.values[e.Slot]
+		return func() value.Value { return *slot }
+	case planner.OpIsTrue:
+		holds := m.test(e.Args[0])
+		return func() value.Value { return value.Bool(holds()) }
+	case planner.OpCompare:
+		return m.evalCompare(e)
+	case planner.OpRowCompare:
+		return m.evalRowCompare(e)
+	case planner.OpIn:
+		return m.evalIn(e)
+	case planner.OpCase:
+		return m.evalCase(e)
+	case planner.OpSubquery:
+		return m.evalFirstRow(e)
+	case planner.OpExists:
+		sub := m.subquery(e.Query)
+		return func() value.Value { return value.Bool(sub.firstRow() != nil) }
+	case planner.OpInQuery:
+		return m.evalInQuery(e)
+	default:
+		return m.evalOperator(e, m.evals(e.Args))
+	}
+}
+
+func (m *machine) evalOperator(e *planner.Expr, args []eval) eval {
+	switch e.Op {
+	case planner.OpStore:
+		return func() value.Value {
+			m.values[e.Slot] = args[0]()
+			return m.values[e.Slot]
+		}
+	case planner.OpThen:
+		return func() (last value.Value) {
+			for _, arg := range args {
+				last = arg()
+			}
+			return last
+		}
+	case planner.OpNot:
+		return func() value.Value { return not(args[0]()) }
+	case planner.OpAnd:
+		return evalJunction(args, false)
+	case planner.OpOr:
+		return evalJunction(args, true)
+	case planner.OpCoalesce:
+		return func() value.Value {
+			for _, arg := range args {
+				if v := arg(); !v.IsNull() {
+					return v
+				}
+			}
+			return value.Null
+		}
+	case planner.OpCast:
+		return func() value.Value { return value.Cast(args[0](), e.Rule.Affinity) }
+	case planner.OpCall:
+		return m.evalCall(e, args)
+	case planner.OpNegate:
+		return func() value.Value { return value.Negate(args[0]()) }
+	case planner.OpBitNot:
+		return func() value.Value { return value.BitNot(args[0]()) }
+	case planner.OpConcat:
+		return func() value.Value {
+			v, err := value.Concat(args[0](), args[1]())
+			m.check(err)
+			return v
+		}
+	default:
+		operate, l, r := arithmetic[e.Op], args[0], args[1]
+		return func() value.Value { return operate(l(), r()) }
+	}
+}
+
+func not(v value.Value) value.Value {
+	if v.IsNull() {
+		return v
+	}
+	return value.Bool(!v.Truth())
+}
+
+// evalJunction is OR if a true operand decides it, and AND if a false one does.
+func evalJunction(args []eval, deciding bool) eval {
+	return func() value.Value {
+		result := value.Bool(!deciding)
+		for _, arg := range args {
+			if v := arg(); v.IsNull() {
+				result = value.Null
+			} else if v.Truth() == deciding {
+				return value.Bool(deciding)
+			}
+		}
+		return result
+	}
+}
+
+func (m *machine) evalCase(e *planner.Expr) eval {
+	var conditions []test
+	var results []eval
+	for i := 0; i+1 < len(e.Args); i += 2 {
+		conditions, results = append(conditions, m.test(e.Args[i])), append(results, m.eval(e.Args[i+1]))
+	}
+	otherwise := m.eval(e.Args[len(e.Args)-1])
+	return func() value.Value {
+		for i, holds := range conditions {
+			if holds() {
+				return results[i]()
+			}
+		}
+		return otherwise()
+	}
+}
+
+func (m *machine) evalCall(e *planner.Expr, args []eval) eval {
+	values := make([]value.Value, len(args))
+	return func() value.Value {
+		evalInto(values, args)
+		if m.err != nil {
+			return value.Null
+		}
+		m.funcs.Collation = e.Rule.Collation
+		m.funcs.LastInsertID, m.funcs.Changes, m.funcs.TotalChanges = m.Session.LastInsertID, m.Session.Changes, m.Session.TotalChanges
+		v, err := e.Func.Call(&m.funcs, values)
+		m.check(err)
+		clear(values)
+		return v
+	}
+}
+
+// A keyer appends the key by which the current row sorts.
+type keyer func(dst []byte) []byte
+
+func (m *machine) keyer(keys []planner.SortKey) keyer {
+	exprs := make([]eval, len(keys))
+	for i, key := range keys {
+		exprs[i] = m.eval(key.Expr)
+	}
+	return func(dst []byte) []byte {
+		for i := range keys {
+			dst = appendSortKey(dst, exprs[i](), &keys[i])
+		}
+		return dst
+	}
+}
+
+func appendSortKey(dst []byte, v value.Value, key *planner.SortKey) []byte {
+	switch {
+	case !key.NullsHigh || !v.IsNull():
+		return value.AppendKey(dst, v, key.Collation, key.Desc)
+	case key.Desc:
+		return append(dst, 0x00) // no value's key starts with either byte
+	default:
+		return append(dst, 0xff)
+	}
+}

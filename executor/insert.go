@@ -1,0 +1,85 @@
+package executor
+
+import (
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+type insert struct {
+	over
+	w       *writer
+	or      string
+	values  []eval
+	upserts []upsert
+	row     []value.Value
+}
+
+type upsert struct {
+	*planner.Upsert
+	set   assignments
+	where test
+}
+
+func (m *machine) newInsert(plan *planner.Insert) *insert {
+	op := &insert{over: over{m.compile(plan.Input)}, w: m.writer(plan.Target), or: plan.Or, values: m.evals(plan.Values)}
+	for _, u := range plan.Upserts {
+		op.upserts = append(op.upserts, upsert{u, m.compileAssignments(u.Set), m.test(u.Where)})
+	}
+	return op
+}
+
+func (op *insert) next() bool {
+	m := op.w.m
+	for m.counts = true; op.input.next(); {
+		op.row = evalInto(op.row, op.values)
+		if written := op.add(op.row); written != nil && m.err == nil {
+			m.affected++
+			op.w.expose(written)
+			return true
+		}
+	}
+	clear(op.row)
+	return false
+}
+
+// add returns the row that was inserted or updated, or nil.
+func (op *insert) add(row []value.Value) []value.Value {
+	w := op.w
+	newKey := w.assignKeys(row)
+	if !w.conform(row, op.or) {
+		return nil
+	}
+	for _, u := range op.upserts {
+		for i := range w.indexes {
+			if index := w.inCheckingOrder(i); index.Unique && (u.Index == nil || u.Index == index) {
+				if existing := w.rival(index, nil, row); existing != nil {
+					return op.resolve(u, existing, row)
+				}
+			}
+		}
+	}
+	if ok, _ := w.makeRoom(nil, row, op.or, newKey); !ok {
+		return nil
+	}
+	w.write(nil, row)
+	if w.integerKey >= 0 {
+		w.m.Session.LastInsertID = row[w.integerKey].Int()
+	} else if w.table.IsHeap() {
+		w.m.Session.LastInsertID = row[len(row)-1].Int()
+	}
+	return row
+}
+
+func (op *insert) resolve(u upsert, existing, excluded []value.Value) []value.Value {
+	m := op.w.m
+	copy(m.row(u.Existing, len(existing)), existing)
+	copy(m.row(u.Excluded, len(excluded)), excluded)
+	if len(u.set) == 0 || !u.where() {
+		return nil
+	}
+	row := u.set.applyTo(nil, existing)
+	if !op.w.update(existing, row, "ABORT") {
+		return nil
+	}
+	return row
+}

@@ -1,0 +1,103 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// A machine is the state that a compiled plan's operators and closures share.
+//
+// Errors are sticky, as in bufio.Scanner: the first is kept, a failed expression
+// gives NULL, and every source of rows then runs dry.
+type machine struct {
+	Env
+	ctx    context.Context
+	values []value.Value // the slots
+	err    error
+	ticks  uint
+	memory int64
+	now    time.Time
+	funcs  function.Env
+
+	// forget drops what is cached for the length of one run.
+	forget     []func()
+	subqueries map[*planner.Subquery]*subquery
+	stores     map[int]*store
+	tracing    *trace // the operator being compiled, under EXPLAIN
+	live       bool   // scans being compiled read the transaction's latest state
+
+	writeState
+}
+
+func (m *machine) init(slots int, tracing *trace) {
+	m.values, m.tracing = make([]value.Value, slots), tracing
+	m.funcs.Now = func() time.Time {
+		if m.now.IsZero() {
+			m.now = time.Now()
+		}
+		return m.now
+	}
+}
+
+func (m *machine) reset(ctx context.Context, env Env) {
+	m.Env, m.ctx, m.err = env, ctx, ctx.Err()
+	m.memory, m.now = 0, time.Time{}
+	m.resetWrites()
+}
+
+// release lets go of the run's data, while the machine waits in its pool.
+func (m *machine) release() {
+	for _, forget := range m.forget {
+		forget()
+	}
+	clear(m.values)
+	m.Env, m.ctx = Env{}, nil
+}
+
+// check records err, and reports whether the run may go on.
+func (m *machine) check(err error) bool {
+	if err != nil && m.err == nil {
+		m.err = err
+	}
+	return m.err == nil
+}
+
+func (m *machine) failf(format string, args ...any) { m.check(fmt.Errorf(format, args...)) }
+
+// tick is called for each step of any loop that can be long, so that a cancelled context stops it.
+func (m *machine) tick() bool {
+	if m.ticks++; m.ticks%256 == 0 {
+		return m.check(m.ctx.Err())
+	}
+	return m.err == nil
+}
+
+// row returns the n slots from first on.
+func (m *machine) row(first planner.Slot, n int) []value.Value {
+	return m.values[first : int(first)+n]
+}
+
+// save appends the values of slots to dst.
+func (m *machine) save(dst []value.Value, slots []planner.Slot) []value.Value {
+	for _, slot := range slots {
+		dst = append(dst, m.values[slot])
+	}
+	return dst
+}
+
+func (m *machine) restore(slots []planner.Slot, saved []value.Value) {
+	for i, slot := range slots {
+		m.values[slot] = saved[i]
+	}
+}
+
+func (m *machine) setNull(slots []planner.Slot) {
+	for _, slot := range slots {
+		m.values[slot] = value.Null
+	}
+}

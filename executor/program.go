@@ -1,0 +1,152 @@
+// Package executor runs plans: it compiles their expressions to closures, streams
+// rows through their operators, and keeps every index in step with its table.
+//
+// Given the plan of UPDATE users SET name = 'bo' WHERE id = 7, it reads the row
+// (7, 'ann') and makes three writes in the caller's transaction:
+//
+//	put     users    7         'bo'
+//	delete  by_name  'ann', 7
+//	put     by_name  'bo', 7
+//
+// This package is the engine's inside and may change.
+package executor
+
+import (
+	"context"
+	"sync"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/planner"
+)
+
+// Env is what one run of a plan works on.
+type Env struct {
+	// Reader does not change while the statement runs, so the statement never
+	// meets its own writes. Tx takes those, and is nil for a query.
+	Reader  kv.Reader
+	Tx      kv.Tx
+	Catalog *catalog.Catalog
+	Schema  *catalog.Schema
+	Session *Session
+	Args    []value.Value
+	// MemoryLimit bounds, in bytes, what sorts, hash tables and queues hold at once.
+	MemoryLimit int64
+}
+
+// A Session is what a connection's statements leave for later ones.
+type Session struct {
+	LastInsertID, Changes, TotalChanges int64
+	// Changed counts the open transaction's row changes by table.
+	Changed map[catalog.Space]int64
+
+	deferred map[foreignKeyID][]string // the keys of rows that may lack a parent
+}
+
+// EndTransaction forgets what belonged to the transaction.
+func (s *Session) EndTransaction() {
+	clear(s.Changed)
+	s.deferred = nil
+}
+
+// A Program is a plan ready to run, from many goroutines at once.
+type Program struct {
+	plan *planner.Plan
+	idle sync.Pool // of *Run, which are compiled once and used many times
+}
+
+// NewProgram wraps a plan.
+func NewProgram(plan *planner.Plan) *Program {
+	p := &Program{plan: plan}
+	p.idle.New = func() any { return newRun(p, nil) }
+	return p
+}
+
+// A Run is one execution of a program. It must be closed, and not used after that.
+type Run struct {
+	machine
+	program *Program
+	root    operator
+	slots   []planner.Slot // of the result
+	// buffered holds the rows of a statement that has run to its end.
+	buffered *rowSorter
+}
+
+func newRun(p *Program, tracing *trace) *Run {
+	r := &Run{program: p}
+	r.init(p.plan.Slots, tracing)
+	r.root = r.compile(p.plan.Root)
+	for _, column := range p.plan.Columns {
+		r.slots = append(r.slots, column.Slot)
+	}
+	return r
+}
+
+// Start begins a run. A query does its work as its rows are asked for. A write
+// has done all of its work when Start returns, and no longer needs env.
+func (p *Program) Start(ctx context.Context, env Env) *Run {
+	r := p.idle.Get().(*Run)
+	r.start(ctx, env)
+	return r
+}
+
+func (r *Run) start(ctx context.Context, env Env) {
+	r.reset(ctx, env)
+	r.root.open()
+	if env.Tx == nil {
+		return
+	}
+	if len(r.slots) > 0 {
+		r.buffered = r.newRowSorter(r.slots)
+	}
+	for r.root.next() {
+		if r.buffered != nil {
+			r.buffered.add(nil)
+		}
+	}
+	r.root.close()
+	r.finishWrites()
+	if r.buffered != nil {
+		r.buffered.finish()
+		r.ctx = context.WithoutCancel(ctx) // what a write has done is reported whole
+	}
+}
+
+// Next moves to the next row. After false, check Err.
+func (r *Run) Next() bool {
+	switch {
+	case r.err != nil:
+		return false
+	case r.buffered != nil:
+		return r.buffered.next()
+	default:
+		return r.Tx == nil && r.root.next() && r.err == nil
+	}
+}
+
+// Column returns the i-th value of the current row.
+func (r *Run) Column(i int) value.Value { return r.values[r.slots[i]] }
+
+// Err returns what stopped the run.
+func (r *Run) Err() error { return r.err }
+
+// Resolution says what a failed write asks of its transaction: "FAIL" keeps the
+// statement's earlier rows, "ROLLBACK" undoes the transaction, and anything else the statement.
+func (r *Run) Resolution() string { return r.resolution }
+
+// RowsAffected counts the rows that a write itself inserted, updated or deleted.
+func (r *Run) RowsAffected() int64 { return r.affected }
+
+// Close frees what the run holds.
+func (r *Run) Close() {
+	r.root.close()
+	if r.buffered != nil {
+		r.buffered.close()
+		r.buffered = nil
+	}
+	r.release()
+	if r.tracing == nil {
+		r.program.idle.Put(r)
+	}
+}

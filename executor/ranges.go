@@ -1,0 +1,147 @@
+package executor
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/planner"
+)
+
+// ranges turns a scan's expressions into key ranges that do not overlap, in reading order.
+type ranges struct {
+	plan    *planner.Scan
+	matches []match
+	bounds  []bound
+	pattern eval
+
+	startsWith string
+	more       bool // some combination of the matches' values is still to come
+	prefix     []byte
+	pending    []kv.Range // the rest of the current combination's
+}
+
+// A match is the values that one part of the key runs through.
+type match struct {
+	values []eval
+	query  *subquery
+	keys   [][]byte
+	at     int
+}
+
+type bound struct {
+	exprs  []eval
+	values []value.Value
+}
+
+func (m *machine) newRanges(plan *planner.Scan) *ranges {
+	r := &ranges{plan: plan}
+	for _, equal := range plan.Equal {
+		compiled := match{values: m.evals(equal.Values)}
+		if equal.Query != nil {
+			compiled.query = m.subquery(equal.Query)
+		}
+		r.matches = append(r.matches, compiled)
+	}
+	for _, b := range plan.Bounds {
+		r.bounds = append(r.bounds, bound{exprs: m.evals(b.Values)})
+	}
+	if plan.Pattern != nil {
+		r.pattern = m.eval(plan.Pattern.Text)
+	}
+	return r
+}
+
+func (r *ranges) open() {
+	r.more, r.pending = true, r.pending[:0]
+	for i := range r.matches {
+		r.more = r.more && r.matches[i].open(&r.plan.Equal[i], r.plan.Index.Order[i], r.plan.Reverse)
+	}
+	for i := range r.bounds {
+		r.bounds[i].values = evalInto(r.bounds[i].values, r.bounds[i].exprs)
+	}
+	if r.pattern != nil {
+		r.startsWith = function.PatternPrefix(r.pattern().Text(), r.plan.Pattern.Glob)
+	}
+}
+
+// open reports whether any value can match.
+func (x *match) open(plan *planner.Match, part catalog.KeyPart, reverse bool) bool {
+	x.keys, x.at = x.keys[:0], 0
+	add := func(v value.Value) {
+		if v.IsNull() && !plan.MatchNull {
+			return
+		}
+		n := len(x.keys)
+		x.keys = slices.Grow(x.keys, 1)[:n+1] // keeps the buffer of an earlier run
+		x.keys[n] = part.Append(x.keys[n][:0], plan.Affinity.ForComparison(v))
+	}
+	for _, v := range x.values {
+		add(v())
+	}
+	if x.query != nil {
+		for _, row := range x.query.allRows().whole {
+			add(row[0])
+		}
+	}
+	if len(x.keys) > 1 {
+		slices.SortFunc(x.keys, bytes.Compare)
+		if x.keys = slices.CompactFunc(x.keys, bytes.Equal); reverse {
+			slices.Reverse(x.keys)
+		}
+	}
+	return len(x.keys) > 0
+}
+
+// nextPrefix returns the next combination of the matches' values, as the start of a key.
+func (r *ranges) nextPrefix() ([]byte, bool) {
+	if !r.more {
+		return nil, false
+	}
+	r.prefix = append(r.prefix[:0], r.plan.Index.Prefix()...)
+	for i := range r.matches {
+		r.prefix = append(r.prefix, r.matches[i].keys[r.matches[i].at]...)
+	}
+	r.more = false
+	for i := len(r.matches) - 1; i >= 0 && !r.more; i-- {
+		x := &r.matches[i]
+		x.at = (x.at + 1) % len(x.keys)
+		r.more = x.at > 0
+	}
+	return r.prefix, true
+}
+
+// next returns a range that is valid until the next call. It may be empty.
+func (r *ranges) next() (kv.Range, bool) {
+	if len(r.pending) > 0 {
+		last := r.pending[0]
+		r.pending = r.pending[:0]
+		return last, true
+	}
+	prefix, ok := r.nextPrefix()
+	if !ok {
+		return kv.Range{}, false
+	}
+	first := r.plan.Index.RangeAt(prefix, len(r.matches))
+	for i := range r.bounds {
+		r.plan.Bounds[i].Narrow(&first, r.bounds[i].values)
+	}
+	if r.pattern != nil {
+		// A pattern reads a blob as text, and blobs lie in a range of their own.
+		second := first
+		first.StartsWith(value.Text(r.startsWith))
+		second.StartsWith(value.Blob(""))
+		if r.plan.Reverse != r.plan.Index.Order[len(r.matches)].Desc {
+			first, second = second, first
+		}
+		r.pending = append(r.pending, second.Range)
+	}
+	return first.Range, true
+}
+
+func (r *ranges) isLast() bool { return !r.more && len(r.pending) == 0 }
+
+func isEmpty(r kv.Range) bool { return bytes.Compare(r.Start, r.End) >= 0 }

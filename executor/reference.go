@@ -1,0 +1,212 @@
+package executor
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// maxCascadeDepth bounds how far one change may set off others, as in SQLite.
+const maxCascadeDepth = 1000
+
+// A reference enforces one foreign key.
+//
+// A row that lacks its parent is not yet a violation: a later row may mend it. It
+// becomes a suspect, and is looked at again when the statement ends or, if the key
+// is deferred, at the commit. So savepoints have nothing here to undo.
+type reference struct {
+	*planner.Reference
+	m     *machine
+	find  operator // only where the parent is written
+	child *writer  // only where an action changes the child
+	key   []byte
+}
+
+type suspect struct {
+	ref    *reference
+	rowKey string
+}
+
+type foreignKeyID struct {
+	table catalog.Space
+	id    int
+}
+
+func (m *machine) newChildReference(plan *planner.Reference) *reference {
+	ref := &reference{Reference: plan, m: m}
+	if plan.Broken == nil {
+		m.live = true
+		ref.find = m.compile(plan.Find)
+		m.live = false
+	}
+	if plan.Target != nil {
+		ref.child = m.writer(plan.Target)
+	}
+	return ref
+}
+
+// followReferences does what the table's foreign keys, and those that refer to it, ask after a change.
+func (w *writer) followReferences(old, row []value.Value) {
+	for _, ref := range w.parents {
+		if row != nil && (old == nil || ref.concerns(old, row)) && !ref.hasParent(row) {
+			ref.suspect(rowKey(w.table, row))
+		}
+	}
+	for _, ref := range w.children {
+		if old != nil && w.m.err == nil && ref.Broken == nil {
+			ref.parentChanged(old, row)
+		}
+	}
+}
+
+// concerns reports whether an update changes the foreign key, or the key by which a suspect is known.
+func (r *reference) concerns(old, row []value.Value) bool {
+	differs := func(column int) bool { return !value.Identical(old[column], row[column]) }
+	return slices.ContainsFunc(r.Columns, differs) ||
+		slices.ContainsFunc(r.Child.Rows.Parts, func(part catalog.KeyPart) bool { return differs(part.Column) })
+}
+
+// hasParent also holds for a row whose foreign key has a NULL, which refers to nothing.
+func (r *reference) hasParent(row []value.Value) bool {
+	if slices.ContainsFunc(r.Columns, func(column int) bool { return row[column].IsNull() }) {
+		return true
+	}
+	if !r.m.check(r.Broken) {
+		return false
+	}
+	parent := r.ParentKey
+	r.key = append(r.key[:0], parent.Prefix()...)
+	for i, part := range parent.Parts {
+		r.key = part.Append(r.key, parent.Table.Columns[part.Column].Affinity.ForComparison(row[r.ChildColumns[i]]))
+	}
+	_, found := r.m.get(r.m.Tx, r.key)
+	return found
+}
+
+func (r *reference) suspect(rowKey []byte) {
+	if !r.Deferred {
+		r.m.suspects = append(r.m.suspects, suspect{r, string(rowKey)})
+		return
+	}
+	s, id := r.m.Session, foreignKeyID{r.Child.ID, r.ID}
+	if s.deferred == nil {
+		s.deferred = map[foreignKeyID][]string{}
+	}
+	s.deferred[id] = append(s.deferred[id], string(rowKey))
+}
+
+func (r *reference) loadChild(key []byte) []value.Value {
+	return r.m.loadRow(r.m.Tx, r.Child, r.Child.Rows.NewRowDecoder(), key)
+}
+
+func (s suspect) verify() {
+	if r := s.ref; r.m.tick() {
+		if row := r.loadChild([]byte(s.rowKey)); row != nil && !r.hasParent(row) {
+			r.violate(row)
+		}
+	}
+}
+
+func (r *reference) violate(row []value.Value) {
+	names := make([]string, len(r.Columns))
+	for i, column := range r.Columns {
+		names[i] = r.Child.Name + "." + r.Child.Columns[column].Name
+	}
+	r.m.check(&sqlerr.ConstraintError{
+		Kind: "FOREIGN KEY", Table: r.Child.Name, Constraint: cmp.Or(r.Name, strings.Join(names, ", ")),
+		Detail: fmt.Sprintf("%s would have no parent in %s", describeValues(r.Child, row, r.Columns), r.Parent),
+	})
+}
+
+// parentChanged acts on the children of a parent that is updated to row, or deleted if that is nil.
+func (r *reference) parentChanged(old, row []value.Value) {
+	m, parts, action := r.m, r.ParentKey.Parts, r.OnDelete
+	if row != nil {
+		action = r.OnUpdate
+		if !slices.ContainsFunc(parts, func(p catalog.KeyPart) bool { return value.Compare(old[p.Column], row[p.Column], p.Collation) != 0 }) {
+			return
+		}
+	}
+	if m.depth++; m.depth > maxCascadeDepth {
+		m.failf("foreign key actions cascade too deep: the limit is %d levels", maxCascadeDepth)
+	}
+	children := r.childrenOf(old)
+	for children.next() {
+		switch action {
+		case "CASCADE", "SET NULL", "SET DEFAULT":
+			r.act(action, bytes.Clone(children.record), row)
+		case "RESTRICT":
+			r.violate(r.loadChild(children.record))
+		default:
+			r.suspect(children.record)
+		}
+	}
+	children.close()
+	m.depth--
+}
+
+// childrenOf gathers the keys of a parent's children, since acting on one may need the same scan.
+func (r *reference) childrenOf(parent []value.Value) *sorter {
+	for i, part := range r.ParentKey.Parts {
+		r.m.values[r.Key+planner.Slot(i)] = parent[part.Column]
+	}
+	keys := r.m.newSorter()
+	for r.find.open(); r.find.next(); {
+		keys.add(nil, rowKey(r.Child, r.m.row(r.Row, len(r.Child.Fields()))))
+	}
+	r.find.close()
+	keys.finish()
+	return keys
+}
+
+func (r *reference) act(action string, childKey []byte, parent []value.Value) {
+	old := r.child.load(childKey)
+	if old == nil {
+		return // an earlier action took it
+	}
+	r.m.disturbed = true
+	r.m.Session.TotalChanges++
+	if action == "CASCADE" && parent == nil {
+		r.child.write(old, nil)
+		return
+	}
+	row := slices.Clone(old)
+	for i, column := range r.ChildColumns {
+		switch action {
+		case "CASCADE":
+			row[column] = parent[r.ParentKey.Parts[i].Column]
+		case "SET NULL":
+			row[column] = value.Null
+		default:
+			row[column] = r.child.defaults[column]()
+		}
+	}
+	if r.child.update(old, row, "ABORT") && action == "SET DEFAULT" {
+		r.suspect(rowKey(r.Child, row)) // the default may be the very key that went
+	}
+}
+
+// DeferredTables lists the tables with rows that a commit must first verify.
+func (s *Session) DeferredTables() (tables []catalog.Space) {
+	for id := range s.deferred {
+		tables = append(tables, id.table)
+	}
+	slices.Sort(tables)
+	return slices.Compact(tables)
+}
+
+func (m *machine) verifyDeferred(plan *planner.Verify) {
+	for _, planned := range plan.References {
+		ref := &reference{Reference: planned, m: m}
+		for _, key := range m.Session.deferred[foreignKeyID{ref.Child.ID, ref.ID}] {
+			suspect{ref, key}.verify()
+		}
+	}
+}

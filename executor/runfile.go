@@ -1,0 +1,108 @@
+package executor
+
+import (
+	"bufio"
+	"container/heap"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+)
+
+// A runFile is a temporary file of sorted runs, which it merges.
+type runFile struct {
+	file   *os.File
+	writer *bufio.Writer
+	ends   []int64 // of each run
+
+	merging queue[*run]
+	started bool
+}
+
+// A run is being read.
+type run struct {
+	rank
+	reader *bufio.Reader
+	record []byte
+}
+
+func newRunFile() (*runFile, error) {
+	file, err := os.CreateTemp("", "sett-sort-")
+	if err != nil {
+		return nil, fmt.Errorf("making a temporary file for a sort: %w", err)
+	}
+	_ = os.Remove(file.Name()) // where an open file can go, a killed process leaves none
+	return &runFile{file: file, writer: bufio.NewWriterSize(file, 64<<10)}, nil
+}
+
+// write leaves any error to endRun.
+func (f *runFile) write(key, record []byte) {
+	for _, part := range [][]byte{key, record} {
+		_, _ = f.writer.Write(binary.AppendUvarint(f.writer.AvailableBuffer(), uint64(len(part))))
+		_, _ = f.writer.Write(part)
+	}
+}
+
+func (f *runFile) endRun() error {
+	if err := f.writer.Flush(); err != nil {
+		return fmt.Errorf("writing a sort's temporary file: %w", err)
+	}
+	end, err := f.file.Seek(0, io.SeekCurrent)
+	f.ends = append(f.ends, end)
+	return err
+}
+
+func (f *runFile) startMerge() error {
+	var start int64
+	for number, end := range f.ends {
+		r := &run{reader: bufio.NewReader(io.NewSectionReader(f.file, start, end-start)), rank: rank{number: number}}
+		if ok, err := r.advance(); err != nil {
+			return err
+		} else if ok {
+			heap.Push(&f.merging, r)
+		}
+		start = end
+	}
+	return nil
+}
+
+// next returns the run whose current record is the least, or nil at the end.
+func (f *runFile) next() (*run, error) {
+	if f.started && len(f.merging) > 0 {
+		if ok, err := f.merging[0].advance(); err != nil {
+			return nil, err
+		} else if ok {
+			heap.Fix(&f.merging, 0)
+		} else {
+			heap.Pop(&f.merging)
+		}
+	}
+	if f.started = true; len(f.merging) == 0 {
+		return nil, nil
+	}
+	return f.merging[0], nil
+}
+
+func (f *runFile) close() {
+	_ = f.file.Close() // nothing in it is needed any more
+	_ = os.Remove(f.file.Name())
+}
+
+func (r *run) advance() (bool, error) {
+	if _, err := r.reader.Peek(1); errors.Is(err, io.EOF) {
+		return false, nil
+	}
+	for _, part := range []*[]byte{&r.key, &r.record} {
+		size, err := binary.ReadUvarint(r.reader)
+		if err == nil {
+			*part = slices.Grow((*part)[:0], int(size))[:size]
+			_, err = io.ReadFull(r.reader, *part)
+		}
+		if err != nil {
+			return false, fmt.Errorf("reading a sort's temporary file: %w", err)
+		}
+	}
+	return true, nil
+}

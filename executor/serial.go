@@ -1,0 +1,130 @@
+package executor
+
+import (
+	"math"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// A serial is the highest value of an integer key, as far as the statement knows it.
+type serial struct {
+	known, empty bool
+	highest      int64
+}
+
+// A sequence is a table's row in sqlite_sequence.
+type sequence struct {
+	known, raised bool
+	highest       int64
+}
+
+// serialIndex returns the index on the heap's rowid (0) or the INTEGER PRIMARY KEY (1), or nil.
+func (w *writer) serialIndex(which int) *catalog.Index {
+	switch {
+	case which == 0 && w.table.IsHeap():
+		return w.table.Rows
+	case which == 1 && w.integerKey >= 0:
+		return w.table.PrimaryKey()
+	}
+	return nil
+}
+
+// assignKeys numbers the integer keys that a new row leaves NULL, and reports whether its own key was one.
+func (w *writer) assignKeys(row []value.Value) (newKey bool) {
+	for which := range w.serials {
+		index := w.serialIndex(which)
+		if index == nil || !row[index.Parts[0].Column].IsNull() {
+			continue
+		}
+		s := &w.serials[which]
+		if w.touch(); !s.known {
+			*s = w.readSerial(index)
+		}
+		highest := s.highest
+		if which == 1 && w.table.Autoincrement {
+			highest = max(highest, w.readSequence().highest)
+		}
+		if highest == math.MaxInt64 {
+			w.m.failf("table %s is full: it has had the highest integer key, so no key can be assigned", w.table.Name)
+		}
+		row[index.Parts[0].Column] = value.Int(highest + 1)
+		newKey = newKey || index.HoldsRows()
+	}
+	return newKey
+}
+
+func (w *writer) readSerial(index *catalog.Index) serial {
+	part := index.Parts[0]
+	cursor := w.m.Tx.Scan(index.Span(), !part.Desc)
+	defer cursor.Close()
+	if !cursor.Next() {
+		w.m.check(cursor.Err())
+		return serial{known: true, empty: true}
+	}
+	key := cursor.Key()[len(index.Prefix()):]
+	size, err := value.KeySize(key, part.Desc)
+	if !w.m.check(err) {
+		return serial{}
+	}
+	return serial{known: true, highest: value.DecodeKey(key[:size], value.AffinityInteger, part.Desc).Int()}
+}
+
+// noteSerials keeps what is known of the highest keys true across a change.
+func (w *writer) noteSerials(old, row []value.Value) {
+	for which := range w.serials {
+		s := &w.serials[which]
+		if !s.known {
+			continue
+		}
+		column := w.serialIndex(which).Parts[0].Column
+		if old != nil && old[column].Int() == s.highest {
+			s.known = false
+		} else if row != nil && (s.empty || row[column].Int() > s.highest) {
+			s.empty, s.highest = false, row[column].Int()
+		}
+	}
+	if w.table.Autoincrement && old == nil {
+		if s, key := w.readSequence(), row[w.integerKey].Int(); key > s.highest {
+			s.highest, s.raised = key, true
+		}
+	}
+}
+
+func (w *writer) readSequence() *sequence {
+	if !w.sequence.known {
+		w.sequence.known = true
+		if _, row := w.m.sequenceRow(w.table); row != nil {
+			w.sequence.highest = row[1].Int()
+		}
+	}
+	return &w.sequence
+}
+
+func (w *writer) saveSequence() {
+	if w.sequence.raised && w.m.err == nil {
+		sequences, old := w.m.sequenceRow(w.table)
+		sequences.write(old, []value.Value{value.Text(w.table.Name), value.Int(w.sequence.highest)})
+	}
+}
+
+// sequenceRow returns a writer of sqlite_sequence, and the table's row there or nil.
+func (m *machine) sequenceRow(table *catalog.Table) (*writer, []value.Value) {
+	w := m.newWriter(&planner.Target{Table: m.Schema.Table(catalog.Main, catalog.SequenceTable)})
+	return w, w.reload([]value.Value{value.Text(table.Name)})
+}
+
+// moveSequence follows a table that is renamed, or dropped if renamed is nil.
+func (m *machine) moveSequence(table, renamed *catalog.Table) {
+	if !table.Autoincrement || renamed != nil && renamed.Name == table.Name {
+		return
+	}
+	switch sequences, old := m.sequenceRow(table); {
+	case old == nil:
+	case renamed == nil:
+		sequences.write(old, nil)
+	default:
+		sequences.write(old, []value.Value{value.Text(renamed.Name), old[1]})
+	}
+}

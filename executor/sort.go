@@ -1,0 +1,108 @@
+package executor
+
+import (
+	"bytes"
+
+	"github.com/settdb/sett/planner"
+)
+
+type sort struct {
+	input     operator
+	lead      keyer // the keys that the input is already in the order of
+	rest      keyer
+	presorted bool
+	rows      *rowSorter
+	key, last []byte
+}
+
+func (m *machine) newSort(plan *planner.Sort) *sort {
+	return &sort{
+		input: m.compile(plan.Input), lead: m.keyer(plan.Keys[:plan.Presorted]), rest: m.keyer(plan.Keys[plan.Presorted:]),
+		presorted: plan.Presorted > 0, rows: m.newRowSorter(plan.Carry),
+	}
+}
+
+func (s *sort) keep(rows int64) { s.rows.top = rows }
+
+func (s *sort) open() {
+	s.input.open()
+	for read := int64(0); s.input.next(); read++ {
+		s.key = s.lead(s.key[:0])
+		if s.presorted {
+			if read >= s.rows.top && !bytes.Equal(s.key, s.last) {
+				break // all later rows sort later
+			}
+			s.last = append(s.last[:0], s.key...)
+		}
+		s.key = s.rest(s.key)
+		s.rows.add(s.key)
+	}
+	s.input.close()
+	s.rows.finish()
+}
+
+func (s *sort) next() bool { return s.rows.next() }
+
+func (s *sort) close() {
+	s.input.close()
+	s.rows.close()
+}
+
+// A setOperation sorts both sides together, so that equal rows meet.
+type setOperation struct {
+	op          string
+	left, right operator
+	keyer       keyer
+	rows        *rowSorter
+	key, record []byte
+	more        bool // rows is on a record that has not been looked at
+}
+
+// The last byte of a key says which side its row came from.
+const (
+	fromLeft = 1 << iota
+	fromRight
+)
+
+func (m *machine) newSetOperation(plan *planner.SetOperation) *setOperation {
+	return &setOperation{
+		op: plan.Op, left: m.compile(plan.Left), right: m.compile(plan.Right),
+		keyer: m.keyer(plan.Keys), rows: m.newRowSorter(plan.Slots),
+	}
+}
+
+func (s *setOperation) open() {
+	for i, input := range []operator{s.left, s.right} {
+		for input.open(); input.next(); {
+			s.key = append(s.keyer(s.key[:0]), fromLeft<<i)
+			s.rows.add(s.key)
+		}
+		input.close()
+	}
+	s.rows.finish()
+	s.more = s.rows.sorter.next()
+}
+
+func (s *setOperation) next() bool {
+	for s.more {
+		s.key = append(s.key[:0], s.rows.key[:len(s.rows.key)-1]...)
+		var sides byte
+		for ; s.more && bytes.HasPrefix(s.rows.key, s.key); s.more = s.rows.sorter.next() {
+			// Of equal rows, SQLite gives the first of the right side in a UNION, and else of the left.
+			if side := s.rows.key[len(s.key)]; sides == 0 || sides&side == 0 && s.op == "UNION" {
+				s.record = append(s.record[:0], s.rows.record...)
+			}
+			sides |= s.rows.key[len(s.key)]
+		}
+		if s.op == "UNION" || s.op == "INTERSECT" && sides == fromLeft|fromRight || s.op == "EXCEPT" && sides == fromLeft {
+			return s.rows.load(s.record)
+		}
+	}
+	return false
+}
+
+func (s *setOperation) close() {
+	s.left.close()
+	s.right.close()
+	s.rows.close()
+}

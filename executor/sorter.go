@@ -1,0 +1,199 @@
+package executor
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// A sorter orders records by key, keeping equal ones as they came. Past its share
+// of the memory limit, it moves sorted runs to a temporary file and merges them.
+type sorter struct {
+	m      *machine
+	memory account
+	data   []byte
+	items  []item
+	// top is how many of the least records are wanted, and cutoff a key that is known to be too high.
+	top    int64
+	cutoff []byte
+	runs   *runFile
+
+	at          int
+	key, record []byte // the current ones, valid until next
+}
+
+// An item is a key and its record, which lie side by side in data.
+type item struct {
+	head       uint64 // the key's first bytes, which settle most comparisons
+	start      int
+	keySize    uint32
+	recordSize uint32
+}
+
+const itemSize = 24
+
+func (m *machine) newSorter() *sorter {
+	return &sorter{m: m, memory: account{m: m}, top: unlimited}
+}
+
+// admits reports whether a record with this key could be among the top.
+func (s *sorter) admits(key []byte) bool { return s.cutoff == nil || bytes.Compare(key, s.cutoff) < 0 }
+
+func (s *sorter) add(key, record []byte) {
+	var head [8]byte
+	copy(head[:], key)
+	s.items = append(s.items, item{binary.BigEndian.Uint64(head[:]), len(s.data), uint32(len(key)), uint32(len(record))})
+	s.data = append(append(s.data, key...), record...)
+	s.memory.add(len(key) + len(record) + itemSize)
+	const slack = 64
+	switch {
+	case int64(len(s.items)-slack)/2 > s.top:
+		s.dropAllButTop()
+	case s.memory.shouldSpill():
+		s.spill()
+	}
+}
+
+func (s *sorter) keyOf(it item) []byte { return s.data[it.start:][:it.keySize] }
+
+func (s *sorter) recordOf(it item) []byte {
+	return s.data[it.start+int(it.keySize):][:it.recordSize]
+}
+
+func (s *sorter) sort() {
+	slices.SortFunc(s.items, func(a, b item) int {
+		if a.head != b.head {
+			return cmp.Compare(a.head, b.head)
+		}
+		if c := bytes.Compare(s.keyOf(a), s.keyOf(b)); c != 0 {
+			return c
+		}
+		return a.start - b.start
+	})
+}
+
+func (s *sorter) dropAllButTop() {
+	s.sort()
+	s.items = s.items[:s.top]
+	kept := make([]byte, 0, len(s.data))
+	for i, it := range s.items {
+		s.items[i].start = len(kept)
+		kept = append(append(kept, s.keyOf(it)...), s.recordOf(it)...)
+	}
+	s.data = kept
+	s.cutoff = bytes.Clone(s.keyOf(s.items[s.top-1]))
+	s.memory.release()
+	s.memory.add(len(kept) + len(s.items)*itemSize)
+}
+
+func (s *sorter) spill() {
+	if s.runs == nil {
+		var err error
+		if s.runs, err = newRunFile(); !s.m.check(err) {
+			return
+		}
+	}
+	s.sort()
+	for _, it := range s.items {
+		s.runs.write(s.keyOf(it), s.recordOf(it))
+	}
+	s.m.check(s.runs.endRun())
+	s.data, s.items = s.data[:0], s.items[:0]
+	s.memory.release()
+}
+
+// finish ends the adding, and starts the reading.
+func (s *sorter) finish() {
+	if s.m.err != nil {
+		return
+	}
+	if s.at = 0; s.runs == nil {
+		s.sort()
+		return
+	}
+	s.spill()
+	s.data, s.items = nil, nil
+	s.m.check(s.runs.startMerge())
+}
+
+func (s *sorter) next() bool {
+	if !s.m.tick() {
+		return false
+	}
+	if s.runs != nil {
+		run, err := s.runs.next()
+		if !s.m.check(err) || run == nil {
+			return false
+		}
+		s.key, s.record = run.key, run.record
+		return true
+	}
+	if s.at == len(s.items) {
+		return false
+	}
+	s.key, s.record = s.keyOf(s.items[s.at]), s.recordOf(s.items[s.at])
+	s.at++
+	return true
+}
+
+// close empties the sorter, which can then be used again.
+func (s *sorter) close() {
+	const largestKept = 16 << 10
+	if s.runs != nil {
+		s.runs.close()
+	}
+	if cap(s.data) > largestKept {
+		s.data, s.items = nil, nil
+	}
+	s.data, s.items, s.at, s.cutoff, s.runs, s.key, s.record = s.data[:0], s.items[:0], 0, nil, nil, nil, nil
+	s.memory.release()
+}
+
+// A rowSorter sorts the values of some slots.
+type rowSorter struct {
+	*sorter
+	slots  []planner.Slot
+	buffer []byte
+}
+
+func (m *machine) newRowSorter(slots []planner.Slot) *rowSorter {
+	return &rowSorter{sorter: m.newSorter(), slots: slots}
+}
+
+// add takes the row that is in the slots.
+func (s *rowSorter) add(key []byte) {
+	if !s.admits(key) {
+		return
+	}
+	s.buffer = s.buffer[:0]
+	for _, slot := range s.slots {
+		// There are no column ids to skip, so that count carries the JSON mark.
+		v, mark := s.m.values[slot], 0
+		if v.IsJSON() {
+			mark = 1
+		}
+		s.buffer = value.AppendField(s.buffer, mark, v)
+	}
+	s.sorter.add(key, s.buffer)
+}
+
+// next puts the next row in the slots.
+func (s *rowSorter) next() bool { return s.sorter.next() && s.load(s.record) }
+
+func (s *rowSorter) load(record []byte) bool {
+	var field value.Field
+	for _, slot := range s.slots {
+		var err error
+		if record, err = field.Read(record); err != nil {
+			return s.m.check(err)
+		}
+		if s.m.values[slot] = field.Value(); field.Skipped > 0 {
+			s.m.values[slot] = value.JSON(s.m.values[slot].Text())
+		}
+	}
+	return true
+}

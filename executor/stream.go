@@ -1,0 +1,157 @@
+package executor
+
+import (
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// The operators here hold no more than one row at a time, or only its key.
+
+type values struct {
+	m    *machine
+	plan *planner.Values
+	rows [][]eval // nil for a constant, which a long list is mostly made of
+	at   int
+}
+
+func (m *machine) newValues(plan *planner.Values) *values {
+	v := &values{m: m, plan: plan, rows: make([][]eval, len(plan.Rows))}
+	for i, row := range plan.Rows {
+		for j, e := range row {
+			if e.Op == planner.OpConst {
+				continue
+			}
+			if v.rows[i] == nil {
+				v.rows[i] = make([]eval, len(row))
+			}
+			v.rows[i][j] = m.eval(e)
+		}
+	}
+	return v
+}
+
+func (v *values) open()  { v.at = 0 }
+func (v *values) close() {}
+
+func (v *values) next() bool {
+	if v.at == len(v.rows) {
+		return false
+	}
+	for j, e := range v.plan.Rows[v.at] {
+		if e.Op == planner.OpConst {
+			v.m.values[v.plan.Slots[j]] = e.Value
+		} else {
+			v.m.values[v.plan.Slots[j]] = v.rows[v.at][j]()
+		}
+	}
+	v.at++
+	return v.m.tick()
+}
+
+type generate struct {
+	m    *machine
+	plan *planner.Generate
+	args []eval
+	rows [][]value.Value
+}
+
+func (g *generate) open() {
+	var err error
+	g.rows, err = g.plan.Func.Rows(evalInto(nil, g.args))
+	g.m.check(err)
+}
+
+func (g *generate) close() { g.rows = nil }
+
+func (g *generate) next() bool {
+	if len(g.rows) == 0 {
+		return false
+	}
+	g.m.restore(g.plan.Slots, g.rows[0])
+	g.rows = g.rows[1:]
+	return g.m.tick()
+}
+
+type filter struct {
+	over
+	holds test
+}
+
+func (f *filter) next() bool {
+	for f.input.next() {
+		if f.holds() {
+			return true
+		}
+	}
+	return false
+}
+
+type project struct {
+	over
+	m     *machine
+	exprs []eval
+	slots []planner.Slot
+}
+
+func (p *project) next() bool {
+	if !p.input.next() {
+		return false
+	}
+	for i, e := range p.exprs {
+		p.m.values[p.slots[i]] = e()
+	}
+	return p.m.err == nil
+}
+
+type distinct struct {
+	over
+	keyer keyer
+	key   []byte
+	seen  keySet
+}
+
+func (d *distinct) next() bool {
+	for d.input.next() {
+		if d.key = d.keyer(d.key[:0]); d.seen.insert(d.key) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *distinct) close() {
+	d.input.close()
+	d.seen.clear()
+}
+
+type concat struct {
+	inputs []operator
+	at     int
+}
+
+func (m *machine) newConcat(plan *planner.Concat) *concat {
+	c := &concat{}
+	for _, input := range plan.Inputs {
+		c.inputs = append(c.inputs, m.compile(input))
+	}
+	return c
+}
+
+func (c *concat) open() {
+	c.at = 0
+	c.inputs[0].open()
+}
+
+func (c *concat) next() bool {
+	for !c.inputs[c.at].next() {
+		if c.at == len(c.inputs)-1 {
+			return false
+		}
+		c.inputs[c.at].close()
+		c.at++
+		c.inputs[c.at].open()
+	}
+	return true
+}
+
+func (c *concat) close() { c.inputs[c.at].close() }

@@ -1,0 +1,197 @@
+package executor
+
+import (
+	"bytes"
+
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// A window reads one partition into memory, computes each call for all its rows, and gives them.
+type window struct {
+	m         *machine
+	plan      *planner.Window
+	input     operator
+	partition keyer
+	order     keyer
+	position  eval // the one ORDER BY value, which RANGE offsets count from
+	calls     []windowCall
+
+	memory    account
+	rows      []windowRow
+	groups    []int // where each run of peers starts, and then the number of rows
+	at        int
+	key, last []byte
+	ahead     bool // a row of the next partition has been read
+	lookahead []value.Value
+}
+
+type windowCall struct {
+	compiledCall
+	plan       *planner.WindowCall
+	start, end eval
+	inputs     [][]value.Value // for each row its arguments, or nil if FILTER leaves it out
+	results    []value.Value
+}
+
+type windowRow struct {
+	carry    []value.Value
+	key      []byte
+	position value.Value
+	group    int
+}
+
+func (m *machine) newWindow(plan *planner.Window) *window {
+	w := &window{m: m, plan: plan, input: m.compile(plan.Input), partition: m.keyer(plan.Partition), order: m.keyer(plan.Order)}
+	w.memory = account{m: m, what: "a window function's partition"}
+	for _, call := range plan.Calls {
+		frame := call.Frame
+		compiled := windowCall{compiledCall: m.compileCall(&call.AggregateCall), plan: call}
+		compiled.start, compiled.end = m.eval(frame.Start.Offset), m.eval(frame.End.Offset)
+		if frame.Unit == "RANGE" && (compiled.start != nil || compiled.end != nil) {
+			w.position = m.eval(plan.Order[0].Expr)
+		}
+		w.calls = append(w.calls, compiled)
+	}
+	return w
+}
+
+func (w *window) open() {
+	w.input.open()
+	w.ahead = w.input.next()
+	w.lookahead = w.m.save(w.lookahead[:0], w.plan.Carry)
+}
+
+func (w *window) next() bool {
+	if w.at == len(w.rows) {
+		if !w.ahead {
+			return false
+		}
+		w.readPartition()
+		for i := range w.calls {
+			w.compute(&w.calls[i])
+		}
+	}
+	if !w.m.tick() {
+		return false
+	}
+	w.m.restore(w.plan.Carry, w.rows[w.at].carry)
+	for i := range w.calls {
+		w.m.values[w.calls[i].Slot] = w.calls[i].results[w.at]
+	}
+	w.at++
+	return true
+}
+
+func (w *window) readPartition() {
+	w.forgetPartition()
+	w.m.restore(w.plan.Carry, w.lookahead)
+	w.last = w.partition(w.last[:0])
+	for same := true; same; {
+		w.addRow()
+		if w.ahead = w.input.next(); w.ahead {
+			w.key = w.partition(w.key[:0])
+		}
+		same = w.ahead && bytes.Equal(w.key, w.last)
+	}
+	w.groups = append(w.groups, len(w.rows))
+	w.lookahead = w.m.save(w.lookahead[:0], w.plan.Carry)
+}
+
+func (w *window) addRow() {
+	row := windowRow{carry: w.m.save(nil, w.plan.Carry), key: w.order(nil)}
+	if w.position != nil {
+		row.position = w.position()
+	}
+	if n := len(w.rows); n == 0 || !bytes.Equal(row.key, w.rows[n-1].key) {
+		w.groups = append(w.groups, n)
+	}
+	row.group = len(w.groups) - 1
+	w.rows = append(w.rows, row)
+	size := sizeOf(row.carry) + len(row.key) + 2*entryOverhead
+	for i := range w.calls {
+		call := &w.calls[i]
+		var args []value.Value
+		if call.filter() {
+			args = evalInto([]value.Value{}, call.args)
+		}
+		call.inputs = append(call.inputs, args)
+		size += sizeOf(args) + entryOverhead
+	}
+	w.memory.hold(size)
+}
+
+func (w *window) forgetPartition() {
+	w.rows, w.groups, w.at = nil, nil, 0
+	for i := range w.calls {
+		w.calls[i].inputs, w.calls[i].results = nil, nil
+	}
+	w.memory.release()
+}
+
+func (w *window) close() {
+	w.input.close()
+	w.forgetPartition()
+}
+
+func (w *window) compute(call *windowCall) {
+	call.results = make([]value.Value, len(w.rows))
+	result := w.ranking(call)
+	if result == nil {
+		result = w.framed(call)
+	}
+	for i := 0; i < len(w.rows) && w.m.tick(); i++ {
+		call.results[i] = result(i)
+	}
+}
+
+// ranking returns the function that gives a row's result, if the call is one that has no use for a frame.
+func (w *window) ranking(call *windowCall) func(row int) value.Value {
+	n := len(w.rows)
+	integer := func(i int) value.Value { return value.Int(int64(i)) }
+	switch call.plan.Name {
+	case "row_number":
+		return func(i int) value.Value { return integer(i + 1) }
+	case "rank":
+		return func(i int) value.Value { return integer(w.groups[w.rows[i].group] + 1) }
+	case "dense_rank":
+		return func(i int) value.Value { return integer(w.rows[i].group + 1) }
+	case "percent_rank":
+		return func(i int) value.Value { return value.Real(float64(w.groups[w.rows[i].group]) / float64(max(n-1, 1))) }
+	case "cume_dist":
+		return func(i int) value.Value { return value.Real(float64(w.groups[w.rows[i].group+1]) / float64(n)) }
+	case "ntile":
+		tiles := int(min(call.inputs[0][0].Int(), int64(n)))
+		if tiles <= 0 {
+			w.m.failf("argument of ntile must be a positive integer")
+		}
+		return func(i int) value.Value {
+			size, larger := n/tiles, n%tiles // the first tiles have one row more
+			if i < larger*(size+1) {
+				return integer(i/(size+1) + 1)
+			}
+			return integer((i-larger)/size + 1)
+		}
+	case "lag":
+		return func(i int) value.Value { return call.neighbour(i, value.Subtract) }
+	case "lead":
+		return func(i int) value.Value { return call.neighbour(i, value.Add) }
+	}
+	return nil
+}
+
+func (c *windowCall) neighbour(row int, move func(a, b value.Value) value.Value) value.Value {
+	args, distance := c.inputs[row], value.Int(1)
+	if len(args) > 1 {
+		distance = args[1]
+	}
+	other := value.AffinityInteger.Apply(move(value.Int(int64(row)), distance))
+	switch i := other.Int(); {
+	case other.Kind() == value.KindInt && i >= 0 && i < int64(len(c.inputs)):
+		return c.inputs[i][0]
+	case len(args) > 2:
+		return args[2]
+	default:
+		return value.Null
+	}
+}

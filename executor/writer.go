@@ -1,0 +1,195 @@
+package executor
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/planner"
+)
+
+// writeState is what a machine knows of the writes of its run.
+type writeState struct {
+	writers    map[*planner.Target]*writer
+	touched    []*writer // in this run
+	affected   int64
+	counts     bool // the statement is an INSERT, UPDATE or DELETE
+	resolution string
+	// disturbed says that rows have changed besides those that the statement read to change.
+	disturbed bool
+	suspects  []suspect
+	depth     int // of cascades
+}
+
+func (w *writeState) resetWrites() {
+	*w = writeState{writers: w.writers, touched: w.touched[:0]}
+}
+
+// finishWrites does what is due at the end of a writing statement.
+func (m *machine) finishWrites() {
+	// A statement that stops with OR FAIL keeps its rows, which must then be sound too.
+	failure := m.err
+	if failure != nil && m.resolution == "FAIL" {
+		m.err = nil
+	}
+	for i := 0; i < len(m.touched); i++ {
+		m.touched[i].saveSequence()
+	}
+	for _, s := range m.suspects {
+		s.verify()
+	}
+	if m.err != nil {
+		if m.affected = 0; m.resolution == "FAIL" {
+			m.resolution = ""
+		}
+	}
+	for _, w := range m.touched {
+		if m.err == nil && w.table.Name != catalog.SequenceTable {
+			m.Session.noteChanges(w.table, w.changes)
+		}
+		w.runState = runState{}
+	}
+	if m.counts {
+		m.Session.Changes = m.affected
+		m.Session.TotalChanges += m.affected
+	}
+	m.check(failure)
+}
+
+func (s *Session) noteChanges(table *catalog.Table, changes int64) {
+	if s.Changed == nil {
+		s.Changed = map[catalog.Space]int64{}
+	}
+	s.Changed[table.ID] += changes
+}
+
+// A writer changes the rows of one table.
+type writer struct {
+	m        *machine
+	target   *planner.Target
+	table    *catalog.Table
+	indexes  []*catalog.Index
+	decoder  *catalog.Decoder
+	defaults []eval
+	checks   []eval
+	// integerKey is the position of the INTEGER PRIMARY KEY, or -1.
+	integerKey        int
+	parents, children []*reference
+
+	before, after catalog.Entry
+	runState
+}
+
+// runState is what a writer keeps for the length of one statement.
+type runState struct {
+	isTouched bool
+	changes   int64
+	serials   [2]serial // the rowid of a heap, and the INTEGER PRIMARY KEY
+	sequence  sequence
+}
+
+func (m *machine) writer(target *planner.Target) *writer {
+	if w := m.writers[target]; w != nil {
+		return w
+	}
+	w := m.newWriter(target)
+	if m.writers == nil {
+		m.writers = map[*planner.Target]*writer{}
+	}
+	m.writers[target] = w // before its references, which may lead back to it
+	for _, ref := range target.Parents {
+		w.parents = append(w.parents, &reference{Reference: ref, m: m})
+	}
+	for _, ref := range target.Children {
+		w.children = append(w.children, m.newChildReference(ref))
+	}
+	return w
+}
+
+// newWriter returns a writer that knows no foreign keys.
+func (m *machine) newWriter(target *planner.Target) *writer {
+	table := target.Table
+	w := &writer{
+		m: m, target: target, table: table, indexes: table.AllIndexes(), decoder: table.Rows.NewRowDecoder(),
+		defaults: m.evals(target.Defaults), integerKey: table.IntegerKey(),
+	}
+	for _, check := range target.Checks {
+		w.checks = append(w.checks, m.eval(check.Condition))
+	}
+	return w
+}
+
+func (w *writer) touch() {
+	if !w.isTouched {
+		w.isTouched, w.m.touched = true, append(w.m.touched, w)
+	}
+}
+
+// write is the one way in which a row changes. It takes the row as it was and as it
+// is to be, nil meaning absent, and changes exactly the entries that differ.
+func (w *writer) write(old, row []value.Value) {
+	m := w.m
+	w.touch()
+	w.changes++
+	for _, index := range w.indexes {
+		if old != nil {
+			index.Encode(&w.before, old)
+		}
+		if row != nil {
+			index.Encode(&w.after, row)
+		}
+		sameKey := old != nil && row != nil && bytes.Equal(w.before.Key, w.after.Key)
+		if sameKey && bytes.Equal(w.before.Record, w.after.Record) {
+			continue
+		}
+		// The store counts a ranked index's keys by its puts and deletes.
+		if old != nil && (!sameKey || index.Ranked) && m.err == nil {
+			m.check(m.Tx.Delete(w.before.Key))
+		}
+		if row != nil && m.check(checkKeySize(index, w.after.Key)) {
+			m.check(m.Tx.Put(w.after.Key, w.after.Record))
+		}
+	}
+	w.noteSerials(old, row)
+	w.followReferences(old, row)
+}
+
+func checkKeySize(index *catalog.Index, key []byte) error {
+	if len(key) <= kv.MaxKeySize {
+		return nil
+	}
+	what := "index " + index.Name
+	if index.HoldsRows() {
+		what = "the primary key"
+	}
+	return fmt.Errorf("key too long for %s of table %s: it takes %d bytes, and the limit is %d",
+		what, index.Table.Name, len(key), kv.MaxKeySize)
+}
+
+// load returns the row with this key as the transaction now has it, or nil.
+func (w *writer) load(key []byte) []value.Value {
+	return w.m.loadRow(w.m.Tx, w.table, w.decoder, key)
+}
+
+func (m *machine) loadRow(r kv.Reader, table *catalog.Table, decoder *catalog.Decoder, key []byte) []value.Value {
+	record, found := m.get(r, key)
+	if !found {
+		return nil
+	}
+	row := make([]value.Value, len(table.Fields()))
+	if !m.check(decoder.Decode(key, record, row)) {
+		return nil
+	}
+	return row
+}
+
+// reload returns the row with the same key as it is now, or nil.
+func (w *writer) reload(row []value.Value) []value.Value { return w.load(rowKey(w.table, row)) }
+
+func rowKey(table *catalog.Table, row []value.Value) []byte {
+	var entry catalog.Entry
+	table.Rows.EncodeKey(&entry, row)
+	return entry.Key
+}

@@ -1,0 +1,205 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+)
+
+// maxUnionBranches bounds the OR that becomes a union, whose every branch tests those before it.
+const maxUnionBranches = 32
+
+// An access is a priced way to read a relation. Its operators are made only if it is chosen.
+type access struct {
+	planned
+	bounded bool
+	build   func() Node
+}
+
+// chooseAccess picks the cheapest way to read the rows of a table that meet conditions.
+func (p *planner) chooseAccess(rel *relation, conditions []*Expr, w want, alone bool) access {
+	r := &reading{relation: rel, conditions: conditions, want: w, alone: alone}
+	if p.Naive {
+		r.want.order = nil
+		return p.accessBy(r, r.pathThrough(rel.table.Rows), p.tableRows(rel.table)*shareOfAll(conditions))
+	}
+	r.terms = termsOf(rel, conditions)
+	paths := p.candidates(r)
+	rows := rowsAfter(paths)
+	best := p.cheapest(r, paths, rows)
+	chosen := p.accessBy(r, best, rows)
+	if best.scan.IsGet() && best.ranges == 1 {
+		return chosen
+	}
+	for _, c := range conditions {
+		union, ok := p.unionFor(r, c)
+		if ok && (w.total(union.planned, false) < w.total(chosen.planned, chosen.isRanked()) || !chosen.bounded && !p.isMeasured(rel.table)) {
+			return union
+		}
+	}
+	if options := r.alternatives(paths, best); len(options) > 1 {
+		chosen.exact = nil
+		chosen.build = func() Node { return r.choice(options, rows) }
+	}
+	return chosen
+}
+
+func (p *planner) isMeasured(table *catalog.Table) bool {
+	return p.statistics(table).Of(table.Rows) != nil
+}
+
+func (a planned) isRanked() bool {
+	return a.exact != nil && a.exact.Index.Ranked && !a.exact.IsGet()
+}
+
+// candidates returns the paths worth pricing.
+func (p *planner) candidates(r *reading) []*path {
+	indexes := r.table.AllIndexes()
+	if r.only != nil {
+		indexes = []*catalog.Index{r.only}
+	}
+	var paths []*path
+	for _, index := range indexes {
+		x := r.pathThrough(index)
+		if x.scan.IsGet() && !slices.ContainsFunc(x.scan.Equal, func(m Match) bool { return len(m.Values) != 1 }) {
+			x.sorted = max(x.sorted, len(r.want.order)*btoi(r.alone))
+			paths = []*path{x} // one key: nothing is cheaper, so no statistics are needed
+			break
+		}
+		// Walking a whole index is of use only for its order or its counts. Anything
+		// else would shuffle the rows of a plain SELECT for next to no gain.
+		if index == indexes[0] || len(x.scan.narrowed) > 0 && x.scan.isBounded() || x.sorted > 0 || len(x.scan.Bounds) > 0 || r.want.counting && index.Ranked {
+			paths = append(paths, x)
+		}
+	}
+	for _, x := range paths {
+		p.estimate(x)
+	}
+	if len(paths) > 1 && !p.isMeasured(r.table) {
+		paths = r.safest(paths)
+	}
+	return paths
+}
+
+func btoi(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// safest keeps the paths that would hurt least if a table that is small now grew large.
+func (r *reading) safest(paths []*path) []*path {
+	merit := func(x *path) int {
+		if len(x.scan.Equal) > 0 {
+			return 4 + 2*len(x.scan.Equal) + btoi(r.isSorted(x))
+		}
+		return 2*btoi(x.scan.isBounded()) + btoi(r.isSorted(x) || r.want.counting && x.scan.Index.Ranked)
+	}
+	best := merit(slices.MaxFunc(paths, func(a, b *path) int { return merit(a) - merit(b) }))
+	return slices.DeleteFunc(paths, func(x *path) bool { return merit(x) < best })
+}
+
+func (r *reading) isSorted(x *path) bool { return x.sorted > 0 && x.sorted == len(r.want.order) }
+
+// rowsAfter estimates the rows that meet all conditions, by the path that leaves least to guess.
+func rowsAfter(paths []*path) float64 {
+	x := slices.MinFunc(paths, func(a, b *path) int {
+		return cmp.Or(len(a.residual)-len(b.residual), cmp.Compare(a.keys, b.keys))
+	})
+	rows := x.keys * shareOfAll(x.residual)
+	for _, other := range paths {
+		rows = min(rows, other.keys)
+	}
+	return rows
+}
+
+func (r *reading) price(x *path, rows float64) planned {
+	priced := planned{rows: rows, cost: x.fixedCost + x.keys*r.costPerKey(x), sorted: x.sorted}
+	if len(x.residual) == 0 {
+		priced.exact = x.scan
+	}
+	return priced
+}
+
+func (p *planner) cheapest(r *reading, paths []*path, rows float64) *path {
+	total := func(x *path) float64 {
+		priced := r.price(x, rows)
+		return r.want.total(priced, priced.isRanked())
+	}
+	return slices.MinFunc(paths, func(a, b *path) int { return cmp.Compare(total(a), total(b)) })
+}
+
+func (p *planner) accessBy(r *reading, x *path, rows float64) access {
+	p.estimate(x)
+	return access{r.price(x, rows), x.scan.isBounded(), func() Node { return r.build(x, rows) }}
+}
+
+// alternatives returns best and the paths that some parameters would make cheaper than it.
+func (r *reading) alternatives(paths []*path, best *path) []*path {
+	if best.scan.Index.Ranked && (r.want.counting || r.want.skipped > 0) {
+		return nil
+	}
+	paths = slices.DeleteFunc(slices.Clone(paths), func(x *path) bool {
+		return x.sorted < best.sorted || x != best && !x.dependsOnParameters() && !best.dependsOnParameters()
+	})
+	// Where one path reads a part of what another reads, and fetches no more, parameters cannot help the other.
+	if best.covering && best.dependsOnParameters() {
+		paths = slices.DeleteFunc(paths, func(x *path) bool { return x != best && !x.scan.isBounded() })
+	}
+	return paths
+}
+
+func (x *path) dependsOnParameters() bool {
+	return x.statistics != nil && x.scan.every((*Expr).isFixed) && (!x.scan.every(isConstant) || x.scan.Pattern != nil)
+}
+
+func (r *reading) choice(paths []*path, rows float64) Node {
+	choice := &Choice{estimate: estimate{rows}}
+	for _, x := range paths {
+		option := Option{Node: r.build(x, rows), Fixed: r.price(x, rows).cost}
+		if x.dependsOnParameters() {
+			option.Fixed, option.PerKey = x.fixedCost, r.costPerKey(x)
+			option.Probe, option.Statistics, option.Guess = x.scan, x.statistics, x.guess
+		}
+		choice.Options = append(choice.Options, option)
+	}
+	return choice
+}
+
+// unionFor reads each branch of an OR through an index of its own. A branch leaves
+// out the rows of those before it, so no row comes twice and nothing is remembered.
+func (p *planner) unionFor(r *reading, or *Expr) (union access, ok bool) {
+	branches := or.operands(OpOr)
+	if len(branches) < 2 || len(branches) > maxUnionBranches || or.volatile {
+		return union, false
+	}
+	rest := slices.DeleteFunc(slices.Clone(r.conditions), func(c *Expr) bool { return c == or })
+	var parts []access
+	for _, branch := range branches {
+		own := branch.operands(OpAnd)
+		part := &reading{relation: r.relation, conditions: slices.Concat(own, rest), want: want{slots: r.want.slots}}
+		part.terms = termsOf(r.relation, part.conditions)
+		paths := slices.DeleteFunc(p.candidates(part), func(x *path) bool {
+			return !x.scan.isBounded() || !slices.ContainsFunc(x.scan.narrowed, func(c *Expr) bool { return slices.Contains(own, c) })
+		})
+		if len(paths) == 0 {
+			return union, false
+		}
+		rows := rowsAfter(paths)
+		chosen := p.accessBy(part, p.cheapest(part, paths, rows), rows)
+		parts = append(parts, chosen)
+		union.rows, union.cost = union.rows+chosen.rows, union.cost+chosen.cost
+		rest = append(rest, apply(OpNot, apply(OpIsTrue, branch)))
+	}
+	union.bounded = true
+	union.build = func() Node {
+		concat := &Concat{estimate: estimate{union.rows}, label: "Union of ranges"}
+		for _, part := range parts {
+			concat.Inputs = append(concat.Inputs, part.build())
+		}
+		return concat
+	}
+	return union, true
+}

@@ -1,0 +1,198 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+// lazyFunctions do not evaluate all their arguments, so they are operators.
+var lazyFunctions = map[string]arity{"coalesce": {2, many}, "ifnull": {2, 2}, "iif": {2, many}, "if": {2, many}}
+
+type arity struct{ least, most int }
+
+const many = 1000
+
+func (a arity) check(name string, args int) error {
+	if args < a.least || args > a.most {
+		return fmt.Errorf("wrong number of arguments to function %s()", name)
+	}
+	return nil
+}
+
+func (p *planner) bindCall(e *parser.Call, s *scope) (*Expr, error) {
+	name := catalog.FoldName(string(e.Name))
+	aggregate, err := function.FindAggregate(name, len(e.Args))
+	_, windowOnly := windowFunctions[name]
+	switch {
+	case err != nil:
+		return nil, err
+	case e.Over != nil && (aggregate != nil || windowOnly):
+		return p.bindWindowCall(name, aggregate, e, s)
+	case windowOnly:
+		return nil, fmt.Errorf("misuse of window function %s(): it needs OVER", name)
+	case aggregate != nil:
+		return p.bindAggregate(aggregate, e, s)
+	}
+	call, err := p.bindScalar(name, e, s)
+	if err == nil && (e.Over != nil || e.Filter != nil || len(e.OrderBy) > 0) {
+		err = fmt.Errorf("%s() is no aggregate, so it takes no OVER, FILTER or ORDER BY", name)
+	}
+	return call, err
+}
+
+func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*Expr, error) {
+	if name == "zrank" {
+		if err := (arity{}).check(name, len(e.Args)); err != nil {
+			return nil, err
+		}
+		return p.bindRank(s)
+	}
+	args, err := p.bindAll(s, e.Args...)
+	if err != nil {
+		return nil, err
+	}
+	if allowed, ok := lazyFunctions[name]; ok {
+		op := OpCoalesce
+		if name == "iif" || name == "if" {
+			if op = OpCase; len(args)%2 == 0 {
+				args = append(args, constant(value.Null))
+			}
+		}
+		return apply(op, args...), allowed.check(name, len(e.Args))
+	}
+	scalar, err := function.FindScalar(name, len(args))
+	if err != nil {
+		return nil, err
+	}
+	if scalar == nil {
+		return nil, sqlerr.Unknown("function", string(e.Name), append(function.Names(), "coalesce", "ifnull", "iif", "zrank"))
+	}
+	if scalar.Stability == function.Volatile {
+		for _, q := range p.open {
+			q.volatile = true
+		}
+	}
+	return newExpr(Expr{Op: OpCall, Func: scalar, Args: args, Rule: Rule{Collation: collationOf(args)}}), nil
+}
+
+// collationOf returns the collation of the first argument that has one.
+func collationOf(args []*Expr) value.Collation {
+	for _, arg := range args {
+		if arg.claim != noClaim {
+			return arg.collation
+		}
+	}
+	return value.Binary
+}
+
+func (p *planner) bindCallParts(aggregate *function.Aggregate, e *parser.Call, s *scope) (*AggregateCall, error) {
+	call := &AggregateCall{Func: aggregate, Distinct: e.Distinct}
+	var err error
+	if e.Distinct && len(e.Args) != 1 {
+		return nil, fmt.Errorf("%s(DISTINCT) must have exactly one argument", e.Name)
+	}
+	if call.Args, err = p.bindAll(s, e.Args...); err != nil {
+		return nil, err
+	}
+	if call.Filter, err = p.bind(e.Filter, s); err != nil {
+		return nil, err
+	}
+	call.Collation = collationOf(call.Args)
+	call.Order, err = p.bindSortKeys(e.OrderBy, s)
+	return call, err
+}
+
+func (c *AggregateCall) exprs() []*Expr {
+	return slices.Concat(c.Args, []*Expr{c.Filter}, keyExprs(c.Order))
+}
+
+func (c *AggregateCall) equal(other *AggregateCall) bool {
+	return c.Func.Name == other.Func.Name && c.Distinct == other.Distinct && c.Collation == other.Collation &&
+		slices.EqualFunc(c.Args, other.Args, (*Expr).equal) && c.Filter.equal(other.Filter) &&
+		slices.EqualFunc(c.Order, other.Order, SortKey.equal)
+}
+
+// result is the expression that reads the call's value.
+func (c *AggregateCall) result(name string) *Expr {
+	var t typing
+	if explicit := apply(OpThen, c.Args...); explicit.claim == collateClaim {
+		t = explicit.typing
+	}
+	return slotRef(c.Slot, name+"()", t)
+}
+
+func (p *planner) bindAggregate(aggregate *function.Aggregate, e *parser.Call, s *scope) (*Expr, error) {
+	inside := *s
+	inside.aggregates, inside.windowed = false, false
+	call, err := p.bindCallParts(aggregate, e, &inside)
+	if err != nil {
+		return nil, err
+	}
+
+	// An aggregate belongs to the innermost query whose columns it reads.
+	innermost := Slot(-1)
+	for _, part := range call.exprs() {
+		part.eachSlot(func(slot Slot) { innermost = max(innermost, slot) })
+	}
+	owner := s
+	for innermost >= 0 && owner.parent != nil && (innermost < owner.firstSlot || owner != s && owner.block == nil) {
+		owner = owner.parent
+	}
+	if !owner.aggregates {
+		return nil, fmt.Errorf("misuse of aggregate function %s()", aggregate.Name)
+	}
+
+	b := owner.block
+	if i := slices.IndexFunc(b.calls, call.equal); i >= 0 {
+		call = b.calls[i]
+	} else {
+		call.Slot = p.newSlots(1)
+		b.calls = append(b.calls, call)
+	}
+	result := call.result(aggregate.Name)
+	p.reachOut(owner, result)
+	return result, nil
+}
+
+func (p *planner) bindSortKeys(terms []parser.OrderTerm, s *scope) ([]SortKey, error) {
+	var keys []SortKey
+	for _, term := range terms {
+		e, err := p.bind(term.Expr, s)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, sortKey(e, term))
+	}
+	return keys, nil
+}
+
+func sortKey(e *Expr, term parser.OrderTerm) SortKey {
+	nullsHigh := term.Nulls == "LAST" && !term.Desc || term.Nulls == "FIRST" && term.Desc
+	return SortKey{Expr: e, Collation: e.collation, Desc: term.Desc, NullsHigh: nullsHigh}
+}
+
+func ascending(exprs []*Expr) []SortKey {
+	keys := make([]SortKey, len(exprs))
+	for i, e := range exprs {
+		keys[i] = SortKey{Expr: e, Collation: e.collation}
+	}
+	return keys
+}
+
+func keyExprs(keys []SortKey) []*Expr {
+	exprs := make([]*Expr, len(keys))
+	for i, key := range keys {
+		exprs[i] = key.Expr
+	}
+	return exprs
+}
+
+func (k SortKey) equal(other SortKey) bool {
+	return k.Expr.equal(other.Expr) && k.Collation == other.Collation && k.Desc == other.Desc && k.NullsHigh == other.NullsHigh
+}

@@ -1,0 +1,364 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+var binaryOps = map[string]Op{
+	"AND": OpAnd, "OR": OpOr, "+": OpAdd, "-": OpSubtract, "*": OpMultiply, "/": OpDivide, "%": OpRemainder,
+	"&": OpBitAnd, "|": OpBitOr, "<<": OpShiftLeft, ">>": OpShiftRight, "||": OpConcat,
+}
+
+// maxExprSize bounds an expression once the aliases in it are expanded.
+const maxExprSize = 1 << 23
+
+// bind resolves the names in an expression of one value. A nil e gives nil.
+func (p *planner) bind(e parser.Expr, s *scope) (*Expr, error) {
+	if e == nil {
+		return nil, nil
+	}
+	bound, err := p.bindBare(e, s)
+	if err != nil {
+		return nil, err
+	}
+	if bound.size > maxExprSize {
+		return nil, fmt.Errorf("expression too large: the limit is %d terms", maxExprSize)
+	}
+	if _, shared := e.(*parser.ColumnRef); shared {
+		copied := *bound
+		bound = &copied
+	}
+	bound.source = e
+	return bound, nil
+}
+
+func (p *planner) bindAll(s *scope, exprs ...parser.Expr) ([]*Expr, error) {
+	bound := make([]*Expr, len(exprs))
+	for i, e := range exprs {
+		var err error
+		if bound[i], err = p.bind(e, s); err != nil {
+			return nil, err
+		}
+	}
+	return bound, nil
+}
+
+func (p *planner) bindBare(expr parser.Expr, s *scope) (*Expr, error) {
+	switch e := expr.(type) {
+	case *parser.Literal:
+		return constant(e.Value), nil
+	case *parser.Param:
+		if s.stored != "" {
+			return nil, fmt.Errorf("parameters are not allowed in %s", s.stored)
+		}
+		return newExpr(Expr{Op: OpParam, Param: e.Slot}), nil
+	case *parser.ColumnRef:
+		return p.bindColumn(e, s)
+	case *parser.Unary:
+		return p.bindUnary(e, s)
+	case *parser.Binary:
+		return p.bindBinary(e, s)
+	case *parser.Between:
+		return p.bindBetween(e, s)
+	case *parser.In:
+		return p.bindIn(e, s)
+	case *parser.Like:
+		args := []parser.Expr{e.Pattern, e.X}
+		if e.Escape != nil {
+			args = append(args, e.Escape)
+		}
+		call, err := p.bindCall(&parser.Call{Name: parser.Name(strings.ToLower(e.Op)), Args: args}, s)
+		if err != nil {
+			return nil, err
+		}
+		return negatedIf(e.Not, call), nil
+	case *parser.Case:
+		return p.bindCase(e, s)
+	case *parser.Cast:
+		return p.bindCast(e, s)
+	case *parser.Collate:
+		x, err := p.bind(e.X, s)
+		if err != nil {
+			return nil, err
+		}
+		collation, err := value.CollationNamed(string(e.Collation))
+		return x.withTyping(typing{affinity: x.affinity, collation: collation, claim: collateClaim}), err
+	case *parser.Call:
+		return p.bindCall(e, s)
+	case *parser.Exists:
+		sub, err := p.bindSubquery(e.Select, s)
+		if err != nil {
+			return nil, err
+		}
+		sub.query.firstRowOnly = true
+		return newExpr(Expr{Op: OpExists, Query: sub}), nil
+	case *parser.Subquery:
+		sub, err := p.bindSubquery(e.Select, s)
+		if err != nil {
+			return nil, err
+		}
+		if len(sub.Slots) != 1 {
+			return nil, fmt.Errorf("sub-select returns %d columns - expected 1", len(sub.Slots))
+		}
+		return p.firstRowOf(sub), nil
+	default:
+		return nil, errors.New("row value misused: one value is expected here")
+	}
+}
+
+func negatedIf(not bool, e *Expr) *Expr {
+	if not {
+		return apply(OpNot, e)
+	}
+	return e
+}
+
+func (p *planner) bindUnary(e *parser.Unary, s *scope) (*Expr, error) {
+	x, err := p.bind(e.X, s)
+	if err != nil {
+		return nil, err
+	}
+	switch e.Op {
+	case "+":
+		plain := x.withTyping(typing{collation: x.collation, claim: x.claim})
+		plain.opaque = true
+		return plain, nil
+	case "-":
+		return apply(OpNegate, x), nil
+	case "~":
+		return apply(OpBitNot, x), nil
+	default:
+		return apply(OpNot, x), nil
+	}
+}
+
+func (p *planner) bindBinary(e *parser.Binary, s *scope) (*Expr, error) {
+	if op, ok := binaryOps[e.Op]; ok {
+		args, err := p.bindAll(s, e.L, e.R)
+		if err != nil {
+			return nil, err
+		}
+		return apply(op, args...), nil
+	}
+	if e.Op == "->" || e.Op == "->>" {
+		return p.bindCall(&parser.Call{Name: parser.Name(e.Op), Args: []parser.Expr{e.L, e.R}}, s)
+	}
+	l, err := p.bindRow(e.L, s)
+	if err != nil {
+		return nil, err
+	}
+	cmp := Cmp(e.Op)
+	r, err := p.bindRowLike(l, e.R, s)
+	if err != nil {
+		return nil, err
+	}
+	if ref, ok := e.R.(*parser.ColumnRef); ok && (cmp == Is || cmp == IsNot) && r.items[0].Op == OpConst {
+		if truth, ok := truthWord(ref); ok {
+			return negatedIf(cmp == IsNot, apply(OpIsTrue, negatedIf(!truth, l.items[0]))), nil
+		}
+	}
+	return after(append(l.setup, r.setup...), compareRows(cmp, l.items, r.items)), nil
+}
+
+// A row is an operand of one value or several. Its items may be read once setup has run.
+type row struct{ setup, items []*Expr }
+
+func after(setup []*Expr, result *Expr) *Expr {
+	if len(setup) == 0 {
+		return result
+	}
+	return apply(OpThen, append(setup, result)...)
+}
+
+func (p *planner) bindRow(expr parser.Expr, s *scope) (row, error) {
+	switch e := expr.(type) {
+	case *parser.Row:
+		items, err := p.bindAll(s, e.Items...)
+		return row{items: items}, err
+	case *parser.Subquery:
+		sub, err := p.bindSubquery(e.Select, s)
+		if err != nil {
+			return row{}, err
+		}
+		first := p.firstRowOf(sub)
+		first.source = e
+		if len(sub.Slots) == 1 {
+			return row{items: []*Expr{first}}, nil
+		}
+		r := row{setup: []*Expr{first}}
+		for i, c := range sub.query.columns {
+			r.items = append(r.items, newExpr(Expr{Op: OpStored, Slot: first.Slot + Slot(i), typing: c.expr.typing}))
+		}
+		return r, nil
+	}
+	item, err := p.bind(expr, s)
+	return row{items: []*Expr{item}}, err
+}
+
+// bindRowLike binds a row that must be as wide as another.
+func (p *planner) bindRowLike(other row, e parser.Expr, s *scope) (row, error) {
+	r, err := p.bindRow(e, s)
+	if err == nil && len(r.items) != len(other.items) {
+		err = fmt.Errorf("row value misused: %d values are compared with %d", len(other.items), len(r.items))
+	}
+	return r, err
+}
+
+// bindReusedRow binds a row that is compared several times, but must be evaluated once.
+func (p *planner) bindReusedRow(e parser.Expr, s *scope) (row, error) {
+	r, err := p.bindRow(e, s)
+	if err != nil {
+		return r, err
+	}
+	for i, item := range r.items {
+		if item.size > 1 || item.queries || item.volatile {
+			slot := p.newSlots(1)
+			r.setup = append(r.setup, newExpr(Expr{Op: OpStore, Slot: slot, Args: []*Expr{item}}))
+			r.items[i] = newExpr(Expr{Op: OpStored, Slot: slot, typing: item.typing})
+		}
+	}
+	return r, nil
+}
+
+func (p *planner) compareWith(x row, cmp Cmp, e parser.Expr, s *scope) (*Expr, error) {
+	r, err := p.bindRowLike(x, e, s)
+	if err != nil {
+		return nil, err
+	}
+	return after(r.setup, compareRows(cmp, x.items, r.items)), nil
+}
+
+func (p *planner) bindBetween(e *parser.Between, s *scope) (*Expr, error) {
+	x, err := p.bindReusedRow(e.X, s)
+	if err != nil {
+		return nil, err
+	}
+	low, err := p.compareWith(x, Ge, e.Low, s)
+	if err != nil {
+		return nil, err
+	}
+	high, err := p.compareWith(x, Le, e.High, s)
+	if err != nil {
+		return nil, err
+	}
+	return negatedIf(e.Not, after(x.setup, apply(OpAnd, low, high))), nil
+}
+
+func (p *planner) bindIn(e *parser.In, s *scope) (*Expr, error) {
+	x, err := p.bindRow(e.X, s)
+	if err != nil {
+		return nil, err
+	}
+	among := e.Select
+	switch {
+	case among == nil && len(e.List) == 0:
+		return constant(value.Bool(e.Not)), nil
+	case among == nil && len(x.items) == 1:
+		items, err := p.bindAll(s, append([]parser.Expr{nil}, e.List...)...)
+		if err != nil {
+			return nil, err
+		}
+		items[0] = x.items[0]
+		rule := Rule{items[0].affinity, items[0].collation}
+		if len(items) == 2 && items[1].isFixed() { // SQLite reads this one as x = +y
+			rule.Collation = ruleFor(items[0], items[1]).Collation
+		}
+		return negatedIf(e.Not, newExpr(Expr{Op: OpIn, Rule: rule, Args: items})), nil
+	case among == nil:
+		among = &parser.Select{Core: &parser.Core{}}
+		for _, item := range e.List {
+			listed, ok := item.(*parser.Row)
+			if !ok || len(listed.Items) != len(x.items) {
+				return nil, fmt.Errorf("row value misused: %s is not a row of %d values", item, len(x.items))
+			}
+			among.Core.Values = append(among.Core.Values, listed.Items)
+		}
+	}
+	sub, err := p.bindSubquery(among, s)
+	if err != nil {
+		return nil, err
+	}
+	if len(sub.Slots) != len(x.items) {
+		return nil, fmt.Errorf("sub-select returns %d columns - expected %d", len(sub.Slots), len(x.items))
+	}
+	for i, item := range x.items {
+		sub.Rules = append(sub.Rules, ruleFor(item, sub.query.lastBlock().outputs[i]))
+	}
+	return negatedIf(e.Not, after(x.setup, newExpr(Expr{Op: OpInQuery, Query: sub, Args: x.items}))), nil
+}
+
+func (p *planner) bindCase(e *parser.Case, s *scope) (_ *Expr, err error) {
+	var operand row
+	if e.Operand != nil {
+		if operand, err = p.bindReusedRow(e.Operand, s); err != nil {
+			return nil, err
+		}
+	}
+	var args []*Expr
+	for _, arm := range e.Whens {
+		var condition *Expr
+		if e.Operand != nil {
+			condition, err = p.compareWith(operand, Eq, arm.Cond, s)
+		} else {
+			condition, err = p.bind(arm.Cond, s)
+		}
+		if err != nil {
+			return nil, err
+		}
+		result, err := p.bind(arm.Then, s)
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, condition, result)
+	}
+	otherwise := constant(value.Null)
+	if e.Else != nil {
+		if otherwise, err = p.bind(e.Else, s); err != nil {
+			return nil, err
+		}
+	}
+	return after(operand.setup, apply(OpCase, append(args, otherwise)...)), nil
+}
+
+func (p *planner) bindCast(e *parser.Cast, s *scope) (*Expr, error) {
+	x, err := p.bind(e.X, s)
+	if err != nil {
+		return nil, err
+	}
+	to := value.AffinityNumeric
+	if e.Type != "" {
+		to = value.AffinityOf(e.Type)
+	}
+	t := typing{affinity: to, collation: x.collation, claim: x.claim}
+	return newExpr(Expr{Op: OpCast, Rule: Rule{Affinity: to}, Args: []*Expr{x}, typing: t}), nil
+}
+
+func (p *planner) bindSubquery(sel *parser.Select, s *scope) (*Subquery, error) {
+	if s.stored != "" {
+		return nil, fmt.Errorf("subqueries are not allowed in %s", s.stored)
+	}
+	q, err := p.bindSelect(sel, s)
+	if err != nil {
+		return nil, err
+	}
+	return p.subquery(q), nil
+}
+
+func (p *planner) subquery(q *query) *Subquery {
+	sub := &Subquery{Slots: q.slots, query: q}
+	p.subqueries = append(p.subqueries, sub)
+	return sub
+}
+
+// firstRowOf is the expression whose value is the first of a subquery's first row.
+func (p *planner) firstRowOf(sub *Subquery) *Expr {
+	sub.query.firstRowOnly = true
+	first := sub.query.lastBlock().outputs[0]
+	t := typing{affinity: first.affinity, declared: first.declared}
+	return newExpr(Expr{Op: OpSubquery, Query: sub, Slot: p.newSlots(len(sub.Slots)), typing: t})
+}

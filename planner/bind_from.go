@@ -1,0 +1,299 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+// A joinTree is the rows of the product of its relations that meet all its
+// conditions. The relations may be joined in any order that lets each see what it reads.
+type joinTree struct {
+	relations  []*relation
+	conditions []*Expr
+}
+
+// A relation is one thing to be joined. It has one of table, derived, fixed and nested.
+type relation struct {
+	slots []Slot
+
+	table *catalog.Table
+	alias string
+	only  *catalog.Index // the one index that a hint allows
+
+	derived *query
+	common  *commonTable // that derived is a reference to
+
+	fixed Node    // needs no planning
+	reads []*Expr // what fixed evaluates
+
+	nested *joinTree
+	// full is the other side, if nested is one side of a FULL JOIN on fullOn.
+	full   *joinTree
+	fullOn []*Expr
+
+	// optional says that it is the right side of a LEFT JOIN with the conditions on.
+	optional bool
+	on       []*Expr
+}
+
+func treeOf(r *relation) joinTree { return joinTree{relations: []*relation{r}} }
+
+func (t *joinTree) slots() (slots []Slot) {
+	for _, r := range t.relations {
+		slots = append(slots, r.slots...)
+	}
+	return slots
+}
+
+// bindFrom binds the sources of a FROM clause for the scope s. If nullable, an
+// outer join further out may set all their slots to NULL.
+func (p *planner) bindFrom(from *parser.From, s *scope, nullable bool) (joinTree, names, error) {
+	lastRight := -1
+	for i, join := range from.Joins {
+		if join.Kind == "RIGHT" || join.Kind == "FULL" {
+			lastRight = i
+		}
+	}
+	tree, seen, err := p.bindSource(from.First, s, nullable || lastRight >= 0)
+	if err != nil {
+		return tree, seen, err
+	}
+	sofar := *s
+	for i, join := range from.Joins {
+		sofar.names = seen
+		right, added, err := p.bindSource(join.Source, &sofar, nullable || i < lastRight || join.Kind == "LEFT" || join.Kind == "FULL")
+		if err != nil {
+			return tree, seen, err
+		}
+		var on []*Expr
+		if seen, on, err = joinNames(join, seen, added); err != nil {
+			return tree, seen, err
+		}
+		sofar.names = seen
+		condition, err := p.bind(join.On, &sofar)
+		if err != nil {
+			return tree, seen, err
+		}
+		tree = joinTrees(join.Kind, tree, right, append(on, condition.operands(OpAnd)...))
+		if len(tree.relations) > maxRelations {
+			return tree, seen, fmt.Errorf("at most %d tables in a join", maxRelations)
+		}
+	}
+	return tree, seen, nil
+}
+
+// joinNames returns the names that a join makes visible, and the conditions of its USING.
+func joinNames(join parser.Join, left, right names) (names, []*Expr, error) {
+	using := join.Using
+	if join.Natural {
+		for _, c := range right.visible {
+			if len(named(left.visible, c.name)) > 0 {
+				using = append(using, parser.Name(c.name))
+			}
+		}
+	}
+	joined := names{slices.Concat(left.sources, right.sources), slices.Clone(left.visible)}
+	added := slices.Clone(right.visible)
+	var on []*Expr
+	for _, name := range using {
+		isNamed := func(c column) bool { return catalog.SameName(c.name, string(name)) }
+		i, j := slices.IndexFunc(joined.visible, isNamed), slices.IndexFunc(right.visible, isNamed)
+		if i < 0 || j < 0 {
+			return left, nil, fmt.Errorf("cannot join using column %s: it is not present in both tables", name)
+		}
+		l, r := joined.visible[i].expr, right.visible[j].expr
+		on = append(on, compare(Eq, l, r))
+		added = slices.DeleteFunc(added, isNamed)
+		switch join.Kind {
+		case "RIGHT":
+			joined.visible[i].expr = r
+		case "FULL":
+			joined.visible[i].expr = apply(OpCoalesce, l, r).withTyping(l.typing)
+		}
+	}
+	joined.visible = append(joined.visible, added...)
+	return joined, on, nil
+}
+
+func joinTrees(kind string, left, right joinTree, on []*Expr) joinTree {
+	switch kind {
+	case "RIGHT":
+		return joinTrees("LEFT", right, left, on)
+	case "FULL":
+		return treeOf(&relation{slots: append(left.slots(), right.slots()...), nested: &left, full: &right, fullOn: on})
+	case "LEFT":
+		r := &relation{slots: right.slots(), nested: &right}
+		if len(right.relations) == 1 && !right.relations[0].optional {
+			r, on = right.relations[0], append(on, right.conditions...)
+		}
+		r.optional, r.on = true, on
+		return joinTree{append(left.relations, r), left.conditions}
+	default:
+		return joinTree{append(left.relations, right.relations...), slices.Concat(left.conditions, right.conditions, on)}
+	}
+}
+
+func (p *planner) bindSource(src parser.Source, s *scope, nullable bool) (joinTree, names, error) {
+	switch {
+	case src.Nested != nil:
+		tree, seen, err := p.bindFrom(src.Nested, s, nullable)
+		if src.Alias != "" {
+			seen.sources = append(seen.sources, &source{name: string(src.Alias), columns: seen.visible})
+		}
+		return tree, seen, err
+	case src.Select != nil:
+		q, err := p.bindSelect(src.Select, s.parent)
+		if err != nil {
+			return joinTree{}, names{}, err
+		}
+		return p.derive(&relation{derived: q}, string(src.Alias), nil, nullable)
+	}
+
+	name := string(src.Table.Name)
+	if src.Alias == "" {
+		src.Alias = src.Table.Name
+	}
+	in, err := scopeOf(src.Table.Schema)
+	if err != nil {
+		return joinTree{}, names{}, err
+	}
+	if common := s.commonTable(name); common != nil && in == catalog.Anywhere && !src.IsCall {
+		return p.bindCommonTable(common, src, nullable)
+	}
+	if s.sealed {
+		in = catalog.Main
+	}
+	if table := p.Schema.Table(in, name); table != nil && !src.IsCall {
+		r, seen, err := p.bindTable(table, src.Alias, src.Hint)
+		return treeOf(r), seen, err
+	}
+	if src.Hint.IndexedBy != "" {
+		return joinTree{}, names{}, fmt.Errorf("no such index: %s (%s is not a table)", src.Hint.IndexedBy, name)
+	}
+	if view := p.Schema.View(in, name); view != nil && !src.IsCall {
+		return p.bindView(view, src.Alias, nullable)
+	}
+	return p.bindTableFunction(src, s)
+}
+
+func (p *planner) bindTable(table *catalog.Table, alias parser.Name, hint parser.IndexHint) (*relation, names, error) {
+	r := &relation{table: table, slots: p.newSlotList(len(table.Fields()))}
+	src := tableSource(table, alias, r.slots[0])
+	r.alias = src.name
+	if hint.NotIndexed {
+		r.only = table.Rows
+	}
+	if hint.IndexedBy != "" {
+		var known []string
+		for _, index := range table.Indexes {
+			if known = append(known, index.Name); catalog.SameName(index.Name, string(hint.IndexedBy)) {
+				r.only = index
+			}
+		}
+		if r.only == nil {
+			return nil, names{}, sqlerr.Unknown("index", string(hint.IndexedBy), known)
+		}
+	}
+	return r, namesOf(src), nil
+}
+
+func (p *planner) bindView(view *catalog.View, alias parser.Name, nullable bool) (joinTree, names, error) {
+	if slices.Contains(p.expanding, view) {
+		return joinTree{}, names{}, fmt.Errorf("view %s is circularly defined", view.Name)
+	}
+	p.expanding = append(p.expanding, view)
+	defer func() { p.expanding = p.expanding[:len(p.expanding)-1] }()
+	definition, err := parseDefinition[*parser.CreateView](view.SQL)
+	if err != nil {
+		return joinTree{}, names{}, err
+	}
+	s := p.newScope(nil)
+	s.sealed = view.Owner == 0
+	q, err := p.bindSelect(definition.Select, s)
+	if err != nil {
+		if len(p.expanding) == 1 {
+			err = fmt.Errorf("in view %s: %w", view.Name, err)
+		}
+		return joinTree{}, names{}, err
+	}
+	return p.derive(&relation{derived: q}, string(alias), definition.Columns, nullable)
+}
+
+// derive makes a source of r's query, under the given column names if there are any.
+func (p *planner) derive(r *relation, alias string, renamed []parser.Name, nullable bool) (joinTree, names, error) {
+	q := r.derived
+	columnNames, err := derivedNames(q, alias, renamed)
+	if err != nil {
+		return joinTree{}, names{}, err
+	}
+	r.slots = q.slots
+	tree := treeOf(r)
+	merged := p.canMerge(r, nullable)
+	if merged {
+		tree = q.blocks[0].from
+	}
+	src := &source{name: alias}
+	for i, c := range q.columns {
+		e := c.expr
+		if merged {
+			e = q.blocks[0].outputs[i]
+		}
+		t := c.expr.typing
+		t.claim = columnClaim
+		src.columns = append(src.columns, column{columnNames[i], e.withTyping(t)})
+	}
+	return tree, namesOf(src), nil
+}
+
+// derivedNames returns names for q's columns that all differ.
+func derivedNames(q *query, table string, renamed []parser.Name) ([]string, error) {
+	if len(renamed) > 0 && len(renamed) != len(q.columns) {
+		return nil, fmt.Errorf("%s names %d columns, but its query has %d", table, len(renamed), len(q.columns))
+	}
+	columnNames := make([]string, len(q.columns))
+	taken := map[string]bool{}
+	for i, c := range q.columns {
+		if len(renamed) > 0 {
+			c.name = string(renamed[i])
+		}
+		name := c.name
+		for n := 1; taken[catalog.FoldName(name)]; n++ {
+			name = fmt.Sprintf("%s:%d", c.name, n)
+		}
+		columnNames[i], taken[catalog.FoldName(name)] = name, true
+	}
+	return columnNames, nil
+}
+
+func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, names, error) {
+	name := string(src.Table.Name)
+	if catalog.SameName(string(src.Table.Schema), "temp") && isSchemaTable(name) {
+		name = "sqlite_temp_schema"
+	}
+	fn, err := function.FindTable(name, len(src.Args))
+	if fn == nil && err == nil {
+		if fn = p.schemaFunction(name); fn == nil {
+			err = p.unknownTable(src.Table.Name)
+		}
+	}
+	if err != nil {
+		return joinTree{}, names{}, err
+	}
+	args, err := p.bindAll(s, src.Args...)
+	if err != nil {
+		return joinTree{}, names{}, err
+	}
+	slots := p.newSlotList(len(fn.Columns))
+	result := &source{name: string(src.Alias)}
+	for i, name := range fn.Columns {
+		result.columns = append(result.columns, column{name, slotRef(slots[i], name, typing{affinity: value.AffinityBlob, claim: columnClaim})})
+	}
+	generate := &Generate{estimate{guessedFunctionRows}, fn, args, slots}
+	return treeOf(&relation{slots: slots, fixed: generate, reads: args}), namesOf(result), nil
+}

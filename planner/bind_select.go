@@ -1,0 +1,400 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+// MaxColumns bounds the columns of a table or a result.
+const MaxColumns = 2000
+
+// A query is a bound SELECT: what to compute, but not yet how.
+type query struct {
+	blocks []*block
+	ops    []string // between the blocks
+	// Every block leaves its rows in slots, which columns read.
+	slots         []Slot
+	columns       []column
+	order         []SortKey
+	count, offset *Expr
+	recursion     *recursion
+
+	free         slotSet // read from the queries around it
+	volatile     bool
+	firstRowOnly bool
+}
+
+// A block is one SELECT of a query without its ORDER BY, or a VALUES.
+type block struct {
+	values  [][]*Expr
+	from    joinTree
+	zrange  *zrange
+	grouped bool
+	groupBy []SortKey
+	calls   []*AggregateCall
+	having  []*Expr
+	windows []*Window
+	outputs []*Expr
+	names   []string
+	// distinct is the values that no two result rows may share.
+	distinct []SortKey
+	scope    *scope
+}
+
+func (q *query) lastBlock() *block { return q.blocks[len(q.blocks)-1] }
+
+func (q *query) resultColumns() []Column {
+	columns := make([]Column, len(q.columns))
+	for i, c := range q.columns {
+		columns[i] = Column{Name: c.name, Type: c.expr.declared, Slot: q.slots[i]}
+	}
+	return columns
+}
+
+// inQuery runs bind with a new query open.
+func (p *planner) inQuery(bind func(*query) error) (*query, error) {
+	if p.slots > maxSlots || len(p.open) > parser.MaxDepth {
+		return nil, fmt.Errorf("statement too large: with its views and common tables expanded, "+
+			"the limits are %d columns and %d levels", maxSlots, parser.MaxDepth)
+	}
+	q := &query{free: slotSet{}}
+	p.open = append(p.open, q)
+	defer func() { p.open = p.open[:len(p.open)-1] }()
+	return q, bind(q)
+}
+
+func (p *planner) bindSelect(sel *parser.Select, outer *scope) (*query, error) {
+	return p.inQuery(func(q *query) error { return p.bindBlocks(q, sel, outer) })
+}
+
+func (p *planner) bindBlocks(q *query, sel *parser.Select, outer *scope) error {
+	outer, err := p.bindWith(sel.With, outer)
+	if err != nil {
+		return err
+	}
+	if sel.Pick.ZRange != nil && len(sel.Compound) > 0 {
+		return errors.New("ZRANGE works on one table, not on a compound SELECT")
+	}
+	for i, term := range append([]parser.CompoundTerm{{Core: sel.Core}}, sel.Compound...) {
+		b, err := p.bindCore(term.Core, sel.Pick.ZRange, outer)
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			p.start(q, b)
+			continue
+		}
+		if len(b.outputs) != len(q.slots) {
+			return fmt.Errorf("the SELECTs to the left and right of %s have %d and %d result columns",
+				term.Op, len(q.slots), len(b.outputs))
+		}
+		q.blocks, q.ops = append(q.blocks, b), append(q.ops, term.Op)
+	}
+	if len(q.blocks) > 1 {
+		q.mergeTypings()
+	}
+	return p.bindPick(q, sel.Pick, outer)
+}
+
+// start makes b the query's first block, which gives the result its shape.
+func (p *planner) start(q *query, b *block) {
+	q.blocks = []*block{b}
+	q.slots = p.newSlotList(len(b.outputs))
+	for i, output := range b.outputs {
+		q.columns = append(q.columns, column{b.names[i], slotRef(q.slots[i], b.names[i], output.typing)})
+	}
+}
+
+// mergeTypings gives a compound's columns the first affinity and collation among
+// its blocks, but no affinity that would misread another block's values.
+func (q *query) mergeTypings() {
+	for i, c := range q.columns {
+		t := c.expr.typing
+		var text, numbers bool
+		for _, b := range q.blocks {
+			output := b.outputs[i]
+			if t.claim == noClaim {
+				t.collation, t.claim = output.collation, output.claim
+			}
+			if t.affinity == value.AffinityNone {
+				t.affinity = output.affinity
+			}
+			mayBeText, mayBeNumber := output.possibleKinds()
+			text, numbers = text || mayBeText, numbers || mayBeNumber
+		}
+		if t.affinity == value.AffinityText && numbers || t.affinity.IsNumeric() && text {
+			t.affinity = value.AffinityBlob
+		}
+		q.columns[i].expr = c.expr.withTyping(t)
+	}
+}
+
+func (e *Expr) possibleKinds() (text, number bool) {
+	switch e.Op {
+	case OpConst:
+		kind := e.Value.Kind()
+		return kind == value.KindText, kind == value.KindInt || kind == value.KindReal
+	case OpConcat:
+		return true, false
+	case OpSlot, OpCast, OpSubquery:
+		return !e.affinity.IsNumeric(), e.affinity != value.AffinityText
+	case OpParam, OpCall, OpCoalesce, OpCase, OpThen:
+		return true, true
+	default:
+		return false, true
+	}
+}
+
+func (p *planner) bindCore(core *parser.Core, z *parser.ZRange, outer *scope) (*block, error) {
+	b := &block{scope: p.newScope(outer)}
+	s := b.scope
+	s.block, s.windows = b, core.Windows
+	if core.Values != nil && z == nil {
+		return b, p.bindValues(b, core.Values)
+	}
+	if core.From != nil {
+		var err error
+		if b.from, s.names, err = p.bindFrom(core.From, s, false); err != nil {
+			return nil, err
+		}
+	}
+	if z != nil {
+		b.zrange = &zrange{}
+	}
+
+	s.aggregates, s.windowed, s.ranked = true, true, true
+	if err := p.bindResultColumns(b, core.Columns, s); err != nil {
+		return nil, err
+	}
+	if core.Distinct {
+		b.distinct = ascending(b.outputs)
+	}
+	s.aggregates, s.windowed = false, false
+	if err := p.bindGrouping(b, core); err != nil {
+		return nil, err
+	}
+	s.aggregates, s.ranked = false, false
+	if err := p.bindWhere(b, core.Where); err != nil {
+		return nil, err
+	}
+	if z != nil {
+		return b, p.bindZRange(b, z, core.From, core.Where)
+	}
+	return b, nil
+}
+
+func (p *planner) bindWhere(b *block, where parser.Expr) error {
+	condition, err := p.bind(where, b.scope)
+	b.from.conditions = append(b.from.conditions, condition.operands(OpAnd)...)
+	return err
+}
+
+func (p *planner) bindValues(b *block, rows [][]parser.Expr) error {
+	for _, exprs := range rows {
+		bound, err := p.bindAll(b.scope, exprs...)
+		if err != nil {
+			return err
+		}
+		b.values = append(b.values, bound)
+	}
+	b.outputs = b.values[0]
+	for i := range b.outputs {
+		b.names = append(b.names, fmt.Sprintf("column%d", i+1))
+	}
+	return nil
+}
+
+func (p *planner) bindResultColumns(b *block, results []parser.ResultColumn, s *scope) error {
+	var aliases []column
+	for _, result := range results {
+		columns, err := p.bindResultColumn(result, s)
+		if err != nil {
+			return err
+		}
+		for _, c := range columns {
+			b.outputs, b.names = append(b.outputs, c.expr), append(b.names, c.name)
+		}
+		if result.Alias != nil {
+			aliases = append(aliases, columns...)
+		}
+		if len(b.outputs) > MaxColumns {
+			return fmt.Errorf("too many columns in a result: the limit is %d", MaxColumns)
+		}
+	}
+	s.aliases = aliases
+	return nil
+}
+
+func (p *planner) bindResultColumn(result parser.ResultColumn, s *scope) ([]column, error) {
+	switch {
+	case result.Star && result.Table != "":
+		for _, src := range s.sources {
+			if catalog.SameName(src.name, string(result.Table)) {
+				return src.columns, nil
+			}
+		}
+		return nil, fmt.Errorf("no such table: %s (it is not in FROM)", result.Table)
+	case result.Star && len(s.visible) == 0:
+		return nil, errors.New("no tables specified for *")
+	case result.Star:
+		return s.visible, nil
+	}
+	e, err := p.bind(result.Expr, s)
+	if err != nil {
+		return nil, err
+	}
+	name := result.Text
+	if result.Alias != nil {
+		name = string(*result.Alias)
+	} else if ref, ok := result.Expr.(*parser.ColumnRef); ok {
+		if found, _ := p.resolve(ref, s); found.expr != nil {
+			name = found.name
+		}
+	}
+	return []column{{name, e}}, nil
+}
+
+func (p *planner) bindGrouping(b *block, core *parser.Core) error {
+	s := b.scope
+	for _, term := range core.GroupBy {
+		position, err := ordinal(term, len(b.outputs), "GROUP BY")
+		if err != nil {
+			return err
+		}
+		var key *Expr
+		if position >= 0 {
+			if key, err = recollated(b.outputs[position], term); err == nil {
+				err = s.admit(key)
+			}
+		} else {
+			key, err = p.bind(term, s)
+		}
+		if err != nil {
+			return err
+		}
+		b.groupBy = append(b.groupBy, SortKey{Expr: key, Collation: key.collation})
+	}
+	b.grouped = len(b.groupBy) > 0 || len(b.calls) > 0
+	if core.Having != nil && !b.grouped {
+		return errors.New("HAVING needs GROUP BY or an aggregate in the result")
+	}
+	s.aggregates = true
+	having, err := p.bind(core.Having, s)
+	b.having = having.operands(OpAnd)
+	return err
+}
+
+// bindPick binds the ORDER BY and LIMIT of a query.
+func (p *planner) bindPick(q *query, pick parser.Pick, outer *scope) error {
+	for _, term := range pick.OrderBy {
+		key, err := p.bindOrderTerm(q, term.Expr)
+		if err != nil {
+			return err
+		}
+		q.order = append(q.order, sortKey(key, term))
+	}
+	if pick.Limit == nil {
+		return nil
+	}
+	// A limit sees the common tables around it, but no column.
+	s := p.newScope(nil)
+	for ; outer != nil; outer = outer.parent {
+		s.common = append(s.common, outer.common...)
+	}
+	bounds, err := p.bindAll(s, pick.Limit.Count, pick.Limit.Offset)
+	if err == nil {
+		q.count, q.offset = bounds[0], bounds[1]
+	}
+	return err
+}
+
+func (p *planner) bindOrderTerm(q *query, term parser.Expr) (*Expr, error) {
+	position, err := ordinal(term, len(q.slots), "ORDER BY")
+	if err != nil {
+		return nil, err
+	}
+	b := q.blocks[0]
+	simple := len(q.blocks) == 1 && b.values == nil
+	for i := 0; position < 0 && i < len(q.blocks); i++ {
+		position = p.outputNamed(q.blocks[i], withoutCollate(term), !simple)
+	}
+	switch {
+	case position < 0 && simple:
+		b.scope.aggregates, b.scope.windowed = b.grouped, true
+		return p.bind(term, b.scope)
+	case position < 0:
+		return nil, fmt.Errorf("ORDER BY term %s does not match any column in the result", term)
+	case simple && !b.outputs[position].volatile && !b.outputs[position].queries:
+		return recollated(b.outputs[position], term) // an index may give this order
+	default:
+		return recollated(q.columns[position].expr, term)
+	}
+}
+
+// outputNamed returns the position of the result column that term is the alias of
+// or, if byExpr, is the same expression as. It is -1 if there is none.
+func (p *planner) outputNamed(b *block, term parser.Expr, byExpr bool) int {
+	if ref, ok := term.(*parser.ColumnRef); ok && ref.Table == "" {
+		if found := named(b.scope.aliases, string(ref.Column)); len(found) > 0 {
+			return slices.Index(b.outputs, found[0].expr)
+		}
+		if byExpr {
+			if i := slices.IndexFunc(b.names, func(name string) bool { return catalog.SameName(name, string(ref.Column)) }); i >= 0 {
+				return i
+			}
+		}
+	}
+	if byExpr {
+		b.scope.aggregates = b.grouped
+		if e, err := p.bind(term, b.scope); err == nil {
+			return slices.IndexFunc(b.outputs, e.equal)
+		}
+	}
+	return -1
+}
+
+// ordinal returns the position of the result column that term gives the number of, or -1.
+func ordinal(term parser.Expr, columns int, clause string) (int, error) {
+	sign := int64(1)
+	term = withoutCollate(term)
+	for {
+		unary, ok := term.(*parser.Unary)
+		if !ok || unary.Op != "+" && unary.Op != "-" {
+			break
+		}
+		if term = unary.X; unary.Op == "-" {
+			sign = -sign
+		}
+	}
+	literal, ok := term.(*parser.Literal)
+	if !ok || literal.Value.Kind() != value.KindInt || literal.Value.Int() != int64(int32(literal.Value.Int())) {
+		return -1, nil
+	}
+	n := sign * literal.Value.Int()
+	if n < 1 || n > int64(columns) {
+		return 0, fmt.Errorf("%s term %d is out of range: it should be between 1 and %d", clause, n, columns)
+	}
+	return int(n - 1), nil
+}
+
+func withoutCollate(term parser.Expr) parser.Expr {
+	if collate, ok := term.(*parser.Collate); ok {
+		return withoutCollate(collate.X)
+	}
+	return term
+}
+
+// recollated returns e with the collation that term asks for, if it asks for one.
+func recollated(e *Expr, term parser.Expr) (*Expr, error) {
+	collate, ok := term.(*parser.Collate)
+	if !ok {
+		return e, nil
+	}
+	collation, err := value.CollationNamed(string(collate.Collation))
+	return e.withTyping(typing{affinity: e.affinity, collation: collation, claim: collateClaim}), err
+}

@@ -1,0 +1,121 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/parser"
+)
+
+// A commonTable is one table of a WITH clause. It is bound anew for each reference.
+type commonTable struct {
+	parser.CommonTable
+	scope      *scope
+	references int
+	store      int    // of its Materialize operators, once there is one
+	binding    *query // the query that it is being bound as
+}
+
+// A recursion makes a query's blocks from firstStep on run once for each row of its result.
+type recursion struct {
+	firstStep, lastStep int
+	current             []Slot
+}
+
+func (p *planner) bindWith(with *parser.With, outer *scope) (*scope, error) {
+	if with == nil {
+		return outer, nil
+	}
+	s := p.newScope(outer)
+	for _, definition := range with.Tables {
+		if slices.ContainsFunc(s.common, func(c *commonTable) bool { return c.isNamed(string(definition.Name)) }) {
+			return nil, fmt.Errorf("duplicate WITH table name: %s", definition.Name)
+		}
+		s.common = append(s.common, &commonTable{CommonTable: definition, scope: s})
+	}
+	return s, nil
+}
+
+func (c *commonTable) isNamed(name string) bool { return catalog.SameName(string(c.Name), name) }
+
+func (s *scope) commonTable(name string) *commonTable {
+	for ; s != nil; s = s.parent {
+		for _, c := range s.common {
+			if c.isNamed(name) {
+				return c
+			}
+		}
+	}
+	return nil
+}
+
+func (p *planner) bindCommonTable(c *commonTable, src parser.Source, nullable bool) (joinTree, names, error) {
+	if src.Hint.IndexedBy != "" {
+		return joinTree{}, names{}, fmt.Errorf("no such index: %s (%s is not a table)", src.Hint.IndexedBy, c.Name)
+	}
+	if c.binding != nil {
+		return p.bindCurrentRow(c, string(src.Alias))
+	}
+	c.references++
+	defer func() { c.binding = nil }()
+	q, err := p.inQuery(func(q *query) error {
+		c.binding = q
+		if err := p.bindBlocks(q, c.Select, c.scope); err != nil || q.recursion == nil {
+			return err
+		}
+		return c.checkSteps(q)
+	})
+	if err != nil {
+		return joinTree{}, names{}, err
+	}
+	return p.derive(&relation{derived: q, common: c}, string(src.Alias), c.Columns, nullable)
+}
+
+// bindCurrentRow binds a common table's reference to itself, which is a table of one row.
+func (p *planner) bindCurrentRow(c *commonTable, alias string) (joinTree, names, error) {
+	q := c.binding
+	if len(q.blocks) == 0 || p.open[len(p.open)-1] != q {
+		return joinTree{}, names{}, fmt.Errorf("circular reference: %s may read itself only in a FROM clause after its UNION", c.Name)
+	}
+	if q.recursion == nil {
+		q.recursion = &recursion{firstStep: len(q.blocks), current: p.newSlotList(len(q.slots)), lastStep: len(q.blocks) - 1}
+	}
+	if q.recursion.lastStep++; q.recursion.lastStep != len(q.blocks) {
+		return joinTree{}, names{}, c.errSteps()
+	}
+	columnNames, err := derivedNames(q, string(c.Name), c.Columns)
+	if err != nil {
+		return joinTree{}, names{}, err
+	}
+	slots := p.newSlotList(len(q.slots))
+	src := &source{name: alias}
+	var current []*Expr
+	for i, name := range columnNames {
+		t := q.columns[i].expr.typing
+		t.claim = columnClaim
+		current = append(current, slotRef(q.recursion.current[i], name, t))
+		src.columns = append(src.columns, column{name, slotRef(slots[i], name, t)})
+	}
+	return treeOf(&relation{slots: slots, fixed: &Values{estimate{1}, [][]*Expr{current}, slots}}), namesOf(src), nil
+}
+
+func (c *commonTable) errSteps() error {
+	return fmt.Errorf("each SELECT of %s from the first recursive one on must read it exactly once", c.Name)
+}
+
+func (c *commonTable) checkSteps(q *query) error {
+	first := q.recursion.firstStep
+	if q.recursion.lastStep != len(q.blocks)-1 {
+		return c.errSteps()
+	}
+	for i, b := range q.blocks[first:] {
+		if op := q.ops[first+i-1]; op != q.ops[first-1] || op != "UNION" && op != "UNION ALL" {
+			return fmt.Errorf("circular reference: the recursive SELECTs of %s must all follow UNION, or all UNION ALL", c.Name)
+		}
+		if b.grouped || len(b.windows) > 0 {
+			return fmt.Errorf("the recursive SELECT of %s may hold no aggregate or window function", c.Name)
+		}
+	}
+	return nil
+}

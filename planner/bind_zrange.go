@@ -1,0 +1,245 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+// A zrange is a ZRANGE clause in terms of plain SQL: conditions on the column, an
+// order, and positions that come from count(*) subqueries. So the clause needs no
+// operator of its own, and a ranked index serves it as it serves any count or OFFSET.
+type zrange struct {
+	order     []SortKey
+	positions *Positions
+	rank      *Rank // set once zrank() is used
+	// before binds the count of the rows that precede the first bound. It is nil if none can.
+	before func() (*Expr, error)
+}
+
+var (
+	errMisplacedRank = errors.New("zrank() belongs in the result columns of a statement with a ZRANGE clause")
+	errZRangeTable   = errors.New("ZRANGE works on one table, not on a join, a view or a subquery")
+)
+
+func (p *planner) bindRank(s *scope) (*Expr, error) {
+	if !s.ranked || s.block.zrange == nil {
+		return nil, errMisplacedRank
+	}
+	z := s.block.zrange
+	if z.rank == nil {
+		z.rank = &Rank{Slot: p.newSlots(1)}
+	}
+	return slotRef(z.rank.Slot, "zrank()", typing{}), nil
+}
+
+// A zset binds the set of a ZRANGE clause, as often as subqueries need it.
+type zset struct {
+	*planner
+	clause *parser.ZRange
+	from   *parser.From
+	where  parser.Expr
+	outer  *scope
+}
+
+// bindZRange adds the clause to a block whose FROM and WHERE are bound.
+func (p *planner) bindZRange(b *block, clause *parser.ZRange, from *parser.From, where parser.Expr) error {
+	if from == nil || len(from.Joins) > 0 || from.First.Table == nil || len(b.from.relations) != 1 {
+		return errZRangeTable
+	}
+	set := zset{p, clause, from, where, b.scope.parent}
+	z := b.zrange
+	var err error
+	if z.order, err = set.restrict(b); err != nil {
+		return err
+	}
+	switch {
+	case clause.Around != nil:
+		z.positions, err = set.around()
+	case !clause.ByScore:
+		z.positions, err = set.byPosition()
+	default:
+		err = set.byScore(b)
+	}
+	if err == nil && z.rank != nil && z.before != nil {
+		z.rank.Before, err = z.before()
+	}
+	return err
+}
+
+// restrict leaves out b's rows whose column is NULL, and returns the reading order of the others.
+func (z zset) restrict(b *block) ([]SortKey, error) {
+	r := b.from.relations[0]
+	if !b.scope.sources[0].stored {
+		return nil, errZRangeTable
+	}
+	own := z.newScope(nil)
+	own.names, own.stored = b.scope.names, "ZRANGE"
+	score, err := z.bind(z.clause.Column, own)
+	if err != nil {
+		return nil, err
+	}
+	if score.Op != OpSlot {
+		return nil, fmt.Errorf("ZRANGE needs a column, and %s is none", z.clause.Column)
+	}
+	b.from.conditions = append(b.from.conditions, notNull(score))
+	order := []SortKey{{Expr: score, Collation: score.collation, Desc: z.clause.Rev}}
+	for _, part := range tieBreakers(r, b.from.conditions, order[0]) {
+		order = append(order, SortKey{Expr: fieldRef(r.table, r.slots[0], part.Column), Collation: part.Collation, Desc: z.clause.Rev})
+	}
+	return order, nil
+}
+
+// tieBreakers returns the parts of the row's key that can differ between two
+// rows of the set with one score. An index need hold no more to count ranks.
+func tieBreakers(r *relation, conditions []*Expr, score SortKey) []catalog.KeyPart {
+	terms := termsOf(r, conditions)
+	settled := func(part catalog.KeyPart) bool {
+		return r.slots[part.Column] == score.Expr.Slot && part.Collation == score.Collation ||
+			slices.ContainsFunc(terms, func(t *term) bool { return t.cmp == Eq && t.pins(r.table, part) })
+	}
+	for _, index := range r.table.Indexes {
+		if index.Unique && len(slices.DeleteFunc(slices.Clone(index.Parts), settled)) == 0 {
+			return nil
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(r.table.Rows.Parts), settled)
+}
+
+// query binds the set again as a subquery, to which finish adds the outputs.
+func (z zset) query(finish func(q *query, b *block, order []SortKey) error) (*Expr, error) {
+	q, err := z.inQuery(func(q *query) error {
+		b, err := z.bindCore(&parser.Core{From: z.from, Where: z.where}, nil, z.outer)
+		if err != nil {
+			return err
+		}
+		order, err := z.restrict(b)
+		if err != nil {
+			return err
+		}
+		if err := finish(q, b, order); err != nil {
+			return err
+		}
+		b.names = []string{"position"}
+		z.start(q, b)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return z.firstRowOf(z.subquery(q)), nil
+}
+
+// count binds the number of the set's rows that meet a condition, if one is given.
+func (z zset) count(condition func(order []SortKey) (*Expr, error)) (*Expr, error) {
+	return z.query(func(_ *query, b *block, order []SortKey) error {
+		if condition != nil {
+			c, err := condition(order)
+			if err != nil {
+				return err
+			}
+			b.from.conditions = append(b.from.conditions, c)
+		}
+		count, err := function.FindAggregate("count", 0)
+		call := &AggregateCall{Func: count, Slot: z.newSlots(1)}
+		b.grouped, b.calls, b.outputs = true, []*AggregateCall{call}, []*Expr{call.result("count")}
+		return err
+	})
+}
+
+// bound binds an expression that may read outer queries, but not the set.
+func (z zset) bound(e parser.Expr) (*Expr, error) { return z.bind(e, z.newScope(z.outer)) }
+
+func (z zset) byPosition() (_ *Positions, err error) {
+	from, to := z.clause.From, z.clause.To
+	at := &Positions{}
+	if at.First, err = z.bound(from.Expr); err != nil {
+		return nil, err
+	}
+	if at.Last, err = z.bound(to.Expr); err != nil {
+		return nil, err
+	}
+	if at.First.Op != OpConst || at.First.Value.Int() < 0 || at.Last.Op != OpConst || at.Last.Value.Int() < -1 {
+		at.Size, err = z.count(nil)
+	}
+	return at, err
+}
+
+func (z zset) around() (_ *Positions, err error) {
+	at := &Positions{}
+	if at.Radius, err = z.bound(z.clause.By); err != nil {
+		return nil, err
+	}
+	at.Center, err = z.query(func(q *query, b *block, center []SortKey) error {
+		if err := z.bindWhere(b, z.clause.Around); err != nil {
+			return err
+		}
+		rank, err := z.count(func(order []SortKey) (*Expr, error) {
+			l, r := make([]*Expr, len(order)), keyExprs(center)
+			for i, key := range order {
+				l[i] = key.Expr.withTyping(typing{key.Expr.affinity, key.Collation, collateClaim, ""})
+				z.reachOut(b.scope, r[i])
+			}
+			return compareRows(z.reading(Lt), l, r), nil
+		})
+		q.order, b.outputs = center, []*Expr{rank}
+		return err
+	})
+	return at, err
+}
+
+// reading turns a comparison in reading order into one of values.
+func (z zset) reading(cmp Cmp) Cmp {
+	if z.clause.Rev {
+		return cmp.flipped()
+	}
+	return cmp
+}
+
+func (z zset) byScore(b *block) error {
+	from, to := z.clause.From, z.clause.To
+	within, outside, upTo := Ge, Lt, Le
+	if from.Exclusive {
+		within, outside = Gt, Le
+	}
+	if to.Exclusive {
+		upTo = Lt
+	}
+	for _, end := range []struct {
+		bound parser.ZBound
+		cmp   Cmp
+	}{{from, within}, {to, upTo}} {
+		condition, err := z.against(b.zrange.order, end.cmp, end.bound)
+		if err != nil {
+			return err
+		}
+		b.from.conditions = append(b.from.conditions, condition.operands(OpAnd)...)
+	}
+	if from.Expr != nil {
+		b.zrange.before = func() (*Expr, error) {
+			return z.count(func(order []SortKey) (*Expr, error) { return z.against(order, outside, from) })
+		}
+	}
+	return nil
+}
+
+// against compares the column with a bound, in reading order. It is nil where every row passes.
+func (z zset) against(order []SortKey, cmp Cmp, bound parser.ZBound) (*Expr, error) {
+	cmp = z.reading(cmp)
+	if bound.Expr == nil {
+		if (bound.Infinity > 0) == (cmp == Lt || cmp == Le) {
+			return nil, nil
+		}
+		return compare(cmp, order[0].Expr, constant(value.Null)), nil
+	}
+	e, err := z.bound(bound.Expr)
+	if err != nil {
+		return nil, err
+	}
+	return compare(cmp, order[0].Expr, e), nil
+}

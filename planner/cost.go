@@ -1,0 +1,216 @@
+package planner
+
+import (
+	"math"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+)
+
+// The cost model. Its unit is one step of a cursor, with the row decoded.
+const (
+	costSeek      = 20  // opening a cursor on a range
+	costGet       = 12  // looking up one key
+	costRank      = 40  // counting, or skipping, through a ranked index
+	costHashBuild = 2   // a row put in a hash table
+	costHashProbe = 0.7 // a row looked for there
+	costHashMatch = 0.2 // a row found there
+	costCompare   = 0.3 // one comparison of a sort
+
+	// A hash table of more rows than this is likely to pass the memory limit.
+	mostHashedRows = 250_000
+)
+
+// Guesses, where statistics are silent.
+const (
+	guessedEqualShare   = 0.1 // of rows that an equality keeps
+	guessedRangeShare   = 0.25
+	guessedOtherShare   = 0.5
+	guessedKeyShare     = 0.02 // an indexed column was chosen for telling rows apart
+	guessedListLength   = 25   // of an IN subquery
+	guessedLimit        = 20   // of LIMIT ?
+	guessedFunctionRows = 10
+	guessedRecursion    = 100
+)
+
+// A want is what the operators above need of a join.
+type want struct {
+	slots slotSet
+	order []SortKey
+	// rows is how many are taken, if not all. Before them, skipped are passed over.
+	rows, skipped float64
+	grouping      bool // without the order, rows are hashed instead of sorted
+	counting      bool // only the number of rows matters
+}
+
+// planned is an operator with what choosing among operators needs to know.
+type planned struct {
+	node       Node
+	rows, cost float64
+	sorted     int   // how many leading keys of the wanted order it delivers
+	exact      *Scan // the scan that alone decides its rows, if there is one
+}
+
+// total is the cost of a source of rows together with what w does with them.
+func (w want) total(p planned, ranked bool) float64 {
+	skipped := min(w.skipped, p.rows/2)
+	switch {
+	case w.counting && ranked:
+		return min(p.cost, 2*costRank) - 1
+	case p.sorted < len(w.order) && w.grouping:
+		return p.cost + p.rows*costHashProbe
+	case p.sorted < len(w.order) && (p.sorted == 0 || w.rows == 0):
+		return p.cost + sortCost(p.rows, w.rows+skipped)
+	case w.rows == 0:
+		return p.cost
+	case p.sorted < len(w.order):
+		// The sort reads on to the end of a run of equal leading keys.
+		read := min(p.rows, w.rows+skipped+p.rows*guessedKeyShare)
+		return p.cost*read/max(p.rows, 1) + sortCost(read, w.rows)
+	case ranked && skipped > 0:
+		return p.cost*min(1, w.rows/max(p.rows, 1)) + min(skipped, costRank) - 1
+	default:
+		return p.cost * min(1, (w.rows+skipped)/max(p.rows, 1))
+	}
+}
+
+// sortCost is that of sorting rows to keep the first top, or all if that is zero.
+func sortCost(rows, top float64) float64 {
+	if top == 0 || top > rows {
+		top = rows
+	}
+	return costSeek + rows*(1+costCompare*math.Log2(top+2))
+}
+
+// tableRows is how many rows a table is taken to have. A small one may well have grown.
+func (p *planner) tableRows(table *catalog.Table) float64 {
+	if s := p.statistics(table); s != nil {
+		return float64(max(s.Rows, catalog.SmallTable))
+	}
+	return catalog.SmallTable
+}
+
+// share guesses the share of rows that meet a condition.
+func share(c *Expr) float64 {
+	switch c.Op {
+	case OpAnd:
+		return shareOfAll(c.Args)
+	case OpOr:
+		missed := 1.0
+		for _, arg := range c.Args {
+			missed *= 1 - share(arg)
+		}
+		return 1 - missed
+	case OpNot:
+		return 1 - share(c.Args[0])
+	case OpIn:
+		return min(guessedOtherShare, guessedEqualShare*float64(len(c.Args)-1))
+	case OpCompare, OpRowCompare:
+		switch c.Cmp {
+		case Eq, Is:
+			return guessedEqualShare
+		case Ne, IsNot:
+			return 1 - guessedEqualShare
+		}
+		return guessedRangeShare
+	}
+	return guessedOtherShare
+}
+
+func shareOfAll(conditions []*Expr) float64 {
+	kept := 1.0
+	for _, c := range conditions {
+		kept *= share(c)
+	}
+	return kept
+}
+
+// estimate sets how many ranges and keys a path reads, and what that costs.
+func (p *planner) estimate(x *path) {
+	scan, index := x.scan, x.scan.Index
+	x.ranges = 1
+	for _, match := range scan.Equal {
+		if match.Query != nil {
+			x.ranges *= guessedListLength
+		} else {
+			x.ranges *= float64(len(match.Values))
+		}
+	}
+	if scan.IsGet() {
+		x.keys, x.guess, x.fixedCost = x.ranges, 1, x.ranges*costGet
+		return
+	}
+	rows := p.tableRows(index.Table)
+	x.statistics = p.statistics(index.Table).Of(index)
+	x.guess = rows * math.Pow(guessedKeyShare, float64(len(scan.Equal)))
+	if fixed := min(len(scan.Equal), len(index.Parts)); fixed > 0 && x.statistics != nil {
+		x.guess = rows / float64(max(1, x.statistics.Distinct[fixed-1]))
+	}
+	for _, bound := range scan.Bounds {
+		if len(bound.Values) > 0 {
+			x.guess *= guessedRangeShare
+		}
+	}
+	if scan.Pattern != nil {
+		x.guess *= guessedKeyShare
+	}
+	x.keys, x.fixedCost = min(rows, x.ranges*max(x.guess, 1)), x.ranges*costSeek
+	if x.statistics != nil && len(scan.narrowed) > 0 && scan.every(isConstant) && scan.Pattern == nil && x.ranges <= 100 {
+		x.keys = max(1, min(rows, x.sampled(index.Prefix(), 0)))
+	}
+}
+
+func isConstant(e *Expr) bool { return e.Op == OpConst }
+
+// every reports whether all that narrows the scan is expressions that pass a test.
+func (s *Scan) every(test func(*Expr) bool) bool {
+	var exprs []*Expr
+	for _, match := range s.Equal {
+		if match.Query != nil {
+			return false
+		}
+		exprs = append(exprs, match.Values...)
+	}
+	for _, bound := range s.Bounds {
+		exprs = append(exprs, bound.Values...)
+	}
+	if s.Pattern != nil {
+		exprs = append(exprs, s.Pattern.Text)
+	}
+	return !slices.ContainsFunc(exprs, func(e *Expr) bool { return !test(e) })
+}
+
+// sampled estimates from the samples the keys that constants select, below a
+// prefix that fixes the first parts.
+func (x *path) sampled(prefix []byte, fixed int) (keys float64) {
+	scan := x.scan
+	if fixed < len(scan.Equal) {
+		match := scan.Equal[fixed]
+		for _, e := range match.Values {
+			keys += x.sampled(scan.Index.Order[fixed].Append(slices.Clip(prefix), match.Affinity.ForComparison(e.Value)), fixed+1)
+		}
+		return keys
+	}
+	r := scan.Index.RangeAt(prefix, fixed)
+	for _, bound := range scan.Bounds {
+		values := make([]value.Value, len(bound.Values))
+		for i, e := range bound.Values {
+			values[i] = e.Value
+		}
+		bound.Narrow(&r, values)
+	}
+	return x.statistics.Estimate(r.Range, x.guess)
+}
+
+// Narrow applies the bound to a range, given the values of its expressions, which it changes.
+func (b *Bound) Narrow(r *catalog.KeyRange, values []value.Value) {
+	if len(values) == 0 {
+		r.NotNull()
+		return
+	}
+	for i, v := range values {
+		values[i] = b.Affinities[i].ForComparison(v)
+	}
+	r.Bound(values, b.Upper, b.Exclusive)
+}

@@ -1,0 +1,266 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+// creation matches the words that the schema table leaves out of a definition.
+var creation = regexp.MustCompile(`(?i)^CREATE\s+(?:TEMP\s+|TEMPORARY\s+)?((?:UNIQUE\s+)?(?:TABLE|VIEW|INDEX))\s+(?:IF\s+NOT\s+EXISTS\s+)?(?:(?:main|temp)\.)?`)
+
+// definitionText returns the statement as the schema table shows it.
+func (p *planner) definitionText() string {
+	match := creation.FindStringSubmatch(p.Text)
+	if match == nil {
+		return p.Text
+	}
+	return "CREATE " + strings.ToUpper(match[1]) + " " + p.Text[len(match[0]):]
+}
+
+func parseDefinition[T parser.Statement](sql string) (definition T, err error) {
+	parsed, err := parser.Parse(sql)
+	if err != nil {
+		return definition, err
+	}
+	definition, ok := parsed.Statement.(T)
+	if !ok {
+		err = fmt.Errorf("%w: %s is stored as another kind of definition", sqlerr.ErrCorrupt, sql)
+	}
+	return definition, err
+}
+
+// kindOf returns what the name stands for: "table", "view", "index" or nothing.
+func (p *planner) kindOf(in catalog.Scope, name string) string {
+	return when(p.Schema.Table(in, name) != nil, "table") + when(p.Schema.View(in, name) != nil, "view") +
+		when(p.Schema.Index(in, name) != nil, "index")
+}
+
+// checkNewName refuses a name that is taken, or else reports whether IF NOT EXISTS leaves nothing to do.
+func (p *planner) checkNewName(kind string, in catalog.Scope, name string, ifNotExists bool) (exists bool, err error) {
+	if strings.HasPrefix(catalog.FoldName(name), "sqlite_") {
+		return false, fmt.Errorf("object name reserved for internal use: %s", name)
+	}
+	existing := p.kindOf(in, name)
+	if existing == "" || ifNotExists && (existing == "index") == (kind == "index") {
+		return existing != "", nil
+	}
+	return true, fmt.Errorf("%s %s already exists", existing, name)
+}
+
+// newObject names a table or view that is to be made.
+func (p *planner) newObject(kind string, name parser.TableName, temp, ifNotExists bool) (object catalog.Object, exists bool, err error) {
+	in, err := scopeOf(name.Schema)
+	if err != nil {
+		return object, false, err
+	}
+	if temp && in == catalog.Main {
+		return object, false, fmt.Errorf("a temporary %s cannot be in main", kind)
+	}
+	object = catalog.Object{Name: string(name.Name), SQL: p.definitionText()}
+	if temp || in == catalog.Temp {
+		object.Owner = p.Schema.Session
+	}
+	exists, err = p.checkNewName(kind, object.Scope(), object.Name, ifNotExists)
+	return object, exists, err
+}
+
+func nothingToDo() Node { return &Values{} }
+
+func (p *planner) createTable(s *parser.CreateTable) (Node, error) {
+	object, exists, err := p.newObject("table", s.Name, s.Temp, s.IfNotExists)
+	if exists || err != nil {
+		return nothingToDo(), err
+	}
+	define := &Define{label: "Create table " + object.Name}
+	if s.As != nil {
+		if s, err = p.bindFill(define, s); err != nil {
+			return nil, err
+		}
+		object.SQL = s.String()
+	}
+	table, err := p.defineTable(s, object)
+	define.PutTables = []*catalog.Table{table}
+	return define, err
+}
+
+var affinityTypes = map[value.Affinity]string{
+	value.AffinityText: "TEXT", value.AffinityNumeric: "NUM", value.AffinityInteger: "INT", value.AffinityReal: "REAL",
+}
+
+// bindFill plans the query of CREATE TABLE ... AS, and returns the table that its rows need.
+func (p *planner) bindFill(define *Define, s *parser.CreateTable) (*parser.CreateTable, error) {
+	q, err := p.bindSelect(s.As, nil)
+	if err != nil {
+		return nil, err
+	}
+	columnNames, err := derivedNames(q, "", nil)
+	if err != nil {
+		return nil, err
+	}
+	plain := &parser.CreateTable{Name: parser.TableName{Name: s.Name.Name}}
+	for i, c := range q.columns {
+		plain.Columns = append(plain.Columns, parser.ColumnDef{Name: parser.Name(columnNames[i]), Type: affinityTypes[c.expr.affinity]})
+	}
+	fill, err := p.optimize(q)
+	define.Fill, define.FillSlots = fill.node, q.slots
+	return plain, err
+}
+
+func (p *planner) createView(s *parser.CreateView) (Node, error) {
+	object, exists, err := p.newObject("view", s.Name, s.Temp, s.IfNotExists)
+	if exists || err != nil {
+		return nothingToDo(), err
+	}
+	// The query is bound when the view is used: a dump may make its tables later.
+	if p.Params > 0 {
+		return nil, errors.New("parameters are not allowed in views")
+	}
+	return &Define{label: "Create view " + object.Name, PutViews: []catalog.View{{Object: object}}}, nil
+}
+
+func (p *planner) createIndex(s *parser.CreateIndex) (Node, error) {
+	table, err := p.table(parser.TableName{Schema: s.Name.Schema, Name: s.Table})
+	if err != nil {
+		return nil, err
+	}
+	if table.IsBuiltin() {
+		return nil, errBuiltin(table)
+	}
+	name := string(s.Name.Name)
+	if exists, err := p.checkNewName("index", table.Scope(), name, s.IfNotExists); exists || err != nil {
+		return nothingToDo(), err
+	}
+	parts, err := keyParts(table, s.Columns)
+	if err != nil {
+		return nil, err
+	}
+	table = table.Clone()
+	table.Indexes = append(table.Indexes, &catalog.Index{
+		Name: name, Parts: parts, Unique: s.Unique, Ranked: s.Ranked, Origin: catalog.OriginCreateIndex, SQL: p.definitionText(),
+	})
+	return &Define{label: "Create index " + name, PutTables: []*catalog.Table{table}}, nil
+}
+
+func errBuiltin(table *catalog.Table) error {
+	return fmt.Errorf("table %s is built in, so its definition cannot be changed", table.Name)
+}
+
+func (p *planner) drop(s *parser.Drop) (Node, error) {
+	in, err := scopeOf(s.Name.Schema)
+	if err != nil {
+		return nil, err
+	}
+	name, kind := string(s.Name.Name), strings.ToLower(s.Kind)
+	define := &Define{label: "Drop " + kind + " " + name}
+	switch existing := p.kindOf(in, name); {
+	case existing != kind && existing != "" && existing != "index" && kind != "index":
+		return nil, fmt.Errorf("use DROP %s to delete %s %s", strings.ToUpper(existing), existing, name)
+	case existing != kind && s.IfExists:
+		return nothingToDo(), nil
+	case existing != kind:
+		return nil, sqlerr.Unknown(kind, name, p.namesOfKind(kind))
+	case kind == "view":
+		define.DropView = p.Schema.View(in, name)
+		return define, nil
+	case kind == "index":
+		return define, dropIndex(define, p.Schema.Index(in, name))
+	default:
+		return define, p.dropTable(define, p.Schema.Table(in, name))
+	}
+}
+
+func (p *planner) namesOfKind(kind string) (known []string) {
+	for _, row := range p.schemaRows(catalog.Anywhere) {
+		if row[0].Text() == kind {
+			known = append(known, row[1].Text())
+		}
+	}
+	return known
+}
+
+func dropIndex(define *Define, index *catalog.Index) error {
+	switch {
+	case index.Table.IsBuiltin():
+		return errBuiltin(index.Table)
+	case index.Origin != catalog.OriginCreateIndex:
+		return fmt.Errorf("index %s holds a UNIQUE or PRIMARY KEY constraint, and cannot be dropped", index.Name)
+	}
+	table := index.Table.Clone()
+	table.Indexes = slices.DeleteFunc(table.Indexes, func(x *catalog.Index) bool { return x.Space == index.Space })
+	define.PutTables = []*catalog.Table{table}
+	return nil
+}
+
+// dropTable first deletes the rows, as SQLite does, if other tables' rows may refer to them.
+func (p *planner) dropTable(define *Define, table *catalog.Table) error {
+	if table.IsBuiltin() {
+		return errBuiltin(table)
+	}
+	define.DropTable = table
+	target, err := p.target(table, true)
+	if err != nil {
+		return err
+	}
+	target.Children = slices.DeleteFunc(target.Children, func(ref *Reference) bool { return ref.Child == table || ref.Broken != nil })
+	if len(target.Children) > 0 {
+		define.Before, _, err = p.delete(&parser.Delete{Table: parser.TableName{Schema: schemaName(table), Name: parser.Name(table.Name)}})
+	}
+	return err
+}
+
+// tablesNamed returns the table that name is, or has an index of that name; or all if name is nil or a database's.
+func (p *planner) tablesNamed(name *parser.TableName) ([]*catalog.Table, error) {
+	if name == nil {
+		return p.Schema.Tables(), nil
+	}
+	if in, err := scopeOf(name.Name); err == nil && name.Schema == "" {
+		return slices.DeleteFunc(p.Schema.Tables(), func(t *catalog.Table) bool { return t.Scope() != in }), nil
+	}
+	in, err := scopeOf(name.Schema)
+	if index := p.Schema.Index(in, string(name.Name)); index != nil && err == nil {
+		return []*catalog.Table{index.Table}, nil
+	}
+	table, err := p.table(*name)
+	return []*catalog.Table{table}, err
+}
+
+func (p *planner) analyze(s *parser.Analyze) (Node, error) {
+	tables, err := p.tablesNamed(s.Name)
+	return &Analyze{Tables: tables}, err
+}
+
+// reindex builds indexes anew from the rows, in place.
+func (p *planner) reindex(s *parser.Reindex) (Node, error) {
+	chosen := func(*catalog.Index) bool { return true }
+	name := s.Name
+	if name != nil {
+		if collation, err := value.CollationNamed(string(name.Name)); err == nil {
+			name, chosen = nil, func(x *catalog.Index) bool {
+				return slices.ContainsFunc(x.Parts, func(part catalog.KeyPart) bool { return part.Collation == collation })
+			}
+		} else if index := p.Schema.Index(catalog.Anywhere, string(name.Name)); index != nil {
+			chosen = func(x *catalog.Index) bool { return x.Space == index.Space }
+		}
+	}
+	tables, err := p.tablesNamed(name)
+	if err != nil {
+		return nil, err
+	}
+	define := &Define{label: "Reindex"}
+	for _, table := range tables {
+		for _, index := range table.Indexes {
+			if chosen(index) {
+				define.Rebuild = append(define.Rebuild, index)
+			}
+		}
+	}
+	return define, nil
+}

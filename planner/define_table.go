@@ -1,0 +1,184 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+var strictTypes = []string{"INT", "INTEGER", "REAL", "TEXT", "BLOB", "ANY"}
+
+// A tableBuilder turns a CREATE TABLE into a definition without spaces.
+type tableBuilder struct {
+	*catalog.Table
+	heap, hasKey bool
+}
+
+// defineTable checks a CREATE TABLE and returns its linked definition.
+func (p *planner) defineTable(s *parser.CreateTable, object catalog.Object) (*catalog.Table, error) {
+	if len(s.Columns) > MaxColumns {
+		return nil, fmt.Errorf("too many columns in table %s: the limit is %d", object.Name, MaxColumns)
+	}
+	t := &tableBuilder{Table: &catalog.Table{Object: object, Strict: slices.Contains(s.Options, "STRICT")}}
+	t.heap = slices.Contains(s.Options, "HEAP")
+	for _, column := range s.Columns {
+		if err := t.addColumn(column); err != nil {
+			return nil, err
+		}
+	}
+	// Keys come after all columns, whose collations they take.
+	if err := t.Link(); err != nil {
+		return nil, err
+	}
+	for _, column := range s.Columns {
+		for _, constraint := range column.Constraints {
+			if err := t.addConstraint(constraint, column.Name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, constraint := range s.Constraints {
+		if err := t.addConstraint(constraint, ""); err != nil {
+			return nil, err
+		}
+	}
+	if err := t.Link(); err != nil {
+		return nil, err
+	}
+	switch {
+	case slices.Contains(s.Options, "WITHOUT ROWID") && !t.hasKey:
+		return nil, fmt.Errorf("PRIMARY KEY missing on table %s", t.Name)
+	case t.Autoincrement && t.IntegerKey() < 0:
+		return nil, errors.New("AUTOINCREMENT is only allowed on an INTEGER PRIMARY KEY")
+	}
+	_, err := p.bareTarget(t.Table) // refuses a default or check that cannot be bound
+	return t.Table, err
+}
+
+func (t *tableBuilder) addColumn(def parser.ColumnDef) error {
+	if t.Column(string(def.Name)) >= 0 {
+		return fmt.Errorf("duplicate column name: %s", def.Name)
+	}
+	if t.Strict && !slices.Contains(strictTypes, strings.ToUpper(def.Type)) {
+		return fmt.Errorf("column %s of a STRICT table needs one of the types %s", def.Name, strings.Join(strictTypes, ", "))
+	}
+	t.LastID++
+	column := catalog.Column{ID: t.LastID, Name: string(def.Name), Type: def.Type}
+	for _, constraint := range def.Constraints {
+		switch {
+		case constraint.NotNull != nil:
+			column.NotNull, column.NullOnConflict = true, constraint.NotNull.OnConflict
+		case constraint.Default != nil:
+			column.Default = constraint.Default.String()
+		case constraint.Collate != "":
+			column.Collate = string(constraint.Collate)
+		}
+	}
+	t.Columns = append(t.Columns, column)
+	return nil
+}
+
+// addConstraint adds a constraint of the table, or of the column on.
+func (t *tableBuilder) addConstraint(c parser.Constraint, on parser.Name) error {
+	switch {
+	case c.Check != nil:
+		t.Checks = append(t.Checks, catalog.Check{Name: string(c.Name), SQL: c.Check.String()})
+	case c.Key != nil:
+		key := *c.Key
+		if len(key.Columns) == 0 {
+			key.Columns = []parser.OrderTerm{{Expr: &parser.ColumnRef{Column: on}, Desc: key.Desc}}
+		}
+		return t.addKey(string(c.Name), key)
+	case c.ForeignKey != nil:
+		key := *c.ForeignKey
+		if len(key.Columns) == 0 {
+			key.Columns = []parser.Name{on}
+		}
+		return t.addForeignKey(string(c.Name), key)
+	}
+	return nil
+}
+
+func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
+	parts, err := keyParts(t.Table, key.Columns)
+	if err != nil {
+		return err
+	}
+	index := &catalog.Index{
+		Name: fmt.Sprintf("sqlite_autoindex_%s_%d", t.Name, len(t.Indexes)+1), Parts: parts,
+		Unique: true, Origin: catalog.OriginUnique, Constraint: name, OnConflict: key.OnConflict,
+	}
+	if key.Primary {
+		if t.hasKey {
+			return fmt.Errorf("table %s has more than one primary key", t.Name)
+		}
+		t.hasKey, t.Autoincrement, index.Origin = true, key.Autoincrement, catalog.OriginPrimaryKey
+		for _, part := range parts {
+			t.Columns[part.Column].NotNull = true
+		}
+		if !t.heap {
+			t.Key, t.KeyName, t.KeyOnConflict = parts, name, key.OnConflict
+			return nil
+		}
+	} else if key.OnConflict == "" && (slices.Equal(parts, t.Key) ||
+		slices.ContainsFunc(t.Indexes, func(x *catalog.Index) bool { return slices.Equal(parts, x.Parts) })) {
+		return nil // already held
+	}
+	t.Indexes = append(t.Indexes, index)
+	return nil
+}
+
+func keyParts(table *catalog.Table, terms []parser.OrderTerm) ([]catalog.KeyPart, error) {
+	var parts []catalog.KeyPart
+	for _, term := range terms {
+		var name parser.Name
+		switch e := withoutCollate(term.Expr).(type) {
+		case *parser.ColumnRef:
+			if name = e.Column; e.Table != "" {
+				return nil, fmt.Errorf("a key names its columns without their table: %s", e)
+			}
+		default:
+			return nil, sqlerr.Unsupported("indexes on expressions")
+		}
+		column, err := columnOf(table, name)
+		if err != nil {
+			return nil, err
+		}
+		part := catalog.KeyPart{Column: column, Collation: table.Columns[column].Collation, Desc: term.Desc}
+		if collate, ok := term.Expr.(*parser.Collate); ok {
+			if part.Collation, err = value.CollationNamed(string(collate.Collation)); err != nil {
+				return nil, err
+			}
+		}
+		parts = append(parts, part)
+	}
+	return parts, nil
+}
+
+func (t *tableBuilder) addForeignKey(name string, def parser.ForeignKey) error {
+	if len(def.ParentColumns) > 0 && len(def.ParentColumns) != len(def.Columns) {
+		return fmt.Errorf("a foreign key of %d columns refers to %d columns of %s", len(def.Columns), len(def.ParentColumns), def.Parent)
+	}
+	t.LastID++
+	key := catalog.ForeignKey{
+		ID: t.LastID, Name: name, Parent: string(def.Parent), OnDelete: def.OnDelete, OnUpdate: def.OnUpdate, Deferred: def.Deferred,
+	}
+	for _, name := range def.Columns {
+		column, err := columnOf(t.Table, name)
+		if err != nil {
+			return err
+		}
+		key.Columns = append(key.Columns, column)
+	}
+	for _, name := range def.ParentColumns {
+		key.ParentColumns = append(key.ParentColumns, string(name))
+	}
+	t.ForeignKeys = append(t.ForeignKeys, key)
+	return nil
+}

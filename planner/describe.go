@@ -1,0 +1,168 @@
+package planner
+
+import (
+	"fmt"
+	"strings"
+)
+
+// String returns the expression as SQL, cut short if it is long.
+func (e *Expr) String() string {
+	const longest = 100
+	text := e.describe()
+	if len(text) > longest {
+		return strings.ToValidUTF8(text[:longest], "") + "..."
+	}
+	return text
+}
+
+func (e *Expr) describe() string {
+	if e.source != nil {
+		return e.source.String()
+	}
+	switch e.Op {
+	case OpConst:
+		return e.Value.SQL()
+	case OpSlot, OpStored:
+		return e.name
+	case OpCompare:
+		return fmt.Sprintf("%s %s %s", e.Args[0], e.Cmp, e.Args[1])
+	case OpRowCompare:
+		var l, r []*Expr
+		for _, pair := range e.Args {
+			l, r = append(l, pair.Args[0]), append(r, pair.Args[1])
+		}
+		return fmt.Sprintf("(%s) %s (%s)", list(l, ", "), e.Cmp, list(r, ", "))
+	case OpIn:
+		return fmt.Sprintf("%s IN (%s)", e.Args[0], list(e.Args[1:], ", "))
+	case OpAnd:
+		return describeAll(e.Args)
+	case OpNot:
+		return fmt.Sprintf("NOT (%s)", e.Args[0])
+	case OpIsTrue:
+		return e.Args[0].String()
+	default:
+		return "..."
+	}
+}
+
+func describeAll(conditions []*Expr) string {
+	texts := make([]string, len(conditions))
+	for i, condition := range conditions {
+		if texts[i] = condition.String(); condition.Op == OpOr {
+			texts[i] = "(" + texts[i] + ")"
+		}
+	}
+	return strings.Join(texts, " AND ")
+}
+
+func list[T fmt.Stringer](items []T, separator string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.String()
+	}
+	return strings.Join(texts, separator)
+}
+
+// when returns text if the condition holds.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+func (s *Scan) String() string {
+	table := s.Index.Table.Name
+	table += when(s.alias != table && s.alias != "", " AS "+s.alias)
+	ranged := len(s.Bounds) > 0 || s.Pattern != nil
+	var text string
+	switch onIndex := s.Index.Name + " on " + table; {
+	case s.Index.HoldsRows() && len(s.narrowed) == 0:
+		text = "Full scan " + table
+	case s.Index.HoldsRows() && s.IsGet():
+		text = "Primary key get " + table
+	case s.Index.HoldsRows():
+		text = "Primary key range " + table
+	case len(s.narrowed) == 0:
+		text = "Index scan " + onIndex
+	case ranged:
+		text = "Index range " + onIndex
+	default:
+		text = "Index lookup " + onIndex
+	}
+	return text + when(len(s.narrowed) > 0, " ("+describeAll(s.narrowed)+")") +
+		when(s.Reverse, ", reverse") + when(s.indexOnly, ", index only") + when(s.ByRank, ", seek by rank")
+}
+
+func (k SortKey) String() string { return k.Expr.String() + when(k.Desc, " DESC") }
+
+func (k JoinKey) String() string { return k.Left.String() + " = " + k.Right.String() }
+
+func (k JoinKind) String() string { return [...]string{"", " (left)", " (full)"}[k] }
+
+func (n *Limit) String() string {
+	var parts []string
+	switch at := n.Positions; {
+	case at != nil && at.Center != nil:
+		parts = append(parts, fmt.Sprintf("positions within %s of a row", at.Radius))
+	case at != nil:
+		parts = append(parts, fmt.Sprintf("positions %s to %s", at.First, at.Last))
+	}
+	if n.Count != nil {
+		parts = append(parts, "limit "+n.Count.String())
+	}
+	if n.Offset != nil {
+		parts = append(parts, "offset "+n.Offset.String())
+	}
+	if n.Rank != nil {
+		parts = append(parts, "zrank()")
+	}
+	text := strings.Join(parts, ", ")
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+func (n *Aggregate) String() string {
+	if len(n.Keys) == 0 {
+		return "Aggregate"
+	}
+	return "Group by " + list(n.Keys, ", ") + when(n.Presorted, ", in index order")
+}
+
+func (n *Sort) String() string {
+	return "Sort by " + list(n.Keys, ", ") + when(n.top, ", top rows only")
+}
+
+func (n *HashJoin) String() string {
+	text := "Hash join" + n.Kind.String() + when(len(n.Keys) > 0, " on "+list(n.Keys, " AND "))
+	if n.Condition != nil {
+		text += " where " + n.Condition.String()
+	}
+	return text
+}
+
+func (n *Window) String() string {
+	return "Window" + when(len(n.Partition) > 0, " partition by "+list(n.Partition, ", ")) +
+		when(len(n.Order) > 0, " order by "+list(n.Order, ", "))
+}
+
+func (n *Fetch) String() string        { return "Fetch rows of " + n.Table.Name }
+func (n *Count) String() string        { return "Count by rank: " + n.Scan.String() }
+func (n *Choice) String() string       { return "Choice by parameters" }
+func (n *Values) String() string       { return "Values" }
+func (n *Generate) String() string     { return "Function " + n.Func.Name }
+func (n *Filter) String() string       { return "Filter " + n.Condition.String() }
+func (n *Project) String() string      { return "Project " + list(n.Exprs, ", ") }
+func (n *LoopJoin) String() string     { return "Loop join" + n.Kind.String() }
+func (n *Distinct) String() string     { return "Distinct" }
+func (n *Concat) String() string       { return n.label }
+func (n *SetOperation) String() string { return n.Op[:1] + strings.ToLower(n.Op[1:]) }
+func (n *Recursion) String() string    { return "Recursion" }
+func (n *Materialize) String() string  { return "Materialize once" }
+
+func (n *Insert) String() string         { return "Insert into " + n.Target.Table.Name }
+func (n *Update) String() string         { return "Update " + n.Target.Table.Name }
+func (n *Delete) String() string         { return "Delete from " + n.Target.Table.Name }
+func (n *Verify) String() string         { return "Verify foreign keys" }
+func (n *Define) String() string         { return n.label }
+func (n *Analyze) String() string        { return "Analyze" }
+func (n *IntegrityCheck) String() string { return "Integrity check" }

@@ -1,0 +1,134 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+func (p *planner) insert(s *parser.Insert) (Node, []Column, error) {
+	table, err := p.table(s.Table)
+	if err != nil {
+		return nil, nil, err
+	}
+	outer, err := p.bindWith(s.With, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	replaces := slices.ContainsFunc(table.AllIndexes(), func(x *catalog.Index) bool { return x.OnConflict == "REPLACE" })
+	target, err := p.target(table, replaces || s.Or == "REPLACE" || len(s.Upserts) > 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	insert := &Insert{estimate: estimate{1}, Input: oneRow(), Target: target, Values: slices.Clone(target.Defaults), Or: s.Or}
+	if key := table.IntegerKey(); key >= 0 {
+		insert.Values[key] = constant(value.Null) // assigned, whatever its default
+	}
+	if s.Select != nil {
+		if err := p.bindInserted(insert, s, outer); err != nil {
+			return nil, nil, err
+		}
+	} else if len(s.Columns) > 0 {
+		return nil, nil, fmt.Errorf("0 values for %d columns", len(s.Columns))
+	}
+	for i, clause := range s.Upserts {
+		if len(clause.Target) == 0 && i < len(s.Upserts)-1 {
+			return nil, nil, errors.New("only the last ON CONFLICT clause may leave out its columns")
+		}
+		upsert, err := p.bindUpsert(table, s.Alias, clause, outer)
+		if err != nil {
+			return nil, nil, err
+		}
+		insert.Upserts = append(insert.Upserts, upsert)
+	}
+	returned, err := p.bindReturning(s.Returning, target, s.Alias, outer, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	root, columns := p.returning(insert, returned)
+	return root, columns, nil
+}
+
+func (p *planner) bindInserted(insert *Insert, s *parser.Insert, outer *scope) error {
+	table := insert.Target.Table
+	q, err := p.bindSelect(s.Select, outer)
+	if err != nil {
+		return err
+	}
+	switch {
+	case len(s.Columns) == 0 && len(q.slots) != len(table.Columns):
+		return fmt.Errorf("table %s has %d columns but %d values were supplied", table.Name, len(table.Columns), len(q.slots))
+	case len(s.Columns) > 0 && len(q.slots) != len(s.Columns):
+		return fmt.Errorf("%d values for %d columns", len(q.slots), len(s.Columns))
+	}
+	// Of a column that is named twice, the first value counts.
+	for i, c := range slices.Backward(q.columns) {
+		position := i
+		if len(s.Columns) > 0 {
+			if position, err = fieldOf(table, s.Columns[i]); err != nil {
+				return err
+			}
+		}
+		insert.Values[position] = c.expr
+	}
+	input, err := p.optimize(q)
+	insert.Input, insert.rows = input.node, input.rows
+	return err
+}
+
+// fieldOf returns the position of a column that is assigned to, which may be the rowid.
+func fieldOf(table *catalog.Table, name parser.Name) (int, error) {
+	position, err := columnOf(table, name)
+	if err != nil && isRowidName(string(name)) && table.Rowid() >= 0 {
+		return table.Rowid(), nil
+	}
+	return position, err
+}
+
+func (p *planner) bindUpsert(table *catalog.Table, alias parser.Name, clause parser.Upsert, outer *scope) (*Upsert, error) {
+	s := p.newScope(outer)
+	upsert := &Upsert{Existing: p.newSlots(len(table.Fields())), Excluded: p.newSlots(len(table.Fields()))}
+	s.names = namesOf(tableSource(table, alias, upsert.Existing))
+	// The target's WHERE picks among partial indexes. Any full index meets it.
+	if _, err := p.bind(clause.TargetWhere, s); err != nil {
+		return nil, err
+	}
+	var err error
+	if len(clause.Target) > 0 {
+		if upsert.Index, err = p.conflictTarget(table, upsert.Existing, clause.Target, s); err != nil {
+			return nil, err
+		}
+	}
+	excluded := tableSource(table, "excluded", upsert.Excluded)
+	excluded.qualifiedOnly = true
+	s.sources = append(s.sources, excluded)
+	if upsert.Set, err = p.bindAssignments(table, clause.Set, s); err != nil {
+		return nil, err
+	}
+	upsert.Where, err = p.bind(clause.Where, s)
+	return upsert, err
+}
+
+// conflictTarget finds the unique index on just these columns.
+func (p *planner) conflictTarget(table *catalog.Table, row Slot, terms []parser.OrderTerm, s *scope) (*catalog.Index, error) {
+	keys, err := p.bindSortKeys(terms, s)
+	if err != nil {
+		return nil, err
+	}
+	unnamed := func(part catalog.KeyPart) bool {
+		return !slices.ContainsFunc(keys, func(key SortKey) bool {
+			e := key.Expr
+			return e.Op == OpSlot && e.Slot == row+Slot(part.Column) && (e.claim != collateClaim || e.collation == part.Collation)
+		})
+	}
+	for _, index := range table.AllIndexes() {
+		if index.Unique && len(index.Parts) == len(keys) && !slices.ContainsFunc(index.Parts, unnamed) {
+			return index, nil
+		}
+	}
+	return nil, fmt.Errorf("ON CONFLICT (%s) does not match any PRIMARY KEY or UNIQUE constraint of %s", list(terms, ", "), table.Name)
+}

@@ -1,0 +1,194 @@
+package planner
+
+import "slices"
+
+// A step joins one relation to those before it: by reading it anew for each of
+// their rows, or through a hash table.
+type step struct {
+	*member
+	rows  float64 // for each row before
+	loop  access
+	hash  *hashing // nil if it cannot be, or should not be, hashed
+	after []*Expr  // tested after an outer join
+}
+
+type hashing struct {
+	input access // the rows that meet the relation's own conditions
+	keys  []JoinKey
+	rest  []*Expr
+}
+
+func (h *hashing) cost(probes, matches float64) float64 {
+	build := h.input.cost + h.input.rows*costHashBuild
+	if h.input.rows > mostHashedRows {
+		build *= 100
+	}
+	if len(h.keys) == 0 {
+		matches = h.input.rows
+	}
+	return build + probes*(costHashProbe+matches*costHashMatch)
+}
+
+func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
+	s := &step{member: m}
+	var ready []*Expr
+	for _, c := range m.conditions {
+		if c.needs.within(joined | m.bit) {
+			ready = append(ready, c.Expr)
+		}
+	}
+	if m.optional {
+		ready, s.after = m.on, ready
+	}
+	s.loop = j.read(m, ready, w)
+	s.rows = s.loop.rows
+	if !m.lateral && (!j.Naive || m.table == nil) {
+		s.hash = j.newHashing(m, ready)
+		if len(s.hash.keys) > 0 && s.loop.bounded == s.hash.input.bounded && s.loop.cost >= s.hash.input.cost {
+			// No index has statistics on the join's keys.
+			s.rows = s.hash.input.rows * shareOfAll(s.hash.rest) / j.partnerRows(compare(Eq, s.hash.keys[0].Left, s.hash.keys[0].Right))
+		}
+	}
+	if m.optional {
+		s.rows = max(s.rows, 1) * shareOfAll(s.after)
+	}
+	return s
+}
+
+func (j *joiner) read(m *member, conditions []*Expr, w want) access {
+	if m.table != nil {
+		return j.chooseAccess(m.relation, conditions, w, false)
+	}
+	rows := m.whole.rows * shareOfAll(conditions)
+	return access{
+		planned: planned{rows: rows, cost: m.whole.cost},
+		build:   func() Node { return filtered(m.whole.node, conditions, rows) },
+	}
+}
+
+func (j *joiner) newHashing(m *member, conditions []*Expr) *hashing {
+	h := &hashing{}
+	var own []*Expr
+	for _, c := range conditions {
+		if j.needs(c).within(m.bit) && !c.volatile {
+			own = append(own, c)
+		} else if key, ok := joinKey(c, func(e *Expr) relationSet { return j.needs(e) }, m.bit); ok && !j.Naive {
+			h.keys = append(h.keys, key)
+		} else {
+			h.rest = append(h.rest, c)
+		}
+	}
+	h.input = j.read(m, own, want{slots: j.want.slots})
+	return h
+}
+
+// joinKey reads c as an equality between the relations right and some others.
+func joinKey(c *Expr, needs func(*Expr) relationSet, right relationSet) (JoinKey, bool) {
+	if c.Op != OpCompare || c.Cmp != Eq || c.volatile {
+		return JoinKey{}, false
+	}
+	key := JoinKey{c.Args[0], c.Args[1], c.Rule}
+	if needs(key.Left) == right {
+		key.Left, key.Right = key.Right, key.Left
+	}
+	return key, needs(key.Right) == right && needs(key.Left)&right == 0
+}
+
+func (j *joiner) build(o *ordering) Node {
+	s := o.step
+	kind := InnerJoin
+	if s.optional {
+		kind = LeftJoin
+	}
+	var node Node
+	carried := j.want.slots.among(s.slots)
+	switch {
+	case o.before == nil && s.optional:
+		node = &LoopJoin{estimate{o.rows}, kind, oneRow(), s.loop.build(), carried}
+	case o.before == nil:
+		node = s.loop.build()
+	case o.hashed:
+		node = &HashJoin{
+			estimate: estimate{o.rows}, Kind: kind, Left: j.build(o.before), Right: s.hash.input.build(),
+			Keys: s.hash.keys, Condition: allOf(s.hash.rest), RightSlots: carried,
+		}
+	default:
+		node = &LoopJoin{estimate{o.rows}, kind, j.build(o.before), s.loop.build(), carried}
+	}
+	if o.before == nil {
+		return filtered(node, slices.Concat(j.constant, s.after), o.rows)
+	}
+	return filtered(node, s.after, o.rows)
+}
+
+// planRelation plans the rows of a relation that is not a table.
+func (p *planner) planRelation(r *relation, needed slotSet) (planned, error) {
+	switch {
+	case r.fixed != nil:
+		return planned{node: r.fixed, rows: r.fixed.EstimatedRows(), cost: r.fixed.EstimatedRows()}, nil
+	case r.derived != nil:
+		return p.planDerived(r)
+	case r.full != nil:
+		return p.planFullJoin(r, needed)
+	default:
+		return p.planJoin(*r.nested, want{slots: needed})
+	}
+}
+
+// isShared reports whether a derived table's rows are to be kept for its other references.
+func (r *relation) isShared() bool {
+	c := r.common
+	return c != nil && len(r.derived.free) == 0 &&
+		(c.Materialized == "MATERIALIZED" || c.Materialized == "" && c.references > 1)
+}
+
+func (p *planner) planDerived(r *relation) (planned, error) {
+	// Inside a correlated subquery, what does not depend on it is worth keeping too.
+	keep := r.isShared() || p.repeats && len(r.derived.free) == 0 && r.derived.recursion == nil
+	result, err := p.optimize(r.derived)
+	if err != nil || !keep {
+		return result, err
+	}
+	p.stores++
+	store := p.stores
+	if r.isShared() {
+		if r.common.store == 0 {
+			r.common.store = store
+		}
+		store = r.common.store
+	}
+	result.node = &Materialize{estimate{result.rows}, result.node, r.slots, store}
+	return result, nil
+}
+
+func (p *planner) planFullJoin(r *relation, needed slotSet) (planned, error) {
+	left, err := p.planJoin(*r.nested, want{slots: needed})
+	if err != nil {
+		return planned{}, err
+	}
+	right, err := p.planJoin(*r.full, want{slots: needed})
+	if err != nil {
+		return planned{}, err
+	}
+	join := &HashJoin{
+		estimate: estimate{left.rows + right.rows}, Kind: FullJoin, Left: left.node, Right: right.node,
+		LeftSlots: needed.among(r.nested.slots()), RightSlots: needed.among(r.full.slots()),
+	}
+	const leftSide, rightSide = 1, 2
+	sides := func(e *Expr) (set relationSet) {
+		e.eachSlot(func(slot Slot) {
+			set |= relationSet(leftSide*btoi(slices.Contains(join.LeftSlots, slot)) + rightSide*btoi(slices.Contains(join.RightSlots, slot)))
+		})
+		return set
+	}
+	var rest []*Expr
+	for _, c := range r.fullOn {
+		if key, ok := joinKey(c, sides, rightSide); ok && !p.Naive {
+			join.Keys = append(join.Keys, key)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	join.Condition = allOf(rest)
+	return planned{node: join, rows: join.rows, cost: left.cost + right.cost + join.rows*costHashBuild}, nil
+}

@@ -1,0 +1,120 @@
+package planner
+
+import (
+	"github.com/settdb/sett/catalog"
+)
+
+// A Target is a table with all that a change to its rows must check or set off.
+type Target struct {
+	Table *catalog.Table
+	// Row is the first slot of the row that Checks and RETURNING read.
+	Row      Slot
+	Defaults []*Expr // one for each value of a row
+	Checks   []Check
+	// Parents are the table's own foreign keys, and Children those that refer to it.
+	Parents, Children []*Reference
+}
+
+// A Check is a CHECK constraint.
+type Check struct {
+	Name      string
+	Condition *Expr
+	Columns   []int // that it reads
+}
+
+// A Reference is a foreign key with the means to follow it both ways.
+type Reference struct {
+	catalog.ForeignKey
+	Child *catalog.Table
+	// ParentKey is the unique index that is referred to, and ChildColumns are in the order
+	// of its parts. It is nil if Broken, which says why no row can be checked.
+	ParentKey    *catalog.Index
+	ChildColumns []int
+	Broken       error
+	// Find gives the key columns, from slot Row on, of each child of the parent
+	// key that lies in the slots from Key on.
+	Find     Node
+	Key, Row Slot
+	// Target is the child's, if an action changes it.
+	Target *Target
+}
+
+// Insert adds a row for each of Input's, and gives each row that it wrote.
+type Insert struct {
+	estimate
+	Input   Node
+	Target  *Target
+	Values  []*Expr // one for each value of a row
+	Or      string
+	Upserts []*Upsert
+}
+
+// An Upsert handles a clash in Index, or in any unique index if that is nil.
+type Upsert struct {
+	Index *catalog.Index
+	// Set and Where read two rows, which start at these slots. Without Set, nothing is done.
+	Existing, Excluded Slot
+	Set                []Assignment
+	Where              *Expr
+}
+
+// An Assignment gives a new value to the column at a position.
+type Assignment struct {
+	Column int
+	Value  *Expr
+}
+
+// Update changes each row that Input leaves in Old, and gives the rows as changed.
+type Update struct {
+	estimate
+	Input  Node
+	Target *Target
+	Old    Slot
+	Set    []Assignment
+	Or     string
+}
+
+// Delete removes each row that Input leaves in Old, and gives the rows that it removed.
+type Delete struct {
+	estimate
+	Input  Node
+	Target *Target
+	Old    Slot
+}
+
+// Verify checks the foreign keys that a transaction has left for its commit.
+type Verify struct {
+	estimate
+	References []*Reference
+}
+
+// Define changes the schema. It runs Before to its end, applies the drops and puts, and
+// builds each new index and those in Rebuild. If Fill is set, it then inserts those rows into the one table put.
+type Define struct {
+	estimate
+	Before      Node
+	DropTable   *catalog.Table
+	DropView    *catalog.View
+	PutTables   []*catalog.Table
+	PutViews    []catalog.View
+	Rebuild     []*catalog.Index
+	UserVersion *int64
+	Fill        Node
+	FillSlots   []Slot
+
+	label string
+}
+
+// Analyze measures tables.
+type Analyze struct {
+	estimate
+	Tables []*catalog.Table
+}
+
+// IntegrityCheck gives a row for each fault of its tables, up to MaxFaults, or else one row, "ok".
+type IntegrityCheck struct {
+	estimate
+	Targets   []*Target
+	MaxFaults int
+	Slot      Slot
+}

@@ -1,0 +1,236 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/parser"
+)
+
+// A path is one way to read the rows of a table that meet some conditions.
+type path struct {
+	scan     *Scan
+	residual []*Expr // the conditions that the scan does not settle
+	covering bool    // the index holds every column that is needed
+	sorted   int
+
+	ranges, keys float64
+	guess        float64 // keys in one range, before any sample is seen
+	fixedCost    float64
+	statistics   *catalog.IndexStatistics
+}
+
+// A reading is the problem that a path solves.
+type reading struct {
+	*relation
+	conditions []*Expr
+	terms      []*term
+	want       want
+	alone      bool // no later join multiplies its rows
+}
+
+// pathThrough narrows an index as far as the terms allow: equalities on its first
+// parts, then a range on the next.
+func (r *reading) pathThrough(index *catalog.Index) *path {
+	scan := &Scan{Index: index, Row: r.slots[0], alias: r.alias}
+	settled := map[*Expr]bool{}
+	parts := index.Order
+	if index.Unique {
+		parts = index.Parts // its keys may end here
+	}
+	for ; len(parts) > 0; parts = parts[1:] {
+		t := r.bestMatch(parts[0])
+		if t == nil {
+			break
+		}
+		scan.Equal, scan.narrowed = append(scan.Equal, t.match()), append(scan.narrowed, t.condition)
+		settled[t.condition] = true
+	}
+	r.narrow(scan, parts, settled)
+
+	x := &path{scan: scan}
+	x.residual = slices.DeleteFunc(slices.Clone(r.conditions), func(c *Expr) bool { return settled[c] })
+	x.covering = !slices.ContainsFunc(r.columnsFor(x.residual), func(column int) bool { return !index.Holds(column) })
+	x.sorted, scan.Reverse = r.orderOf(index)
+	return x
+}
+
+// bestMatch returns the equality that leaves a part the fewest values, or nil.
+func (r *reading) bestMatch(part catalog.KeyPart) (best *term) {
+	for _, t := range r.terms {
+		if t.isMatch() && t.fits(0, r.table, part) && (best == nil || t.query == nil && (best.query != nil || len(t.values) < len(best.values))) {
+			best = t
+		}
+	}
+	return best
+}
+
+// narrow bounds the first of parts, if there is one.
+func (r *reading) narrow(scan *Scan, parts []catalog.KeyPart, settled map[*Expr]bool) {
+	for _, t := range r.terms {
+		switch {
+		case t.cmp == IsNot && r.neverNull(t.columns[0], scan):
+			settled[t.condition] = true
+		case len(parts) == 0 || t.isMatch() || !t.fits(0, r.table, parts[0]):
+		case t.pattern == nil:
+			var bound Bound
+			bound, settled[t.condition] = t.bound(r.table, parts)
+			scan.Bounds = append(scan.Bounds, bound)
+			if t.cmp != IsNot || len(r.terms) == 1 {
+				scan.narrowed = append(scan.narrowed, t.condition)
+			}
+		case scan.Pattern == nil:
+			scan.Pattern, scan.narrowed = t.pattern, append(scan.narrowed, t.condition)
+		}
+	}
+}
+
+func (r *reading) neverNull(column int, scan *Scan) bool {
+	for i, match := range scan.Equal {
+		if scan.Index.Order[i].Column == column && !match.MatchNull {
+			return true
+		}
+	}
+	return r.table.Fields()[column].NotNull
+}
+
+// isBounded reports whether the scan leaves out more than NULLs.
+func (s *Scan) isBounded() bool {
+	return len(s.Equal) > 0 || s.Pattern != nil || slices.ContainsFunc(s.Bounds, func(b Bound) bool { return len(b.Values) > 0 })
+}
+
+// orderOf returns how many keys of the wanted order an index delivers, and in which direction.
+func (r *reading) orderOf(index *catalog.Index) (sorted int, reverse bool) {
+	pinned := func(part catalog.KeyPart) bool {
+		return slices.ContainsFunc(r.terms, func(t *term) bool { return t.pins(r.table, part) })
+	}
+	parts := slices.DeleteFunc(slices.Clone(index.Order), pinned)
+	directed := false
+	for i, key := range r.want.order {
+		if len(parts) == 0 && r.alone {
+			return len(r.want.order), reverse // no two rows tie this far
+		}
+		part := catalog.KeyPart{Column: r.columnIn(key.Expr), Collation: key.Collation}
+		if part.Column >= 0 && pinned(part) {
+			continue
+		}
+		if len(parts) == 0 || parts[0].Column != part.Column || parts[0].Collation != part.Collation ||
+			key.NullsHigh && !r.table.Fields()[part.Column].NotNull || directed && reverse != (key.Desc != parts[0].Desc) {
+			if !directed {
+				return 0, false
+			}
+			return i, reverse
+		}
+		directed, reverse, parts = true, key.Desc != parts[0].Desc, parts[1:]
+	}
+	return len(r.want.order), reverse
+}
+
+// columnsFor returns the positions of the columns that are needed above or by these conditions.
+func (r *reading) columnsFor(conditions []*Expr) (columns []int) {
+	read := slotSet{}
+	read.addAll(conditions...)
+	for i, slot := range r.slots {
+		if read[slot] || r.want.slots[slot] {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// split separates the residual conditions that the index entry alone can decide.
+func (r *reading) split(x *path) (onEntry, onRow []*Expr) {
+	for _, c := range x.residual {
+		held := true
+		c.eachSlot(func(slot Slot) {
+			column := slices.Index(r.slots, slot)
+			held = held && (column < 0 || x.scan.Index.Holds(column))
+		})
+		if held {
+			onEntry = append(onEntry, c)
+		} else {
+			onRow = append(onRow, c)
+		}
+	}
+	return onEntry, onRow
+}
+
+// costPerKey is what each key that a path reads adds to its fixed cost.
+func (r *reading) costPerKey(x *path) float64 {
+	switch {
+	case x.scan.Index.HoldsRows():
+		return 1
+	case x.covering:
+		return 0.9 // entries are shorter than rows
+	}
+	onEntry, _ := r.split(x)
+	return 1 + shareOfAll(onEntry)*costGet
+}
+
+// build makes a path's operators: the scan, a filter on the entries, the fetch, and a filter on the rows.
+func (r *reading) build(x *path, rows float64) Node {
+	scan, index := x.scan, x.scan.Index
+	scan.rows, scan.indexOnly = x.keys, x.covering && !index.HoldsRows()
+	scan.Columns = r.columnsFor(x.residual)
+	if index.HoldsRows() && !scan.isBounded() {
+		scan.Advice = r.advice()
+	}
+	if x.covering {
+		return filtered(scan, x.residual, rows)
+	}
+	fetch := &Fetch{Table: r.table, Row: scan.Row}
+	fetch.Columns = slices.DeleteFunc(slices.Clone(scan.Columns), index.Holds)
+	scan.Columns = slices.DeleteFunc(scan.Columns, func(column int) bool { return !index.Holds(column) })
+	for _, part := range r.table.Rows.Parts {
+		scan.Columns = append(scan.Columns, part.Column)
+	}
+	onEntry, onRow := r.split(x)
+	fetch.rows = max(rows, x.keys*shareOfAll(onEntry))
+	fetch.Input = filtered(scan, onEntry, fetch.rows)
+	return filtered(fetch, onRow, rows)
+}
+
+// filtered tests the conditions with subqueries last, since they cost most.
+func filtered(input Node, conditions []*Expr, rows float64) Node {
+	if len(conditions) == 0 {
+		return input
+	}
+	var cheap, dear []*Expr
+	for _, c := range conditions {
+		if c.queries {
+			dear = append(dear, c)
+		} else {
+			cheap = append(cheap, c)
+		}
+	}
+	return &Filter{estimate{rows}, input, allOf(append(cheap, dear...))}
+}
+
+// advice returns the index that would serve the terms, unless the table has one that could.
+func (r *reading) advice() string {
+	var equal, ranged []string
+	for _, t := range r.terms {
+		column := r.table.Fields()[t.columns[0]]
+		part := catalog.KeyPart{Column: t.columns[0], Collation: t.rules[0].Collation}
+		if t.cmp == IsNot || !t.fits(0, r.table, part) {
+			continue
+		}
+		if slices.ContainsFunc(r.table.AllIndexes(), func(x *catalog.Index) bool { return t.fits(0, r.table, x.Parts[0]) }) {
+			return ""
+		}
+		name := parser.Name(column.Name).String() + when(part.Collation != column.Collation, " COLLATE "+part.Collation.String())
+		if !t.isMatch() {
+			ranged = []string{name}
+		} else if !slices.Contains(equal, name) {
+			equal = append(equal, name)
+		}
+	}
+	if len(equal)+len(ranged) == 0 {
+		return ""
+	}
+	columns := slices.Compact(append(equal, ranged...))
+	name := parser.Name(r.table.Name + "_by_" + strings.Trim(strings.Fields(columns[0])[0], `"`))
+	return fmt.Sprintf("CREATE INDEX %s ON %s (%s)", name, parser.Name(r.table.Name), strings.Join(columns, ", "))
+}

@@ -1,0 +1,167 @@
+// Package planner turns a syntax tree into a plan: immutable data that says how to run it.
+//
+// Binding resolves each name to a slot, a place in the one array of values that
+// a running statement has. Optimizing then chooses access paths and join order by cost:
+//
+//	SELECT total FROM orders WHERE customer = ? ORDER BY placed DESC LIMIT 3
+//
+//	Limit 3
+//	  Fetch rows of orders
+//	    Index lookup by_customer on orders (customer = ?), reverse
+//
+// The planner never evaluates. Bounds stay expressions, so one plan serves all parameters.
+//
+// This package is the engine's inside and may change.
+package planner
+
+import (
+	"fmt"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/parser"
+)
+
+// A Plan is a tree of operators. Each row of Root leaves the result in the columns' slots.
+type Plan struct {
+	Root    Node
+	Columns []Column
+	Slots   int
+	// Measured lists the statistics that shaped the plan, which it should not outlive.
+	Measured []Measurement
+}
+
+// A Column is one of a result's.
+type Column struct {
+	Name string
+	Type string // as declared, if it is a table's column
+	Slot Slot
+}
+
+// A Measurement is the statistics that a table had when it was planned for.
+type Measurement struct {
+	Table      *catalog.Table
+	Tally      *catalog.Tally
+	Statistics *catalog.Statistics
+}
+
+// Settings are the pragmas that shape a plan. The zero value has the defaults.
+type Settings struct {
+	// Naive gives full scans and nested loops in the order written: the oracle for all other plans.
+	Naive         bool
+	NoForeignKeys bool
+}
+
+// Input is all that a plan depends on.
+type Input struct {
+	Statement parser.Statement
+	Text      string // as written, which a definition keeps
+	Params    int    // how many it has
+	Schema    *catalog.Schema
+	Tally     func(table catalog.Space) *catalog.Tally
+	Settings
+}
+
+// maxSlots bounds what a statement may grow to once its views and common tables are expanded.
+const maxSlots = 1 << 18
+
+type planner struct {
+	Input
+	slots    int
+	measured []Measurement
+
+	open       []*query    // the queries being bound, outermost first
+	subqueries []*Subquery // those in expressions, which are optimized last
+	expanding  []*catalog.View
+	targets    map[*catalog.Table]*Target
+	stores     int
+	repeats    bool // the query being optimized may run many times
+}
+
+// Build plans a statement that reads or changes data or the schema.
+func Build(in Input) (*Plan, error) {
+	p := &planner{Input: in}
+	root, columns, err := p.statement(in.Statement)
+	if err != nil {
+		return nil, err
+	}
+	return p.finish(root, columns)
+}
+
+func (p *planner) finish(root Node, columns []Column) (*Plan, error) {
+	for _, sub := range p.subqueries {
+		p.repeats = sub.Correlated()
+		planned, err := p.optimize(sub.query)
+		if err != nil {
+			return nil, err
+		}
+		sub.Root = planned.node
+	}
+	return &Plan{Root: root, Columns: columns, Slots: p.slots, Measured: p.measured}, nil
+}
+
+func (p *planner) statement(statement parser.Statement) (root Node, columns []Column, err error) {
+	switch s := statement.(type) {
+	case *parser.Select:
+		return p.selectStatement(s)
+	case *parser.Insert:
+		return p.insert(s)
+	case *parser.Update:
+		return p.update(s)
+	case *parser.Delete:
+		return p.delete(s)
+	case *parser.Pragma:
+		return p.pragma(s)
+	case *parser.CreateTable:
+		root, err = p.createTable(s)
+	case *parser.CreateIndex:
+		root, err = p.createIndex(s)
+	case *parser.CreateView:
+		root, err = p.createView(s)
+	case *parser.Drop:
+		root, err = p.drop(s)
+	case *parser.Analyze:
+		root, err = p.analyze(s)
+	case *parser.Reindex:
+		root, err = p.reindex(s)
+	default:
+		err = fmt.Errorf("%s has no plan", statement)
+	}
+	return root, nil, err
+}
+
+func (p *planner) selectStatement(s *parser.Select) (Node, []Column, error) {
+	q, err := p.bindSelect(s, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	planned, err := p.optimize(q)
+	return planned.node, q.resultColumns(), err
+}
+
+// newSlots reserves n slots in a row, and returns the first.
+func (p *planner) newSlots(n int) Slot {
+	p.slots += n
+	return Slot(p.slots - n)
+}
+
+func (p *planner) newSlotList(n int) []Slot { return slotRun(p.newSlots(n), n) }
+
+func slotRun(first Slot, n int) []Slot {
+	slots := make([]Slot, n)
+	for i := range slots {
+		slots[i] = first + Slot(i)
+	}
+	return slots
+}
+
+// statistics returns a table's, or nil, and records that the plan depends on them.
+func (p *planner) statistics(table *catalog.Table) *catalog.Statistics {
+	for _, m := range p.measured {
+		if m.Table == table {
+			return m.Statistics
+		}
+	}
+	tally := p.Tally(table.ID)
+	p.measured = append(p.measured, Measurement{table, tally, tally.Statistics()})
+	return p.measured[len(p.measured)-1].Statistics
+}

@@ -1,0 +1,241 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+// A scope is the names that one clause can see, before those of the scopes around it.
+type scope struct {
+	parent *scope
+	names
+	aliases []column // of the select list, seen only where no column has the name
+	common  []*commonTable
+	sealed  bool // inside a lasting view, which does not see temporary tables
+
+	depth     int  // how many queries were open when the scope began
+	firstSlot Slot // the slots of outer scopes lie below
+
+	block      *block // takes the aggregates, windows and zrank() calls
+	windows    []parser.NamedWindow
+	aggregates bool   // they are allowed in the clause being bound
+	windowed   bool   // so are window functions
+	ranked     bool   // and zrank()
+	stored     string // the clause, if it is one that the catalog keeps and so may hold no query or parameter
+}
+
+// names is what a FROM clause, or a part of one, makes visible.
+type names struct {
+	sources []*source
+	visible []column // for bare names and *, with each USING column once
+}
+
+// A source is a table, or something like one, under the name that qualifies its columns.
+type source struct {
+	name          string
+	columns       []column
+	rowid         *Expr
+	stored        bool // a table, not a query or function
+	qualifiedOnly bool
+}
+
+type column struct {
+	name string
+	expr *Expr
+}
+
+func (p *planner) newScope(parent *scope) *scope {
+	return &scope{parent: parent, depth: len(p.open), firstSlot: Slot(p.slots), sealed: parent != nil && parent.sealed}
+}
+
+func namesOf(s *source) names { return names{[]*source{s}, slices.Clone(s.columns)} }
+
+// tableSource names the row of a table that lies in the slots from row on.
+func tableSource(table *catalog.Table, alias parser.Name, row Slot) *source {
+	s := &source{name: string(alias), stored: true}
+	if alias == "" {
+		s.name = table.Name
+	}
+	for i, c := range table.Columns {
+		s.columns = append(s.columns, column{c.Name, fieldRef(table, row, i)})
+	}
+	if rowid := table.Rowid(); rowid >= 0 {
+		s.rowid = fieldRef(table, row, rowid)
+	}
+	return s
+}
+
+func fieldRef(table *catalog.Table, row Slot, position int) *Expr {
+	c := table.Fields()[position]
+	return slotRef(row+Slot(position), c.Name, typing{c.Affinity, c.Collation, columnClaim, c.Type})
+}
+
+func isRowidName(name string) bool {
+	return slices.Contains([]string{"rowid", "oid", "_rowid_"}, catalog.FoldName(name))
+}
+
+func named(columns []column, name string) (found []column) {
+	for _, c := range columns {
+		if catalog.SameName(c.name, name) {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+// lookUp returns the columns that ref could mean in this scope alone.
+func (s *scope) lookUp(ref *parser.ColumnRef) []column {
+	name := string(ref.Column)
+	var found, rowids []column
+	if ref.Table == "" {
+		found = named(s.visible, name)
+	}
+	for _, src := range s.sources {
+		if (ref.Table != "" || src.qualifiedOnly) && !catalog.SameName(src.name, string(ref.Table)) {
+			continue
+		}
+		if ref.Table != "" {
+			found = append(found, named(src.columns, name)...)
+		}
+		if len(found) == 0 && src.rowid != nil && isRowidName(name) {
+			rowids = append(rowids, column{src.rowid.name, src.rowid})
+		}
+	}
+	if len(found) == 0 {
+		return rowids
+	}
+	return found
+}
+
+// resolve finds the column that ref names. It returns no expression if there is none.
+func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
+	if _, err := scopeOf(ref.Schema); err != nil {
+		return column{}, err
+	}
+	for s := from; s != nil; s = s.parent {
+		found := s.lookUp(ref)
+		if len(found) > 1 {
+			return column{}, fmt.Errorf("ambiguous column name: %s", ref)
+		}
+		if len(found) == 0 && ref.Table == "" {
+			if found = named(s.aliases, string(ref.Column)); len(found) > 0 {
+				if err := s.admit(found[0].expr); err != nil {
+					return column{}, err
+				}
+			}
+		}
+		if len(found) > 0 {
+			p.reachOut(s, found[0].expr)
+			return found[0], nil
+		}
+	}
+	return column{}, nil
+}
+
+// reachOut notes that each query opened inside s now depends on e, which belongs to s.
+func (p *planner) reachOut(s *scope, e *Expr) {
+	for _, q := range p.open[s.depth:] {
+		q.free.addAll(e)
+	}
+}
+
+// admit refuses a result column, named by alias or number, where its functions are not allowed.
+func (s *scope) admit(e *Expr) (err error) {
+	e.eachSlot(func(slot Slot) {
+		for _, call := range s.block.calls {
+			if call.Slot == slot && !s.aggregates {
+				err = fmt.Errorf("misuse of aggregate function %s()", call.Func.Name)
+			}
+		}
+		if !s.windowed && slices.Contains(s.block.windowSlots(), slot) {
+			err = fmt.Errorf("misuse of window function in %s", e)
+		}
+		if z := s.block.zrange; z != nil && z.rank != nil && z.rank.Slot == slot && !s.ranked {
+			err = errMisplacedRank
+		}
+	})
+	return err
+}
+
+func (p *planner) bindColumn(ref *parser.ColumnRef, s *scope) (*Expr, error) {
+	found, err := p.resolve(ref, s)
+	if err != nil || found.expr != nil {
+		return found.expr, err
+	}
+	if truth, ok := truthWord(ref); ok {
+		return constant(value.Bool(truth)), nil
+	}
+	if ref.Table == "" && ref.Quote == '"' && s.stored == "" {
+		return constant(value.Text(string(ref.Column))), nil // as SQLite reads it
+	}
+	var known []string
+	for ; s != nil; s = s.parent {
+		for _, src := range s.sources {
+			for _, c := range src.columns {
+				known = append(known, when(ref.Table != "", src.name+".")+c.name)
+			}
+		}
+	}
+	return nil, sqlerr.Unknown("column", when(ref.Table != "", string(ref.Table)+".")+string(ref.Column), known)
+}
+
+func truthWord(ref *parser.ColumnRef) (truth, ok bool) {
+	truth = strings.EqualFold(string(ref.Column), "true")
+	return truth, ref.Table == "" && ref.Quote == 0 && (truth || strings.EqualFold(string(ref.Column), "false"))
+}
+
+// scopeOf reads the "main" or "temp" before a name.
+func scopeOf(schema parser.Name) (catalog.Scope, error) {
+	switch catalog.FoldName(string(schema)) {
+	case "":
+		return catalog.Anywhere, nil
+	case "main":
+		return catalog.Main, nil
+	case "temp":
+		return catalog.Temp, nil
+	}
+	return 0, fmt.Errorf("no such database: %s (there are main and temp)", schema)
+}
+
+// table finds a stored table that is to be changed or indexed.
+func (p *planner) table(name parser.TableName) (*catalog.Table, error) {
+	in, err := scopeOf(name.Schema)
+	if err != nil {
+		return nil, err
+	}
+	if table := p.Schema.Table(in, string(name.Name)); table != nil {
+		return table, nil
+	}
+	if p.Schema.View(in, string(name.Name)) != nil {
+		return nil, fmt.Errorf("cannot change %s because it is a view", name.Name)
+	}
+	if p.schemaFunction(string(name.Name)) != nil {
+		return nil, fmt.Errorf("table %s may not be modified", name.Name)
+	}
+	return nil, p.unknownTable(name.Name)
+}
+
+func (p *planner) unknownTable(name parser.Name) error {
+	var known []string
+	for _, table := range p.Schema.Tables() {
+		known = append(known, table.Name)
+	}
+	for _, view := range p.Schema.Views() {
+		known = append(known, view.Name)
+	}
+	return sqlerr.Unknown("table", string(name), known)
+}
+
+// columnOf returns the position of a table's column.
+func columnOf(table *catalog.Table, name parser.Name) (int, error) {
+	if position := table.Column(string(name)); position >= 0 {
+		return position, nil
+	}
+	return 0, fmt.Errorf("table %s: %w", table.Name, sqlerr.Unknown("column", string(name), table.ColumnNames()))
+}

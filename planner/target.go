@@ -1,0 +1,163 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+// target gathers what changing a table's rows involves. Unless the statement
+// removes or changes rows, the tables that refer to this one need no thought.
+func (p *planner) target(table *catalog.Table, removes bool) (*Target, error) {
+	if t := p.targets[table]; t != nil {
+		return t, nil
+	}
+	t, err := p.bareTarget(table)
+	if err != nil || p.NoForeignKeys {
+		return t, err
+	}
+	if p.targets == nil {
+		p.targets = map[*catalog.Table]*Target{}
+	}
+	p.targets[table] = t // before its children, which may lead back to it
+	for _, key := range table.ForeignKeys {
+		t.Parents = append(t.Parents, p.reference(table, key))
+	}
+	if !removes {
+		return t, nil
+	}
+	for _, child := range p.Schema.Tables() {
+		for _, key := range child.ForeignKeys {
+			if child.Owner != table.Owner || !catalog.SameName(key.Parent, table.Name) {
+				continue
+			}
+			ref := p.reference(child, key)
+			if changesChild(key.OnDelete) || changesChild(key.OnUpdate) {
+				if ref.Target, err = p.target(child, true); err != nil {
+					return nil, err
+				}
+			}
+			t.Children = append(t.Children, ref)
+		}
+	}
+	return t, nil
+}
+
+func changesChild(action string) bool {
+	return action == "CASCADE" || action == "SET NULL" || action == "SET DEFAULT"
+}
+
+// bareTarget binds a table's defaults and checks.
+func (p *planner) bareTarget(table *catalog.Table) (*Target, error) {
+	t := &Target{Table: table, Row: p.newSlots(len(table.Fields()))}
+	s := p.newScope(nil)
+	s.stored = "a DEFAULT"
+	for _, column := range table.Fields() {
+		e := constant(value.Null)
+		if column.Default != "" {
+			var err error
+			if e, err = p.bindText(column.Default, s); err != nil {
+				return nil, fmt.Errorf("default value of column %s: %w", column.Name, err)
+			}
+		}
+		t.Defaults = append(t.Defaults, e)
+	}
+	if len(table.Checks) > 0 {
+		s.stored, s.names = "a CHECK constraint", namesOf(tableSource(table, "", t.Row))
+	}
+	for _, check := range table.Checks {
+		condition, err := p.bindText(check.SQL, s)
+		if err != nil {
+			return nil, fmt.Errorf("CHECK (%s): %w", check.SQL, err)
+		}
+		read := slotSet{}
+		read.addAll(condition)
+		bound := Check{Name: cmp.Or(check.Name, check.SQL), Condition: condition}
+		for _, slot := range read.among(slotRun(t.Row, len(table.Fields()))) {
+			bound.Columns = append(bound.Columns, int(slot-t.Row))
+		}
+		t.Checks = append(t.Checks, bound)
+	}
+	return t, nil
+}
+
+func (p *planner) bindText(sql string, s *scope) (*Expr, error) {
+	e, err := parser.ParseExpr(sql)
+	if err != nil {
+		return nil, err
+	}
+	return p.bind(e, s)
+}
+
+func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *Reference {
+	ref := &Reference{ForeignKey: key, Child: child}
+	parent := p.Schema.Table(child.Scope(), key.Parent)
+	if parent == nil {
+		ref.Broken = fmt.Errorf("a foreign key of %s: %w", child.Name, p.unknownTable(parser.Name(key.Parent)))
+		return ref
+	}
+	if ref.ParentKey, ref.ChildColumns = parentKey(parent, key); ref.ParentKey == nil {
+		ref.Broken = fmt.Errorf("foreign key mismatch: the columns of %s that %s refers to are not its primary key or a unique index",
+			parent.Name, child.Name)
+		return ref
+	}
+
+	r := &relation{table: child, alias: child.Name, slots: p.newSlotList(len(child.Fields()))}
+	ref.Row, ref.Key = r.slots[0], p.newSlots(len(ref.ChildColumns))
+	var conditions []*Expr
+	for i, part := range ref.ParentKey.Parts {
+		c := parent.Columns[part.Column]
+		held := slotRef(ref.Key+Slot(i), parent.Name+"."+c.Name, typing{affinity: c.Affinity, collation: part.Collation, claim: columnClaim})
+		conditions = append(conditions, compare(Eq, held, fieldRef(child, ref.Row, ref.ChildColumns[i])))
+	}
+	w := want{slots: slotSet{}}
+	for _, part := range child.Rows.Parts {
+		w.slots[r.slots[part.Column]] = true
+	}
+	// Any index on the key will do, so the plan need not follow the child's statistics.
+	blind := &planner{Input: p.Input, measured: []Measurement{{Table: child}}}
+	ref.Find = blind.chooseAccess(r, conditions, w, true).build()
+	return ref
+}
+
+// parentKey returns the unique index that a foreign key refers to, and the child's columns in its order.
+func parentKey(parent *catalog.Table, key catalog.ForeignKey) (*catalog.Index, []int) {
+	if len(key.ParentColumns) == 0 {
+		if index := parent.PrimaryKey(); index != nil && len(index.Parts) == len(key.Columns) {
+			return index, key.Columns
+		}
+		return nil, nil
+	}
+	for _, index := range parent.AllIndexes() {
+		var columns []int
+		for _, part := range index.Parts {
+			c := parent.Fields()[part.Column]
+			i := slices.IndexFunc(key.ParentColumns, func(name string) bool { return catalog.SameName(name, c.Name) })
+			if i >= 0 && c.ID != 0 && part.Collation == c.Collation {
+				columns = append(columns, key.Columns[i])
+			}
+		}
+		if index.Unique && len(columns) == len(index.Parts) && len(columns) == len(key.Columns) {
+			return index, columns
+		}
+	}
+	return nil, nil
+}
+
+// BuildVerify plans the check, at a commit, of the foreign keys of these tables.
+func BuildVerify(in Input, children []catalog.Space) (*Plan, error) {
+	p := &planner{Input: in}
+	verify := &Verify{}
+	for _, id := range children {
+		if child := in.Schema.TableByID(id); child != nil {
+			for _, key := range child.ForeignKeys {
+				verify.References = append(verify.References, p.reference(child, key))
+			}
+		}
+	}
+	return p.finish(verify, nil)
+}
