@@ -1,0 +1,32 @@
+package sett
+
+import (
+	"database/sql"
+
+	"github.com/settdb/sett/internal/sqlerr"
+)
+
+// Errors to test for with errors.Is. Syntax that Sett lacks gives errors.ErrUnsupported.
+var (
+	// ErrBusy means that the writers' turn is held by a transaction that has sat idle for the busy timeout.
+	ErrBusy = sqlerr.ErrBusy
+	// ErrClosed means that the database or connection has been closed.
+	ErrClosed = sqlerr.ErrClosed
+	// ErrLocked means that another process has the folder open.
+	ErrLocked = sqlerr.ErrLocked
+	// ErrCorrupt means that stored data is damaged.
+	ErrCorrupt = sqlerr.ErrCorrupt
+	// ErrReadOnly means that a read-only transaction tried to write.
+	ErrReadOnly = sqlerr.ErrReadOnly
+	// ErrTxDone means that a transaction was used after its end.
+	ErrTxDone = sqlerr.ErrTxDone
+	// ErrNoRows means that QueryRow found no row.
+	ErrNoRows = sql.ErrNoRows
+)
+
+// A SyntaxError has the Line and Column of text that is not SQL, and a Message of what was expected.
+type SyntaxError = sqlerr.SyntaxError
+
+// A ConstraintError has the Kind and name of the Constraint that refused a row,
+// its Table, and in Detail the values at fault.
+type ConstraintError = sqlerr.ConstraintError

@@ -1,0 +1,119 @@
+package sett
+
+import (
+	"database/sql"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/settdb/sett/internal/value"
+)
+
+// A Row is one row of a result. It stays valid after the rows have moved on.
+type Row struct {
+	columns []Column
+	values  []value.Value
+	err     error
+}
+
+func firstRow(rows *Rows, err error) Row {
+	if err != nil {
+		return Row{err: err}
+	}
+	for row := range rows.All() {
+		return row
+	}
+	return Row{err: ErrNoRows}
+}
+
+// Values returns the row as nil, int64, float64, string and []byte values.
+func (r Row) Values() []any {
+	values := make([]any, len(r.values))
+	for i, v := range r.values {
+		values[i] = v.Any()
+	}
+	return values
+}
+
+// Scan copies the row's values to what dest points at, converting as database/sql does.
+// For a value that may be NULL, point at a pointer or a sql.Null.
+func (r Row) Scan(dest ...any) error {
+	if r.err != nil {
+		return r.err
+	}
+	if len(dest) != len(r.values) {
+		return fmt.Errorf("the row has %d columns, but Scan was given %d destinations", len(r.values), len(dest))
+	}
+	for i, v := range r.values {
+		if err := scan(dest[i], v.Any()); err != nil {
+			return fmt.Errorf("scanning column %s: %w", r.columns[i].Name, err)
+		}
+	}
+	return nil
+}
+
+func scan(dest, src any) error {
+	pointer := reflect.ValueOf(dest)
+	if pointer.Kind() != reflect.Pointer || pointer.IsNil() {
+		return fmt.Errorf("the destination, a %T, points at nothing", dest)
+	}
+	if scanner, ok := dest.(sql.Scanner); ok {
+		return scanner.Scan(src)
+	}
+	target := pointer.Elem()
+	switch kind := target.Kind(); {
+	case src == nil && kind != reflect.Pointer && kind != reflect.Interface && kind != reflect.Slice:
+		return fmt.Errorf("it is NULL, which a %s cannot hold", target.Type())
+	case src == nil:
+		target.SetZero()
+		return nil
+	case kind == reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		return scan(target.Interface(), src)
+	case kind == reflect.String:
+		return scanAs(target, src, func(string) bool { return false })
+	case kind == reflect.Bool:
+		return scanAs(target, src, func(bool) bool { return false })
+	case target.CanInt():
+		return scanAs(target, src, target.OverflowInt)
+	case target.CanUint():
+		return scanAs(target, src, target.OverflowUint)
+	case target.CanFloat():
+		return scanAs(target, src, target.OverflowFloat)
+	case kind == reflect.Slice && target.Type().Elem() == reflect.TypeFor[byte]():
+		return scanAs(target, src, func([]byte) bool { return false })
+	}
+	switch d := dest.(type) {
+	case *any:
+		*d = src
+		return nil
+	case *time.Time:
+		return scanTime(d, src)
+	}
+	return fmt.Errorf("cannot scan into a %T", dest)
+}
+
+// scanAs converts through sql.Null, the one door to database/sql's own rules.
+func scanAs[T any](target reflect.Value, src any, overflows func(T) bool) error {
+	var converted sql.Null[T]
+	if err := converted.Scan(src); err != nil {
+		return err
+	}
+	if overflows(converted.V) {
+		return fmt.Errorf("%v does not fit in a %s", src, target.Type())
+	}
+	target.Set(reflect.ValueOf(converted.V).Convert(target.Type()))
+	return nil
+}
+
+// scanTime reads what a time.Time argument and the date functions write.
+func scanTime(dest *time.Time, src any) error {
+	text, _ := src.(string)
+	for _, layout := range []string{timeLayout, time.RFC3339, time.DateTime, time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			*dest = t
+			return nil
+		}
+	}
+	return fmt.Errorf("%#v is not a time such as %q", src, time.DateTime)
+}

@@ -1,0 +1,138 @@
+package sett
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/parser"
+)
+
+// run takes one statement through the stages.
+func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
+	if err := c.checkUsable(); err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c.setIdle(false)
+	defer c.setIdle(true)
+	if handled, err := c.control(ctx, s.Statement); err != nil {
+		return nil, err
+	} else if handled {
+		return &Rows{}, nil
+	}
+	switch {
+	case !s.writes:
+		return c.read(ctx, s, args)
+	case c.tx == nil:
+		return c.writeAlone(ctx, s, args)
+	case c.tx.writer == nil:
+		return nil, ErrReadOnly
+	default:
+		return c.write(ctx, s, args)
+	}
+}
+
+// read starts a query on a state that stays as it is until the rows are closed.
+func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
+	rows := &Rows{conn: c}
+	var reader kv.Reader
+	switch {
+	case c.tx == nil:
+		var err error
+		if rows.snapshot, err = c.db.engine.store.Snapshot(); err != nil {
+			return nil, err
+		}
+		reader = rows.snapshot
+	case c.tx.writer != nil:
+		rows.snapshot, rows.within = c.tx.writer.View(), c.tx
+		reader = rows.snapshot
+	default:
+		reader, rows.within = c.tx.reader, c.tx
+	}
+	return rows.opened(c.start(ctx, rows, s, executor.Env{Reader: reader, Args: args}))
+}
+
+// write runs a statement in the open transaction, whole or not at all.
+func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
+	tx := c.tx.writer
+	before, view := tx.Savepoint(), tx.View()
+	rows := &Rows{conn: c}
+	err := c.start(ctx, rows, s, executor.Env{Reader: view, Tx: tx, Args: args})
+	view.Close()
+	resolution := ""
+	if rows.run != nil {
+		resolution, rows.affected = rows.run.Resolution(), rows.run.RowsAffected()
+	}
+	if err != nil && resolution != "FAIL" && resolution != "ROLLBACK" {
+		if undoErr := tx.RollbackTo(before); undoErr != nil {
+			err, resolution = errors.Join(err, undoErr), "ROLLBACK"
+		}
+	}
+	if tx.Release(before); resolution == "ROLLBACK" {
+		err = errors.Join(err, c.rollback())
+	}
+	return rows.opened(err)
+}
+
+// writeAlone gives a statement a transaction of its own. Its rows come only after the commit.
+func (c *Conn) writeAlone(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
+	if err := c.begin(ctx, false); err != nil {
+		return nil, err
+	}
+	rows, err := c.write(ctx, s, args)
+	// What a failed statement leaves is nothing, or the rows that OR FAIL keeps.
+	if c.tx != nil {
+		if commitErr := c.commitOrRollback(context.WithoutCancel(ctx)); commitErr != nil {
+			err = errors.Join(err, commitErr)
+		}
+	}
+	if err != nil && rows != nil {
+		rows.abandon(err)
+		rows = nil
+	}
+	return rows, err
+}
+
+// start plans the statement and begins its run, which it gives to rows.
+func (c *Conn) start(ctx context.Context, rows *Rows, s *statement, env executor.Env) (err error) {
+	defer func() { catch(recover(), &err) }()
+	if env, err = c.complete(env); err != nil {
+		return err
+	}
+	compiled, err := c.compile(ctx, s, env.Schema)
+	if err != nil {
+		return err
+	}
+	rows.columns = compiled.columns
+	if explain, ok := s.Statement.(*parser.Explain); ok {
+		rows.run = compiled.program.Explain(ctx, env, explain.Analyze)
+	} else {
+		rows.run = compiled.program.Start(ctx, env)
+	}
+	if compiled.key.session != 0 && env.Tx != nil && !c.mayOwn {
+		schema, err := env.Catalog.Schema(env.Tx)
+		c.mayOwn = err == nil && schema.HasTemporary(c.id)
+	}
+	return rows.run.Err()
+}
+
+// complete fills in all of env that follows from its reader and the connection.
+func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
+	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.session, c.db.config.memoryLimit
+	env.Schema, err = env.Catalog.Schema(env.Reader)
+	return env, err
+}
+
+// catch turns a panic in the engine into a statement's error, so that it rolls back like any other.
+func catch(recovered any, err *error) {
+	if recovered != nil {
+		*err = fmt.Errorf("internal error, please report it: %v\n%s", recovered, debug.Stack())
+	}
+}
