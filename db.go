@@ -25,9 +25,10 @@ import (
 // Each call of Exec, Query and QueryRow has a connection of its own, so a
 // transaction, pragma or temporary table ends with the call. For more, use Update, View or Conn.
 type DB struct {
-	engine *engine
-	config config
-	closed atomic.Bool
+	engine  *engine
+	config  config
+	closed  atomic.Bool
+	closing chan struct{} // wakes those who wait
 }
 
 // Open opens the database in a folder, which it makes if need be, or a new one in
@@ -55,7 +56,7 @@ func open(config config) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{engine: engine, config: config}, nil
+	return &DB{engine: engine, config: config, closing: make(chan struct{})}, nil
 }
 
 // Close releases the database. If nothing else in the process has it open, what is
@@ -64,6 +65,7 @@ func (db *DB) Close() error {
 	if db.closed.Swap(true) {
 		return nil
 	}
+	close(db.closing)
 	return db.engine.release()
 }
 

@@ -1,5 +1,7 @@
 package catalog
 
+import "github.com/settdb/sett/internal/value"
+
 // The tables that every database has.
 const (
 	// SetsTable holds the members of all sorted sets.
@@ -10,6 +12,11 @@ const (
 
 // IsBuiltin reports whether every database has this table.
 func (t *Table) IsBuiltin() bool { return t.ID != 0 && t.ID < firstUserSpace }
+
+// SetPrefix returns the start of the keys that hold a sorted set in the order of its scores.
+func SetPrefix(key string) []byte {
+	return KeyPart{}.Append(spaceSetsByScore.appendTo(nil), value.Text(key))
+}
 
 func builtinTables() []*Table {
 	return []*Table{{

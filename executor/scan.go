@@ -23,11 +23,8 @@ func (s source) reader() kv.Reader {
 	return s.m.Reader
 }
 
-// get looks up a key, which may be longer than any that the store can hold.
+// get looks up a key. After an error it finds nothing.
 func (m *machine) get(r kv.Reader, key []byte) (record []byte, found bool) {
-	if len(key) > kv.MaxKeySize {
-		return nil, false
-	}
 	record, found, err := r.Get(key)
 	return record, m.check(err) && found
 }
