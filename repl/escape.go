@@ -1,0 +1,34 @@
+package repl
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// escape spells out what a terminal would obey and not show, and bytes that are not UTF-8.
+func escape(text string) string {
+	var b strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if isControl(r) || r == utf8.RuneError && size == 1 {
+			b.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		} else {
+			b.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+func isControl(r rune) bool {
+	return r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control)
+}
+
+// An escapedError is safe to print, whatever names and values it quotes.
+type escapedError struct{ err error }
+
+func (e escapedError) Error() string { return escape(e.err.Error()) }
+
+func (e escapedError) Unwrap() error { return e.err }

@@ -1,0 +1,98 @@
+package repl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/chzyer/readline"
+)
+
+// interact runs what is typed on a terminal. An error ends its entry, not the shell.
+func (s *shell) interact(ctx context.Context, opts Options) error {
+	e, err := newEditor(opts)
+	if err != nil {
+		return err
+	}
+	defer e.readline.Close()
+
+	// Between statements too, Ctrl-C must not kill the process.
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+
+	fmt.Fprintln(s.stderr, `Sett. Enter ".help" for the commands.`)
+	if opts.Database == "" {
+		fmt.Fprintln(s.stderr, `This database is in memory. Run "sett DIR" for one that lasts.`)
+	}
+	for ctx.Err() == nil {
+		switch err := s.runEntry(ctx, e); {
+		case err == nil:
+		case errors.Is(err, errQuit), errors.Is(err, syscall.EPIPE):
+			return err
+		case errors.Is(err, context.Canceled):
+			fmt.Fprintln(s.stderr, "\nInterrupted.")
+		default:
+			fmt.Fprintln(s.stderr, "Error:", escapedError{withoutTypedLine(err)})
+		}
+	}
+	return ctx.Err()
+}
+
+// runEntry reads and runs lines until no statement is left unfinished.
+func (s *shell) runEntry(ctx context.Context, e *editor) error {
+	var entry []string
+	defer func() { e.remember(entry) }()
+	sc := &script{shell: s}
+	for len(entry) == 0 || sc.splitter.Pending() {
+		lines, err := e.readLines(s.prompt(len(entry) > 0))
+		if errors.Is(err, readline.ErrInterrupt) {
+			return nil
+		}
+		if errors.Is(err, io.EOF) {
+			if len(entry) > 0 {
+				fmt.Fprintln(s.stderr, "Warning: the unfinished statement was not run")
+			}
+			return errQuit
+		}
+		entry = append(entry, lines...)
+		if err := feedUntilInterrupt(ctx, sc, lines); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func feedUntilInterrupt(ctx context.Context, sc *script, lines []string) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	for _, line := range lines {
+		if err := sc.feed(ctx, line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *shell) prompt(continued bool) string {
+	prompt := "sett"
+	if continued {
+		prompt = " ..."
+	}
+	if s.conn.InTransaction() {
+		prompt += "*"
+	}
+	return prompt + "> "
+}
+
+// withoutTypedLine drops the line number of what was just typed, but not of a file.
+func withoutTypedLine(err error) error {
+	if placed, ok := errors.AsType[*scriptError](err); ok && placed.name == "" {
+		return placed.err
+	}
+	return err
+}

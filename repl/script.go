@@ -1,0 +1,127 @@
+package repl
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/settdb/sett"
+	"github.com/settdb/sett/parser"
+)
+
+// A script takes lines, and runs each statement as soon as it is complete.
+type script struct {
+	shell    *shell
+	name     string // for errors; empty if there is no other script to tell it from
+	line     int
+	splitter parser.Splitter
+}
+
+// A scriptError places an error in its script.
+type scriptError struct {
+	name string
+	line int // zero if err gives its own
+	err  error
+}
+
+func (e *scriptError) Error() string {
+	text := e.err.Error()
+	if e.line > 0 {
+		text = fmt.Sprintf("line %d: %s", e.line, text)
+	}
+	if e.name != "" {
+		text = e.name + ": " + text
+	}
+	return text
+}
+
+func (e *scriptError) Unwrap() error { return e.err }
+
+// runScript streams r, and stops at the first error.
+func (s *shell) runScript(ctx context.Context, name string, r io.Reader) error {
+	sc := &script{shell: s, name: name}
+	lines := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	for {
+		line, readErr := lines.ReadString('\n')
+		if readErr != nil && !errors.Is(readErr, io.EOF) {
+			return readErr
+		}
+		if line != "" {
+			if err := sc.feed(ctx, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")); err != nil {
+				return err
+			}
+		}
+		if readErr != nil {
+			break
+		}
+	}
+	if last, ok := sc.splitter.Flush(); ok {
+		return sc.execute(ctx, last)
+	}
+	return nil
+}
+
+// feed takes a line without its line end.
+func (sc *script) feed(ctx context.Context, line string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	sc.line++
+	start := strings.TrimSpace(line)
+	if sc.splitter.Pending() || !strings.HasPrefix(start, ".") && !strings.HasPrefix(start, "#") {
+		return sc.execute(ctx, sc.splitter.Feed(line)...)
+	}
+	sc.splitter.Feed("") // it counts the lines too
+	if strings.HasPrefix(start, "#") {
+		return nil
+	}
+	return sc.place(sc.line, sc.shell.out.flushAfter(sc.shell.runCommand(ctx, start)))
+}
+
+func (sc *script) execute(ctx context.Context, pieces ...parser.Piece) error {
+	for _, piece := range pieces {
+		err := sc.shell.out.flushAfter(sc.shell.runStatement(ctx, piece))
+		if syntax, ok := errors.AsType[*sett.SyntaxError](err); ok {
+			return sc.place(0, inScript(*syntax, piece))
+		}
+		if err != nil {
+			return sc.place(piece.Line, err)
+		}
+	}
+	return nil
+}
+
+// place leaves alone an error from a script that this one read.
+func (sc *script) place(line int, err error) error {
+	if _, placed := errors.AsType[*scriptError](err); placed || err == nil {
+		return err
+	}
+	return &scriptError{sc.name, line, err}
+}
+
+// inScript moves a position within a piece to its place in the whole script.
+func inScript(err sett.SyntaxError, piece parser.Piece) error {
+	if err.Line == 1 {
+		err.Column += piece.Column - 1
+	}
+	err.Line += piece.Line - 1
+	return &err
+}
+
+func (s *shell) runStatement(ctx context.Context, piece parser.Piece) error {
+	rows, err := s.conn.Query(ctx, piece.Text)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	if piece.Command {
+		return s.out.writeRows(rows, scoreText)
+	}
+	return s.out.writeRows(rows, realText)
+}
