@@ -18,8 +18,13 @@ type keyboard struct {
 }
 
 func newKeyboard(terminal io.Reader) keyboard {
-	const ctrlSpace, ctrlT, bell = "\x00", "\x14", "\a"
-	return keyboard{terminal, strings.NewReplacer(ctrlSpace, bell, ctrlT, bell, "\x1b[3~", string(deleteKey))}
+	return keyboard{terminal, strings.NewReplacer(
+		"\x00", "\a", // Ctrl-Space
+		"\x14", "\a", // Ctrl-T
+		"\x1b[3~", string(deleteKey),
+		"\x1b[1~", "\x1b[H", // Home and End under tmux, in the form that readline knows
+		"\x1b[4~", "\x1b[F",
+	)}
 }
 
 func (k keyboard) Read(p []byte) (int, error) {
