@@ -76,7 +76,7 @@ func (e *Edit) PutView(view View) error {
 	if err := e.admit(&view.ID, view.Name, view.SQL); err != nil {
 		return err
 	}
-	e.schema.objects[view.nameOf(view.Name)] = object{view: &view}
+	e.schema.addView(&view)
 	return putRecord(e.tx, spaceObjects.keyOf(view.ID), definition{View: &view})
 }
 

@@ -87,7 +87,7 @@ func readSchema(r kv.Reader) (*Schema, error) {
 	for _, d := range definitions {
 		switch {
 		case d.View != nil:
-			s.objects[d.View.nameOf(d.View.Name)] = object{view: d.View}
+			s.addView(d.View)
 		case d.Table != nil:
 			if err := d.Table.Link(); err != nil {
 				return nil, fmt.Errorf("reading table %s: %w", d.Table.Name, err)

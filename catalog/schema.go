@@ -119,6 +119,21 @@ func (s *Schema) TableByID(id Space) *Table {
 	return nil
 }
 
+// With returns the schema as it would be with these definitions in place of those with their IDs.
+func (s *Schema) With(tables []*Table, views []View) *Schema {
+	changed := s.clone()
+	for _, table := range tables {
+		changed.removeTable(s.TableByID(table.ID))
+		changed.addTable(table)
+	}
+	for _, view := range views {
+		changed.addView(&view)
+	}
+	return changed
+}
+
+func (s *Schema) addView(v *View) { s.objects[v.nameOf(v.Name)] = object{view: v} }
+
 func (s *Schema) clone() *Schema {
 	clone := *s
 	clone.objects = maps.Clone(s.objects)

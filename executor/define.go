@@ -30,6 +30,9 @@ func (m *machine) newDefine(plan *planner.Define) operator {
 		}
 		m.applyDrops(plan, edit)
 		for _, table := range plan.PutTables {
+			if plan.Added != nil {
+				table = m.withAddedColumn(plan.Added)
+			}
 			if stored := m.putTable(edit, table); stored != nil && fill != nil {
 				m.fill(stored, fill, plan.FillSlots)
 			}

@@ -171,6 +171,7 @@ func (p *planner) bindSource(src parser.Source, s *scope, nullable bool) (joinTr
 	}
 	if table := p.Schema.Table(in, name); table != nil && !src.IsCall {
 		r, seen, err := p.bindTable(table, src.Alias, src.Hint)
+		p.watching.sawTable(src.Table, r)
 		return treeOf(r), seen, err
 	}
 	if src.Hint.IndexedBy != "" {

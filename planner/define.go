@@ -138,15 +138,17 @@ func (p *planner) createIndex(s *parser.CreateIndex) (Node, error) {
 	if exists, err := p.checkNewName("index", table.Scope(), name, s.IfNotExists); exists || err != nil {
 		return nothingToDo(), err
 	}
-	parts, err := keyParts(table, s.Columns)
-	if err != nil {
-		return nil, err
-	}
+	index, err := defineIndex(table, s, p.definitionText())
 	table = table.Clone()
-	table.Indexes = append(table.Indexes, &catalog.Index{
-		Name: name, Parts: parts, Unique: s.Unique, Ranked: s.Ranked, Origin: catalog.OriginCreateIndex, SQL: p.definitionText(),
-	})
-	return &Define{label: "Create index " + name, PutTables: []*catalog.Table{table}}, nil
+	table.Indexes = append(table.Indexes, index)
+	return &Define{label: "Create index " + name, PutTables: []*catalog.Table{table}}, err
+}
+
+func defineIndex(table *catalog.Table, s *parser.CreateIndex, sql string) (*catalog.Index, error) {
+	parts, err := keyParts(table, s.Columns)
+	return &catalog.Index{
+		Name: string(s.Name.Name), Parts: parts, Unique: s.Unique, Ranked: s.Ranked, Origin: catalog.OriginCreateIndex, SQL: sql,
+	}, err
 }
 
 func errBuiltin(table *catalog.Table) error {

@@ -97,12 +97,22 @@ type Define struct {
 	DropView    *catalog.View
 	PutTables   []*catalog.Table
 	PutViews    []catalog.View
+	Added       *AddedColumn
 	Rebuild     []*catalog.Index
 	UserVersion *int64
 	Fill        Node
 	FillSlots   []Slot
 
 	label string
+}
+
+// An AddedColumn is the last column of the one table that a Define puts.
+type AddedColumn struct {
+	Target *Target
+	// NeedsEmpty, if set, is the error to give if the table has rows.
+	NeedsEmpty error
+	// Checked says that the column brings a CHECK, which every row must meet.
+	Checked bool
 }
 
 // Analyze measures tables.

@@ -74,6 +74,7 @@ type planner struct {
 	expanding  []*catalog.View
 	targets    map[*catalog.Table]*Target
 	stores     int
+	watching   *use // is told of the names that are bound
 	repeats    bool // the query being optimized may run many times
 }
 
@@ -117,6 +118,8 @@ func (p *planner) statement(statement parser.Statement) (root Node, columns []Co
 		root, err = p.createIndex(s)
 	case *parser.CreateView:
 		root, err = p.createView(s)
+	case *parser.AlterTable:
+		root, err = p.alterTable(s)
 	case *parser.Drop:
 		root, err = p.drop(s)
 	case *parser.Analyze:

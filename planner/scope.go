@@ -165,6 +165,7 @@ func (s *scope) admit(e *Expr) (err error) {
 
 func (p *planner) bindColumn(ref *parser.ColumnRef, s *scope) (*Expr, error) {
 	found, err := p.resolve(ref, s)
+	p.watching.sawColumn(ref, found.expr)
 	if err != nil || found.expr != nil {
 		return found.expr, err
 	}

@@ -1,0 +1,32 @@
+package executor
+
+import (
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// withAddedColumn returns the definition with the value that its new column has
+// in the rows that exist, once those are known to allow it.
+func (m *machine) withAddedColumn(added *planner.AddedColumn) *catalog.Table {
+	w := m.newWriter(added.Target)
+	table, position := w.table.Clone(), len(w.table.Columns)-1
+	column := &table.Columns[position]
+	var initial value.Value
+	if added.NeedsEmpty == nil {
+		if initial = column.Affinity.Apply(w.defaults[position]()); !initial.IsNull() {
+			column.Missing = value.AppendField(nil, 0, initial)
+		}
+	}
+	row := make([]value.Value, len(table.Fields()))
+	for key, record := range m.entries(m.Reader, w.table.Rows) {
+		if m.check(added.NeedsEmpty) && m.check(w.decoder.Decode(key, record, row)) {
+			row[position] = initial
+			w.conform(row, "ABORT")
+		}
+		if !added.Checked {
+			break // the first row speaks for all
+		}
+	}
+	return table
+}

@@ -1,0 +1,190 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/parser"
+)
+
+// An alteration edits the syntax trees of a table's definitions, and defines the
+// table anew from them. No row is rewritten, since the columns keep their ids.
+type alteration struct {
+	*planner
+	old     *catalog.Table
+	table   *parser.CreateTable
+	indexes []*parser.CreateIndex // the table's own, less those of constraints
+	kept    []catalog.Column      // the old columns that the new ones are, in order
+	define  *Define
+}
+
+func (p *planner) alterTable(s *parser.AlterTable) (Node, error) {
+	old, err := p.table(s.Table)
+	if err != nil {
+		return nil, err
+	}
+	if old.IsBuiltin() {
+		return nil, errBuiltin(old)
+	}
+	a, err := p.newAlteration(old, &Define{label: "Alter table " + old.Name})
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case s.RenameTo != "":
+		err = a.renameTable(s.RenameTo)
+	case s.RenameColumn != nil:
+		err = a.renameColumn(s.RenameColumn.From, s.RenameColumn.To)
+	case s.Add != nil:
+		err = a.addColumn(*s.Add)
+	default:
+		err = a.dropColumn(s.DropColumn)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.define, a.checkViews()
+}
+
+func (p *planner) newAlteration(old *catalog.Table, define *Define) (a *alteration, err error) {
+	a = &alteration{planner: p, old: old, kept: old.Columns, define: define}
+	if a.table, err = parseDefinition[*parser.CreateTable](old.SQL); err != nil {
+		return nil, err
+	}
+	for _, index := range old.Indexes {
+		if index.Origin == catalog.OriginCreateIndex {
+			definition, err := parseDefinition[*parser.CreateIndex](index.SQL)
+			if err != nil {
+				return nil, err
+			}
+			a.indexes = append(a.indexes, definition)
+		}
+	}
+	return a, nil
+}
+
+// redefine adds the edited table to the plan, with the identities of the old one.
+func (a *alteration) redefine() (*catalog.Table, error) {
+	object := a.old.Object
+	object.Name, object.SQL = string(a.table.Name.Name), a.table.String()
+	table, err := a.defineTable(a.table, object)
+	if err != nil {
+		return nil, err
+	}
+	table.LastID = a.old.LastID
+	for i := range table.Columns {
+		if column := &table.Columns[i]; i < len(a.kept) {
+			column.ID, column.Missing = a.kept[i].ID, a.kept[i].Missing
+		} else {
+			table.LastID++
+			column.ID = table.LastID
+		}
+	}
+	a.keepForeignKeyIDs(table)
+	for _, definition := range a.indexes {
+		index, err := defineIndex(table, definition, definition.String())
+		if err != nil {
+			return nil, fmt.Errorf("index %s: %w", definition.Name, err)
+		}
+		table.Indexes = append(table.Indexes, index)
+	}
+	for i, index := range table.Indexes {
+		index.Space = a.old.Indexes[i].Space
+	}
+	a.define.PutTables = append(a.define.PutTables, table)
+	return table, table.Link()
+}
+
+// keepForeignKeyIDs lets a deferred check that is under way find its key again.
+func (a *alteration) keepForeignKeyIDs(table *catalog.Table) {
+	unclaimed := slices.Clone(a.old.ForeignKeys)
+	for i := range table.ForeignKeys {
+		key := &table.ForeignKeys[i]
+		at := slices.IndexFunc(unclaimed, func(old catalog.ForeignKey) bool {
+			return slices.EqualFunc(old.Columns, key.Columns, func(x, y int) bool { return a.old.Columns[x].ID == table.Columns[y].ID })
+		})
+		if at >= 0 {
+			key.ID, unclaimed = unclaimed[at].ID, slices.Delete(unclaimed, at, at+1)
+		} else {
+			table.LastID++
+			key.ID = table.LastID
+		}
+	}
+}
+
+func (a *alteration) addColumn(def parser.ColumnDef) error {
+	if slices.ContainsFunc(def.Constraints, func(c parser.Constraint) bool { return c.Key != nil }) {
+		return errors.New("cannot add a PRIMARY KEY or UNIQUE column: add the column, then a unique index")
+	}
+	a.table.Columns = append(a.table.Columns, def)
+	table, err := a.redefine()
+	if err != nil {
+		return err
+	}
+	added := &AddedColumn{}
+	if added.Target, err = a.bareTarget(table); err != nil {
+		return err
+	}
+	position := len(table.Columns) - 1
+	switch initial := added.Target.Defaults[position]; {
+	case !initial.isImmutable():
+		added.NeedsEmpty = errors.New("cannot add a column with a non-constant default to a table that has rows")
+	case len(table.ForeignKeys) > len(a.old.ForeignKeys) && !a.NoForeignKeys && (initial.Op != OpConst || !initial.Value.IsNull()):
+		added.NeedsEmpty = errors.New("cannot add a REFERENCES column with a default other than NULL to a table that has rows")
+	}
+	added.Checked = len(table.Checks) > len(a.old.Checks)
+	a.define.Added = added
+	return nil
+}
+
+func (e *Expr) isImmutable() bool {
+	return (e.Func == nil || e.Func.Stability == function.Immutable) &&
+		!slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !arg.isImmutable() })
+}
+
+func (a *alteration) dropColumn(name parser.Name) error {
+	position, err := columnOf(a.old, name)
+	if err != nil {
+		return err
+	}
+	if len(a.old.Columns) == 1 {
+		return fmt.Errorf("cannot drop column %s: the table has no other", name)
+	}
+	for _, index := range a.old.AllIndexes() {
+		if slices.ContainsFunc(index.Parts, func(part catalog.KeyPart) bool { return part.Column == position }) {
+			if index.Origin != catalog.OriginCreateIndex {
+				return fmt.Errorf("cannot drop column %s: it is in a PRIMARY KEY or UNIQUE constraint", name)
+			}
+			return fmt.Errorf("cannot drop column %s: it is in index %s", name, index.Name)
+		}
+	}
+	for _, use := range a.usesInViews() {
+		if len(use.columns[position]) > 0 {
+			return fmt.Errorf("cannot drop column %s: view %s reads it", name, use.view.Name)
+		}
+	}
+	a.table.Columns = slices.Delete(a.table.Columns, position, position+1)
+	a.kept = slices.Delete(slices.Clone(a.kept), position, position+1)
+	if _, err := a.redefine(); err != nil {
+		return fmt.Errorf("cannot drop column %s: %w", name, err)
+	}
+	return nil
+}
+
+// checkViews refuses a change that would break a view which works now.
+func (a *alteration) checkViews() error {
+	after := a.Input
+	after.Schema = a.Schema.With(a.define.PutTables, a.define.PutViews)
+	for _, view := range a.Schema.Views() {
+		if _, _, err := (&planner{Input: a.Input}).bindView(view, "", false); err != nil {
+			continue
+		}
+		if _, _, err := (&planner{Input: after}).bindView(after.Schema.View(view.Scope(), view.Name), "", false); err != nil {
+			return fmt.Errorf("the change would break a view: %w", err)
+		}
+	}
+	return nil
+}

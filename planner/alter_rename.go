@@ -1,0 +1,163 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/parser"
+)
+
+func same(a, b parser.Name) bool { return catalog.SameName(string(a), string(b)) }
+
+func rename(name *parser.Name, from, to parser.Name) {
+	if same(*name, from) {
+		*name = to
+	}
+}
+
+func renameAll(names []parser.Name, from, to parser.Name) {
+	for i := range names {
+		rename(&names[i], from, to)
+	}
+}
+
+func (a *alteration) renameTable(to parser.Name) error {
+	from := parser.Name(a.old.Name)
+	if _, err := a.checkNewName("table", a.old.Scope(), string(to), false); err != nil {
+		return err
+	}
+	a.table.Name.Name = to
+	parser.Visit(a.table, func(ref *parser.ColumnRef) { rename(&ref.Table, from, to) })
+	for _, index := range a.indexes {
+		index.Table = to
+	}
+	for _, use := range a.usesInViews() {
+		// Where the view qualifies columns with the old name, that stays as an alias.
+		qualifies := false
+		parser.Visit(use.definition, func(ref *parser.ColumnRef) { qualifies = qualifies || same(ref.Table, from) })
+		parser.Visit(use.definition, func(c *parser.ResultColumn) { qualifies = qualifies || same(c.Table, from) })
+		parser.Visit(use.definition, func(src *parser.Source) {
+			if slices.Contains(use.tables, src.Table) {
+				if src.Table.Name = to; qualifies && src.Alias == "" {
+					src.Alias = from
+				}
+			}
+		})
+		a.putView(use)
+	}
+	return a.redefineWithChildren(func(key *parser.ForeignKey) { key.Parent = to })
+}
+
+func (a *alteration) renameColumn(from, to parser.Name) error {
+	position, err := columnOf(a.old, from)
+	if err != nil {
+		return err
+	}
+	a.table.Columns[position].Name = to
+	inRef := func(ref *parser.ColumnRef) { rename(&ref.Column, from, to) }
+	parser.Visit(a.table, inRef)
+	parser.Visit(a.table, func(key *parser.ForeignKey) { renameAll(key.Columns, from, to) })
+	for _, index := range a.indexes {
+		parser.Visit(index, inRef)
+	}
+	for _, use := range a.usesInViews() {
+		for _, ref := range use.columns[position] {
+			inRef(ref)
+		}
+		if len(use.columns[position]) > 0 {
+			a.putView(use)
+		}
+	}
+	return a.redefineWithChildren(func(key *parser.ForeignKey) { renameAll(key.ParentColumns, from, to) })
+}
+
+// redefineWithChildren redefines the table, and edits each foreign key that refers to it.
+func (a *alteration) redefineWithChildren(edit func(*parser.ForeignKey)) error {
+	refers := func(key catalog.ForeignKey) bool { return catalog.SameName(key.Parent, a.old.Name) }
+	for _, table := range a.Schema.Tables() {
+		child := a
+		if table != a.old {
+			if table.Owner != a.old.Owner || !slices.ContainsFunc(table.ForeignKeys, refers) {
+				continue
+			}
+			var err error
+			if child, err = a.newAlteration(table, a.define); err != nil {
+				return err
+			}
+		}
+		parser.Visit(child.table, func(key *parser.ForeignKey) {
+			if same(key.Parent, parser.Name(a.old.Name)) {
+				edit(key)
+			}
+		})
+		if _, err := child.redefine(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A use is where a view's definition names a table and its columns. Only binding can tell.
+type use struct {
+	view       *catalog.View
+	definition *parser.CreateView
+	of         *catalog.Table
+	tables     []*parser.TableName
+	columns    map[int][]*parser.ColumnRef // by position
+	positions  map[Slot]int
+}
+
+// sawTable and sawColumn are called by the binder. A nil use ignores them.
+func (u *use) sawTable(name *parser.TableName, r *relation) {
+	if u != nil && r != nil && r.table == u.of {
+		u.tables = append(u.tables, name)
+		for position, slot := range r.slots {
+			u.positions[slot] = position
+		}
+	}
+}
+
+func (u *use) sawColumn(ref *parser.ColumnRef, e *Expr) {
+	if u == nil || e == nil || e.Op != OpSlot {
+		return
+	}
+	if position, ok := u.positions[e.Slot]; ok {
+		u.columns[position] = append(u.columns[position], ref)
+	}
+}
+
+// usesInViews returns the views that name the table. One that is broken already is left as it is.
+func (a *alteration) usesInViews() (uses []*use) {
+	for _, view := range a.Schema.Views() {
+		definition, err := parseDefinition[*parser.CreateView](view.SQL)
+		if err != nil {
+			continue
+		}
+		u := &use{view: view, definition: definition, of: a.old, columns: map[int][]*parser.ColumnRef{}, positions: map[Slot]int{}}
+		p := &planner{Input: a.Input, watching: u}
+		p.Naive = true // merges no query into another, so a slot is one table's column
+		s := p.newScope(nil)
+		s.sealed = view.Owner == 0
+		if _, err := p.bindSelect(definition.Select, s); err != nil {
+			continue
+		}
+		direct := false
+		parser.Visit(definition, func(name *parser.TableName) { direct = direct || slices.Contains(u.tables, name) })
+		// An expression's column is named as it was written, which printing it would not keep.
+		parser.Visit(definition, func(c *parser.ResultColumn) {
+			if _, isColumn := c.Expr.(*parser.ColumnRef); c.Expr != nil && !isColumn && c.Alias == nil && c.Text != c.Expr.String() {
+				c.Alias = new(parser.Name(c.Text))
+			}
+		})
+		if direct {
+			uses = append(uses, u)
+		}
+	}
+	return uses
+}
+
+func (a *alteration) putView(u *use) {
+	view := *u.view
+	view.SQL = u.definition.String()
+	a.define.PutViews = append(a.define.PutViews, view)
+}
