@@ -142,3 +142,33 @@ func TestDeadRangesStayBoundedAndKeepTheBest(t *testing.T) {
 	found, _ := dead.find([]byte("a"))
 	equal(t, "the best range is kept", true, found == best)
 }
+
+func TestCountingNeverPaysForTheChurnOfNeighbours(t *testing.T) {
+	const gap = 2000
+	for _, size := range []int{1, 40, 70, 100, 130, 500} {
+		s := openStore(t, Options{})
+		space, own := []byte{'a'}, Range{Start: numbered('a', gap), End: numbered('a', gap+size)}
+		update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 2*gap+size, "v") })
+		_, err := snap(t, s).Count(t.Context(), space, own)
+		check(t, err)
+		// One by one, so that no bucket overfills and has a writer find the dead keys.
+		for n := range gap {
+			update(t, s, func(tx Tx) {
+				deleteRange(t, tx, 'a', n, n+1)
+				deleteRange(t, tx, 'a', 2*gap+size-n-1, 2*gap+size-n)
+			})
+		}
+		r := snap(t, s)
+		count, err := r.Count(t.Context(), space, own)
+		check(t, err)
+		equal(t, "the count", int64(size), count)
+		for reverse, last := range map[bool]int{false: gap + size - 1, true: gap} {
+			c := r.ScanFrom(t.Context(), space, own, reverse, int64(size-1))
+			equal(t, "the last key", true, c.Next() && string(c.Key()) == string(numbered('a', last)))
+			c.Close()
+		}
+		if got := r.KeysRead(); got > gap/2 {
+			t.Errorf("among %d keys: read %d", size, got)
+		}
+	}
+}

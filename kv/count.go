@@ -17,11 +17,16 @@ func (r *reader) Count(ctx context.Context, space []byte, keys Range) (int64, er
 	if err != nil || keys.empty() {
 		return 0, err
 	}
-	low, err := k.rank(keys.Start)
+	if short, err := k.isShort(keys); err != nil {
+		return 0, err
+	} else if short {
+		return k.walk(keys, false)
+	}
+	low, err := k.rank(keys.Start, false)
 	if err != nil {
 		return 0, err
 	}
-	high, err := k.rank(keys.End)
+	high, err := k.rank(keys.End, true)
 	if err != nil {
 		return 0, err
 	}
@@ -66,8 +71,16 @@ func (r *reader) ranker(ctx context.Context, space []byte, keys Range) (ranker, 
 	return ranker{ctx: ctx, reader: r, space: space, counts: counts}, keys.within(whole), err
 }
 
-// rank returns the number of the space's keys below key.
-func (k *ranker) rank(key []byte) (int64, error) {
+// isShort reports whether keys lie in one bucket.
+func (k *ranker) isShort(keys Range) (bool, error) {
+	b, err := k.find(func() bucket { return k.counts.floor(keys.Start) })
+	return err == nil && bytes.Compare(keys.End, rangeOf(b, k.space).End) <= 0, err
+}
+
+// rank returns the number of the space's keys below key, which is the start or the end
+// of a range that is not short. It walks to the nearer edge of key's bucket, but where that
+// leads out of the range and into dead keys it turns back: a neighbour's churn costs nothing.
+func (k *ranker) rank(key []byte, isEnd bool) (int64, error) {
 	if !bytes.HasPrefix(key, k.space) {
 		return k.counts.sum(), nil
 	}
@@ -75,18 +88,27 @@ func (k *ranker) rank(key []byte) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	keys := rangeOf(b, k.space)
-	if keys.nearerToEnd(key) {
-		n, err := k.walk(Range{Start: key, End: keys.End})
-		return b.before + int64(b.at.weight) - n, err
+	edges := rangeOf(b, k.space)
+	walk := func(up bool) (int64, error) {
+		outward := up == isEnd
+		if up {
+			n, err := k.walk(Range{Start: key, End: edges.End}, outward)
+			return b.before + int64(b.at.weight) - n, err
+		}
+		n, err := k.walk(Range{Start: edges.Start, End: key}, outward)
+		return b.before + n, err
 	}
-	n, err := k.walk(Range{Start: keys.Start, End: key})
-	return b.before + n, err
+	up := edges.nearerToEnd(key)
+	rank, err := walk(up)
+	if errors.Is(err, errLongDeadRun) {
+		return walk(!up)
+	}
+	return rank, err
 }
 
-func (k *ranker) walk(keys Range) (n int64, err error) {
+func (k *ranker) walk(keys Range, impatient bool) (n int64, err error) {
 	c := k.reader.scan(keys, false)
-	for c.next() {
+	for c.impatient = impatient; c.next(); {
 		n++
 	}
 	return n, c.err
@@ -97,11 +119,14 @@ func (k *ranker) narrow(keys Range, reverse bool, skip int64) (Range, int64, err
 	if skip >= k.counts.sum() {
 		return Range{}, 0, nil
 	}
+	if short, err := k.isShort(keys); err != nil || short {
+		return keys, skip, err
+	}
 	from, offset := keys.Start, skip
 	if reverse {
 		from, offset = keys.End, -skip-1
 	}
-	position, err := k.rank(from)
+	position, err := k.rank(from, reverse)
 	if position += offset; err != nil || position < 0 || position >= k.counts.sum() {
 		return Range{}, 0, err
 	}

@@ -41,6 +41,7 @@ type cursor struct {
 	owner *reader
 	state
 	bounds
+	impatient bool // it fails with errLongDeadRun rather than cross one
 
 	disk        diskCursor
 	liveOnDisk  skipper

@@ -1,7 +1,15 @@
 package kv
 
-// minDeadRun is the number of steps over dead keys from which their range is remembered.
-const minDeadRun = 8
+import "errors"
+
+const (
+	// minDeadRun is the number of steps over dead keys from which their range is remembered.
+	minDeadRun = 8
+	// longDeadRun is the number at which an impatient cursor gives up.
+	longDeadRun = 32
+)
+
+var errLongDeadRun = errors.New("too many dead keys in a row")
 
 // A keySource visits keys in its cursor's direction, dead ones too. A nil key is its end.
 type keySource interface {
@@ -36,6 +44,10 @@ func (s *skipper) skipDead(key []byte, live bool) []byte {
 	run.end = keyAfter(key)
 	jumps, steps := 0, 0
 	for key != nil && !live {
+		if s.cursor.impatient && *keysRead-readBefore > longDeadRun {
+			s.cursor.disk.err = errLongDeadRun
+			return nil
+		}
 		known, found := s.known.find(key)
 		if !found {
 			steps++
