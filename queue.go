@@ -1,0 +1,189 @@
+package sett
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+// ErrClaimLost means that a Claim no longer holds its job: the job has since been
+// claimed again, moved or removed, or the claim's transaction rolled back.
+var ErrClaimLost = errors.New("the claim no longer holds its job")
+
+// A Queue is a handle on a sorted set whose members are jobs, and whose scores are
+// the times at which they fall due: Unix seconds, kept to the microsecond, as
+// unixepoch('subsec') counts them. Claiming a job moves it to the end of its lease,
+// so it falls due again unless it is acknowledged. SQL and the sorted-set commands
+// can read and change the same set.
+//
+// Each call is atomic. A handle from a DB is safe for concurrent use, and is best
+// shared: of the workers that wait on one handle, new work wakes one at a time.
+// A handle from a Tx ends with it.
+//
+// Sets whose names start with "sett:" are reserved. A queue keeps a row in one for
+// each claimed job.
+type Queue struct {
+	in      runner
+	name    string
+	lookout chan struct{} // held by the one idle worker that watches the set
+}
+
+// A Claim is the right to finish one job. It holds until the job is next claimed,
+// moved or removed, which may be later than the end of its lease. It works with
+// any handle on its queue, and may be copied.
+type Claim struct {
+	Job string
+	// Due is when the job fell due: the time that it was put with, or the end of an earlier lease.
+	Due   time.Time
+	token uint64
+}
+
+// Queue returns the queue in the sorted set with this name.
+func (db *DB) Queue(name string) *Queue {
+	return &Queue{in: db, name: name, lookout: make(chan struct{}, 1)}
+}
+
+// Queue returns the queue in the sorted set with this name. What it does commits
+// or rolls back with the transaction.
+func (tx *Tx) Queue(name string) *Queue { return &Queue{in: tx, name: name} }
+
+// Put makes a job fall due at this time. A job that is in the queue already moves,
+// and any claim on it is lost, so that work begun earlier cannot acknowledge it.
+func (q *Queue) Put(ctx context.Context, job string, due time.Time) error {
+	return q.change(ctx, func(l ledger) error { return l.put(ctx, job, due) })
+}
+
+// Claim takes the job that fell due first, and keeps it from others for the length of
+// the lease. Jobs that fell due together are taken in the order of their bytes.
+//
+// If none is due it waits, without holding up any reader or writer, until one is or
+// the context ends. In a transaction it returns ErrNoRows instead.
+func (q *Queue) Claim(ctx context.Context, lease time.Duration) (claim Claim, err error) {
+	if err := q.checkLease(lease); err != nil {
+		return Claim{}, err
+	}
+	db, mayWait := q.in.(*DB)
+	if !mayWait {
+		return q.claimNow(ctx, lease)
+	}
+	try := func() (done bool, again time.Time, err error) {
+		// Only work that a snapshot shows to be due is worth the writers' turn.
+		for {
+			_, due, err := ledgerOf(db, q.name).first(ctx)
+			if errors.Is(err, ErrNoRows) {
+				return false, time.Time{}, nil
+			} else if err != nil || due > scoreAt(time.Now()) {
+				return false, timeAt(due).Add(time.Microsecond), err
+			}
+			if claim, err = q.claimNow(ctx, lease); !errors.Is(err, ErrNoRows) {
+				return true, time.Time{}, err
+			}
+		}
+	}
+	if done, _, err := try(); done || err != nil {
+		return claim, err
+	}
+	select {
+	case q.lookout <- struct{}{}:
+		defer func() { <-q.lookout }()
+	case <-ctx.Done():
+		return Claim{}, ctx.Err()
+	}
+	err = db.await(ctx, []string{q.name}, try)
+	return claim, err
+}
+
+func (q *Queue) claimNow(ctx context.Context, lease time.Duration) (Claim, error) {
+	var claim Claim
+	err := q.change(ctx, func(l ledger) error {
+		job, due, err := l.first(ctx)
+		if err != nil {
+			return err
+		}
+		if due > scoreAt(time.Now()) {
+			return ErrNoRows
+		}
+		claim = Claim{Job: job, Due: timeAt(due), token: rand.Uint64()}
+		return l.lease(ctx, claim, lease)
+	})
+	if err != nil {
+		return Claim{}, err
+	}
+	return claim, nil
+}
+
+// Ack removes a claimed job, or returns ErrClaimLost and changes nothing.
+func (q *Queue) Ack(ctx context.Context, claim Claim) error {
+	return q.changeHeld(ctx, claim, func(l ledger) error { return l.remove(ctx, claim.Job) })
+}
+
+// Extend makes a claim's lease end this long from now, or returns ErrClaimLost and changes nothing.
+func (q *Queue) Extend(ctx context.Context, claim Claim, lease time.Duration) error {
+	if err := q.checkLease(lease); err != nil {
+		return err
+	}
+	return q.changeHeld(ctx, claim, func(l ledger) error { return l.lease(ctx, claim, lease) })
+}
+
+// PutBack ends a claim and makes its job fall due at this time, or returns
+// ErrClaimLost and changes nothing. At claim.Due, the job regains its place.
+func (q *Queue) PutBack(ctx context.Context, claim Claim, due time.Time) error {
+	return q.changeHeld(ctx, claim, func(l ledger) error { return l.put(ctx, claim.Job, due) })
+}
+
+func (q *Queue) checkLease(lease time.Duration) error {
+	if lease <= 0 {
+		return fmt.Errorf("queue %q: a lease must be longer than zero, but is %v", q.name, lease)
+	}
+	return nil
+}
+
+func (q *Queue) change(ctx context.Context, write func(ledger) error) error {
+	return q.in.atomically(ctx, func(tx *Tx) error { return write(ledgerOf(tx, q.name)) })
+}
+
+func (q *Queue) changeHeld(ctx context.Context, claim Claim, write func(ledger) error) error {
+	return q.change(ctx, func(l ledger) error {
+		held, err := l.holds(ctx, claim)
+		if err != nil {
+			return err
+		}
+		if !held {
+			return fmt.Errorf("queue %q, job %q: %w", q.name, claim.Job, ErrClaimLost)
+		}
+		return write(l)
+	})
+}
+
+func (db *DB) atomically(ctx context.Context, write func(*Tx) error) error {
+	return db.Update(ctx, write)
+}
+
+// atomically undoes all of write if it fails, and leaves the transaction usable.
+func (tx *Tx) atomically(ctx context.Context, write func(*Tx) error) error {
+	const name = "sett" // the innermost savepoint of a name hides the others
+	c := tx.conn
+	if err := c.checkUsable(); err != nil {
+		return err
+	}
+	if c.tx.writer == nil {
+		return ErrReadOnly
+	}
+	if err := c.savepoint(ctx, name); err != nil {
+		return err
+	}
+	err := write(tx)
+	if !c.InTransaction() {
+		return err // the failure took the whole transaction with it
+	}
+	if err == nil {
+		return c.release(ctx, name)
+	}
+	if undoErr := cmp.Or(c.rollbackTo(name), c.release(ctx, name)); undoErr != nil {
+		return errors.Join(err, undoErr)
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package sett
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"math"
+	"time"
+)
+
+// A ledger is what a queue stores: its jobs, and a receipt for each that is claimed.
+//
+// A job's score cannot tell who holds it, because two leases may end at the same
+// time: clocks are coarse and step back, and transactions roll back. So each claim
+// draws a random token, and its receipt is that token mixed with the job's score.
+// Another claim writes another token, a move by SQL changes the score, and a
+// rollback restores both. A Claim itself never changes.
+type ledger struct{ jobs, receipts *SortedSet }
+
+func ledgerOf(in runner, queue string) ledger {
+	return ledger{jobs: &SortedSet{in: in, name: queue}, receipts: &SortedSet{in: in, name: "sett:claims:" + queue}}
+}
+
+// first returns the job that falls due first, or ErrNoRows. It asks for no rank, so a queue needs no counts.
+func (l ledger) first(ctx context.Context) (job string, due float64, err error) {
+	const first = "SELECT member, score FROM main.zsets WHERE key = ? ZRANGE score 0 TO 0"
+	err = l.jobs.in.QueryRow(ctx, first, l.jobs.name).Scan(&job, &due)
+	return job, due, err
+}
+
+func (l ledger) put(ctx context.Context, job string, due time.Time) error {
+	if err := l.jobs.Add(ctx, job, scoreAt(due)); err != nil {
+		return err
+	}
+	_, err := l.receipts.Remove(ctx, receiptName(job))
+	return err
+}
+
+func (l ledger) remove(ctx context.Context, job string) error {
+	if _, err := l.jobs.Remove(ctx, job); err != nil {
+		return err
+	}
+	_, err := l.receipts.Remove(ctx, receiptName(job))
+	return err
+}
+
+func (l ledger) lease(ctx context.Context, claim Claim, length time.Duration) error {
+	end := scoreAt(time.Now().Add(length))
+	if err := l.jobs.Add(ctx, claim.Job, end); err != nil {
+		return err
+	}
+	return l.receipts.Add(ctx, receiptName(claim.Job), claim.receipt(end))
+}
+
+func (l ledger) holds(ctx context.Context, claim Claim) (bool, error) {
+	var receipt float64
+	end, err := l.jobs.Score(ctx, claim.Job)
+	if err == nil {
+		receipt, err = l.receipts.Score(ctx, receiptName(claim.Job))
+	}
+	if errors.Is(err, ErrNoRows) {
+		return false, nil
+	}
+	return err == nil && receipt == claim.receipt(end), err
+}
+
+// receiptName has a fixed length, so that a job which only just fits in a key can be claimed.
+func receiptName(job string) string {
+	digest := sha256.Sum256([]byte(job))
+	return hex.EncodeToString(digest[:16])
+}
+
+// receipt is an integer that a float64 holds exactly.
+func (c Claim) receipt(leaseEnd float64) float64 {
+	const prime = 1<<53 - 111
+	return float64((c.token ^ math.Float64bits(leaseEnd)) % prime)
+}
+
+// scoreAt never gives a later time a lower score.
+func scoreAt(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond()/1e3)/1e6 }
+
+// timeAt takes any score, since SQL may have written it. Infinities become times millions of years away.
+func timeAt(score float64) time.Time {
+	const farthest = 1e15
+	seconds, fraction := math.Modf(min(max(score, -farthest), farthest))
+	return time.Unix(int64(seconds), int64(math.Round(fraction*1e6))*1e3)
+}
