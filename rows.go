@@ -90,6 +90,7 @@ func (r *Rows) advance() (more bool, err error) {
 // abandon frees what the rows hold. If they had not ended, err is why they do now.
 func (r *Rows) abandon(err error) {
 	if r.run != nil {
+		r.affected = r.run.RowsAffected() // a query's is known only now
 		r.run.Close()
 		r.run, r.err = nil, err
 	}

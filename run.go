@@ -30,6 +30,8 @@ func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows
 	switch {
 	case !s.writes:
 		return c.read(ctx, s, args)
+	case c.tx == nil && s.survey != nil:
+		return c.popOrWait(ctx, s, args)
 	case c.tx == nil:
 		return c.writeAlone(ctx, s, args)
 	case c.tx.writer == nil:

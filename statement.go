@@ -21,6 +21,7 @@ type statement struct {
 	*parser.Parsed
 	text     string
 	writes   bool
+	survey   *statement // of a blocking pop
 	compiled atomic.Pointer[compiled]
 }
 
@@ -66,7 +67,7 @@ func parseStatement(piece parser.Piece) (*statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &statement{Parsed: parsed, text: piece.Text, writes: planner.Writes(parsed.Statement)}, nil
+	return &statement{Parsed: parsed, text: piece.Text, writes: planner.Writes(parsed.Statement), survey: surveyOf(parsed)}, nil
 }
 
 // planned returns the statement that has a plan: the one after EXPLAIN, if there is that.

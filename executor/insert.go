@@ -78,7 +78,7 @@ func (op *insert) resolve(u upsert, existing, excluded []value.Value) []value.Va
 		return nil
 	}
 	row := u.set.applyTo(nil, existing)
-	if !op.w.update(existing, row, "ABORT") {
+	if !op.w.update(existing, row, "ABORT") || u.Uncounted {
 		return nil
 	}
 	return row

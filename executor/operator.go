@@ -100,6 +100,8 @@ func (m *machine) newOperator(node planner.Node) operator {
 		return m.newUpdate(n)
 	case *planner.Delete:
 		return m.newChange(n.Input, n.Target, n.Old)
+	case *planner.Command:
+		return m.newCommand(n)
 	case *planner.Verify:
 		return action(func() { m.verifyDeferred(n) })
 	case *planner.Define:

@@ -135,7 +135,8 @@ func (r *Run) Err() error { return r.err }
 // statement's earlier rows, "ROLLBACK" undoes the transaction, and anything else the statement.
 func (r *Run) Resolution() string { return r.resolution }
 
-// RowsAffected counts the rows that a write itself inserted, updated or deleted.
+// RowsAffected counts the rows that a write itself inserted, updated or deleted,
+// or is the count that a sorted-set command has replied with.
 func (r *Run) RowsAffected() int64 { return r.affected }
 
 // Close frees what the run holds.

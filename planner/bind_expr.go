@@ -49,6 +49,9 @@ func (p *planner) bindAll(s *scope, exprs ...parser.Expr) ([]*Expr, error) {
 }
 
 func (p *planner) bindBare(expr parser.Expr, s *scope) (*Expr, error) {
+	if own, err := p.command.bindOwn(expr, s); own != nil || err != nil {
+		return own, err
+	}
 	switch e := expr.(type) {
 	case *parser.Literal:
 		return constant(e.Value), nil

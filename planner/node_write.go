@@ -56,6 +56,8 @@ type Upsert struct {
 	Existing, Excluded Slot
 	Set                []Assignment
 	Where              *Expr
+	// Uncounted leaves the rows that are updated out of those that the Insert gives.
+	Uncounted bool
 }
 
 // An Assignment gives a new value to the column at a position.

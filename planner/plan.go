@@ -74,8 +74,9 @@ type planner struct {
 	expanding  []*catalog.View
 	targets    map[*catalog.Table]*Target
 	stores     int
-	watching   *use // is told of the names that are bound
-	repeats    bool // the query being optimized may run many times
+	watching   *use     // is told of the names that are bound
+	repeats    bool     // the query being optimized may run many times
+	command    *command // whose SQL is being planned, if any
 }
 
 // Build plans a statement that reads or changes data or the schema.
@@ -112,6 +113,10 @@ func (p *planner) statement(statement parser.Statement) (root Node, columns []Co
 		return p.delete(s)
 	case *parser.Pragma:
 		return p.pragma(s)
+	case *parser.Command:
+		return p.planCommand(s, false)
+	case survey:
+		return p.planCommand(s.Command, true)
 	case *parser.CreateTable:
 		root, err = p.createTable(s)
 	case *parser.CreateIndex:

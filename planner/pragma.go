@@ -28,6 +28,8 @@ func Writes(statement parser.Statement) bool {
 	switch s := statement.(type) {
 	case *parser.Select:
 		return false
+	case *parser.Command:
+		return commandForms[s.Name].effect != reads
 	case *parser.Explain:
 		return s.Analyze && Writes(s.Statement)
 	case *parser.Pragma:

@@ -1,0 +1,61 @@
+package redis
+
+import (
+	"errors"
+	"math"
+
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/value"
+)
+
+// Function returns one of the scalar functions that only commands can call, or nil.
+func Function(name string) *function.Scalar {
+	switch name {
+	case "zincr":
+		return &function.Scalar{Name: name, Call: increment}
+	case "zmatch":
+		return &function.Scalar{Name: name, Call: func(_ *function.Env, args []value.Value) (value.Value, error) {
+			return value.Bool(matches(args[0].Text(), args[1].Text())), nil
+		}}
+	}
+	return nil
+}
+
+func increment(_ *function.Env, args []value.Value) (value.Value, error) {
+	sum := args[0].Real() + args[1].Real()
+	if math.IsNaN(sum) {
+		return value.Null, errors.New("resulting score is not a number (NaN)")
+	}
+	return value.Real(sum), nil
+}
+
+// Aggregate returns SUM, MIN or MAX as Redis folds weighted scores, where NULL stands for NaN.
+// SQL's own sum corrects its rounding, and so differs in the last bit.
+func Aggregate(name string) *function.Aggregate {
+	return &function.Aggregate{Name: "z" + value.Lower(name), New: func(value.Collation) function.Accumulator { return &fold{op: name} }}
+}
+
+type fold struct {
+	op      string
+	started bool
+	score   float64
+}
+
+func (f *fold) Step(args []value.Value) error {
+	next := args[0].Real()
+	if args[0].IsNull() {
+		next = math.NaN()
+	}
+	switch {
+	case !f.started, f.op == "MIN" && next < f.score, f.op == "MAX" && next > f.score:
+		f.score = next
+	case f.op == "SUM":
+		f.score += next
+	}
+	if f.started = true; math.IsNaN(f.score) {
+		f.score = 0
+	}
+	return nil
+}
+
+func (f *fold) Result() (value.Value, error) { return value.Real(f.score), nil }

@@ -1,0 +1,62 @@
+package planner
+
+import (
+	"github.com/settdb/sett/internal/redis"
+	"github.com/settdb/sett/internal/value"
+)
+
+var positiveCount = redis.AtLeast(1, "count should be greater than 0")
+
+// takeCount reads [COUNT count].
+func (c *command) takeCount() {
+	if c.assume("count", value.Int(1)); c.accept("COUNT") {
+		c.take("count", positiveCount)
+	}
+}
+
+func (d direction) zpop(c *command) rows {
+	c.take("key", redis.Text)
+	if c.assume("count", value.Int(1)); len(c.words) > 0 {
+		c.take("count", redis.AtLeast(0, "value is out of range, must be positive"))
+	}
+	return c.sql(`DELETE FROM` + inScoreOrder + `WHERE key = arg.key` + d.order() + ` LIMIT arg.count RETURNING member, score`)
+}
+
+func zmpop(c *command) rows {
+	c.list("sets", c.keys("MIN", "MAX"), "name")
+	d := direction(c.expect("MIN", "MAX") == "MAX")
+	c.takeCount()
+	return d.popFirstSet(c)
+}
+
+func bzmpop(c *command) rows {
+	c.take("timeout", redis.Timeout)
+	return zmpop(c)
+}
+
+func (d direction) bzpop(c *command) rows {
+	c.list("sets", c.items(len(c.words)-1), "name")
+	c.take("timeout", redis.Timeout)
+	c.takeCount()
+	return d.popFirstSet(c)
+}
+
+// popFirstSet pops from the first of the sets that has members. Waiting for one is the connection's job.
+func (d direction) popFirstSet(c *command) rows {
+	const hasMembers = `EXISTS (SELECT 1 FROM` + inScoreOrder + `WHERE key = name)`
+	if c.surveying {
+		return c.sql(`SELECT name, ` + hasMembers + `, arg.timeout FROM sets`)
+	}
+	return c.sql(`SELECT name FROM sets WHERE `+hasMembers+` LIMIT 1`).
+		forEach("chosen", `DELETE FROM`+inScoreOrder+`WHERE key = chosen.name`+d.order()+` LIMIT arg.count RETURNING key, member, score`)
+}
+
+func zclaim(c *command) rows {
+	c.take("key", redis.Text)
+	c.take("max", redis.MaxScore)
+	c.take("newscore", redis.Score)
+	c.takeCount()
+	return c.sql(`SELECT member, score FROM`+inScoreOrder+`WHERE key = arg.key AND score <= arg.max`+lowFirst.order()+` LIMIT arg.count`).
+		forEach("due", `UPDATE`+inMemberOrder+`SET score = arg.newscore WHERE key = arg.key AND member = due.member
+			RETURNING member, due.score AS score`)
+}
