@@ -48,6 +48,18 @@ func Parse(text string) (*Parsed, error) {
 	return parseStatement(text, textStart())
 }
 
+// TrimComments returns SQL without the comments and space after its last token.
+func TrimComments(text string) string {
+	end := 0
+	for at := 0; at < len(text); {
+		kind, size := scan(text[at:])
+		if at += size; kind != tokenSpace && kind != tokenOpenComment {
+			end = at
+		}
+	}
+	return text[:end]
+}
+
 // ParseExpr reads exactly one expression.
 func ParseExpr(text string) (Expr, error) {
 	expr, _, err := parse(text, textStart(), inSQL, cursor.expr)

@@ -18,11 +18,11 @@ var creation = regexp.MustCompile(`(?i)^CREATE\s+(?:TEMP\s+|TEMPORARY\s+)?((?:UN
 
 // definitionText returns the statement as the schema table shows it.
 func (p *planner) definitionText() string {
-	match := creation.FindStringSubmatch(p.Text)
-	if match == nil {
-		return p.Text
+	text := parser.TrimComments(p.Text)
+	if match := creation.FindStringSubmatch(text); match != nil {
+		return "CREATE " + strings.ToUpper(match[1]) + " " + text[len(match[0]):]
 	}
-	return "CREATE " + strings.ToUpper(match[1]) + " " + p.Text[len(match[0]):]
+	return text
 }
 
 func parseDefinition[T parser.Statement](sql string) (definition T, err error) {

@@ -1,0 +1,160 @@
+package sett_test
+
+import (
+	"database/sql"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/settdb/sett"
+)
+
+func TestBadInputGetsAPlainErrorAndChangesNothing(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, `CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT NOT NULL UNIQUE, age INT CONSTRAINT adult CHECK (age >= 18));
+		INSERT INTO users VALUES (1, 'a@example.com', 30)`)
+	for statement, want := range map[string][]string{
+		"SELECT *\nFORM users":                                {"line 2, column 1", "FORM", "expected"},
+		"SELECT emial FROM users":                             {"no such column: emial", "did you mean email?"},
+		"SELECT * FROM user":                                  {"no such table: user", "did you mean users?"},
+		"SELECT lenght(email) FROM users":                     {"no such function: lenght", "did you mean length?"},
+		"UPDATE users SET agee = 1":                           {"did you mean age?"},
+		"PRAGMA optimiser = off":                              {"did you mean optimizer?"},
+		"INSERT INTO users VALUES (2, 'b', 20), (1, 'c', 20)": {"UNIQUE", "users.id", "id = 1"},
+		"INSERT INTO users VALUES (2, 'a@example.com', 20)":   {"UNIQUE", "users.email", "'a@example.com'"},
+		"INSERT INTO users VALUES (2, NULL, 20)":              {"NOT NULL", "users.email"},
+		"UPDATE users SET age = 7":                            {"CHECK", "adult", "users", "age = 7"},
+		"INSERT INTO users VALUES ('x', 'b', 20)":             {"datatype mismatch", "users.id", "'x'"},
+		"UPDATE users SET email = hex(zeroblob(40000))":       {"key too long", "users", "the limit is 32768"},
+		"SELECT " + strings.Repeat("(", 100_000) + "1":        {"1000"},
+		"SELECT ?": {"missing argument"},
+		"CREATE TRIGGER t AFTER INSERT ON users BEGIN END":               {"triggers"},
+		"CREATE INDEX by_domain ON users (lower(email))":                 {"indexes on expressions"},
+		"SELECT 1;\nSELECT * FROM nowhere":                               {"line 2", "no such table: nowhere"},
+		"CREATE TABLE latin1 (x DEFAULT 'caf\xe9')":                      {"not valid UTF-8"},
+		"DROP TABLE zsets":                                               {"built in"},
+		"SELECT * FROM users ZRANGE age 0 TO 'x'":                        {"must be an integer"},
+		"SELECT zrank() FROM users":                                      {"ZRANGE clause"},
+		"SELECT * FROM users a, users b ZRANGE a.age 0 TO 1":             {"one table"},
+		"SELECT * FROM users INDEXED BY nothing_like_it":                 {"no such index"},
+		"INSERT INTO users (id) VALUES (1) ON CONFLICT (age) DO NOTHING": {"does not match"},
+	} {
+		_, err := db.Exec(t.Context(), statement)
+		wantError(t, err, want...)
+	}
+	wantRows(t, db, "SELECT * FROM users", []any{1, "a@example.com", 30})
+	wantRows(t, db, "SELECT count(*) FROM users WHERE email IN (hex(zeroblob(40000))) OR email > 'b' || hex(zeroblob(40000))", []any{0})
+}
+
+func TestErrorsCarryTheirFields(t *testing.T) {
+	db := openDB(t, ":memory:")
+	_, err := db.Exec(t.Context(), "CREATE TABLE t (x CONSTRAINT once UNIQUE);\nINSERT INTO t VALUES (1), (1)")
+	want := &sett.ConstraintError{Kind: "UNIQUE", Table: "t", Constraint: "once", Detail: "x = 1 is taken"}
+	if got, _ := errors.AsType[*sett.ConstraintError](err); !cmp.Equal(got, want) {
+		t.Errorf("got %v, want %v", err, want)
+	}
+	_, err = db.Exec(t.Context(), "SELECT 1;\n  SELECT 'é', )")
+	if got, ok := errors.AsType[*sett.SyntaxError](err); !ok || got.Line != 2 || got.Column != 15 {
+		t.Errorf("got %v, want line 2, column 15", err)
+	}
+	if _, err = db.Exec(t.Context(), "ATTACH 'x' AS y"); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("ATTACH gave %v", err)
+	}
+	if err := db.QueryRow(t.Context(), "SELECT x FROM t").Scan(new(int)); !errors.Is(err, sett.ErrNoRows) {
+		t.Errorf("an empty result gave %v", err)
+	}
+}
+
+func TestOpenRefusesBadOptionsAndForeignFolders(t *testing.T) {
+	foreign, relaxed := t.TempDir(), t.TempDir()
+	if err := os.WriteFile(filepath.Join(foreign, "notes.txt"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	openDB(t, relaxed+"?sync=off")
+	for dsn, want := range map[string]string{
+		":memory:?synk=off":         "did you mean sync?",
+		":memory:?sync=sometimes":   "neither full nor off",
+		":memory:?memory=lots":      "not a size",
+		":memory:?busy_timeout=-1s": "longer than zero",
+		":memory:?optimizer=maybe":  "ON or OFF",
+		foreign:                     "not a Sett database",
+		relaxed:                     "already open in this process with sync=off",
+	} {
+		_, err := sett.Open(dsn)
+		wantError(t, err, want)
+	}
+	if entries, err := os.ReadDir(foreign); len(entries) != 1 || err != nil {
+		t.Errorf("the foreign folder now holds %v (%v)", entries, err)
+	}
+}
+
+func TestOneFolderOpenedTwiceIsOneStoreUntilBothClose(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "what?")
+	escaped := "file:" + strings.ReplaceAll(dir, "?", "%3F")
+	first, second := openDB(t, escaped), openDB(t, escaped+"/.")
+	exec(t, first, "CREATE TABLE t (x); INSERT INTO t VALUES (1)")
+	if err := first.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := first.Exec(t.Context(), "SELECT 1"); !errors.Is(err, sett.ErrClosed) {
+		t.Errorf("a closed DB gave %v", err)
+	}
+	exec(t, second, "INSERT INTO t VALUES (2)")
+	if err := second.Close(); err != nil {
+		t.Fatal(err)
+	}
+	wantRows(t, openDB(t, escaped), "SELECT x FROM t", []any{1}, []any{2})
+}
+
+func TestArgumentsReachTheirParameters(t *testing.T) {
+	db := openDB(t, ":memory:")
+	for _, test := range []struct {
+		statement  string
+		args, want []any
+	}{
+		{"SELECT ?, ?, ?, ?", []any{true, uint8(2), []byte(nil), []byte{}}, []any{int64(1), int64(2), nil, []byte{}}},
+		{"SELECT $2, ?1, $2", []any{"a", "'; DROP TABLE t; --"}, []any{"'; DROP TABLE t; --", "a", "'; DROP TABLE t; --"}},
+		{"SELECT :b, ?, @a, :b", []any{sql.Named("a", 1.5), "x", sql.Named("b", nil)}, []any{nil, "x", 1.5, nil}},
+		{"SELECT unixepoch(?)", []any{time.Unix(1e9, 0).In(time.FixedZone("", 3600))}, []any{int64(1e9)}},
+	} {
+		if diff := cmp.Diff([][]any{test.want}, query(t, db, test.statement, test.args...)); diff != "" {
+			t.Errorf("%s: %s", test.statement, diff)
+		}
+	}
+	exec(t, db, "CREATE TABLE t (x); INSERT INTO t VALUES (?); INSERT INTO t VALUES (?)", 1, 2)
+	_, err := db.Exec(t.Context(), "DELETE FROM t; INSERT INTO t VALUES (?)", 1, 2)
+	wantError(t, err, "too many arguments")
+	wantRows(t, db, "SELECT x FROM t", []any{1}, []any{2})
+}
+
+func TestScanConvertsOrSaysWhyNot(t *testing.T) {
+	ctx, db := t.Context(), openDB(t, ":memory:")
+	type label string
+	type record struct {
+		Small    int8
+		Label    label
+		Yes      bool
+		Real     float32
+		Bytes    []byte
+		Nil, Set *uint
+		Null     sql.NullString
+		Any      any
+		Time     time.Time
+	}
+	var got record
+	err := db.QueryRow(ctx, "SELECT '7', 12, 1, 2, 'b', NULL, 3, NULL, 1.5, '2020-01-02 03:04:05'").
+		Scan(&got.Small, &got.Label, &got.Yes, &got.Real, &got.Bytes, &got.Nil, &got.Set, &got.Null, &got.Any, &got.Time)
+	want := record{7, "12", true, 2, []byte("b"), nil, new(uint(3)), sql.NullString{}, 1.5, time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)}
+	if diff := cmp.Diff(want, got); diff != "" || err != nil {
+		t.Error(diff, err)
+	}
+	wantError(t, db.QueryRow(ctx, "SELECT 300 AS n").Scan(new(int8)), "column n", "does not fit")
+	wantError(t, db.QueryRow(ctx, "SELECT NULL").Scan(new(string)), "is NULL")
+	wantError(t, db.QueryRow(ctx, "SELECT 1").Scan(1), "points at nothing")
+	wantError(t, db.QueryRow(ctx, "SELECT 1, 2").Scan(new(int)), "2 columns")
+}

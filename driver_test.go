@@ -1,0 +1,107 @@
+package sett_test
+
+import (
+	"database/sql"
+	"errors"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/settdb/sett"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func openSQL(t *testing.T) *sql.DB {
+	db := must(sql.Open("sett", ":memory:"))
+	t.Cleanup(func() { db.Close() })
+	must(db.Exec("CREATE TABLE t (id INTEGER PRIMARY KEY, name varchar(9))"))
+	return db
+}
+
+func countRows(t *testing.T, db *sql.DB) (n int) {
+	t.Helper()
+	if err := db.QueryRow("SELECT count(*) FROM t").Scan(&n); err != nil {
+		t.Fatal(err)
+	}
+	return n
+}
+
+func TestDriverConnectionsShareOneStoreAndIsolateTransactions(t *testing.T) {
+	db := openSQL(t)
+	db.SetMaxIdleConns(0) // the store outlives every connection
+	for i, end := range []func(*sql.Tx) error{(*sql.Tx).Rollback, (*sql.Tx).Commit} {
+		tx := must(db.Begin())
+		result := must(tx.Exec("INSERT INTO t (name) VALUES (?), (:other)", "a", sql.Named("other", "b")))
+		if id, n := must(result.LastInsertId()), must(result.RowsAffected()); id != 2 || n != 2 {
+			t.Errorf("last id %d, %d rows affected", id, n)
+		}
+		if n := countRows(t, db); n != 0 {
+			t.Errorf("another connection sees %d uncommitted rows", n)
+		}
+		if err := end(tx); err != nil || countRows(t, db) != 2*i {
+			t.Errorf("after the end (%v) there are %d rows", err, countRows(t, db))
+		}
+	}
+	tx := must(db.BeginTx(t.Context(), &sql.TxOptions{ReadOnly: true}))
+	if _, err := tx.Exec("DELETE FROM t"); !errors.Is(errors.Join(err, tx.Commit()), sett.ErrReadOnly) {
+		t.Errorf("a read-only transaction gave %v", err)
+	}
+}
+
+func TestDriverPreparedStatementOutlivesASchemaChange(t *testing.T) {
+	db := openSQL(t)
+	statement := must(db.Prepare("SELECT * FROM t WHERE id = ?"))
+	describe := func() (columns []string) {
+		rows := must(statement.Query(1))
+		defer rows.Close()
+		for _, column := range must(rows.ColumnTypes()) {
+			columns = append(columns, column.Name()+" "+column.DatabaseTypeName())
+		}
+		return columns
+	}
+	describe()
+	must(db.Exec("ALTER TABLE t ADD age INT"))
+	if diff := cmp.Diff([]string{"id INTEGER", "name VARCHAR(9)", "age INT"}, describe()); diff != "" {
+		t.Error(diff)
+	}
+	_, err := db.Prepare("SELEC 1")
+	wantError(t, err, "SELECT")
+}
+
+func TestDriverStreamsRows(t *testing.T) {
+	rows := must(openSQL(t).Query("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"))
+	defer rows.Close()
+	for want := 1; want <= 3; want++ {
+		var got int
+		if !rows.Next() || rows.Scan(&got) != nil || got != want {
+			t.Fatalf("row %d of an endless query is %d (%v)", want, got, rows.Err())
+		}
+	}
+}
+
+func TestDriverCommitRefusedByADeferredKeyFreesTheTurn(t *testing.T) {
+	db := openSQL(t)
+	must(db.Exec("CREATE TABLE child (parent REFERENCES t DEFERRABLE INITIALLY DEFERRED)"))
+	tx := must(db.Begin())
+	must(tx.Exec("INSERT INTO t VALUES (1, 'a'); INSERT INTO child VALUES (2)"))
+	wantError(t, tx.Commit(), "FOREIGN KEY", "parent = 2")
+	if must(db.Exec("INSERT INTO t VALUES (1, 'b')")); countRows(t, db) != 1 {
+		t.Error("the refused transaction left rows")
+	}
+}
+
+func TestSQLHandleSharesTheStoreWithoutOwningIt(t *testing.T) {
+	db := openDB(t, ":memory:")
+	handle := db.SQL()
+	must(handle.Exec("CREATE TABLE t (x); INSERT INTO t VALUES (1)"))
+	if err := handle.Close(); err != nil {
+		t.Fatal(err)
+	}
+	wantRows(t, db, "SELECT x FROM t", []any{1})
+}
