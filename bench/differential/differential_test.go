@@ -1,0 +1,151 @@
+package differential
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+var (
+	statements = flag.Int("statements", 8000, "how many statements to generate")
+	firstSeed  = flag.Uint64("seed", 1, "the seed of the first database; each later one takes the next")
+	scripts    = flag.String("scripts", "", "a folder in which to leave, for each difference, the SQL that leads to it")
+)
+
+const statementsPerSeed = 500
+
+func TestSettAgreesWithSQLite(t *testing.T) {
+	tallies := map[kind]*tally{defining: {}, reading: {}, writing: {}, returning: {}, ending: {}}
+	for i := range uint64((*statements + statementsPerSeed - 1) / statementsPerSeed) {
+		seed := *firstSeed + i
+		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) { newTrial(t, seed, tallies).play() })
+	}
+	for _, k := range slices.Sorted(maps.Keys(tallies)) {
+		n := tallies[k]
+		t.Logf("%s: %d compared, %d succeeded, %d gave or changed rows; %d more passed the memory limit",
+			when(k == defining, "definitions")+string(k), n.compared, n.succeeded, n.withRows, n.tooLarge)
+	}
+	// Parties that all refuse a statement, or all find nothing, agree too easily.
+	for _, k := range []kind{reading, writing} {
+		if n := tallies[k]; n.withRows < n.compared*2/5 {
+			t.Errorf("only %d of %d %s gave or changed rows", n.withRows, n.compared, k)
+		}
+	}
+}
+
+type tally struct{ compared, succeeded, withRows, tooLarge int }
+
+// A trial is one seed's statements, on new databases.
+type trial struct {
+	*testing.T
+	*generator
+	seed    uint64
+	parties []party // SQLite is last
+	tallies map[kind]*tally
+	history []string
+}
+
+func newTrial(t *testing.T, seed uint64, tallies map[kind]*tally) *trial {
+	tr := &trial{T: t, generator: newGenerator(seed), seed: seed, tallies: tallies}
+	for _, p := range [][3]string{
+		{"Sett", "sett", ":memory:" + when(seed%4 == 0, "?memory=64KiB")}, // so that sorts and groupings spill
+		{"Sett without its optimizer", "sett", ":memory:?optimizer=off"},
+		{"SQLite", "sqlite3", ":memory:?_foreign_keys=on"},
+	} {
+		opened, err := openParty(p[0], p[1], p[2])
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { opened.db.Close() })
+		tr.parties = append(tr.parties, opened)
+	}
+	return tr
+}
+
+func (tr *trial) play() {
+	left := statementsPerSeed
+	for s := range tr.statements() {
+		a, compared := tr.compare(s)
+		tr.tallies[s.kind].add(a, compared)
+		if s.applied != nil && compared && !a.Failed {
+			s.applied()
+		}
+		if s.kind != reading {
+			tr.compareTables(s.table)
+		}
+		if left--; left == 0 {
+			break
+		}
+	}
+	tr.compareTables(nil)
+	tr.compare(statement{kind: reading, sql: "PRAGMA integrity_check"})
+}
+
+func (n *tally) add(a answer, compared bool) {
+	n.compared, n.tooLarge = n.compared+btoi(compared), n.tooLarge+btoi(!compared)
+	n.succeeded += btoi(compared && !a.Failed)
+	n.withRows += btoi(len(a.Rows) > 0 || a.Affected > 0)
+}
+
+// compareTables compares the rows that a write to one table, or if that is nil to any, can reach.
+func (tr *trial) compareTables(written *table) {
+	for _, t := range tr.tables {
+		if written == nil || t == written || t.parent != nil {
+			a, _ := tr.compare(statement{kind: reading, sql: fmt.Sprintf("SELECT %s AS k, * FROM %s", t.key[0], t.name), table: t})
+			t.rows = len(a.Rows)
+		}
+	}
+}
+
+// compare returns SQLite's answer, unless the statement needs more memory than Sett was given.
+func (tr *trial) compare(s statement) (want answer, compared bool) {
+	answers, errs := make([]answer, len(tr.parties)), make([]error, len(tr.parties))
+	for i, p := range tr.parties {
+		answers[i], errs[i] = p.run(tr.Context(), s)
+		switch message := fmt.Sprint(errs[i]); {
+		case i == 0 && strings.Contains(message, "memory limit of 65536 bytes"):
+			return answer{}, false
+		case strings.Contains(message, "internal error"), strings.Contains(message, "corrupt"):
+			tr.Fatalf("%s: %s\n%s", p.name, s.sql, message)
+		}
+	}
+	line := s.sql + ";" + when(s.args != nil, " -- "+list(each(s.args, spell)))
+	if s.kind != reading {
+		tr.history = append(tr.history, line)
+	}
+	last := len(answers) - 1
+	for i, got := range answers[:last] {
+		if got.equal(answers[last]) {
+			continue
+		}
+		tr.Errorf("%s\n%s differs (-SQLite +Sett); errors: %v\n%.1500s", line, tr.parties[i].name, errs, cmp.Diff(answers[last], got))
+		tr.saveScript(line)
+		if s.kind != reading || s.table != nil {
+			tr.Fatalf("the databases differ since: %s", tr.history[len(tr.history)-1])
+		}
+		break
+	}
+	return answers[last], true
+}
+
+func (a answer) equal(b answer) bool {
+	return a.Failed == b.Failed && a.Affected == b.Affected && slices.Equal(a.Columns, b.Columns) && slices.Equal(a.Rows, b.Rows)
+}
+
+func (tr *trial) saveScript(last string) {
+	if *scripts == "" {
+		return
+	}
+	path := filepath.Join(*scripts, fmt.Sprintf("%d_%d.sql", tr.seed, len(tr.history)))
+	if err := os.WriteFile(path, []byte(strings.Join(tr.history, "\n")+"\n"+last+"\n"), 0o600); err != nil {
+		tr.Error(err)
+	}
+	tr.Log(path)
+}

@@ -1,0 +1,129 @@
+package differential
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+)
+
+// How many rows a statement may visit.
+const (
+	queryBudget = 5000
+	writeBudget = 1500
+)
+
+type kind string
+
+const (
+	defining  kind = "" // all that changes the schema
+	reading   kind = "queries"
+	writing   kind = "writes"
+	returning kind = "writes with RETURNING"
+	ending    kind = "transaction control"
+)
+
+type statement struct {
+	kind    kind
+	sql     string
+	sqlite  string // its spelling for SQLite, if that differs
+	args    []any
+	ordered bool   // the order of its rows counts
+	table   *table // that it writes
+	applied func() // updates the generator's model if the statement succeeds
+}
+
+// statements yields a schema, its rows, and then work without end.
+func (g *generator) statements() iter.Seq[statement] {
+	return func(yield func(statement) bool) {
+		for batch := g.setUp(); ; batch = g.next() {
+			for _, s := range batch {
+				if s.kind != defining && g.chance(35) {
+					s.sql, s.args = g.withParameters(s.sql)
+				}
+				if s.sql = withLiterals(s.sql); !yield(s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (g *generator) setUp() (batch []statement) {
+	for i := range 5 {
+		batch = append(batch, g.createTable(i%3 == 1))
+		t := g.tables[i]
+		for range g.IntN(4) {
+			batch = append(batch, g.createIndex(t, true))
+		}
+		loads, rows := 4, 3
+		if t.wide {
+			loads, rows = 20, 5+g.IntN(25)
+		}
+		batch = append(batch, repeat(loads, func() statement { return g.load(t, rows) })...)
+		t.rows = loads * rows / 2
+	}
+	return batch
+}
+
+func (g *generator) next() []statement {
+	switch n := g.IntN(100); {
+	case n < 68:
+		return []statement{g.read()}
+	case n < 92:
+		return []statement{g.write()}
+	case n < 97:
+		savepoint := g.oneOf("p", "q")
+		return []statement{{kind: ending, sql: g.oneOf("BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT "+savepoint,
+			"SAVEPOINT "+savepoint, "RELEASE "+savepoint, "ROLLBACK TO "+savepoint)}}
+	case n < 98:
+		return []statement{pick(g, []statement{g.createIndex(pick(g, g.tables), false), {sql: "ANALYZE"}, {sql: "REINDEX"}})}
+	}
+	// The model cannot be rolled back, so it changes only outside a transaction.
+	return slices.Concat([]statement{{kind: ending, sql: "SAVEPOINT p"}, {kind: ending, sql: "ROLLBACK"}}, g.redefine())
+}
+
+func (g *generator) read() statement {
+	r := request{width: 1 + g.IntN(3), budget: pick(g, []int{40, 700, 700, queryBudget}), ordered: g.chance(40)}
+	if g.chance(8) { // for the names and order of columns
+		f := g.from(r)
+		s := scope{own: f.columns}
+		return statement{kind: reading, sql: fmt.Sprintf("SELECT %s FROM %s%s", g.oneOf("*", "*", g.expr(s, 1).sql), f.sql, g.where(f, s))}
+	}
+	return statement{kind: reading, sql: g.query(r).sql, ordered: r.ordered}
+}
+
+func (g *generator) redefine() []statement {
+	t := pick(g, g.tables)
+	c := pick(g, t.columns)
+	alter := func(change string, applied func()) []statement {
+		return []statement{{sql: "ALTER TABLE " + t.name + " " + change, applied: applied}}
+	}
+	switch n := g.IntN(100); {
+	case n < 35:
+		name, q := g.name("v"), g.query(request{width: 3, budget: 400})
+		return []statement{{sql: "CREATE VIEW " + name + " AS " + q.sql, applied: func() { g.views = append(g.views, q.named(name)) }}}
+	case n < 55:
+		name := g.name("copy")
+		return []statement{
+			{sql: "CREATE TABLE " + name + " AS " + g.query(request{width: 3, budget: 400}).sql},
+			{kind: reading, sql: "SELECT * FROM " + name},
+			{kind: reading, sql: "SELECT name, type FROM pragma_table_info('" + name + "')", ordered: true},
+			{sql: "DROP TABLE " + name},
+		}
+	case n < 70 && len(t.columns) < len(columnNames):
+		added := g.newColumn(g.name("c"), t.strict)
+		return alter("ADD COLUMN "+g.columnDefinition(t, added), func() { t.columns = append(t.columns, added) })
+	case n < 80:
+		name := g.name("t")
+		return alter("RENAME TO "+name, func() { t.name = name })
+	case slices.Index(t.columns, c) < 3: // USING names these
+		return nil
+	case n < 90:
+		name := g.name("c")
+		return alter("RENAME COLUMN "+c.name+" TO "+name, func() { c.name = name })
+	}
+	return alter("DROP COLUMN "+c.name, func() {
+		t.columns = slices.DeleteFunc(slices.Clone(t.columns), func(other *column) bool { return other == c })
+		t.indexed = slices.DeleteFunc(t.indexed, func(key []*column) bool { return slices.Contains(key, c) })
+	})
+}
