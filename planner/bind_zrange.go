@@ -38,6 +38,14 @@ func (p *planner) bindRank(s *scope) (*Expr, error) {
 	return slotRef(z.rank.Slot, "zrank()", typing{}), nil
 }
 
+// countsBand reports whether all that b asks is how many rows lie between two scores.
+// Then their order plays no part, and the clause's conditions are all there is to it.
+func (b *block) countsBand(q *query, carry []Slot) bool {
+	return b.grouped && len(b.groupBy) == 0 && len(carry) == 0 &&
+		b.zrange.positions == nil && b.zrange.rank == nil && q.count == nil &&
+		!slices.ContainsFunc(b.calls, func(c *AggregateCall) bool { return !c.isCountOfRows() })
+}
+
 // A zset binds the set of a ZRANGE clause, as often as subqueries need it.
 type zset struct {
 	*planner

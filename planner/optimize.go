@@ -164,7 +164,7 @@ func (p *planner) planRows(q *query, b *block, above slotSet, own []Slot) (resul
 		w.slots.addAll(call.exprs()...)
 	}
 	switch {
-	case b.zrange != nil:
+	case b.zrange != nil && !b.countsBand(q, above.among(own)):
 		result, err = p.planZRange(q, b, w)
 		result.sorted = 0
 	case b.grouped:
