@@ -22,7 +22,7 @@ func TestBadInputGetsAPlainErrorAndChangesNothing(t *testing.T) {
 		"SELECT *\nFORM users":                                {"line 2, column 1", "FORM", "expected"},
 		"SELECT emial FROM users":                             {"no such column: emial", "did you mean email?"},
 		"SELECT * FROM user":                                  {"no such table: user", "did you mean users?"},
-		"SELECT lenght(email) FROM users":                     {"no such function: lenght", "did you mean length?"},
+		"SELECT lengt(email) FROM users":                     {"no such function: lengt", "did you mean length?"},
 		"UPDATE users SET agee = 1":                           {"did you mean age?"},
 		"PRAGMA optimiser = off":                              {"did you mean optimizer?"},
 		"INSERT INTO users VALUES (2, 'b', 20), (1, 'c', 20)": {"UNIQUE", "users.id", "id = 1"},

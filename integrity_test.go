@@ -49,7 +49,10 @@ func TestIntegrityCheckReportsDamage(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for row := range rows.All() {
+			for row, err := range rows.All() {
+				if err != nil {
+					t.Fatal(err)
+				}
 				faults += row.values[0].Text() + "\n"
 			}
 			return faults

@@ -20,8 +20,8 @@ func firstRow(rows *Rows, err error) Row {
 	if err != nil {
 		return Row{err: err}
 	}
-	for row := range rows.All() {
-		return row
+	for row, err := range rows.All() {
+		return Row{row.columns, row.values, err}
 	}
 	return Row{err: ErrNoRows}
 }

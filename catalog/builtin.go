@@ -15,7 +15,7 @@ func (t *Table) IsBuiltin() bool { return t.ID != 0 && t.ID < firstUserSpace }
 
 // SetPrefix returns the start of the keys that hold a sorted set in the order of its scores.
 func SetPrefix(key string) []byte {
-	return KeyPart{}.Append(spaceSetsByScore.appendTo(nil), value.Text(key))
+	return KeyPart{}.Append(spaceSetsByScore.prefix(), value.Text(key))
 }
 
 func builtinTables() []*Table {

@@ -126,7 +126,7 @@ func TestRollbackUndoesTheSchemaButNeverReusesANumber(t *testing.T) {
 	}
 	for a := range spaces {
 		for b := range spaces {
-			if a != b && strings.HasPrefix(string(a.appendTo(nil)), string(b.appendTo(nil))) {
+			if a != b && strings.HasPrefix(string(a.prefix()), string(b.prefix())) {
 				t.Fatalf("space %d lies inside space %d", a, b)
 			}
 		}
@@ -179,7 +179,7 @@ func TestOpenDropsTheTemporaryTablesOfADeadProcess(t *testing.T) {
 func TestNewerFormatIsRefusedByName(t *testing.T) {
 	store := openStore(t)
 	tx := must(store.Begin(t.Context()))
-	check(t, putRecord(tx, spaceHeader.appendTo(nil), header{Format: FormatVersion + 1}))
+	check(t, putRecord(tx, spaceHeader.prefix(), header{Format: FormatVersion + 1}))
 	check(t, tx.Commit())
 	if _, err := Open(store); err == nil || !strings.Contains(err.Error(), fmt.Sprint("format version ", FormatVersion+1)) {
 		t.Errorf("Open gave %v", err)

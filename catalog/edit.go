@@ -28,7 +28,7 @@ func (c *Catalog) Edit(tx kv.Tx) (*Edit, error) {
 // Finish makes the edited schema the transaction's.
 func (e *Edit) Finish() error {
 	h := header{Format: FormatVersion, LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: e.schema.UserVersion}
-	if err := putRecord(e.tx, spaceHeader.appendTo(nil), h); err != nil {
+	if err := putRecord(e.tx, spaceHeader.prefix(), h); err != nil {
 		return err
 	}
 	e.schema.Version = e.tx.NewEpoch()

@@ -60,7 +60,7 @@ type heldColumn struct {
 
 func (x *Index) link(t *Table) {
 	x.Table = t
-	x.prefix = slices.Clip(x.Space.appendTo(nil))
+	x.prefix = slices.Clip(x.Space.prefix())
 	x.Order = slices.Clone(x.Parts)
 	for _, part := range t.Rows.Parts {
 		if !slices.ContainsFunc(x.Parts, func(p KeyPart) bool { return p.Column == part.Column && p.Collation == part.Collation }) {

@@ -16,7 +16,7 @@ const (
 // Snapshots from before a drop still see them, as they do any deleted key.
 func (c *Catalog) reclaimForever() {
 	retired := make(chan struct{}, 1)
-	defer c.store.Watch(spaceRetired.appendTo(nil), retired)()
+	defer c.store.Watch(spaceRetired.prefix(), retired)()
 	for {
 		var retry <-chan time.Time
 		if c.reclaimRetired() != nil {
@@ -42,7 +42,7 @@ func (c *Catalog) reclaimRetired() error {
 		return err
 	}
 	for _, space := range spaces {
-		c.store.Forget(space.appendTo(nil))
+		c.store.Forget(space.prefix())
 		c.tallies.Delete(space)
 		for rest := space.span(); rest.Start != nil; {
 			if err := c.closing.Err(); err != nil {

@@ -59,7 +59,7 @@ func readRecords[T any](r kv.Reader, space Space) ([]T, error) {
 
 // readHeader returns a zero header for a store that has none yet.
 func readHeader(r kv.Reader) (header, error) {
-	data, found, err := r.Get(spaceHeader.appendTo(nil))
+	data, found, err := r.Get(spaceHeader.prefix())
 	if err != nil || !found {
 		return header{}, err
 	}

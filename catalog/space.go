@@ -22,19 +22,19 @@ const (
 	firstUserSpace Space = 16
 )
 
-// appendTo appends the space's key prefix: one byte for the first spaces, and
-// for the others a marker and a varint.
-func (s Space) appendTo(key []byte) []byte {
+// prefix starts the space's keys: one byte for the first spaces, and for the
+// others a marker and a varint.
+func (s Space) prefix() []byte {
 	const longMarker = 0xf0
 	if s < longMarker-kv.MinKeyByte {
-		return append(key, byte(kv.MinKeyByte+s))
+		return []byte{byte(kv.MinKeyByte + s)}
 	}
-	return binary.AppendUvarint(append(key, longMarker), uint64(s))
+	return binary.AppendUvarint([]byte{longMarker}, uint64(s))
 }
 
-func (s Space) span() kv.Range { return kv.PrefixRange(s.appendTo(nil)) }
+func (s Space) span() kv.Range { return kv.PrefixRange(s.prefix()) }
 
 // keyOf returns the key under which the fixed space s keeps something about another.
 func (s Space) keyOf(other Space) []byte {
-	return binary.BigEndian.AppendUint64(s.appendTo(nil), uint64(other))
+	return binary.BigEndian.AppendUint64(s.prefix(), uint64(other))
 }

@@ -45,7 +45,7 @@ type Table struct {
 	fields []Column
 }
 
-// A Column's ID names it in stored rows. IDs rise along a table's columns, and the rowid's is zero.
+// A Column is named by its ID in stored rows. IDs rise along a table's columns, and the rowid's is zero.
 type Column struct {
 	ID             int    `json:"id"`
 	Name           string `json:"name"`

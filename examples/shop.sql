@@ -19,14 +19,10 @@ WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500)
 INSERT INTO customers SELECT i, 'user' || i || '@example.com', 'User ' || i FROM n;
 
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
-INSERT INTO orders SELECT i, 1 + i * 7 % 500, date('2025-01-01', i / 30 || ' days'), 5 + i * 37 % 397 / 4.0 FROM n;
+INSERT INTO orders SELECT i, 1 + i * 7 % 500, date('2025-01-01', (i / 30) || ' days'), 5 + i * 37 % 397 / 4.0 FROM n;
 COMMIT;
 
--- The latest orders of the customer with this email, and how they are found.
-SELECT placed, total FROM orders
-WHERE customer = (SELECT id FROM customers WHERE email = 'User42@example.com')
-ORDER BY placed DESC LIMIT 3;
-
-EXPLAIN SELECT placed, total FROM orders
-WHERE customer = (SELECT id FROM customers WHERE email = 'User42@example.com')
-ORDER BY placed DESC LIMIT 3;
+-- Login by email, then the customer's latest orders, and how they are found.
+SELECT id, name FROM customers WHERE email = 'User42@example.com';
+SELECT placed, total FROM orders WHERE customer = 42 ORDER BY placed DESC LIMIT 3;
+EXPLAIN SELECT placed, total FROM orders WHERE customer = 42 ORDER BY placed DESC LIMIT 3;
