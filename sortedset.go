@@ -169,9 +169,12 @@ func (s *SortedSet) members(ctx context.Context, clause string, args ...any) ([]
 		return nil, err
 	}
 	var members []Member
-	for row := range rows.All() {
+	for row, err := range rows.All() {
 		var m Member
-		if err := row.Scan(&m.Name, &m.Score, &m.Rank); err != nil {
+		if err == nil {
+			err = row.Scan(&m.Name, &m.Score, &m.Rank)
+		}
+		if err != nil {
 			return nil, err
 		}
 		members = append(members, m)

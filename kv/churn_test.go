@@ -144,31 +144,32 @@ func TestDeadRangesStayBoundedAndKeepTheBest(t *testing.T) {
 }
 
 func TestCountingNeverPaysForTheChurnOfNeighbours(t *testing.T) {
-	const gap = 2000
-	for _, size := range []int{1, 40, 70, 100, 130, 500} {
+	const rounds, size = 500, 100
+	for first := 1; first < 60; first += 7 { // at many places in a bucket
 		s := openStore(t, Options{})
-		space, own := []byte{'a'}, Range{Start: numbered('a', gap), End: numbered('a', gap+size)}
-		update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 2*gap+size, "v") })
+		space, own := []byte{'a'}, Range{Start: numbered('a', first), End: numbered('a', first+size)}
+		update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 3*size, "v") })
 		_, err := snap(t, s).Count(t.Context(), space, own)
 		check(t, err)
 		// One by one, so that no bucket overfills and has a writer find the dead keys.
-		for n := range gap {
-			update(t, s, func(tx Tx) {
-				deleteRange(t, tx, 'a', n, n+1)
-				deleteRange(t, tx, 'a', 2*gap+size-n-1, 2*gap+size-n)
-			})
+		for n := range rounds {
+			for _, beside := range []int{first - 1, first + size} {
+				key := append(numbered('a', beside), numbered('a', n)...)
+				update(t, s, func(tx Tx) { check(t, tx.Put(key, nil)) })
+				update(t, s, func(tx Tx) { check(t, tx.Delete(key)) })
+			}
 		}
 		r := snap(t, s)
 		count, err := r.Count(t.Context(), space, own)
 		check(t, err)
 		equal(t, "the count", int64(size), count)
-		for reverse, last := range map[bool]int{false: gap + size - 1, true: gap} {
-			c := r.ScanFrom(t.Context(), space, own, reverse, int64(size-1))
+		for reverse, last := range map[bool]int{false: first + size - 1, true: first} {
+			c := r.ScanFrom(t.Context(), space, own, reverse, size-1)
 			equal(t, "the last key", true, c.Next() && string(c.Key()) == string(numbered('a', last)))
 			c.Close()
 		}
-		if got := r.KeysRead(); got > gap/2 {
-			t.Errorf("among %d keys: read %d", size, got)
+		if got := r.KeysRead(); got > rounds {
+			t.Errorf("from key %d: read %d keys", first, got)
 		}
 	}
 }
