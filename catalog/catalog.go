@@ -17,6 +17,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -31,7 +32,10 @@ type Catalog struct {
 	recent    atomic.Pointer[Schema] // spares most statements the cache's lock
 	lastSpace atomic.Uint64          // never rolled back
 
-	tallies sync.Map // a table's ID to its *Tally
+	tallies sync.Map // a table's ID, or an index's space, to its *Tally
+	builds  atomic.Pointer[[]*Build]
+	backlog atomic.Int64 // about how many events the asynchronous indexes have yet to see
+	posted  chan struct{}
 
 	closing    context.Context
 	stop       context.CancelFunc
@@ -46,13 +50,34 @@ func Open(store kv.Store) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Catalog{store: store, schemas: schemas}
+	c := &Catalog{store: store, schemas: schemas, posted: make(chan struct{}, 1)}
 	if err := c.update(context.Background(), c.load); err != nil {
 		return nil, err
 	}
 	c.closing, c.stop = context.WithCancel(context.Background())
-	c.background.Go(c.reclaimForever)
+	c.background.Go(func() {
+		retired := make(chan struct{}, 1)
+		defer store.Watch(spaceRetired.prefix(), retired)()
+		c.repeat(c.reclaimRetired, retired)
+	})
+	c.background.Go(func() { c.repeat(c.applyAll, c.posted) })
 	return c, nil
+}
+
+// repeat does some work now and at each signal, until the catalog closes.
+func (c *Catalog) repeat(work func() error, signal <-chan struct{}) {
+	for {
+		var retry <-chan time.Time
+		if work() != nil {
+			retry = time.After(time.Second) // most likely a transaction was left open
+		}
+		select {
+		case <-c.closing.Done():
+			return
+		case <-signal:
+		case <-retry:
+		}
+	}
 }
 
 func (c *Catalog) load(tx kv.Tx) error {
@@ -66,6 +91,9 @@ func (c *Catalog) load(tx kv.Tx) error {
 	}
 	edit, err := c.Edit(tx)
 	if err != nil {
+		return err
+	}
+	if err := errors.Join(c.retireAbandoned(tx), c.countBacklog(tx, edit.schema)); err != nil {
 		return err
 	}
 	if h.Format != 0 && len(edit.schema.owners) == 0 {

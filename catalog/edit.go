@@ -27,15 +27,22 @@ func (c *Catalog) Edit(tx kv.Tx) (*Edit, error) {
 
 // Finish makes the edited schema the transaction's.
 func (e *Edit) Finish() error {
-	h := header{Format: FormatVersion, LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: e.schema.UserVersion}
-	if err := putRecord(e.tx, spaceHeader.prefix(), h); err != nil {
+	if err := e.putHeader(); err != nil {
 		return err
 	}
 	e.schema.Version = e.tx.NewEpoch()
-	e.schema.findOwners()
+	e.schema.gather()
 	e.catalog.schemas.Add(e.schema.Version, e.schema)
 	return nil
 }
+
+func (e *Edit) putHeader() error {
+	h := header{Format: FormatVersion, LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: e.schema.UserVersion}
+	return putRecord(e.tx, SchemaKey(), h)
+}
+
+// SchemaKey returns the key that every change of the schema writes.
+func SchemaKey() []byte { return spaceHeader.prefix() }
 
 // SetUserVersion stores the number that PRAGMA user_version reads.
 func (e *Edit) SetUserVersion(version int64) { e.schema.UserVersion = version }
@@ -51,7 +58,7 @@ func (e *Edit) PutTable(table *Table) (*Table, error) {
 			if slices.ContainsFunc(table.Indexes, func(kept *Index) bool { return kept.Space == index.Space }) {
 				continue
 			}
-			if err := e.retire(index.Space); err != nil {
+			if err := e.retire(index); err != nil {
 				return nil, err
 			}
 		}
@@ -62,6 +69,9 @@ func (e *Edit) PutTable(table *Table) (*Table, error) {
 	for _, index := range table.Indexes {
 		if err := e.admit(&index.Space, index.Name, index.SQL); err != nil {
 			return nil, err
+		}
+		if index.Async && index.OutboxSpace == 0 {
+			index.OutboxSpace = e.newSpace()
 		}
 	}
 	if err := table.Link(); err != nil {
@@ -86,16 +96,23 @@ func (e *Edit) admit(id *Space, name, sql string) error {
 		return fmt.Errorf("the definition of %q is not valid UTF-8", name)
 	}
 	if *id == 0 {
-		*id = Space(e.catalog.lastSpace.Add(1))
+		*id = e.newSpace()
 	}
 	return nil
 }
 
-// DropTable removes a table with its indexes. Their keys go later, in the background.
+func (e *Edit) newSpace() Space { return Space(e.catalog.lastSpace.Add(1)) }
+
+// DropTable removes a table with its indexes and feeds. Their keys go later, in the background.
 func (e *Edit) DropTable(table *Table) error {
+	for _, feed := range e.schema.Feeds(table) {
+		if err := e.DropTable(feed); err != nil {
+			return err
+		}
+	}
 	e.schema.removeTable(table)
 	for _, index := range table.AllIndexes() {
-		if err := e.retire(index.Space); err != nil {
+		if err := e.retire(index); err != nil {
 			return err
 		}
 	}
@@ -108,7 +125,14 @@ func (e *Edit) DropView(view *View) error {
 	return e.tx.Delete(spaceObjects.keyOf(view.ID))
 }
 
-func (e *Edit) retire(space Space) error { return putRecord(e.tx, spaceRetired.keyOf(space), space) }
+func (e *Edit) retire(index *Index) error {
+	if index.Async {
+		if err := retire(e.tx, index.OutboxSpace); err != nil {
+			return err
+		}
+	}
+	return retire(e.tx, index.Space)
+}
 
 func (e *Edit) dropOwnedBy(session Session) (err error) {
 	for name, o := range e.schema.objects {

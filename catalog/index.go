@@ -17,11 +17,17 @@ const (
 	OriginPrimaryKey  Origin = "pk"
 )
 
-// A KeyPart is one column of a key.
+// A KeyPart is one column of a key, or one expression.
 type KeyPart struct {
-	Column    int             `json:"column"` // its position in a row
+	Column    int             `json:"column"`         // its position in a row
+	Expr      string          `json:"expr,omitempty"` // SQL
 	Collation value.Collation `json:"collation,omitempty"`
 	Desc      bool            `json:"desc,omitempty"`
+}
+
+// SortsAs reports whether two parts hold the same values equal, in whichever direction.
+func (p KeyPart) SortsAs(other KeyPart) bool {
+	return p.Column == other.Column && p.Collation == other.Collation
 }
 
 // Append appends v as this part of a key.
@@ -29,26 +35,37 @@ func (p KeyPart) Append(key []byte, v value.Value) []byte {
 	return value.AppendKey(key, v, p.Collation, p.Desc)
 }
 
-// An Index is a space with one entry for each row of a table. An entry's key
+// An Index is a space with one entry for each row of a table that meets Where.
+// An entry's key
 // orders it, and its record holds whatever columns the key cannot give back.
 // The table's rows are such an index too: the one that holds every column.
 type Index struct {
-	Name       string    `json:"name"`
-	Space      Space     `json:"space"`
-	Parts      []KeyPart `json:"parts"`
-	Unique     bool      `json:"unique,omitempty"`
-	Ranked     bool      `json:"ranked,omitempty"`
-	Origin     Origin    `json:"origin"`
-	Constraint string    `json:"constraint,omitempty"` // the name after CONSTRAINT
-	OnConflict string    `json:"onConflict,omitempty"`
-	SQL        string    `json:"sql,omitempty"`
+	Name    string    `json:"name"`
+	Space   Space     `json:"space"`
+	Parts   []KeyPart `json:"parts"`
+	Include []int     `json:"include,omitempty"` // more columns that an entry holds
+	Where   string    `json:"where,omitempty"`   // SQL
+	// Local says that each of the table's partitions has its own part of the index.
+	Local bool `json:"local,omitempty"`
+	// Async says that changes go to an outbox, in the space OutboxSpace, and are applied later.
+	Async       bool   `json:"async,omitempty"`
+	OutboxSpace Space  `json:"outbox,omitempty"`
+	Unique      bool   `json:"unique,omitempty"`
+	Ranked      bool   `json:"ranked,omitempty"`
+	Origin      Origin `json:"origin"`
+	Constraint  string `json:"constraint,omitempty"` // the name after CONSTRAINT
+	OnConflict  string `json:"onConflict,omitempty"`
+	SQL         string `json:"sql,omitempty"`
 
 	Table *Table `json:"-"`
 	// Order is Parts and then the rest of the row's key, which breaks ties.
 	Order []KeyPart `json:"-"`
 
-	prefix []byte
-	held   []heldColumn // by rising id
+	Outbox *Table `json:"-"`
+
+	space, prefix []byte       // prefix is space, and then partition 0 if the index is local
+	partitions    []int        // all, if it is
+	held          []heldColumn // by rising id
 }
 
 // A heldColumn is one that an entry can give back.
@@ -58,25 +75,60 @@ type heldColumn struct {
 	part     int // its first place in Order, or -1
 }
 
-func (x *Index) link(t *Table) {
+func (x *Index) link(t *Table) error {
 	x.Table = t
-	x.prefix = slices.Clip(x.Space.prefix())
+	x.space = slices.Clip(x.Space.prefix())
+	x.prefix, x.partitions = x.space, nil
+	if x.Local {
+		x.prefix = slices.Clip(append(x.space, make([]byte, partitionBytes)...))
+		for partition := range t.Partitions {
+			x.partitions = append(x.partitions, partition)
+		}
+	}
+	x.linkOrder()
+	x.held = nil
+	stored := slices.Concat(x.Include, t.Locator())
+	for position := range t.fields {
+		part := slices.IndexFunc(x.Order, func(p KeyPart) bool { return p.Column == position })
+		if part >= 0 || x.HoldsRows() || slices.Contains(stored, position) {
+			x.held = append(x.held, heldColumn{&t.fields[position], position, part})
+		}
+	}
+	slices.SortFunc(x.held, func(a, b heldColumn) int { return a.ID - b.ID })
+	if !x.Async {
+		return nil
+	}
+	x.Outbox = NewOutbox(Object{Name: x.Name, ID: x.OutboxSpace}, t.ID)
+	return x.Outbox.Link()
+}
+
+func (x *Index) linkOrder() {
+	t := x.Table
+	for i, part := range x.Parts {
+		if part.Expr == "" {
+			continue
+		}
+		if !slices.Contains(t.Expressions, part.Expr) {
+			t.Expressions = append(t.Expressions, part.Expr)
+		}
+		x.Parts[i].Column = len(t.fields) + slices.Index(t.Expressions, part.Expr)
+	}
 	x.Order = slices.Clone(x.Parts)
 	for _, part := range t.Rows.Parts {
-		if !slices.ContainsFunc(x.Parts, func(p KeyPart) bool { return p.Column == part.Column && p.Collation == part.Collation }) {
+		if !slices.ContainsFunc(x.Parts, part.SortsAs) {
 			// So a descending index, read backwards, is the ascending one, ties included.
 			part.Desc = x.Parts[len(x.Parts)-1].Desc
 			x.Order = append(x.Order, part)
 		}
 	}
-	x.held = nil
-	for position := range t.fields {
-		part := slices.IndexFunc(x.Order, func(p KeyPart) bool { return p.Column == position })
-		if part >= 0 || x.HoldsRows() {
-			x.held = append(x.held, heldColumn{&t.fields[position], position, part})
-		}
-	}
-	slices.SortFunc(x.held, func(a, b heldColumn) int { return a.ID - b.ID })
+}
+
+// IsPlain reports whether every row has an entry, made of its columns alone.
+func (x *Index) IsPlain() bool { return x.Where == "" && !x.HasExpressions() }
+
+// HasExpressions reports whether some part is not a column.
+func (x *Index) HasExpressions() bool {
+	return slices.ContainsFunc(x.Parts, func(p KeyPart) bool { return p.Expr != "" })
 }
 
 // HoldsRows reports whether this index is the table itself.
@@ -84,121 +136,17 @@ func (x *Index) HoldsRows() bool { return x == x.Table.Rows }
 
 // Holds reports whether an entry gives back the column at this position.
 func (x *Index) Holds(column int) bool {
-	return x.HoldsRows() || slices.ContainsFunc(x.Order, func(p KeyPart) bool { return p.Column == column })
+	return x.HoldsRows() || slices.ContainsFunc(x.held, func(c heldColumn) bool { return c.position == column })
 }
 
-// Prefix returns the bytes that every key starts with. They must not be changed.
+// Prefix returns the bytes that the keys given to a Reader start with. They must not be changed.
 func (x *Index) Prefix() []byte { return x.prefix }
 
-// Span returns the range of all the index's keys.
+// Suffix returns the parts of a key, without its space and partition.
+func (x *Index) Suffix(key []byte) []byte { return key[len(x.prefix):] }
+
+// Span returns the range in which a Reader finds all the index's keys.
 func (x *Index) Span() kv.Range { return kv.PrefixRange(x.prefix) }
 
-// An Entry is a row as one index stores it.
-type Entry struct {
-	Key, Record []byte
-	// Exclusive says that the key is the unique columns alone, so that a row
-	// which clashes with this one has the same key.
-	Exclusive bool
-}
-
-// EncodeKey sets e's key to row's, reusing its memory.
-func (x *Index) EncodeKey(e *Entry, row []value.Value) {
-	e.Key = append(e.Key[:0], x.prefix...)
-	e.Exclusive = x.Unique
-	for i, part := range x.Order {
-		if i == len(x.Parts) && e.Exclusive {
-			break
-		}
-		e.Exclusive = e.Exclusive && !row[part.Column].IsNull()
-		e.Key = part.Append(e.Key, row[part.Column])
-	}
-}
-
-// Encode sets e to row's entry, reusing its memory.
-func (x *Index) Encode(e *Entry, row []value.Value) {
-	x.EncodeKey(e, row)
-	parts := len(x.Order)
-	if e.Exclusive {
-		parts = len(x.Parts)
-	}
-	e.Record = e.Record[:0]
-	nextID := 0
-	for _, c := range x.held {
-		v := row[c.position]
-		if c.part >= 0 && c.part < parts && value.KeyIsExact(v, x.Order[c.part].Collation, c.Affinity) {
-			continue
-		}
-		e.Record = value.AppendField(e.Record, c.ID-nextID, v)
-		nextID = c.ID + 1
-	}
-}
-
-// A Decoder reads chosen columns from an index's entries.
-type Decoder struct {
-	index   *Index
-	wanted  []heldColumn // by rising id
-	fromKey []*Column    // for each part up to the last that is wanted; nil skips one
-}
-
-// NewDecoder returns a decoder of the columns at these positions, which the index must hold.
-func (x *Index) NewDecoder(columns []int) *Decoder {
-	d := &Decoder{index: x}
-	for _, c := range x.held {
-		if !slices.Contains(columns, c.position) {
-			continue
-		}
-		d.wanted = append(d.wanted, c)
-		if c.part >= 0 {
-			d.fromKey = append(d.fromKey, make([]*Column, max(0, c.part+1-len(d.fromKey)))...)
-			d.fromKey[c.part] = c.Column
-		}
-	}
-	return d
-}
-
-// NewRowDecoder returns a decoder of all that the index holds.
-func (x *Index) NewRowDecoder() *Decoder {
-	columns := make([]int, len(x.held))
-	for i, c := range x.held {
-		columns[i] = c.position
-	}
-	return x.NewDecoder(columns)
-}
-
-// Decode sets the chosen columns of row, and leaves the others as they are.
-func (d *Decoder) Decode(key, record []byte, row []value.Value) error {
-	key = key[len(d.index.prefix):]
-	for i, column := range d.fromKey {
-		if len(key) == 0 && i == len(d.index.Parts) {
-			break // an exclusive key: the record has the rest
-		}
-		part := d.index.Order[i]
-		size, err := value.KeySize(key, part.Desc)
-		if err != nil {
-			return err
-		}
-		if column != nil {
-			row[part.Column] = value.DecodeKey(key[:size], column.Affinity, part.Desc)
-		}
-		key = key[size:]
-	}
-
-	var field value.Field
-	id := -1
-	for i := range d.wanted {
-		c := &d.wanted[i]
-		for id < c.ID && len(record) > 0 {
-			var err error
-			if record, err = field.Read(record); err != nil {
-				return err
-			}
-			id += 1 + field.Skipped
-		}
-		if id == c.ID {
-			row[c.position] = field.Value()
-		} else if c.part < 0 {
-			row[c.position] = c.missing
-		}
-	}
-	return nil
-}
+// Extent returns the range that they have in the store, partition after partition.
+func (x *Index) Extent() kv.Range { return kv.PrefixRange(x.space) }

@@ -2,35 +2,16 @@ package catalog
 
 import (
 	"bytes"
-	"time"
 
 	"github.com/settdb/sett/kv"
 )
 
-const (
-	reclaimBatch = 2000 // keys a transaction: other writers wait a few milliseconds at most
-	reclaimRetry = 5 * time.Second
-)
+const reclaimBatch = 2000 // keys a transaction: other writers wait a few milliseconds at most
 
-// reclaimForever deletes the keys of retired spaces, whenever there are any.
-// Snapshots from before a drop still see them, as they do any deleted key.
-func (c *Catalog) reclaimForever() {
-	retired := make(chan struct{}, 1)
-	defer c.store.Watch(spaceRetired.prefix(), retired)()
-	for {
-		var retry <-chan time.Time
-		if c.reclaimRetired() != nil {
-			retry = time.After(reclaimRetry) // most likely a transaction was left open
-		}
-		select {
-		case <-c.closing.Done():
-			return
-		case <-retired:
-		case <-retry:
-		}
-	}
-}
+func retire(tx kv.Tx, space Space) error { return putRecord(tx, spaceRetired.keyOf(space), space) }
 
+// reclaimRetired deletes the keys of retired spaces. Snapshots from before a drop
+// still see them, as they do any deleted key.
 func (c *Catalog) reclaimRetired() error {
 	snapshot, err := c.store.Snapshot()
 	if err != nil {
@@ -73,8 +54,10 @@ func reclaimSome(tx kv.Tx, space Space, rest *kv.Range) error {
 		return err
 	}
 	rest.Start = nil
-	if err := tx.Delete(spaceStatistics.keyOf(space)); err != nil {
-		return err
+	for _, about := range []Space{spaceStatistics, spaceLastEvents, spaceRetired} {
+		if err := tx.Delete(about.keyOf(space)); err != nil {
+			return err
+		}
 	}
-	return tx.Delete(spaceRetired.keyOf(space))
+	return nil
 }

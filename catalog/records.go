@@ -59,7 +59,7 @@ func readRecords[T any](r kv.Reader, space Space) ([]T, error) {
 
 // readHeader returns a zero header for a store that has none yet.
 func readHeader(r kv.Reader) (header, error) {
-	data, found, err := r.Get(spaceHeader.prefix())
+	data, found, err := r.Get(SchemaKey())
 	if err != nil || !found {
 		return header{}, err
 	}
@@ -95,6 +95,6 @@ func readSchema(r kv.Reader) (*Schema, error) {
 			s.addTable(d.Table)
 		}
 	}
-	s.findOwners()
+	s.gather()
 	return s, nil
 }

@@ -18,6 +18,8 @@ type Schema struct {
 
 	objects map[objectName]object
 	owners  map[Session]bool
+	feeds   map[Space][]*Table // by their source
+	async   []*Index
 }
 
 // Tables, views and indexes share one namespace for each owner.
@@ -156,11 +158,21 @@ func (s *Schema) removeTable(t *Table) {
 	}
 }
 
-func (s *Schema) findOwners() {
-	s.owners = map[Session]bool{}
-	for name := range s.objects {
+// Feeds returns the change feeds on a table.
+func (s *Schema) Feeds(table *Table) []*Table { return s.feeds[table.ID] }
+
+// gather notes what would otherwise take a search of all objects.
+func (s *Schema) gather() {
+	s.owners, s.feeds, s.async = map[Session]bool{}, map[Space][]*Table{}, nil
+	for name, o := range s.objects {
 		if name.owner != 0 {
 			s.owners[name.owner] = true
+		}
+		if o.table != nil && o.table.Source != 0 {
+			s.feeds[o.table.Source] = append(s.feeds[o.table.Source], o.table)
+		}
+		if o.index != nil && o.index.Async {
+			s.async = append(s.async, o.index)
 		}
 	}
 }

@@ -18,6 +18,8 @@ const (
 	spaceSets
 	spaceSetsByScore
 	spaceSequence
+	spaceLastEvents // by the outbox's ID
+	spaceBuilding   // the spaces of indexes that are being built
 
 	firstUserSpace Space = 16
 )

@@ -25,6 +25,7 @@ type Statistics struct {
 
 // IndexStatistics describe how an index's keys are spread.
 type IndexStatistics struct {
+	Keys int64 `json:"keys"`
 	// Distinct[i] counts the different values of the first i+1 parts.
 	Distinct []int64 `json:"distinct"`
 	// Samples are every Step-th key, so a common value is among them many times.
@@ -54,44 +55,45 @@ func (s *IndexStatistics) Estimate(r kv.Range, guess float64) float64 {
 func measureTable(ctx context.Context, r kv.Reader, table *Table) (*Statistics, error) {
 	stats := &Statistics{Indexes: map[Space]*IndexStatistics{}}
 	for _, index := range table.AllIndexes() {
-		var err error
-		if stats.Indexes[index.Space], stats.Rows, err = measureIndex(ctx, r, index); err != nil {
+		measured, err := measureIndex(ctx, r, index)
+		if err != nil {
 			return nil, err
 		}
+		stats.Indexes[index.Space] = measured
 	}
+	stats.Rows = stats.Indexes[table.ID].Keys
 	return stats, nil
 }
 
-func measureIndex(ctx context.Context, r kv.Reader, index *Index) (s *IndexStatistics, keys int64, err error) {
-	s = &IndexStatistics{Distinct: make([]int64, len(index.Parts)), Step: 1}
+func measureIndex(ctx context.Context, r kv.Reader, index *Index) (*IndexStatistics, error) {
+	s := &IndexStatistics{Distinct: make([]int64, len(index.Parts)), Step: 1}
 	var previous []byte
-	cursor := r.Scan(index.Span(), false)
+	cursor := index.Reader(r, nil).Scan(index.Span(), false)
 	defer cursor.Close()
-	for ; cursor.Next(); keys++ {
-		key := cursor.Key()
-		end := len(index.prefix)
+	for ; cursor.Next(); s.Keys++ {
+		key, end := index.Suffix(cursor.Key()), 0
 		for i, part := range index.Parts {
 			size, err := value.KeySize(key[end:], part.Desc)
 			if err != nil {
-				return nil, 0, err
+				return nil, err
 			}
 			if end += size; !bytes.HasPrefix(previous, key[:end]) {
 				s.Distinct[i]++
 			}
 		}
 		previous = append(previous[:0], key...)
-		if keys%s.Step == 0 {
+		if s.Keys%s.Step == 0 {
 			if err := ctx.Err(); err != nil {
-				return nil, 0, err
+				return nil, err
 			}
-			s.sample(key)
+			s.sample(slices.Concat(index.prefix, key[:min(len(key), sampleBytes)]))
 		}
 	}
-	return s, keys, cursor.Err()
+	return s, cursor.Err()
 }
 
 func (s *IndexStatistics) sample(key []byte) {
-	s.Samples = append(s.Samples, bytes.Clone(key[:min(len(key), sampleBytes)]))
+	s.Samples = append(s.Samples, key)
 	if len(s.Samples) == 2*leastSamples {
 		for i := range leastSamples {
 			s.Samples[i] = s.Samples[2*i]

@@ -36,11 +36,19 @@ type Table struct {
 	ForeignKeys   []ForeignKey `json:"foreignKeys,omitempty"`
 	Strict        bool         `json:"strict,omitempty"`
 	Autoincrement bool         `json:"autoincrement,omitempty"`
+	// Partitions is zero, or how many the rows are dealt to by a hash of PartitionKey.
+	Partitions   int       `json:"partitions,omitempty"`
+	PartitionKey []KeyPart `json:"partitionKey,omitempty"`
+	// Source is set in an outbox: the ID of the table whose changes it holds.
+	Source Space `json:"source,omitempty"`
 	// LastID is the highest id ever given to one of the table's columns or foreign keys.
 	LastID int `json:"lastID"`
 
 	// Rows is the index that holds the rows themselves.
 	Rows *Index `json:"-"`
+	// Expressions are those that the indexes sort by. In a key part, each has the
+	// position that it would have if it followed the row's values.
+	Expressions []string `json:"-"`
 	// fields is Columns, and then the rowid if there is one.
 	fields []Column
 }
@@ -99,6 +107,16 @@ func (t *Table) ColumnNames() []string {
 
 // IsHeap reports whether rows are stored by a hidden rowid.
 func (t *Table) IsHeap() bool { return len(t.Key) == 0 }
+
+// Locator returns the positions of the columns that a row's key is made from.
+func (t *Table) Locator() (columns []int) {
+	for _, part := range slices.Concat(t.Rows.Parts, t.PartitionKey) {
+		if !slices.Contains(columns, part.Column) {
+			columns = append(columns, part.Column)
+		}
+	}
+	return columns
+}
 
 // AllIndexes returns Rows and then the others.
 func (t *Table) AllIndexes() []*Index { return append([]*Index{t.Rows}, t.Indexes...) }
@@ -159,7 +177,7 @@ func (t *Table) Link() error {
 	}
 	t.fields = t.Columns
 	t.Rows = &Index{
-		Name: t.Name, Space: t.ID, Parts: t.Key, Unique: true,
+		Name: t.Name, Space: t.ID, Parts: t.Key, Unique: true, Local: t.Partitions > 0,
 		Origin: OriginPrimaryKey, Constraint: t.KeyName, OnConflict: t.KeyOnConflict,
 	}
 	if t.IsHeap() {
@@ -167,8 +185,11 @@ func (t *Table) Link() error {
 		t.fields = append(slices.Clone(t.Columns), rowid)
 		t.Rows.Parts = []KeyPart{{Column: len(t.Columns)}}
 	}
+	t.Expressions = nil
 	for _, index := range t.AllIndexes() {
-		index.link(t)
+		if err := index.link(t); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -23,6 +23,8 @@ type Tally struct {
 	changes    atomic.Int64
 	refreshing atomic.Pointer[chan struct{}] // closed when the refresh under way has its result
 	unsaved    atomic.Bool
+	// Reads counts the scans and lookups of a space since the database was opened.
+	Reads atomic.Int64
 }
 
 type storedTally struct {
@@ -51,6 +53,9 @@ func (t *Tally) Add(changes int64) {
 
 // Outgrown reports whether so many changes make the statistics worthless.
 func (t *Tally) Outgrown(changes int64) bool { return changes >= max(SmallTable, t.rows()) }
+
+// RowsAtMost returns a number that the table's rows are unlikely to pass.
+func (t *Tally) RowsAtMost() int64 { return t.rows() + t.changes.Load() }
 
 func (t *Tally) rows() int64 {
 	if s := t.Statistics(); s != nil {

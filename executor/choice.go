@@ -58,7 +58,7 @@ func (c *choice) keys(i int) (keys float64) {
 		case !ok:
 			return keys
 		case option.Probe.Index.Ranked:
-			keys += float64(c.m.count(c.m.Reader, option.Probe.Index, r))
+			keys += float64(c.m.count(probe.reader(c.m.Reader), r))
 		default:
 			keys += option.Statistics.Estimate(r, option.Guess)
 		}

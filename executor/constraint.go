@@ -13,11 +13,14 @@ import (
 )
 
 // refuse fails the statement, unless the conflict is to be ignored.
-func (w *writer) refuse(resolution, kind, constraint, detail string) {
-	if resolution != "IGNORE" && w.m.err == nil {
-		w.m.resolution = resolution
-		w.m.check(&sqlerr.ConstraintError{Kind: kind, Table: w.table.Name, Constraint: constraint, Detail: detail})
+func (m *machine) refuse(resolution string, err *sqlerr.ConstraintError) {
+	if resolution != "IGNORE" && m.err == nil {
+		m.resolution, m.err = resolution, err
 	}
+}
+
+func (w *writer) refuse(resolution, kind, constraint, detail string) {
+	w.m.refuse(resolution, &sqlerr.ConstraintError{Kind: kind, Table: w.table.Name, Constraint: constraint, Detail: detail})
 }
 
 // conform gives each value its column's affinity, and reports whether the row
@@ -85,25 +88,27 @@ func (w *writer) qualified(column int) string {
 }
 
 // rival returns the row, other than old, that has row's values in a unique index, or nil.
-func (w *writer) rival(index *catalog.Index, old, row []value.Value) []value.Value {
-	if index.EncodeKey(&w.after, row); !w.after.Exclusive {
+func (w *writer) rival(index *indexer, old, row []value.Value) []value.Value {
+	if !index.encodeKey(&w.after, row) || !w.after.Exclusive ||
+		index.encodeKey(&w.before, old) && bytes.Equal(index.Suffix(w.before.Key), index.Suffix(w.after.Key)) {
 		return nil
 	}
-	if old != nil {
-		if index.EncodeKey(&w.before, old); bytes.Equal(w.before.Key, w.after.Key) {
-			return nil
-		}
+	var record []byte
+	var found bool
+	if index.Local && !w.table.HasPartitionKey(index.Parts) { // a rowid, which any partition may have
+		_, record, found = w.m.lookUp(index.Reader(w.m.Tx, nil), w.after.Key)
+	} else {
+		record, found = w.m.get(w.m.Tx, w.after.Key)
 	}
-	if index.HoldsRows() {
-		return w.load(w.after.Key)
-	}
-	record, found := w.m.get(w.m.Tx, w.after.Key)
 	if !found {
 		return nil
 	}
 	held := make([]value.Value, len(row))
 	if !w.m.check(index.NewRowDecoder().Decode(w.after.Key, record, held)) {
 		return nil
+	}
+	if index.HoldsRows() {
+		return held
 	}
 	rival := w.reload(held)
 	if rival == nil {
@@ -128,7 +133,7 @@ func (w *writer) makeRoom(old, row []value.Value, or string, newKey bool) (ok, r
 				w.m.disturbed, replaced = true, true
 				w.write(rival, nil)
 			default:
-				w.refuseDuplicate(resolution, index, row)
+				w.m.refuseDuplicate(resolution, index, row)
 				return false, replaced
 			}
 		}
@@ -137,30 +142,42 @@ func (w *writer) makeRoom(old, row []value.Value, or string, newKey bool) (ok, r
 }
 
 // inCheckingOrder returns the rows and then the newest index first, as SQLite tries them.
-func (w *writer) inCheckingOrder(i int) *catalog.Index {
+func (w *writer) inCheckingOrder(i int) *indexer {
 	return w.indexes[(len(w.indexes)-i)%len(w.indexes)]
 }
 
-func (w *writer) refuseDuplicate(resolution string, index *catalog.Index, row []value.Value) {
+func (m *machine) refuseDuplicate(resolution string, index *indexer, row []value.Value) {
 	if resolution == "IGNORE" {
 		return
 	}
+	table := index.Table
 	var columns []int
 	var names []string
 	for _, part := range index.Parts {
-		columns, names = append(columns, part.Column), append(names, w.qualified(part.Column))
+		columns, names = append(columns, part.Column), append(names, cmp.Or(part.Expr, table.Name+"."+nameOf(table, part.Column)))
 	}
 	constraint := strings.Join(names, ", ")
 	if index.Origin == catalog.OriginCreateIndex {
 		constraint += " (index " + index.Name + ")"
 	}
-	w.refuse(resolution, "UNIQUE", cmp.Or(index.Constraint, constraint), describeValues(w.table, row, columns)+" is taken")
+	m.refuse(resolution, &sqlerr.ConstraintError{
+		Kind: "UNIQUE", Table: table.Name, Constraint: cmp.Or(index.Constraint, constraint),
+		Detail: describeValues(table, index.complete(row), columns) + " is taken",
+	})
+}
+
+// nameOf returns the name of a row's value, or the expression that follows the row at that position.
+func nameOf(table *catalog.Table, position int) string {
+	if fields := table.Fields(); position >= len(fields) {
+		return table.Expressions[position-len(fields)]
+	}
+	return table.Fields()[position].Name
 }
 
 func describeValues(table *catalog.Table, row []value.Value, columns []int) string {
 	texts := make([]string, len(columns))
 	for i, column := range columns {
-		texts[i] = table.Fields()[column].Name + " = " + brief(row[column])
+		texts[i] = nameOf(table, column) + " = " + brief(row[column])
 	}
 	return strings.Join(texts, ", ")
 }

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"bytes"
 	"iter"
 
 	"github.com/settdb/sett/catalog"
@@ -18,6 +17,10 @@ func (m *machine) newDefine(plan *planner.Define) operator {
 	if plan.Fill != nil {
 		fill = m.compile(plan.Fill)
 	}
+	var indexers []*indexer
+	for _, x := range plan.Build {
+		indexers = append(indexers, m.newIndexer(x))
+	}
 	return action(func() {
 		if before != nil {
 			before.open()
@@ -33,18 +36,22 @@ func (m *machine) newDefine(plan *planner.Define) operator {
 			if plan.Added != nil {
 				table = m.withAddedColumn(plan.Added)
 			}
-			if stored := m.putTable(edit, table); stored != nil && fill != nil {
-				m.fill(stored, fill, plan.FillSlots)
+			switch {
+			case len(indexers) > 0:
+				m.addIndex(edit, table, *indexers[0])
+			case fill != nil:
+				m.fill(m.putTable(edit, table), fill, plan.FillSlots)
+			default:
+				m.putTable(edit, table)
 			}
 		}
 		for _, view := range plan.PutViews {
 			m.check(edit.PutView(view))
 		}
-		for _, index := range plan.Rebuild {
-			for key := range m.entries(m.Reader, index) {
-				m.check(m.Tx.Delete(key))
+		if len(plan.PutTables) == 0 {
+			for _, index := range indexers {
+				m.buildIndex(index)
 			}
-			m.buildIndex(index)
 		}
 		if plan.UserVersion != nil {
 			edit.SetUserVersion(*plan.UserVersion)
@@ -65,7 +72,7 @@ func (m *machine) applyDrops(plan *planner.Define, edit *catalog.Edit) {
 	}
 }
 
-// putTable stores a definition and builds the indexes that are new to a table with rows.
+// putTable returns the definition as it is stored, or nil after an error.
 func (m *machine) putTable(edit *catalog.Edit, table *catalog.Table) *catalog.Table {
 	stored, err := edit.PutTable(table)
 	if !m.check(err) {
@@ -73,16 +80,42 @@ func (m *machine) putTable(edit *catalog.Edit, table *catalog.Table) *catalog.Ta
 	}
 	if old := m.Schema.TableByID(table.ID); old != nil {
 		m.moveSequence(old, stored)
-		for i, index := range table.Indexes {
-			if index.Space == 0 {
-				m.buildIndex(stored.Indexes[i])
-			}
-		}
 	}
 	return stored
 }
 
+// addIndex stores a definition whose last index is new, and builds that unless the builder has.
+func (m *machine) addIndex(edit *catalog.Edit, table *catalog.Table, x indexer) {
+	last := len(table.Indexes) - 1
+	if b := m.Builder; b != nil && b.fits(table) {
+		table = table.Clone()
+		table.Indexes[last].Space = b.build.Index.Space
+		if m.check(b.finish(m.Tx, edit)) {
+			m.putTable(edit, table)
+			m.Session.noteChanges(table, b.build.Scanned.Load()) // so that the new index is measured
+		}
+	} else if stored := m.putTable(edit, table); stored != nil {
+		x.Index = stored.Indexes[last]
+		m.buildIndex(&x)
+	}
+}
+
+// buildIndex replaces an index's entries with those of the table's rows, inside the transaction.
+func (m *machine) buildIndex(x *indexer) {
+	for key := range m.entries(m.Reader, x.Index) {
+		m.replaceEntry(x.Index, &catalog.Entry{Key: key}, nil)
+	}
+	var progress catalog.Build
+	m.sortEntries(m.Reader, x, &progress, func(key, record []byte) {
+		m.replaceEntry(x.Index, nil, &catalog.Entry{Key: key, Record: record})
+	})
+	m.Session.noteChanges(x.Table, progress.Scanned.Load())
+}
+
 func (m *machine) fill(table *catalog.Table, input operator, slots []planner.Slot) {
+	if table == nil {
+		return
+	}
 	w := m.newWriter(&planner.Target{Table: table})
 	defer input.close()
 	var row []value.Value
@@ -97,7 +130,7 @@ func (m *machine) fill(table *catalog.Table, input operator, slots []planner.Slo
 // entries yields the keys and records of an index, each valid until the next.
 func (m *machine) entries(r kv.Reader, index *catalog.Index) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, record []byte) bool) {
-		cursor := r.Scan(index.Span(), false)
+		cursor := r.Scan(index.Extent(), false)
 		defer cursor.Close()
 		for m.tick() && cursor.Next() {
 			record, err := cursor.Value()
@@ -107,37 +140,6 @@ func (m *machine) entries(r kv.Reader, index *catalog.Index) iter.Seq2[[]byte, [
 		}
 		m.check(cursor.Err())
 	}
-}
-
-// buildIndex sorts the entries first: they load faster so, and duplicates meet.
-func (m *machine) buildIndex(index *catalog.Index) {
-	table := index.Table
-	sorted := m.newSorter()
-	defer sorted.close()
-	var columns []int
-	for _, part := range index.Order {
-		columns = append(columns, part.Column)
-	}
-	decoder, row := table.Rows.NewDecoder(columns), make([]value.Value, len(table.Fields()))
-	var entry catalog.Entry
-	var rows int64
-	for key, record := range m.entries(m.Reader, table.Rows) {
-		if m.check(decoder.Decode(key, record, row)) {
-			index.Encode(&entry, row)
-			m.check(checkKeySize(index, entry.Key))
-			sorted.add(entry.Key, entry.Record)
-			rows++
-		}
-	}
-	var previous []byte
-	for sorted.finish(); sorted.next(); previous = append(previous[:0], sorted.key...) {
-		if bytes.Equal(sorted.key, previous) && m.check(index.NewRowDecoder().Decode(sorted.key, sorted.record, row)) {
-			m.newWriter(&planner.Target{Table: table}).refuseDuplicate("", index, row)
-			return
-		}
-		m.check(m.Tx.Put(sorted.key, sorted.record))
-	}
-	m.Session.noteChanges(table, rows) // so that the new index is measured
 }
 
 func (m *machine) analyze(plan *planner.Analyze) {

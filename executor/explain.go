@@ -21,8 +21,8 @@ type trace struct {
 	inner    operator
 	children []*trace
 
-	runs, rows, keys int64
-	elapsed          time.Duration
+	runs, rows, keys, seeks, written int64
+	elapsed                          time.Duration
 }
 
 // A heading is a line of EXPLAIN that is no operator.
@@ -48,10 +48,12 @@ func (m *machine) traced(node planner.Node, compile func() operator) operator {
 }
 
 func (t *trace) measure() (stop func()) {
-	started, keys := time.Now(), t.m.Reader.KeysRead()
+	started, keys, seeks, written := time.Now(), t.m.Reader.KeysRead(), t.m.seeks, t.m.written
 	return func() {
 		t.elapsed += time.Since(started)
 		t.keys += t.m.Reader.KeysRead() - keys
+		t.seeks += t.m.seeks - seeks
+		t.written += t.m.written - written
 	}
 }
 
@@ -107,7 +109,11 @@ func (t *trace) describe(lines []string, depth int, analyzed bool) []string {
 	}
 	figures := fmt.Sprintf("estimated rows=%.0f", math.Ceil(t.node.EstimatedRows()))
 	if analyzed {
-		figures += fmt.Sprintf(", actual rows=%d, keys read=%d, time=%s", t.rows, t.keys, t.elapsed.Round(time.Microsecond))
+		figures += fmt.Sprintf(", actual rows=%d, keys read=%d, seeks=%d", t.rows, t.keys, t.seeks)
+		if t.written > 0 {
+			figures += fmt.Sprintf(", keys written=%d", t.written)
+		}
+		figures += fmt.Sprintf(", time=%s", t.elapsed.Round(time.Microsecond))
 		if t.runs != 1 {
 			figures += fmt.Sprintf(", runs=%d", t.runs)
 		}

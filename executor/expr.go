@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner"
 )
@@ -157,15 +158,18 @@ func (m *machine) evalCase(e *planner.Expr) eval {
 }
 
 func (m *machine) evalCall(e *planner.Expr, args []eval) eval {
-	values := make([]value.Value, len(args))
+	values, env := make([]value.Value, len(args)), &m.funcs
+	if m.timeless {
+		env = &function.Env{}
+	}
 	return func() value.Value {
 		evalInto(values, args)
 		if m.err != nil {
 			return value.Null
 		}
-		m.funcs.Collation = e.Rule.Collation
-		m.funcs.LastInsertID, m.funcs.Changes, m.funcs.TotalChanges = m.Session.LastInsertID, m.Session.Changes, m.Session.TotalChanges
-		v, err := e.Func.Call(&m.funcs, values)
+		env.Collation = e.Rule.Collation
+		env.LastInsertID, env.Changes, env.TotalChanges = m.Session.LastInsertID, m.Session.Changes, m.Session.TotalChanges
+		v, err := e.Func.Call(env, values)
 		m.check(err)
 		clear(values)
 		return v

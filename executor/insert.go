@@ -51,7 +51,7 @@ func (op *insert) add(row []value.Value) []value.Value {
 	}
 	for _, u := range op.upserts {
 		for i := range w.indexes {
-			if index := w.inCheckingOrder(i); index.Unique && (u.Index == nil || u.Index == index) {
+			if index := w.inCheckingOrder(i); index.Unique && (u.Index == nil || u.Index == index.Index) {
 				if existing := w.rival(index, nil, row); existing != nil {
 					return op.resolve(u, existing, row)
 				}

@@ -18,6 +18,8 @@ type integrityCheck struct {
 	writers []*writer
 	faults  []string
 	entry   catalog.Entry
+	// pending has the entries that the table's asynchronous indexes have yet to get, and nil for those to go.
+	pending map[string]*catalog.Entry
 }
 
 func (m *machine) newIntegrityCheck(plan *planner.IntegrityCheck) *integrityCheck {
@@ -30,8 +32,9 @@ func (m *machine) newIntegrityCheck(plan *planner.IntegrityCheck) *integrityChec
 
 func (c *integrityCheck) open() {
 	for _, w := range c.writers {
+		c.readBacklogs(w.table)
 		c.checkRows(w)
-		for _, index := range w.table.Indexes {
+		for _, index := range w.indexes[1:] {
 			c.checkEntries(w, index)
 		}
 	}
@@ -48,7 +51,40 @@ func (c *integrityCheck) next() bool {
 	return true
 }
 
-func (c *integrityCheck) close() { c.faults = nil }
+func (c *integrityCheck) close() { c.faults, c.pending = nil, nil }
+
+func (c *integrityCheck) readBacklogs(table *catalog.Table) {
+	c.pending = map[string]*catalog.Entry{}
+	for _, index := range table.Indexes {
+		if !index.Async {
+			continue
+		}
+		for event, err := range index.Backlog(c.m.Reader) {
+			if !c.m.check(err) {
+				return
+			}
+			if event.Old != nil {
+				c.pending[string(event.Old.Key)] = nil
+			}
+			if event.New != nil {
+				c.pending[string(event.New.Key)] = event.New
+			}
+		}
+	}
+}
+
+// settled returns the record that a key will have once the backlog is applied.
+func (c *integrityCheck) settled(key []byte) (record []byte, found bool) {
+	entry, waits := c.pending[string(key)]
+	switch {
+	case !waits:
+		return c.m.get(c.m.Reader, key)
+	case entry == nil:
+		return nil, false
+	default:
+		return entry.Record, true
+	}
+}
 
 func (c *integrityCheck) report(format string, args ...any) {
 	if len(c.faults) < c.plan.MaxFaults {
@@ -86,9 +122,11 @@ func (c *integrityCheck) checkRows(w *writer) {
 		if i := w.failedCheck(row); i >= 0 {
 			c.report("%s fails CHECK %s", describeRow(table, row), w.target.Checks[i].Name)
 		}
-		for _, index := range table.Indexes {
-			index.Encode(&c.entry, row)
-			if stored, found := c.m.get(c.m.Reader, c.entry.Key); !found {
+		for _, index := range w.indexes[1:] {
+			if index.encode(&c.entry, row) == nil {
+				continue
+			}
+			if stored, found := c.settled(c.entry.Key); !found {
 				c.report("%s is missing from index %s", describeRow(table, row), index.Name)
 			} else if !bytes.Equal(stored, c.entry.Record) {
 				c.report("%s has a wrong entry in index %s", describeRow(table, row), index.Name)
@@ -97,16 +135,19 @@ func (c *integrityCheck) checkRows(w *writer) {
 	}
 }
 
-func (c *integrityCheck) checkEntries(w *writer, index *catalog.Index) {
+func (c *integrityCheck) checkEntries(w *writer, index *indexer) {
 	const countEvery = 29 // keys; a prime, so that the probes fall at all places in the buckets
 	table, decoder := w.table, index.NewRowDecoder()
 	held := make([]value.Value, len(table.Fields()))
 	var position int64
-	for key, record := range c.m.entries(c.m.Reader, index) {
+	for key, record := range c.m.entries(c.m.Reader, index.Index) {
 		if index.Ranked && position%countEvery == 0 {
 			c.checkCount(index, key, position)
 		}
 		position++
+		if _, waits := c.pending[string(key)]; waits {
+			continue
+		}
 		if decoder.Decode(key, record, held) != nil {
 			c.report("entry %x of index %s cannot be decoded", key, index.Name)
 			continue
@@ -116,18 +157,19 @@ func (c *integrityCheck) checkEntries(w *writer, index *catalog.Index) {
 		if !found {
 			c.report("index %s has an entry for %s, which does not exist", index.Name, describeRow(table, held))
 		} else if w.decoder.Decode(owner, stored, held) == nil {
-			if index.EncodeKey(&c.entry, held); !bytes.Equal(key, c.entry.Key) {
+			if !index.encodeKey(&c.entry, held) || !bytes.Equal(key, c.entry.Key) {
 				c.report("index %s has a stale entry for %s", index.Name, describeRow(table, held))
 			}
 		}
 	}
 	if index.Ranked {
-		c.checkCount(index, index.Span().End, position)
+		c.checkCount(index, index.Extent().End, position)
 	}
 }
 
-func (c *integrityCheck) checkCount(index *catalog.Index, end []byte, keys int64) {
-	if counted := c.m.count(c.m.Reader, index, kv.Range{Start: index.Prefix(), End: end}); counted != keys {
+func (c *integrityCheck) checkCount(index *indexer, end []byte, keys int64) {
+	space := index.Extent().Start
+	if counted, err := c.m.Reader.Count(c.m.ctx, space, kv.Range{Start: space, End: end}); c.m.check(err) && counted != keys {
 		c.report("ranked index %s counts %d entries where there are %d", index.Name, counted, keys)
 	}
 }

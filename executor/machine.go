@@ -30,6 +30,9 @@ type machine struct {
 	stores     map[int]*store
 	tracing    *trace // the operator being compiled, under EXPLAIN
 	live       bool   // scans being compiled read the transaction's latest state
+	timeless   bool   // functions being compiled may not read the clock
+
+	seeks, written int64 // for EXPLAIN ANALYZE
 
 	writeState
 }

@@ -102,6 +102,8 @@ func (m *machine) newOperator(node planner.Node) operator {
 		return m.newChange(n.Input, n.Target, n.Old)
 	case *planner.Command:
 		return m.newCommand(n)
+	case *planner.IndexReport:
+		return &indexReport{m: m, plan: n}
 	case *planner.Verify:
 		return action(func() { m.verifyDeferred(n) })
 	case *planner.Define:

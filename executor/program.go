@@ -33,6 +33,8 @@ type Env struct {
 	Args    []value.Value
 	// MemoryLimit bounds, in bytes, what sorts, hash tables and queues hold at once.
 	MemoryLimit int64
+	// Builder has done most of the work of the plan's CREATE INDEX, if it is set.
+	Builder *Builder
 }
 
 // A Session is what a connection's statements leave for later ones.
@@ -41,13 +43,15 @@ type Session struct {
 	// Changed counts the open transaction's row changes by table.
 	Changed map[catalog.Space]int64
 
-	deferred map[foreignKeyID][]string // the keys of rows that may lack a parent
+	deferred map[foreignKeyID][]string   // the keys of rows that may lack a parent
+	logged   map[*catalog.Build][]string // the keys of rows changed under an index build
+	posted   int64                       // events for asynchronous indexes
 }
 
 // EndTransaction forgets what belonged to the transaction.
 func (s *Session) EndTransaction() {
 	clear(s.Changed)
-	s.deferred = nil
+	s.deferred, s.logged, s.posted = nil, nil, 0
 }
 
 // A Program is a plan ready to run, from many goroutines at once.

@@ -17,6 +17,9 @@ type ranges struct {
 	matches []match
 	bounds  []bound
 	pattern eval
+	// partition has a match for each part of the partition key, if the plan narrows that.
+	partition  []match
+	partitions []int // those of the current combination; none means all
 
 	startsWith string
 	more       bool // some combination of the matches' values is still to come
@@ -40,11 +43,13 @@ type bound struct {
 func (m *machine) newRanges(plan *planner.Scan) *ranges {
 	r := &ranges{plan: plan}
 	for _, equal := range plan.Equal {
-		compiled := match{values: m.evals(equal.Values)}
-		if equal.Query != nil {
-			compiled.query = m.subquery(equal.Query)
+		r.matches = append(r.matches, m.newMatch(equal))
+	}
+	for _, part := range plan.Partition {
+		if part.Equal >= 0 {
+			part.Match = planner.Match{}
 		}
-		r.matches = append(r.matches, compiled)
+		r.partition = append(r.partition, m.newMatch(part.Match))
 	}
 	for _, b := range plan.Bounds {
 		r.bounds = append(r.bounds, bound{exprs: m.evals(b.Values)})
@@ -55,10 +60,23 @@ func (m *machine) newRanges(plan *planner.Scan) *ranges {
 	return r
 }
 
+func (m *machine) newMatch(plan planner.Match) match {
+	compiled := match{values: m.evals(plan.Values)}
+	if plan.Query != nil {
+		compiled.query = m.subquery(plan.Query)
+	}
+	return compiled
+}
+
 func (r *ranges) open() {
 	r.more, r.pending = true, r.pending[:0]
 	for i := range r.matches {
 		r.more = r.more && r.matches[i].open(&r.plan.Equal[i], r.plan.Index.Order[i], r.plan.Reverse)
+	}
+	for i := range r.partition {
+		if plan := &r.plan.Partition[i]; plan.Equal < 0 {
+			r.more = r.more && r.partition[i].open(&plan.Match, r.plan.Index.Table.PartitionKey[i], false)
+		}
 	}
 	for i := range r.bounds {
 		r.bounds[i].values = evalInto(r.bounds[i].values, r.bounds[i].exprs)
@@ -105,6 +123,9 @@ func (r *ranges) nextPrefix() ([]byte, bool) {
 	for i := range r.matches {
 		r.prefix = append(r.prefix, r.matches[i].keys[r.matches[i].at]...)
 	}
+	if r.partitions = r.partitions[:0]; len(r.partition) > 0 {
+		r.addPartitions(nil, 0)
+	}
 	r.more = false
 	for i := len(r.matches) - 1; i >= 0 && !r.more; i-- {
 		x := &r.matches[i]
@@ -112,6 +133,30 @@ func (r *ranges) nextPrefix() ([]byte, bool) {
 		r.more = x.at > 0
 	}
 	return r.prefix, true
+}
+
+// addPartitions adds those of the partition keys that start with key, which holds the parts before i.
+func (r *ranges) addPartitions(key []byte, i int) {
+	table := r.plan.Index.Table
+	if i == len(r.partition) {
+		if partition := table.PartitionOf(key); !slices.Contains(r.partitions, partition) {
+			r.partitions = append(r.partitions, partition)
+		}
+		return
+	}
+	choices := r.partition[i].keys
+	if at := r.plan.Partition[i].Equal; at >= 0 {
+		current, part := r.matches[at].keys[r.matches[at].at], r.plan.Index.Order[at]
+		choices = [][]byte{table.PartitionKey[i].Append(nil, value.DecodeKey(current, value.AffinityNone, part.Desc))}
+	}
+	for j := 0; j < len(choices) && len(r.partitions) < table.Partitions; j++ {
+		r.addPartitions(append(key, choices[j]...), i+1)
+	}
+}
+
+// reader returns the index in the partitions of the latest range.
+func (r *ranges) reader(store kv.Reader) catalog.Reader {
+	return r.plan.Index.Reader(store, r.partitions)
 }
 
 // next returns a range that is valid until the next call. It may be empty.

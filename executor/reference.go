@@ -23,10 +23,11 @@ const maxCascadeDepth = 1000
 // is deferred, at the commit. So savepoints have nothing here to undo.
 type reference struct {
 	*planner.Reference
-	m     *machine
-	find  operator // only where the parent is written
-	child *writer  // only where an action changes the child
-	key   []byte
+	m      *machine
+	find   operator      // only where the parent is written
+	child  *writer       // only where an action changes the child
+	sought []value.Value // a parent with only its key filled in
+	entry  catalog.Entry
 }
 
 type suspect struct {
@@ -69,8 +70,7 @@ func (w *writer) followReferences(old, row []value.Value) {
 // concerns reports whether an update changes the foreign key, or the key by which a suspect is known.
 func (r *reference) concerns(old, row []value.Value) bool {
 	differs := func(column int) bool { return !value.Identical(old[column], row[column]) }
-	return slices.ContainsFunc(r.Columns, differs) ||
-		slices.ContainsFunc(r.Child.Rows.Parts, func(part catalog.KeyPart) bool { return differs(part.Column) })
+	return slices.ContainsFunc(r.Columns, differs) || slices.ContainsFunc(r.Child.Locator(), differs)
 }
 
 // hasParent also holds for a row whose foreign key has a NULL, which refers to nothing.
@@ -82,11 +82,14 @@ func (r *reference) hasParent(row []value.Value) bool {
 		return false
 	}
 	parent := r.ParentKey
-	r.key = append(r.key[:0], parent.Prefix()...)
-	for i, part := range parent.Parts {
-		r.key = part.Append(r.key, parent.Table.Columns[part.Column].Affinity.ForComparison(row[r.ChildColumns[i]]))
+	if r.sought == nil {
+		r.sought = make([]value.Value, len(parent.Table.Fields()))
 	}
-	_, found := r.m.get(r.m.Tx, r.key)
+	for i, part := range parent.Parts {
+		r.sought[part.Column] = parent.Table.Columns[part.Column].Affinity.ForComparison(row[r.ChildColumns[i]])
+	}
+	parent.EncodeKey(&r.entry, r.sought)
+	_, found := r.m.get(r.m.Tx, r.entry.Key)
 	return found
 }
 

@@ -1,10 +1,9 @@
 package executor
 
 import (
-	"fmt"
+	"bytes"
 
 	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -25,8 +24,16 @@ func (s source) reader() kv.Reader {
 
 // get looks up a key. After an error it finds nothing.
 func (m *machine) get(r kv.Reader, key []byte) (record []byte, found bool) {
+	m.seeks++
 	record, found, err := r.Get(key)
 	return record, m.check(err) && found
+}
+
+// lookUp is get for a key that does not say which partition it lies in.
+func (m *machine) lookUp(r catalog.Reader, key []byte) (stored, record []byte, found bool) {
+	m.seeks += int64(r.Seeks())
+	stored, record, found, err := r.Get(key)
+	return stored, record, m.check(err) && found
 }
 
 type scan struct {
@@ -37,29 +44,61 @@ type scan struct {
 	decoder *catalog.Decoder
 	row     []value.Value
 	cursor  kv.Cursor
+	tally   *catalog.Tally
+
+	// check and the rest are for an asynchronous index.
+	check *indexer
+	whole *catalog.Decoder
+	entry catalog.Entry
 }
 
 func (m *machine) newScan(plan *planner.Scan) *scan {
-	return &scan{
+	table := plan.Index.Table
+	s := &scan{
 		source: source{m, m.live}, plan: plan, ranges: m.newRanges(plan), isGet: plan.IsGet(),
-		decoder: plan.Index.NewDecoder(plan.Columns), row: m.row(plan.Row, len(plan.Index.Table.Fields())),
+		decoder: plan.Index.NewDecoder(plan.Columns), row: m.row(plan.Row, len(table.Fields())),
 	}
+	if plan.Check != nil {
+		s.check, s.decoder, s.whole = m.newIndexer(plan.Check), plan.Index.NewDecoder(table.Locator()), table.Rows.NewRowDecoder()
+	}
+	return s
 }
 
-func (s *scan) open() { s.ranges.open() }
+func (s *scan) open() {
+	s.ranges.open()
+	s.m.countRead(&s.tally, s.plan.Index)
+}
+
+// countRead adds to the reads that sett_indexes shows, through a tally that the caller keeps.
+func (m *machine) countRead(tally **catalog.Tally, index *catalog.Index) {
+	if *tally == nil {
+		*tally = m.Catalog.Tally(index.Space)
+	}
+	(*tally).Reads.Add(1)
+}
 
 func (s *scan) next() bool {
 	if s.isGet {
 		return s.nextByKey()
 	}
-	if !s.step() {
-		return false
+	for s.step() {
+		if len(s.plan.Columns) == 0 && s.check == nil {
+			return true
+		}
+		record, err := s.cursor.Value()
+		if s.m.check(err) && s.m.check(s.decoder.Decode(s.cursor.Key(), record, s.row)) && (s.check == nil || s.isCurrent()) {
+			return true
+		}
 	}
-	if len(s.plan.Columns) == 0 {
-		return true
-	}
-	record, err := s.cursor.Value()
-	return s.m.check(err) && s.m.check(s.decoder.Decode(s.cursor.Key(), record, s.row))
+	return false
+}
+
+// isCurrent reads the row of the cursor's entry, and reports whether it would still give that entry.
+func (s *scan) isCurrent() bool {
+	s.plan.Index.Table.Rows.EncodeKey(&s.entry, s.row)
+	record, found := s.m.get(s.reader(), s.entry.Key)
+	return found && s.m.check(s.whole.Decode(s.entry.Key, record, s.row)) &&
+		s.check.encodeKey(&s.entry, s.row) && bytes.Equal(s.entry.Key, s.cursor.Key())
 }
 
 func (s *scan) nextByKey() bool {
@@ -68,7 +107,7 @@ func (s *scan) nextByKey() bool {
 		if !ok {
 			break
 		}
-		if record, found := s.m.get(s.reader(), key); found {
+		if key, record, found := s.m.lookUp(s.ranges.reader(s.reader()), key); found {
 			return s.m.check(s.decoder.Decode(key, record, s.row))
 		}
 	}
@@ -90,7 +129,8 @@ func (s *scan) step() bool {
 			break
 		}
 		if !isEmpty(r) {
-			s.cursor = s.reader().Scan(r, s.plan.Reverse)
+			reader := s.ranges.reader(s.reader())
+			s.cursor, s.m.seeks = reader.Scan(r, s.plan.Reverse), s.m.seeks+int64(reader.Seeks())
 		}
 	}
 	return false
@@ -103,7 +143,11 @@ func (s *scan) skip(rows int64) {
 		s.skipByRank(rows)
 		return
 	}
-	for rows > 0 && (s.isGet && s.nextByKey() || !s.isGet && s.step()) {
+	advance := s.step
+	if s.isGet || s.check != nil {
+		advance = s.next
+	}
+	for rows > 0 && advance() {
 		rows--
 	}
 }
@@ -113,13 +157,17 @@ func (s *scan) skipByRank(rows int64) {
 		if isEmpty(r) {
 			continue
 		}
+		reader := s.ranges.reader(s.reader())
 		if !s.ranges.isLast() {
-			if n := s.m.count(s.reader(), s.plan.Index, r); n <= rows {
+			if n := s.m.count(reader, r); n <= rows {
 				rows -= n
 				continue
 			}
 		}
-		s.cursor = s.reader().ScanFrom(s.m.ctx, s.plan.Index.Prefix(), r, s.plan.Reverse, rows)
+		var err error
+		s.cursor, err = reader.ScanFrom(s.m.ctx, r, s.plan.Reverse, rows)
+		s.m.seeks += int64(reader.Seeks())
+		s.m.check(err)
 		return
 	}
 }
@@ -129,79 +177,4 @@ func (s *scan) close() {
 		s.cursor.Close()
 		s.cursor = nil
 	}
-}
-
-// count returns the number of a ranked index's keys in r.
-func (m *machine) count(reader kv.Reader, index *catalog.Index, r kv.Range) int64 {
-	if isEmpty(r) {
-		return 0
-	}
-	n, err := reader.Count(m.ctx, index.Prefix(), r)
-	m.check(err)
-	return n
-}
-
-type count struct {
-	m      *machine
-	plan   *planner.Count
-	ranges *ranges
-	done   bool
-}
-
-func (m *machine) newCount(plan *planner.Count) *count {
-	return &count{m: m, plan: plan, ranges: m.newRanges(plan.Scan)}
-}
-
-func (c *count) open()  { c.done = false }
-func (c *count) close() {}
-
-func (c *count) next() bool {
-	if c.done {
-		return false
-	}
-	c.done = true
-	var total int64
-	c.ranges.open()
-	for r, ok := c.ranges.next(); ok && c.m.tick(); r, ok = c.ranges.next() {
-		total += c.m.count(c.m.Reader, c.plan.Scan.Index, r)
-	}
-	for _, slot := range c.plan.Slots {
-		c.m.values[slot] = value.Int(total)
-	}
-	return c.m.err == nil
-}
-
-type fetch struct {
-	over
-	source
-	rows    *catalog.Index
-	decoder *catalog.Decoder
-	row     []value.Value
-	entry   catalog.Entry
-}
-
-func (m *machine) newFetch(plan *planner.Fetch) *fetch {
-	rows := plan.Table.Rows
-	return &fetch{
-		over: over{m.compile(plan.Input)}, source: source{m, m.live},
-		rows: rows, decoder: rows.NewDecoder(plan.Columns), row: m.row(plan.Row, len(plan.Table.Fields())),
-	}
-}
-
-func (f *fetch) skip(rows int64) { skip(f.input, rows) }
-
-func (f *fetch) next() bool {
-	if !f.input.next() {
-		return false
-	}
-	f.rows.EncodeKey(&f.entry, f.row)
-	record, found := f.m.get(f.reader(), f.entry.Key)
-	if !found {
-		return f.m.check(errNoRow(f.rows.Table))
-	}
-	return f.m.check(f.decoder.Decode(f.entry.Key, record, f.row))
-}
-
-func errNoRow(table *catalog.Table) error {
-	return fmt.Errorf("%w: an index of %s has an entry without a row; run PRAGMA integrity_check", sqlerr.ErrCorrupt, table.Name)
 }

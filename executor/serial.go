@@ -57,13 +57,15 @@ func (w *writer) assignKeys(row []value.Value) (newKey bool) {
 
 func (w *writer) readSerial(index *catalog.Index) serial {
 	part := index.Parts[0]
-	cursor := w.m.Tx.Scan(index.Span(), !part.Desc)
+	reader := index.Reader(w.m.Tx, nil)
+	w.m.seeks += int64(reader.Seeks())
+	cursor := reader.Scan(index.Span(), !part.Desc)
 	defer cursor.Close()
 	if !cursor.Next() {
 		w.m.check(cursor.Err())
 		return serial{known: true, empty: true}
 	}
-	key := cursor.Key()[len(index.Prefix()):]
+	key := index.Suffix(cursor.Key())
 	size, err := value.KeySize(key, part.Desc)
 	if !w.m.check(err) {
 		return serial{}

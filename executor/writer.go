@@ -2,7 +2,6 @@ package executor
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
@@ -36,6 +35,7 @@ func (m *machine) finishWrites() {
 	}
 	for i := 0; i < len(m.touched); i++ {
 		m.touched[i].saveSequence()
+		m.touched[i].saveLastEvent()
 	}
 	for _, s := range m.suspects {
 		s.verify()
@@ -67,13 +67,15 @@ func (s *Session) noteChanges(table *catalog.Table, changes int64) {
 
 // A writer changes the rows of one table.
 type writer struct {
-	m        *machine
-	target   *planner.Target
-	table    *catalog.Table
-	indexes  []*catalog.Index
-	decoder  *catalog.Decoder
-	defaults []eval
-	checks   []eval
+	m       *machine
+	target  *planner.Target
+	table   *catalog.Table
+	indexes []*indexer
+	// outboxes has one for each asynchronous index, at the index's place.
+	outboxes, feeds []*writer
+	decoder         *catalog.Decoder
+	defaults        []eval
+	checks          []eval
 	// integerKey is the position of the INTEGER PRIMARY KEY, or -1.
 	integerKey        int
 	parents, children []*reference
@@ -88,6 +90,7 @@ type runState struct {
 	changes   int64
 	serials   [2]serial // the rowid of a heap, and the INTEGER PRIMARY KEY
 	sequence  sequence
+	lastEvent int64 // of an outbox
 }
 
 func (m *machine) writer(target *planner.Target) *writer {
@@ -112,8 +115,20 @@ func (m *machine) writer(target *planner.Target) *writer {
 func (m *machine) newWriter(target *planner.Target) *writer {
 	table := target.Table
 	w := &writer{
-		m: m, target: target, table: table, indexes: table.AllIndexes(), decoder: table.Rows.NewRowDecoder(),
+		m: m, target: target, table: table, decoder: table.Rows.NewRowDecoder(),
 		defaults: m.evals(target.Defaults), integerKey: table.IntegerKey(),
+	}
+	for i, index := range table.AllIndexes() {
+		w.indexes, w.outboxes = append(w.indexes, &indexer{Index: index}), append(w.outboxes, nil)
+		if !index.IsPlain() {
+			w.indexes[i] = m.newIndexer(target.Indexers[i])
+		}
+		if index.Async {
+			w.outboxes[i] = m.outbox(index.Outbox)
+		}
+	}
+	for _, feed := range target.Feeds {
+		w.feeds = append(w.feeds, m.outbox(feed))
 	}
 	for _, check := range target.Checks {
 		w.checks = append(w.checks, m.eval(check.Condition))
@@ -133,39 +148,44 @@ func (w *writer) write(old, row []value.Value) {
 	m := w.m
 	w.touch()
 	w.changes++
-	for _, index := range w.indexes {
-		if old != nil {
-			index.Encode(&w.before, old)
-		}
-		if row != nil {
-			index.Encode(&w.after, row)
-		}
-		sameKey := old != nil && row != nil && bytes.Equal(w.before.Key, w.after.Key)
-		if sameKey && bytes.Equal(w.before.Record, w.after.Record) {
-			continue
-		}
-		// The store counts a ranked index's keys by its puts and deletes.
-		if old != nil && (!sameKey || index.Ranked) && m.err == nil {
-			m.check(m.Tx.Delete(w.before.Key))
-		}
-		if row != nil && m.check(checkKeySize(index, w.after.Key)) {
-			m.check(m.Tx.Put(w.after.Key, w.after.Record))
+	for i, index := range w.indexes {
+		before, after := index.encode(&w.before, old), index.encode(&w.after, row)
+		switch {
+		case sameEntry(before, after):
+		case after != nil && !m.check(index.checkSize(after)):
+		case index.Async:
+			m.Session.posted++
+			w.outboxes[i].post(entryAsEvent(before), entryAsEvent(after))
+		default:
+			m.replaceEntry(index.Index, before, after)
 		}
 	}
+	for _, feed := range w.feeds {
+		feed.post(rowAsJSON(w.table, old), rowAsJSON(w.table, row))
+	}
+	w.logChange(old, row)
 	w.noteSerials(old, row)
 	w.followReferences(old, row)
 }
 
-func checkKeySize(index *catalog.Index, key []byte) error {
-	if len(key) <= kv.MaxKeySize {
-		return nil
+func sameEntry(a, b *catalog.Entry) bool {
+	if a == nil || b == nil {
+		return a == b
 	}
-	what := "index " + index.Name
-	if index.HoldsRows() {
-		what = "the primary key"
+	return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Record, b.Record)
+}
+
+func (m *machine) replaceEntry(index *catalog.Index, before, after *catalog.Entry) {
+	// The store counts a ranked index's keys by its puts and deletes, so there a put never overwrites.
+	overwrites := before != nil && after != nil && bytes.Equal(before.Key, after.Key) && !index.Ranked
+	if before != nil && !overwrites && m.err == nil {
+		m.written++
+		m.check(m.Tx.Delete(before.Key))
 	}
-	return fmt.Errorf("key too long for %s of table %s: it takes %d bytes, and the limit is %d",
-		what, index.Table.Name, len(key), kv.MaxKeySize)
+	if after != nil && m.err == nil {
+		m.written++
+		m.check(m.Tx.Put(after.Key, after.Record))
+	}
 }
 
 // load returns the row with this key as the transaction now has it, or nil.

@@ -21,6 +21,8 @@ const (
 	MinKeyByte = 0x30
 	// MaxKeySize is the length of the longest key, in bytes.
 	MaxKeySize = 32 << 10
+	// MaxLoadedValue is the length of the longest value that Load takes.
+	MaxLoadedValue = chunkSize
 )
 
 // ErrKeyTooLong refuses a write whose key is longer than MaxKeySize. Reads just do not find such a key.
@@ -53,11 +55,21 @@ type Store interface {
 	// with this prefix becomes visible, and when the store closes. It may also
 	// signal without cause, as after a transaction that spilled.
 	Watch(prefix []byte, wake chan<- struct{}) (stop func())
+	// Load writes pairs without the writers' turn, as if they had been part of a
+	// snapshot's state. It is not atomic. It is for a space that nobody else has read or
+	// written, and that nobody has scanned. A key may be loaded once for each state.
+	Load(at Snapshot, pairs []Pair) error
 	// Forget frees what the store holds in memory about a space that is gone.
 	Forget(space []byte)
 	// Close fails the readers and the transaction that are still open: their
 	// later calls return an error.
 	Close() error
+}
+
+// A Pair is a key with its value, or to be deleted.
+type Pair struct {
+	Key, Value []byte
+	Delete     bool
 }
 
 // A Range is the keys k with Start <= k < End. Both ends are required.

@@ -30,7 +30,7 @@ func buildGrammar() *participle.Parser[production] {
 			selectRule{}, coreRule{}, commonTableRule{}, sourceRule{}, joinRule{}, zrangeRule{}, Window{},
 			Insert{}, Update{}, Delete{},
 			CreateTable{}, tableBody{}, Constraint{}, tableKey{}, foreignKeyRule{}, deferral{},
-			CreateIndex{}, CreateView{}, Drop{}, AlterTable{},
+			CreateIndex{}, CreateView{}, CreateChangefeed{}, WaitForIndex{}, Drop{}, AlterTable{},
 			Begin{}, Rollback{}, Savepoint{}, Release{}, Analyze{}, Reindex{},
 		),
 	)

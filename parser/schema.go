@@ -13,6 +13,8 @@ func (c cursor) create() Statement {
 		return c.createIndex()
 	case "VIEW":
 		return need[CreateView](c)
+	case "CHANGEFEED":
+		return need[CreateChangefeed](c)
 	}
 	return c.createTable()
 }
@@ -24,8 +26,6 @@ func refuseObject(kind string) {
 		panic(unsupported("triggers"))
 	case "VIRTUAL":
 		panic(unsupported("virtual tables"))
-	case "CHANGEFEED":
-		panic(unsupported("CHANGEFEED"))
 	}
 }
 
@@ -36,16 +36,19 @@ type CreateIndex struct {
 	Name        TableName   `parser:"@@"`
 	Table       Name        `parser:"'ON' @@"`
 	Columns     []OrderTerm `parser:"'(' @@ (',' @@)* ')'"`
-	Ranked      bool        `parser:"@'RANKED'?"`
+	// The options come in any order.
+	Include []Name `parser:"( 'INCLUDE' '(' @@ (',' @@)* ')'"`
+	Local   bool   `parser:"| @'LOCAL'"`
+	Global  bool   `parser:"| @'GLOBAL'"`
+	Ranked  bool   `parser:"| @'RANKED'"`
+	Async   bool   `parser:"| @'ASYNC' )*"`
+	Where   Expr   `parser:"('WHERE' @@)?"`
 }
 
 func (c cursor) createIndex() *CreateIndex {
 	index := need[CreateIndex](c)
-	switch {
-	case c.at("INCLUDE", "LOCAL", "GLOBAL", "ASYNC"):
-		panic(unsupported(c.Peek().Value + " on an index"))
-	case c.at("WHERE"):
-		panic(unsupported("partial indexes"))
+	if index.Local && index.Global {
+		panic(refusal(c.offset(), "an index cannot be both LOCAL and GLOBAL"))
 	}
 	index.Columns = keyColumns(index.Columns)
 	return index
@@ -76,7 +79,26 @@ func refuseNulls(terms []OrderTerm) {
 
 func (i *CreateIndex) String() string {
 	return words("CREATE", when(i.Unique, "UNIQUE"), "INDEX", when(i.IfNotExists, "IF NOT EXISTS"), i.Name.String(),
-		"ON", i.Table.String(), parens(commas(i.Columns)), when(i.Ranked, "RANKED"))
+		"ON", i.Table.String(), parens(commas(i.Columns)), clause("INCLUDE", parens(commas(i.Include))),
+		when(i.Local, "LOCAL"), when(i.Global, "GLOBAL"), when(i.Ranked, "RANKED"), when(i.Async, "ASYNC"), clause("WHERE", optional(i.Where)))
+}
+
+// WaitForIndex waits until an ASYNC index holds all that was committed before it.
+type WaitForIndex struct {
+	Name TableName `parser:"'WAIT' 'FOR' 'INDEX' @@"`
+}
+
+func (w *WaitForIndex) String() string { return words("WAIT FOR INDEX", w.Name.String()) }
+
+// CreateChangefeed is CREATE CHANGEFEED.
+type CreateChangefeed struct {
+	IfNotExists bool      `parser:"'CREATE' 'CHANGEFEED' ('IF' 'NOT' @'EXISTS')?"`
+	Name        TableName `parser:"@@"`
+	Table       Name      `parser:"'ON' @@"`
+}
+
+func (f *CreateChangefeed) String() string {
+	return words("CREATE CHANGEFEED", when(f.IfNotExists, "IF NOT EXISTS"), f.Name.String(), "ON", f.Table.String())
 }
 
 // CreateView is CREATE VIEW.
@@ -93,9 +115,9 @@ func (v *CreateView) String() string {
 		parens(commas(v.Columns)), "AS", v.Select.String())
 }
 
-// Drop removes a table, an index or a view.
+// Drop removes a table, an index, a view or a change feed.
 type Drop struct {
-	Kind     string    `parser:"'DROP' @('TABLE' | 'INDEX' | 'VIEW')"`
+	Kind     string    `parser:"'DROP' @('TABLE' | 'INDEX' | 'VIEW' | 'CHANGEFEED')"`
 	IfExists bool      `parser:"('IF' @'EXISTS')?"`
 	Name     TableName `parser:"@@"`
 }

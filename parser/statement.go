@@ -8,36 +8,39 @@ import (
 
 // A Statement is a pointer to one of: Select, Insert, Update, Delete, CreateTable, CreateIndex,
 // CreateView, Drop, AlterTable, Begin, Commit, Rollback, Savepoint, Release, Explain, Pragma,
-// Analyze, Reindex, Command. String gives SQL that parses to the same tree.
+// Analyze, Reindex, CreateChangefeed, WaitForIndex, Command.
+// String gives SQL that parses to the same tree.
 type Statement interface {
 	statement()
 	String() string
 }
 
-func (*Select) statement()      {}
-func (*Insert) statement()      {}
-func (*Update) statement()      {}
-func (*Delete) statement()      {}
-func (*CreateTable) statement() {}
-func (*CreateIndex) statement() {}
-func (*CreateView) statement()  {}
-func (*Drop) statement()        {}
-func (*AlterTable) statement()  {}
-func (*Begin) statement()       {}
-func (*Commit) statement()      {}
-func (*Rollback) statement()    {}
-func (*Savepoint) statement()   {}
-func (*Release) statement()     {}
-func (*Explain) statement()     {}
-func (*Pragma) statement()      {}
-func (*Analyze) statement()     {}
-func (*Reindex) statement()     {}
-func (*Command) statement()     {}
+func (*Select) statement()           {}
+func (*Insert) statement()           {}
+func (*Update) statement()           {}
+func (*Delete) statement()           {}
+func (*CreateTable) statement()      {}
+func (*CreateIndex) statement()      {}
+func (*CreateView) statement()       {}
+func (*CreateChangefeed) statement() {}
+func (*WaitForIndex) statement()     {}
+func (*Drop) statement()             {}
+func (*AlterTable) statement()       {}
+func (*Begin) statement()            {}
+func (*Commit) statement()           {}
+func (*Rollback) statement()         {}
+func (*Savepoint) statement()        {}
+func (*Release) statement()          {}
+func (*Explain) statement()          {}
+func (*Pragma) statement()           {}
+func (*Analyze) statement()          {}
+func (*Reindex) statement()          {}
+func (*Command) statement()          {}
 
 // statementWords start the SQL statements, the commonest first.
 var statementWords = []string{
 	"SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "DROP", "ALTER", "WITH", "VALUES", "REPLACE", "EXPLAIN",
-	"BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE", "PRAGMA", "ANALYZE", "REINDEX",
+	"BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE", "PRAGMA", "ANALYZE", "REINDEX", "WAIT",
 }
 
 func (c cursor) statement() Statement {
@@ -77,7 +80,7 @@ func (c cursor) statement() Statement {
 	case "ATTACH", "DETACH", "VACUUM":
 		panic(unsupported(word))
 	case "WAIT":
-		panic(unsupported("WAIT FOR INDEX"))
+		return need[WaitForIndex](c)
 	}
 	panic(c.unexpected(aStatement))
 }

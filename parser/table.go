@@ -10,21 +10,33 @@ import (
 
 // CreateTable has Columns, or else As.
 type CreateTable struct {
-	Temp        bool      `parser:"'CREATE' @('TEMP' | 'TEMPORARY')? 'TABLE'"`
-	IfNotExists bool      `parser:"('IF' 'NOT' @'EXISTS')?"`
-	Name        TableName `parser:"@@"`
-	As          *Select   `parser:"('AS' @@)?"`
-	Columns     []ColumnDef
-	Constraints []Constraint
-	Options     []string // STRICT "WITHOUT ROWID" HEAP
+	Temp         bool      `parser:"'CREATE' @('TEMP' | 'TEMPORARY')? 'TABLE'"`
+	IfNotExists  bool      `parser:"('IF' 'NOT' @'EXISTS')?"`
+	Name         TableName `parser:"@@"`
+	As           *Select   `parser:"('AS' @@)?"`
+	Columns      []ColumnDef
+	Constraints  []Constraint
+	Options      []string // STRICT "WITHOUT ROWID" HEAP
+	Partitioning *Partitioning
+}
+
+// Partitioning spreads a table's rows by a hash of some columns.
+type Partitioning struct {
+	Columns []Name `parser:"'PARTITION' 'BY' 'HASH' '(' @@ (',' @@)* ')'"`
+	Count   Expr   `parser:"'PARTITIONS' @@"`
+}
+
+func (p *Partitioning) String() string {
+	return words("PARTITION BY HASH", parens(commas(p.Columns)), "PARTITIONS", p.Count.String())
 }
 
 // tableBody is the rest of a CreateTable without AS. Commas are optional
 // between constraints and between options.
 type tableBody struct {
-	Columns     []ColumnDef       `parser:"'(' @@ ((?! ',' ('CONSTRAINT' | 'PRIMARY' | 'UNIQUE' | 'CHECK' | 'FOREIGN')) ',' @@)*"`
-	Constraints []tableConstraint `parser:"(',' @@ | @@)* ')'"`
-	Options     []tableOption     `parser:"(@@ (',' @@ | @@)*)?"`
+	Columns      []ColumnDef       `parser:"'(' @@ ((?! ',' ('CONSTRAINT' | 'PRIMARY' | 'UNIQUE' | 'CHECK' | 'FOREIGN')) ',' @@)*"`
+	Constraints  []tableConstraint `parser:"(',' @@ | @@)* ')'"`
+	Options      []tableOption     `parser:"(@@ (',' @@ | @@)*)?"`
+	Partitioning *Partitioning     `parser:"@@?"`
 }
 
 type tableOption struct {
@@ -49,15 +61,14 @@ func (c cursor) createTable() *CreateTable {
 	if slices.Contains(table.Options, "HEAP") && slices.Contains(table.Options, "WITHOUT ROWID") {
 		panic(refusal(c.offset(), "a table cannot be both HEAP and WITHOUT ROWID"))
 	}
-	if c.at("PARTITION") {
-		panic(unsupported("PARTITION BY HASH"))
-	}
+	table.Partitioning = body.Partitioning
 	return table
 }
 
 func (t *CreateTable) String() string {
 	return words("CREATE", when(t.Temp, "TEMP"), "TABLE", when(t.IfNotExists, "IF NOT EXISTS"), t.Name.String(),
-		parens(commas(t.Columns)+clause(",", commas(t.Constraints))), strings.Join(t.Options, ", "), clause("AS", optional(t.As)))
+		parens(commas(t.Columns)+clause(",", commas(t.Constraints))), strings.Join(t.Options, ", "),
+		optional(t.Partitioning), clause("AS", optional(t.As)))
 }
 
 // A ColumnDef declares a column.

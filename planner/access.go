@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/settdb/sett/catalog"
@@ -22,7 +23,7 @@ func (p *planner) chooseAccess(rel *relation, conditions []*Expr, w want, alone 
 	r := &reading{relation: rel, conditions: conditions, want: w, alone: alone}
 	if p.Naive {
 		r.want.order = nil
-		return p.accessBy(r, r.pathThrough(rel.table.Rows), p.tableRows(rel.table)*shareOfAll(conditions))
+		return p.accessBy(r, r.pathThrough(rel.indexers[0]), p.tableRows(rel.table)*shareOfAll(conditions))
 	}
 	r.terms = termsOf(rel, conditions)
 	paths := p.candidates(r)
@@ -50,18 +51,15 @@ func (p *planner) isMeasured(table *catalog.Table) bool {
 }
 
 func (a planned) isRanked() bool {
-	return a.exact != nil && a.exact.Index.Ranked && !a.exact.IsGet()
+	return a.exact != nil && a.exact.Index.Ranked && !a.exact.IsGet() && a.exact.Check == nil
 }
 
 // candidates returns the paths worth pricing.
 func (p *planner) candidates(r *reading) []*path {
-	indexes := r.table.AllIndexes()
-	if r.only != nil {
-		indexes = []*catalog.Index{r.only}
-	}
+	indexers := r.usableIndexers()
 	var paths []*path
-	for _, index := range indexes {
-		x := r.pathThrough(index)
+	for _, indexer := range indexers {
+		x, index := r.pathThrough(indexer), indexer.Index
 		if x.scan.IsGet() && !slices.ContainsFunc(x.scan.Equal, func(m Match) bool { return len(m.Values) != 1 }) {
 			x.sorted = max(x.sorted, len(r.want.order)*btoi(r.alone))
 			paths = []*path{x} // one key: nothing is cheaper, so no statistics are needed
@@ -69,7 +67,7 @@ func (p *planner) candidates(r *reading) []*path {
 		}
 		// Walking a whole index is of use only for its order or its counts. Anything
 		// else would shuffle the rows of a plain SELECT for next to no gain.
-		if index == indexes[0] || len(x.scan.narrowed) > 0 && x.scan.isBounded() || x.sorted > 0 || len(x.scan.Bounds) > 0 || r.want.counting && index.Ranked {
+		if indexer == indexers[0] || x.scan.isBounded() || x.sorted > 0 || len(x.scan.Bounds) > 0 || r.want.counting && index.Ranked {
 			paths = append(paths, x)
 		}
 	}
@@ -80,6 +78,18 @@ func (p *planner) candidates(r *reading) []*path {
 		paths = r.safest(paths)
 	}
 	return paths
+}
+
+// usableIndexers returns the index of a hint, or else all that hold every row that is
+// sought. Only a hint brings in an asynchronous one, so no answer is stale by surprise.
+func (r *reading) usableIndexers() []*Indexer {
+	usable := slices.DeleteFunc(slices.Clone(r.indexers), func(x *Indexer) bool {
+		return x.Index.Async && x.Index != r.only || !r.implied(x.Where, r.conditions)
+	})
+	if i := slices.IndexFunc(usable, func(x *Indexer) bool { return x.Index == r.only }); i >= 0 {
+		return usable[i : i+1]
+	}
+	return usable
 }
 
 func btoi(b bool) int {
@@ -133,7 +143,12 @@ func (p *planner) cheapest(r *reading, paths []*path, rows float64) *path {
 
 func (p *planner) accessBy(r *reading, x *path, rows float64) access {
 	p.estimate(x)
-	return access{r.price(x, rows), x.scan.isBounded(), func() Node { return r.build(x, rows) }}
+	return access{r.price(x, rows), x.scan.isBounded(), func() Node {
+		if r.only != nil && r.only != x.scan.Index && !p.Naive {
+			p.refusal = fmt.Errorf("INDEXED BY %s: the query's conditions do not imply the index's WHERE", r.only.Name)
+		}
+		return r.build(x, rows)
+	}}
 }
 
 // alternatives returns best and the paths that some parameters would make cheaper than it.

@@ -22,12 +22,9 @@ type alteration struct {
 }
 
 func (p *planner) alterTable(s *parser.AlterTable) (Node, error) {
-	old, err := p.table(s.Table)
+	old, err := p.alterableTable(s.Table)
 	if err != nil {
 		return nil, err
-	}
-	if old.IsBuiltin() {
-		return nil, errBuiltin(old)
 	}
 	a, err := p.newAlteration(old, &Define{label: "Alter table " + old.Name})
 	if err != nil {
@@ -92,10 +89,14 @@ func (a *alteration) redefine() (*catalog.Table, error) {
 		table.Indexes = append(table.Indexes, index)
 	}
 	for i, index := range table.Indexes {
-		index.Space = a.old.Indexes[i].Space
+		index.Space, index.OutboxSpace = a.old.Indexes[i].Space, a.old.Indexes[i].OutboxSpace
 	}
 	a.define.PutTables = append(a.define.PutTables, table)
-	return table, table.Link()
+	if err := table.Link(); err != nil {
+		return nil, err
+	}
+	_, err = a.indexers(table, a.newSlots(len(table.Fields()))) // refuses an index that has lost a column
+	return table, err
 }
 
 // keepForeignKeyIDs lets a deferred check that is under way find its key again.

@@ -30,7 +30,9 @@ func (a *alteration) renameTable(to parser.Name) error {
 	parser.Visit(a.table, func(ref *parser.ColumnRef) { rename(&ref.Table, from, to) })
 	for _, index := range a.indexes {
 		index.Table = to
+		parser.Visit(index, func(ref *parser.ColumnRef) { rename(&ref.Table, from, to) })
 	}
+	a.renameInFeeds(to)
 	for _, use := range a.usesInViews() {
 		// Where the view qualifies columns with the old name, that stays as an alias.
 		qualifies := false
@@ -59,6 +61,10 @@ func (a *alteration) renameColumn(from, to parser.Name) error {
 	parser.Visit(a.table, func(key *parser.ForeignKey) { renameAll(key.Columns, from, to) })
 	for _, index := range a.indexes {
 		parser.Visit(index, inRef)
+		renameAll(index.Include, from, to)
+	}
+	if by := a.table.Partitioning; by != nil {
+		renameAll(by.Columns, from, to)
 	}
 	for _, use := range a.usesInViews() {
 		for _, ref := range use.columns[position] {

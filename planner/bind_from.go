@@ -22,9 +22,13 @@ type joinTree struct {
 type relation struct {
 	slots []Slot
 
-	table *catalog.Table
-	alias string
-	only  *catalog.Index // the one index that a hint allows
+	table    *catalog.Table
+	alias    string
+	only     *catalog.Index // the one index that a hint allows
+	indexers []*Indexer
+	// computed is the table's indexed expressions, and fields its row's values followed by those.
+	computed []*Expr
+	fields   []catalog.Column
 
 	derived *query
 	common  *commonTable // that derived is a reference to
@@ -180,11 +184,18 @@ func (p *planner) bindSource(src parser.Source, s *scope, nullable bool) (joinTr
 	if view := p.Schema.View(in, name); view != nil && !src.IsCall {
 		return p.bindView(view, src.Alias, nullable)
 	}
+	if catalog.SameName(name, indexesView) && !src.IsCall {
+		tree, seen := p.bindIndexReport(src.Alias)
+		return tree, seen, nil
+	}
 	return p.bindTableFunction(src, s)
 }
 
 func (p *planner) bindTable(table *catalog.Table, alias parser.Name, hint parser.IndexHint) (*relation, names, error) {
-	r := &relation{table: table, slots: p.newSlotList(len(table.Fields()))}
+	r, err := p.tableRelation(table)
+	if err != nil {
+		return nil, names{}, err
+	}
 	src := tableSource(table, alias, r.slots[0])
 	r.alias = src.name
 	if hint.NotIndexed {
@@ -291,10 +302,14 @@ func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, name
 		return joinTree{}, names{}, err
 	}
 	slots := p.newSlotList(len(fn.Columns))
-	result := &source{name: string(src.Alias)}
-	for i, name := range fn.Columns {
-		result.columns = append(result.columns, column{name, slotRef(slots[i], name, typing{affinity: value.AffinityBlob, claim: columnClaim})})
-	}
 	generate := &Generate{estimate{guessedFunctionRows}, fn, args, slots}
-	return treeOf(&relation{slots: slots, fixed: generate, reads: args}), namesOf(result), nil
+	return treeOf(&relation{slots: slots, fixed: generate, reads: args}), untypedNames(src.Alias, fn.Columns, slots), nil
+}
+
+func untypedNames(alias parser.Name, columnNames []string, slots []Slot) names {
+	src := &source{name: string(alias)}
+	for i, name := range columnNames {
+		src.columns = append(src.columns, column{name, slotRef(slots[i], name, typing{affinity: value.AffinityBlob, claim: columnClaim})})
+	}
+	return namesOf(src)
 }

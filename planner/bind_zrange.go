@@ -108,11 +108,11 @@ func (z zset) restrict(b *block) ([]SortKey, error) {
 func tieBreakers(r *relation, conditions []*Expr, score SortKey) []catalog.KeyPart {
 	terms := termsOf(r, conditions)
 	settled := func(part catalog.KeyPart) bool {
-		return r.slots[part.Column] == score.Expr.Slot && part.Collation == score.Collation ||
-			slices.ContainsFunc(terms, func(t *term) bool { return t.cmp == Eq && t.pins(r.table, part) })
+		return part.Column == r.columnIn(score.Expr) && part.Collation == score.Collation ||
+			slices.ContainsFunc(terms, func(t *term) bool { return t.cmp == Eq && t.pins(r, part) })
 	}
-	for _, index := range r.table.Indexes {
-		if index.Unique && len(slices.DeleteFunc(slices.Clone(index.Parts), settled)) == 0 {
+	for _, x := range r.indexers {
+		if x.Index.Unique && len(slices.DeleteFunc(slices.Clone(x.Index.Parts), settled)) == 0 && r.implied(x.Where, conditions) {
 			return nil
 		}
 	}

@@ -36,7 +36,11 @@ func (p *planner) delete(s *parser.Delete) (Node, []Column, error) {
 }
 
 func (p *planner) planChange(c change, operator func(input Node, target *Target, old Slot, set []Assignment) Node) (Node, []Column, error) {
-	table, err := p.table(c.table)
+	find := p.table
+	if len(c.set) > 0 {
+		find = p.writableTable
+	}
+	table, err := find(c.table)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -137,12 +137,18 @@ func (p *planner) estimate(x *path) {
 			x.ranges *= float64(len(match.Values))
 		}
 	}
+	places := float64(scan.partitionsPerRange())
 	if scan.IsGet() {
-		x.keys, x.guess, x.fixedCost = x.ranges, 1, x.ranges*costGet
+		x.keys, x.guess, x.fixedCost = x.ranges, 1, x.ranges*places*costGet
 		return
 	}
 	rows := p.tableRows(index.Table)
 	x.statistics = p.statistics(index.Table).Of(index)
+	if x.statistics != nil {
+		rows = float64(max(1, x.statistics.Keys))
+	} else if index.Where != "" {
+		rows *= guessedEqualShare
+	}
 	x.guess = rows * math.Pow(guessedKeyShare, float64(len(scan.Equal)))
 	if fixed := min(len(scan.Equal), len(index.Parts)); fixed > 0 && x.statistics != nil {
 		x.guess = rows / float64(max(1, x.statistics.Distinct[fixed-1]))
@@ -155,9 +161,12 @@ func (p *planner) estimate(x *path) {
 	if scan.Pattern != nil {
 		x.guess *= guessedKeyShare
 	}
-	x.keys, x.fixedCost = min(rows, x.ranges*max(x.guess, 1)), x.ranges*costSeek
+	x.keys, x.fixedCost = min(rows, x.ranges*max(x.guess, 1)), x.ranges*places*costSeek
 	if x.statistics != nil && len(scan.narrowed) > 0 && scan.every(isConstant) && scan.Pattern == nil && x.ranges <= 100 {
 		x.keys = max(1, min(rows, x.sampled(index.Prefix(), 0)))
+	}
+	if slices.ContainsFunc(scan.Partition, func(m PartitionMatch) bool { return m.Equal < 0 }) {
+		x.keys *= places / float64(index.Table.Partitions)
 	}
 }
 

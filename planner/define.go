@@ -14,7 +14,7 @@ import (
 )
 
 // creation matches the words that the schema table leaves out of a definition.
-var creation = regexp.MustCompile(`(?i)^CREATE\s+(?:TEMP\s+|TEMPORARY\s+)?((?:UNIQUE\s+)?(?:TABLE|VIEW|INDEX))\s+(?:IF\s+NOT\s+EXISTS\s+)?(?:(?:main|temp)\.)?`)
+var creation = regexp.MustCompile(`(?i)^CREATE\s+(?:TEMP\s+|TEMPORARY\s+)?((?:UNIQUE\s+)?(?:TABLE|VIEW|INDEX|CHANGEFEED))\s+(?:IF\s+NOT\s+EXISTS\s+)?(?:(?:main|temp)\.)?`)
 
 // definitionText returns the statement as the schema table shows it.
 func (p *planner) definitionText() string {
@@ -37,15 +37,24 @@ func parseDefinition[T parser.Statement](sql string) (definition T, err error) {
 	return definition, err
 }
 
-// kindOf returns what the name stands for: "table", "view", "index" or nothing.
+// kindOf returns what the name stands for: "table", "changefeed", "view", "index" or nothing.
 func (p *planner) kindOf(in catalog.Scope, name string) string {
-	return when(p.Schema.Table(in, name) != nil, "table") + when(p.Schema.View(in, name) != nil, "view") +
-		when(p.Schema.Index(in, name) != nil, "index")
+	if table := p.Schema.Table(in, name); table != nil {
+		return kindOfTable(table)
+	}
+	return when(p.Schema.View(in, name) != nil, "view") + when(p.Schema.Index(in, name) != nil, "index")
+}
+
+func kindOfTable(table *catalog.Table) string {
+	if table.Source != 0 {
+		return "changefeed"
+	}
+	return "table"
 }
 
 // checkNewName refuses a name that is taken, or else reports whether IF NOT EXISTS leaves nothing to do.
 func (p *planner) checkNewName(kind string, in catalog.Scope, name string, ifNotExists bool) (exists bool, err error) {
-	if strings.HasPrefix(catalog.FoldName(name), "sqlite_") {
+	if strings.HasPrefix(catalog.FoldName(name), "sqlite_") || catalog.SameName(name, indexesView) {
 		return false, fmt.Errorf("object name reserved for internal use: %s", name)
 	}
 	existing := p.kindOf(in, name)
@@ -124,31 +133,6 @@ func (p *planner) createView(s *parser.CreateView) (Node, error) {
 		return nil, errors.New("parameters are not allowed in views")
 	}
 	return &Define{label: "Create view " + object.Name, PutViews: []catalog.View{{Object: object}}}, nil
-}
-
-func (p *planner) createIndex(s *parser.CreateIndex) (Node, error) {
-	table, err := p.table(parser.TableName{Schema: s.Name.Schema, Name: s.Table})
-	if err != nil {
-		return nil, err
-	}
-	if table.IsBuiltin() {
-		return nil, errBuiltin(table)
-	}
-	name := string(s.Name.Name)
-	if exists, err := p.checkNewName("index", table.Scope(), name, s.IfNotExists); exists || err != nil {
-		return nothingToDo(), err
-	}
-	index, err := defineIndex(table, s, p.definitionText())
-	table = table.Clone()
-	table.Indexes = append(table.Indexes, index)
-	return &Define{label: "Create index " + name, PutTables: []*catalog.Table{table}}, err
-}
-
-func defineIndex(table *catalog.Table, s *parser.CreateIndex, sql string) (*catalog.Index, error) {
-	parts, err := keyParts(table, s.Columns)
-	return &catalog.Index{
-		Name: string(s.Name.Name), Parts: parts, Unique: s.Unique, Ranked: s.Ranked, Origin: catalog.OriginCreateIndex, SQL: sql,
-	}, err
 }
 
 func errBuiltin(table *catalog.Table) error {
@@ -239,6 +223,15 @@ func (p *planner) analyze(s *parser.Analyze) (Node, error) {
 	return &Analyze{Tables: tables}, err
 }
 
+// IndexNamed finds the index of a WAIT FOR INDEX.
+func IndexNamed(schema *catalog.Schema, name parser.TableName) (*catalog.Index, error) {
+	in, err := scopeOf(name.Schema)
+	if index := schema.Index(in, string(name.Name)); index != nil || err != nil {
+		return index, err
+	}
+	return nil, sqlerr.Unknown("index", string(name.Name), (&planner{Input: Input{Schema: schema}}).namesOfKind("index"))
+}
+
 // reindex builds indexes anew from the rows, in place.
 func (p *planner) reindex(s *parser.Reindex) (Node, error) {
 	chosen := func(*catalog.Index) bool { return true }
@@ -259,9 +252,14 @@ func (p *planner) reindex(s *parser.Reindex) (Node, error) {
 	define := &Define{label: "Reindex"}
 	for _, table := range tables {
 		for _, index := range table.Indexes {
-			if chosen(index) {
-				define.Rebuild = append(define.Rebuild, index)
+			if !chosen(index) {
+				continue
 			}
+			indexer, err := p.indexer(index, p.newSlots(len(table.Fields())))
+			if err != nil {
+				return nil, err
+			}
+			define.Build = append(define.Build, indexer)
 		}
 	}
 	return define, nil

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 )
@@ -48,6 +47,9 @@ func (p *planner) defineTable(s *parser.CreateTable, object catalog.Object) (*ca
 			return nil, err
 		}
 	}
+	if err := t.partition(s.Partitioning); err != nil {
+		return nil, err
+	}
 	if err := t.Link(); err != nil {
 		return nil, err
 	}
@@ -59,6 +61,36 @@ func (p *planner) defineTable(s *parser.CreateTable, object catalog.Object) (*ca
 	}
 	_, err := p.bareTarget(t.Table) // refuses a default or check that cannot be bound
 	return t.Table, err
+}
+
+func (t *tableBuilder) partition(by *parser.Partitioning) error {
+	if by == nil {
+		return nil
+	}
+	count, ok := by.Count.(*parser.Literal)
+	if !ok || count.Value.Kind() != value.KindInt || count.Value.Int() < 1 || count.Value.Int() > catalog.MaxPartitions {
+		return fmt.Errorf("PARTITIONS takes a number from 1 to %d, not %s", catalog.MaxPartitions, by.Count)
+	}
+	t.Partitions = int(count.Value.Int())
+	key := t.Key
+	if t.heap && t.hasKey {
+		key = t.PrimaryKey().Parts
+	}
+	for _, name := range by.Columns {
+		column, err := columnOf(t.Table, name)
+		if err != nil {
+			return err
+		}
+		at := slices.IndexFunc(key, func(part catalog.KeyPart) bool { return part.Column == column })
+		if at < 0 {
+			return fmt.Errorf("the primary key must include the partition key, but lacks %s", name)
+		}
+		t.PartitionKey = append(t.PartitionKey, catalog.KeyPart{Column: column, Collation: key[at].Collation})
+	}
+	for _, index := range t.Indexes {
+		index.Local = canBeLocal(t.Table, index)
+	}
+	return nil
 }
 
 func (t *tableBuilder) addColumn(def parser.ColumnDef) error {
@@ -110,6 +142,9 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(parts, func(part catalog.KeyPart) bool { return part.Expr != "" }) {
+		return errors.New("a PRIMARY KEY or UNIQUE constraint takes columns: for an expression, use CREATE UNIQUE INDEX")
+	}
 	index := &catalog.Index{
 		Name: fmt.Sprintf("sqlite_autoindex_%s_%d", t.Name, len(t.Indexes)+1), Parts: parts,
 		Unique: true, Origin: catalog.OriginUnique, Constraint: name, OnConflict: key.OnConflict,
@@ -132,33 +167,6 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 	}
 	t.Indexes = append(t.Indexes, index)
 	return nil
-}
-
-func keyParts(table *catalog.Table, terms []parser.OrderTerm) ([]catalog.KeyPart, error) {
-	var parts []catalog.KeyPart
-	for _, term := range terms {
-		var name parser.Name
-		switch e := withoutCollate(term.Expr).(type) {
-		case *parser.ColumnRef:
-			if name = e.Column; e.Table != "" {
-				return nil, fmt.Errorf("a key names its columns without their table: %s", e)
-			}
-		default:
-			return nil, sqlerr.Unsupported("indexes on expressions")
-		}
-		column, err := columnOf(table, name)
-		if err != nil {
-			return nil, err
-		}
-		part := catalog.KeyPart{Column: column, Collation: table.Columns[column].Collation, Desc: term.Desc}
-		if collate, ok := term.Expr.(*parser.Collate); ok {
-			if part.Collation, err = value.CollationNamed(string(collate.Collation)); err != nil {
-				return nil, err
-			}
-		}
-		parts = append(parts, part)
-	}
-	return parts, nil
 }
 
 func (t *tableBuilder) addForeignKey(name string, def parser.ForeignKey) error {

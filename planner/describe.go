@@ -91,7 +91,23 @@ func (s *Scan) String() string {
 		text = "Index lookup " + onIndex
 	}
 	return text + when(len(s.narrowed) > 0, " ("+describeAll(s.narrowed)+")") +
-		when(s.Reverse, ", reverse") + when(s.indexOnly, ", index only") + when(s.ByRank, ", seek by rank")
+		when(s.Reverse, ", reverse") + when(s.indexOnly, ", index only") + when(s.ByRank, ", seek by rank") +
+		when(s.Check != nil, ", each entry checked against its row") + s.describePartitions()
+}
+
+func (s *Scan) describePartitions() string {
+	switch all, read := s.Index.Table.Partitions, s.partitionsRead(); {
+	case all == 0:
+		return ""
+	case !s.Index.Local:
+		return ", global"
+	case read == 1:
+		return fmt.Sprintf(", 1 of %d partitions", all)
+	case read < all:
+		return fmt.Sprintf(", up to %d of %d partitions", read, all)
+	default:
+		return fmt.Sprintf(", all %d partitions", all)
+	}
 }
 
 func (k SortKey) String() string { return k.Expr.String() + when(k.Desc, " DESC") }
@@ -164,5 +180,6 @@ func (n *Update) String() string         { return "Update " + n.Target.Table.Nam
 func (n *Delete) String() string         { return "Delete from " + n.Target.Table.Name }
 func (n *Verify) String() string         { return "Verify foreign keys" }
 func (n *Define) String() string         { return n.label }
+func (n *IndexReport) String() string    { return "Report on indexes" }
 func (n *Analyze) String() string        { return "Analyze" }
 func (n *IntegrityCheck) String() string { return "Integrity check" }

@@ -11,7 +11,7 @@ import (
 )
 
 func (p *planner) insert(s *parser.Insert) (Node, []Column, error) {
-	table, err := p.table(s.Table)
+	table, err := p.writableTable(s.Table)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -93,13 +93,9 @@ func (p *planner) bindUpsert(table *catalog.Table, alias parser.Name, clause par
 	s := p.newScope(outer)
 	upsert := &Upsert{Existing: p.newSlots(len(table.Fields())), Excluded: p.newSlots(len(table.Fields()))}
 	s.names = namesOf(tableSource(table, alias, upsert.Existing))
-	// The target's WHERE picks among partial indexes. Any full index meets it.
-	if _, err := p.bind(clause.TargetWhere, s); err != nil {
-		return nil, err
-	}
 	var err error
 	if len(clause.Target) > 0 {
-		if upsert.Index, err = p.conflictTarget(table, upsert.Existing, clause.Target, s); err != nil {
+		if upsert.Index, err = p.conflictTarget(table, alias, clause, outer); err != nil {
 			return nil, err
 		}
 	}
@@ -113,22 +109,32 @@ func (p *planner) bindUpsert(table *catalog.Table, alias parser.Name, clause par
 	return upsert, err
 }
 
-// conflictTarget finds the unique index on just these columns.
-func (p *planner) conflictTarget(table *catalog.Table, row Slot, terms []parser.OrderTerm, s *scope) (*catalog.Index, error) {
-	keys, err := p.bindSortKeys(terms, s)
+// conflictTarget finds the unique index on just the clause's columns. Its WHERE admits partial ones.
+func (p *planner) conflictTarget(table *catalog.Table, alias parser.Name, clause parser.Upsert, outer *scope) (*catalog.Index, error) {
+	s := p.newScope(outer)
+	r, seen, err := p.bindTable(table, alias, parser.IndexHint{})
+	if err != nil {
+		return nil, err
+	}
+	s.names = seen
+	where, err := p.bind(clause.TargetWhere, s)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := p.bindSortKeys(clause.Target, s)
 	if err != nil {
 		return nil, err
 	}
 	unnamed := func(part catalog.KeyPart) bool {
 		return !slices.ContainsFunc(keys, func(key SortKey) bool {
-			e := key.Expr
-			return e.Op == OpSlot && e.Slot == row+Slot(part.Column) && (e.claim != collateClaim || e.collation == part.Collation)
+			return r.columnIn(key.Expr) == part.Column && (key.Expr.claim != collateClaim || key.Collation == part.Collation)
 		})
 	}
-	for _, index := range table.AllIndexes() {
-		if index.Unique && len(index.Parts) == len(keys) && !slices.ContainsFunc(index.Parts, unnamed) {
-			return index, nil
+	for _, x := range r.indexers {
+		if parts := x.Index.Parts; x.Index.Unique && len(parts) == len(keys) && !slices.ContainsFunc(parts, unnamed) &&
+			r.implied(x.Where, where.operands(OpAnd)) {
+			return x.Index, nil
 		}
 	}
-	return nil, fmt.Errorf("ON CONFLICT (%s) does not match any PRIMARY KEY or UNIQUE constraint of %s", list(terms, ", "), table.Name)
+	return nil, fmt.Errorf("ON CONFLICT (%s) does not match any PRIMARY KEY or UNIQUE constraint of %s", list(clause.Target, ", "), table.Name)
 }

@@ -125,6 +125,9 @@ func (j *joiner) build(o *ordering) Node {
 func (p *planner) planRelation(r *relation, needed slotSet) (planned, error) {
 	switch {
 	case r.fixed != nil:
+		if report, ok := r.fixed.(*IndexReport); ok {
+			report.need(needed)
+		}
 		return planned{node: r.fixed, rows: r.fixed.EstimatedRows(), cost: r.fixed.EstimatedRows()}, nil
 	case r.derived != nil:
 		return p.planDerived(r)

@@ -32,6 +32,11 @@ type Scan struct {
 	Bounds  []Bound
 	Pattern *Pattern
 	Reverse bool
+	// Partition has a match for each part of the table's partition key, or none to read all partitions.
+	Partition []PartitionMatch
+	// Check is set for an asynchronous index. The scan then reads each entry's whole
+	// row, and leaves out an entry that the row would no longer give.
+	Check *Indexer
 	// ByRank lets the scan skip rows through the index's counts.
 	ByRank bool
 	// Advice is the CREATE INDEX that would spare a full scan, if there is one.
@@ -48,6 +53,13 @@ type Match struct {
 	Query     *Subquery
 	Affinity  value.Affinity
 	MatchNull bool
+}
+
+// A PartitionMatch is the values of one part of a partition key. If they also fix a
+// part of the index, Equal is its place, so that each is sought only in its own partition.
+type PartitionMatch struct {
+	Match
+	Equal int // or -1
 }
 
 // A Bound is one end of a range, in the order of values rather than of keys.

@@ -11,6 +11,9 @@ type Target struct {
 	Row      Slot
 	Defaults []*Expr // one for each value of a row
 	Checks   []Check
+	// Indexers follow the table's AllIndexes. A table with only plain indexes may leave them out.
+	Indexers []*Indexer
+	Feeds    []*catalog.Table
 	// Parents are the table's own foreign keys, and Children those that refer to it.
 	Parents, Children []*Reference
 }
@@ -91,7 +94,7 @@ type Verify struct {
 }
 
 // Define changes the schema. It runs Before to its end, applies the drops and puts, and
-// builds each new index and those in Rebuild. If Fill is set, it then inserts those rows into the one table put.
+// builds the indexes in Build, new or anew. If Fill is set, it then inserts those rows into the one table put.
 type Define struct {
 	estimate
 	Before      Node
@@ -100,7 +103,7 @@ type Define struct {
 	PutTables   []*catalog.Table
 	PutViews    []catalog.View
 	Added       *AddedColumn
-	Rebuild     []*catalog.Index
+	Build       []*Indexer
 	UserVersion *int64
 	Fill        Node
 	FillSlots   []Slot
@@ -129,4 +132,13 @@ type IntegrityCheck struct {
 	Targets   []*Target
 	MaxFaults int
 	Slot      Slot
+}
+
+// IndexReport gives the rows of sett_indexes: these indexes, and then those being built.
+type IndexReport struct {
+	estimate
+	Indexes []*catalog.Index
+	Slots   []Slot
+	// Measures says that entries or size are read, which takes a walk of each index.
+	Measures bool
 }

@@ -33,9 +33,13 @@ type reading struct {
 
 // pathThrough narrows an index as far as the terms allow: equalities on its first
 // parts, then a range on the next.
-func (r *reading) pathThrough(index *catalog.Index) *path {
+func (r *reading) pathThrough(indexer *Indexer) *path {
+	index := indexer.Index
 	scan := &Scan{Index: index, Row: r.slots[0], alias: r.alias}
 	settled := map[*Expr]bool{}
+	for _, c := range r.conditions {
+		settled[c] = indexer.Where != nil && r.implies(indexer.Where, c) || slices.ContainsFunc(indexer.Where.operands(OpAnd), c.equal)
+	}
 	parts := index.Order
 	if index.Unique {
 		parts = index.Parts // its keys may end here
@@ -49,18 +53,60 @@ func (r *reading) pathThrough(index *catalog.Index) *path {
 		settled[t.condition] = true
 	}
 	r.narrow(scan, parts, settled)
+	if index.Local {
+		scan.Partition = r.partitionMatches(scan)
+	}
+	if index.Async {
+		scan.Check = indexer
+	}
 
 	x := &path{scan: scan}
 	x.residual = slices.DeleteFunc(slices.Clone(r.conditions), func(c *Expr) bool { return settled[c] })
-	x.covering = !slices.ContainsFunc(r.columnsFor(x.residual), func(column int) bool { return !index.Holds(column) })
+	x.covering = index.Async || !slices.ContainsFunc(r.columnsFor(x.residual), func(column int) bool { return !index.Holds(column) })
 	x.sorted, scan.Reverse = r.orderOf(index)
 	return x
+}
+
+func (r *reading) partitionMatches(scan *Scan) (matches []PartitionMatch) {
+	for _, part := range r.table.PartitionKey {
+		t := r.bestMatch(part)
+		if t == nil {
+			return nil
+		}
+		matches = append(matches, PartitionMatch{t.match(), slices.IndexFunc(scan.Index.Order[:len(scan.Equal)], part.SortsAs)})
+	}
+	return matches
+}
+
+// partitionsRead returns how many partitions a scan may read in all.
+func (s *Scan) partitionsRead() int {
+	return s.countPartitions(func(PartitionMatch) bool { return true })
+}
+
+// partitionsPerRange returns how many it may read for one range.
+func (s *Scan) partitionsPerRange() int {
+	return s.countPartitions(func(m PartitionMatch) bool { return m.Equal < 0 })
+}
+
+func (s *Scan) countPartitions(varies func(PartitionMatch) bool) int {
+	all, read := s.Index.Table.Partitions, 1
+	if s.Index.Local && s.Partition == nil {
+		return all
+	}
+	for _, match := range s.Partition {
+		if match.Query != nil && varies(match) {
+			return all
+		} else if varies(match) {
+			read = min(all, read*len(match.Values))
+		}
+	}
+	return read
 }
 
 // bestMatch returns the equality that leaves a part the fewest values, or nil.
 func (r *reading) bestMatch(part catalog.KeyPart) (best *term) {
 	for _, t := range r.terms {
-		if t.isMatch() && t.fits(0, r.table, part) && (best == nil || t.query == nil && (best.query != nil || len(t.values) < len(best.values))) {
+		if t.isMatch() && t.fits(0, r.relation, part) && (best == nil || t.query == nil && (best.query != nil || len(t.values) < len(best.values))) {
 			best = t
 		}
 	}
@@ -73,10 +119,10 @@ func (r *reading) narrow(scan *Scan, parts []catalog.KeyPart, settled map[*Expr]
 		switch {
 		case t.cmp == IsNot && r.neverNull(t.columns[0], scan):
 			settled[t.condition] = true
-		case len(parts) == 0 || t.isMatch() || !t.fits(0, r.table, parts[0]):
+		case len(parts) == 0 || t.isMatch() || !t.fits(0, r.relation, parts[0]):
 		case t.pattern == nil:
-			var bound Bound
-			bound, settled[t.condition] = t.bound(r.table, parts)
+			bound, exact := t.bound(r.relation, parts)
+			settled[t.condition] = settled[t.condition] || exact
 			scan.Bounds = append(scan.Bounds, bound)
 			if t.cmp != IsNot || len(r.terms) == 1 {
 				scan.narrowed = append(scan.narrowed, t.condition)
@@ -93,18 +139,18 @@ func (r *reading) neverNull(column int, scan *Scan) bool {
 			return true
 		}
 	}
-	return r.table.Fields()[column].NotNull
+	return r.fields[column].NotNull
 }
 
 // isBounded reports whether the scan leaves out more than NULLs.
 func (s *Scan) isBounded() bool {
-	return len(s.Equal) > 0 || s.Pattern != nil || slices.ContainsFunc(s.Bounds, func(b Bound) bool { return len(b.Values) > 0 })
+	return s.Index.Where != "" || len(s.Equal) > 0 || s.Pattern != nil || slices.ContainsFunc(s.Bounds, func(b Bound) bool { return len(b.Values) > 0 })
 }
 
 // orderOf returns how many keys of the wanted order an index delivers, and in which direction.
 func (r *reading) orderOf(index *catalog.Index) (sorted int, reverse bool) {
 	pinned := func(part catalog.KeyPart) bool {
-		return slices.ContainsFunc(r.terms, func(t *term) bool { return t.pins(r.table, part) })
+		return slices.ContainsFunc(r.terms, func(t *term) bool { return t.pins(r.relation, part) })
 	}
 	parts := slices.DeleteFunc(slices.Clone(index.Order), pinned)
 	directed := false
@@ -117,7 +163,7 @@ func (r *reading) orderOf(index *catalog.Index) (sorted int, reverse bool) {
 			continue
 		}
 		if len(parts) == 0 || parts[0].Column != part.Column || parts[0].Collation != part.Collation ||
-			key.NullsHigh && !r.table.Fields()[part.Column].NotNull || directed && reverse != (key.Desc != parts[0].Desc) {
+			key.NullsHigh && !r.fields[part.Column].NotNull || directed && reverse != (key.Desc != parts[0].Desc) {
 			if !directed {
 				return 0, false
 			}
@@ -162,6 +208,8 @@ func (r *reading) costPerKey(x *path) float64 {
 	switch {
 	case x.scan.Index.HoldsRows():
 		return 1
+	case x.scan.Check != nil:
+		return 1 + costGet
 	case x.covering:
 		return 0.9 // entries are shorter than rows
 	}
@@ -172,7 +220,7 @@ func (r *reading) costPerKey(x *path) float64 {
 // build makes a path's operators: the scan, a filter on the entries, the fetch, and a filter on the rows.
 func (r *reading) build(x *path, rows float64) Node {
 	scan, index := x.scan, x.scan.Index
-	scan.rows, scan.indexOnly = x.keys, x.covering && !index.HoldsRows()
+	scan.rows, scan.indexOnly = x.keys, x.covering && !index.HoldsRows() && !index.Async
 	scan.Columns = r.columnsFor(x.residual)
 	if index.HoldsRows() && !scan.isBounded() {
 		scan.Advice = r.advice()
@@ -183,9 +231,7 @@ func (r *reading) build(x *path, rows float64) Node {
 	fetch := &Fetch{Table: r.table, Row: scan.Row}
 	fetch.Columns = slices.DeleteFunc(slices.Clone(scan.Columns), index.Holds)
 	scan.Columns = slices.DeleteFunc(scan.Columns, func(column int) bool { return !index.Holds(column) })
-	for _, part := range r.table.Rows.Parts {
-		scan.Columns = append(scan.Columns, part.Column)
-	}
+	scan.Columns = append(scan.Columns, r.table.Locator()...)
 	onEntry, onRow := r.split(x)
 	fetch.rows = max(rows, x.keys*shareOfAll(onEntry))
 	fetch.Input = filtered(scan, onEntry, fetch.rows)
@@ -212,12 +258,12 @@ func filtered(input Node, conditions []*Expr, rows float64) Node {
 func (r *reading) advice() string {
 	var equal, ranged []string
 	for _, t := range r.terms {
-		column := r.table.Fields()[t.columns[0]]
+		column := r.fields[t.columns[0]]
 		part := catalog.KeyPart{Column: t.columns[0], Collation: t.rules[0].Collation}
-		if t.cmp == IsNot || !t.fits(0, r.table, part) {
+		if t.cmp == IsNot || part.Column >= len(r.slots) || !t.fits(0, r.relation, part) {
 			continue
 		}
-		if slices.ContainsFunc(r.table.AllIndexes(), func(x *catalog.Index) bool { return t.fits(0, r.table, x.Parts[0]) }) {
+		if slices.ContainsFunc(r.table.AllIndexes(), func(x *catalog.Index) bool { return x.Where == "" && t.fits(0, r.relation, x.Parts[0]) }) {
 			return ""
 		}
 		name := parser.Name(column.Name).String() + when(part.Collation != column.Collation, " COLLATE "+part.Collation.String())

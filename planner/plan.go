@@ -74,6 +74,7 @@ type planner struct {
 	expanding  []*catalog.View
 	targets    map[*catalog.Table]*Target
 	stores     int
+	refusal    error    // of a hint that the chosen plan cannot follow
 	watching   *use     // is told of the names that are bound
 	repeats    bool     // the query being optimized may run many times
 	command    *command // whose SQL is being planned, if any
@@ -98,7 +99,7 @@ func (p *planner) finish(root Node, columns []Column) (*Plan, error) {
 		}
 		sub.Root = planned.node
 	}
-	return &Plan{Root: root, Columns: columns, Slots: p.slots, Measured: p.measured}, nil
+	return &Plan{Root: root, Columns: columns, Slots: p.slots, Measured: p.measured}, p.refusal
 }
 
 func (p *planner) statement(statement parser.Statement) (root Node, columns []Column, err error) {
@@ -125,6 +126,8 @@ func (p *planner) statement(statement parser.Statement) (root Node, columns []Co
 		root, err = p.createView(s)
 	case *parser.AlterTable:
 		root, err = p.alterTable(s)
+	case *parser.CreateChangefeed:
+		root, err = p.createChangefeed(s)
 	case *parser.Drop:
 		root, err = p.drop(s)
 	case *parser.Analyze:

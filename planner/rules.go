@@ -62,7 +62,7 @@ func equalitiesToList(tree *joinTree) {
 // outerToInnerJoins frees the order of a LEFT JOIN whose rows of NULLs a condition would drop anyway.
 func outerToInnerJoins(tree *joinTree) {
 	for _, r := range slices.Backward(tree.relations) {
-		if r.optional && slices.ContainsFunc(termsOf(r, tree.conditions), func(t *term) bool { return t.cmp != Is && t.query == nil }) {
+		if r.optional && slices.ContainsFunc(termsOf(r, tree.conditions), func(t *term) bool { return t.cmp != Is && t.query == nil && t.columns[0] < len(r.slots) }) {
 			tree.conditions = append(tree.conditions, r.on...)
 			r.optional, r.on = false, nil
 		}

@@ -59,6 +59,25 @@ func (p *planner) schemaFunction(name string) *function.Table {
 	}}
 }
 
+const indexesView = "sett_indexes"
+
+var indexesColumns = []string{"name", "tbl_name", "kind", "state", "progress", "entries", "size", "lag", "reads"}
+
+func (p *planner) bindIndexReport(alias parser.Name) (joinTree, names) {
+	report := &IndexReport{Slots: p.newSlotList(len(indexesColumns))}
+	for _, table := range p.Schema.Tables() {
+		if table.Name != catalog.SequenceTable {
+			report.Indexes = append(report.Indexes, table.AllIndexes()...)
+		}
+	}
+	report.rows = float64(len(report.Indexes))
+	return treeOf(&relation{slots: report.Slots, fixed: report}), untypedNames(alias, indexesColumns, report.Slots)
+}
+
+func (r *IndexReport) need(slots slotSet) {
+	r.Measures = slots[r.Slots[slices.Index(indexesColumns, "entries")]] || slots[r.Slots[slices.Index(indexesColumns, "size")]]
+}
+
 func textOrNull(s string) value.Value {
 	if s == "" {
 		return value.Null
@@ -81,7 +100,7 @@ func (p *planner) schemaRows(scope catalog.Scope) (rows [][]value.Value) {
 		if table.IsBuiltin() && (table.Name != catalog.SequenceTable || !sequenced) {
 			continue
 		}
-		add("table", table.Name, table.Object, table.ID, table.SQL)
+		add(kindOfTable(table), table.Name, table.Object, table.ID, table.SQL)
 		for _, index := range table.Indexes {
 			add("index", index.Name, table.Object, index.Space, index.SQL)
 		}
@@ -122,7 +141,7 @@ func (p *planner) indexList(name string) (rows [][]value.Value, _ error) {
 	if table := p.Schema.Table(catalog.Anywhere, name); table != nil {
 		for _, index := range slices.Backward(table.Indexes) {
 			rows = append(rows, []value.Value{
-				integer(len(rows)), value.Text(index.Name), value.Bool(index.Unique), value.Text(string(index.Origin)), integer(0),
+				integer(len(rows)), value.Text(index.Name), value.Bool(index.Unique), value.Text(string(index.Origin)), value.Bool(index.Where != ""),
 			})
 		}
 	}
@@ -132,7 +151,11 @@ func (p *planner) indexList(name string) (rows [][]value.Value, _ error) {
 func (p *planner) indexInfo(name string) (rows [][]value.Value, _ error) {
 	if index := p.Schema.Index(catalog.Anywhere, name); index != nil {
 		for i, part := range index.Parts {
-			rows = append(rows, []value.Value{integer(i), integer(part.Column), value.Text(index.Table.Columns[part.Column].Name)})
+			row := []value.Value{integer(i), integer(-2), value.Null} // an expression
+			if part.Expr == "" {
+				row[1], row[2] = integer(part.Column), value.Text(index.Table.Columns[part.Column].Name)
+			}
+			rows = append(rows, row)
 		}
 	}
 	return rows, nil

@@ -216,7 +216,7 @@ func (p *planner) table(name parser.TableName) (*catalog.Table, error) {
 	if p.Schema.View(in, string(name.Name)) != nil {
 		return nil, fmt.Errorf("cannot change %s because it is a view", name.Name)
 	}
-	if p.schemaFunction(string(name.Name)) != nil {
+	if p.schemaFunction(string(name.Name)) != nil || catalog.SameName(string(name.Name), indexesView) {
 		return nil, fmt.Errorf("table %s may not be modified", name.Name)
 	}
 	return nil, p.unknownTable(name.Name)

@@ -53,13 +53,16 @@ func changesChild(action string) bool {
 
 // bareTarget binds a table's defaults and checks.
 func (p *planner) bareTarget(table *catalog.Table) (*Target, error) {
-	t := &Target{Table: table, Row: p.newSlots(len(table.Fields()))}
+	t := &Target{Table: table, Row: p.newSlots(len(table.Fields())), Feeds: p.Schema.Feeds(table)}
+	var err error
+	if t.Indexers, err = p.indexers(table, t.Row); err != nil {
+		return nil, err
+	}
 	s := p.newScope(nil)
 	s.stored = "a DEFAULT"
 	for _, column := range table.Fields() {
 		e := constant(value.Null)
 		if column.Default != "" {
-			var err error
 			if e, err = p.bindText(column.Default, s); err != nil {
 				return nil, fmt.Errorf("default value of column %s: %w", column.Name, err)
 			}
@@ -106,7 +109,10 @@ func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *Refer
 		return ref
 	}
 
-	r := &relation{table: child, alias: child.Name, slots: p.newSlotList(len(child.Fields()))}
+	r, err := p.tableRelation(child)
+	if ref.Broken = err; err != nil {
+		return ref
+	}
 	ref.Row, ref.Key = r.slots[0], p.newSlots(len(ref.ChildColumns))
 	var conditions []*Expr
 	for i, part := range ref.ParentKey.Parts {
@@ -115,8 +121,8 @@ func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *Refer
 		conditions = append(conditions, compare(Eq, held, fieldRef(child, ref.Row, ref.ChildColumns[i])))
 	}
 	w := want{slots: slotSet{}}
-	for _, part := range child.Rows.Parts {
-		w.slots[r.slots[part.Column]] = true
+	for _, column := range child.Locator() {
+		w.slots[r.slots[column]] = true
 	}
 	// Any index on the key will do, so the plan need not follow the child's statistics.
 	blind := &planner{Input: p.Input, measured: []Measurement{{Table: child}}}
@@ -133,6 +139,9 @@ func parentKey(parent *catalog.Table, key catalog.ForeignKey) (*catalog.Index, [
 		return nil, nil
 	}
 	for _, index := range parent.AllIndexes() {
+		if !index.IsPlain() {
+			continue
+		}
 		var columns []int
 		for _, part := range index.Parts {
 			c := parent.Fields()[part.Column]

@@ -85,12 +85,20 @@ func patternTerm(r *relation, c *Expr) *term {
 	return &term{condition: c, columns: []int{column}, rules: []Rule{rule}, values: c.Args[:1], pattern: &Pattern{text, glob}}
 }
 
-// columnIn returns the position in r of the column that e is, or -1.
+// columnIn returns the position in r of the column or indexed expression that e is, or -1.
 func (r *relation) columnIn(e *Expr) int {
-	if e.Op != OpSlot || e.opaque {
+	if e.opaque {
 		return -1
 	}
-	return slices.Index(r.slots, e.Slot)
+	if e.Op == OpSlot {
+		if column := slices.Index(r.slots, e.Slot); column >= 0 {
+			return column
+		}
+	}
+	if i := slices.IndexFunc(r.computed, e.equal); i >= 0 && !e.isFixed() {
+		return len(r.slots) + i
+	}
+	return -1
 }
 
 // precededBy reports whether the expressions can be evaluated once, before r is read.
@@ -104,9 +112,9 @@ func (r *relation) precededBy(exprs ...*Expr) bool {
 }
 
 // fits reports whether the term's i-th column compares as a part of a key sorts.
-func (t *term) fits(i int, table *catalog.Table, part catalog.KeyPart) bool {
+func (t *term) fits(i int, r *relation, part catalog.KeyPart) bool {
 	return t.columns[i] == part.Column &&
-		(t.cmp == IsNot || t.rules[i].agreesWith(table.Fields()[part.Column].Affinity, part.Collation))
+		(t.cmp == IsNot || t.rules[i].agreesWith(r.fields[part.Column].Affinity, part.Collation))
 }
 
 // agreesWith reports whether the rule compares a column's values as they are.
@@ -118,8 +126,8 @@ func (r Rule) agreesWith(affinity value.Affinity, collation value.Collation) boo
 func (t *term) isMatch() bool { return t.cmp == Eq || t.cmp == Is }
 
 // pins reports whether the term leaves a part of a key only one value.
-func (t *term) pins(table *catalog.Table, part catalog.KeyPart) bool {
-	return t.isMatch() && len(t.values) == 1 && t.fits(0, table, part)
+func (t *term) pins(r *relation, part catalog.KeyPart) bool {
+	return t.isMatch() && len(t.values) == 1 && t.fits(0, r, part)
 }
 
 func (t *term) match() Match {
@@ -128,18 +136,18 @@ func (t *term) match() Match {
 
 // bound returns the term as a bound on parts, whose first it fits, and whether
 // every key within the bound meets the term.
-func (t *term) bound(table *catalog.Table, parts []catalog.KeyPart) (b Bound, exact bool) {
+func (t *term) bound(r *relation, parts []catalog.KeyPart) (b Bound, exact bool) {
 	if t.cmp == IsNot {
 		return Bound{}, true
 	}
 	b.Upper, exact = t.cmp == Lt || t.cmp == Le, true
 	for i := range t.columns {
-		if i == len(parts) || !t.fits(i, table, parts[i]) || parts[i].Desc != parts[0].Desc {
+		if i == len(parts) || !t.fits(i, r, parts[i]) || parts[i].Desc != parts[0].Desc {
 			return b, false
 		}
 		b.Values, b.Affinities = append(b.Values, t.values[i]), append(b.Affinities, t.rules[i].Affinity)
 		// (1, NULL) sorts below (1, 2), but is not less than it.
-		exact = exact && (i == 0 || !b.Upper || table.Fields()[t.columns[i]].NotNull)
+		exact = exact && (i == 0 || !b.Upper || r.fields[t.columns[i]].NotNull)
 	}
 	b.Exclusive = t.cmp == Lt || t.cmp == Gt
 	return b, exact

@@ -1,0 +1,181 @@
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+)
+
+// MaxPartitions bounds the partitions of a table.
+const MaxPartitions = 1024
+
+// A local index has two bytes after its space: twice the partition's number. Ranges are
+// worked out in partition 0 and then moved by adding that, which also moves a range's
+// end that lies just past the partition.
+const partitionBytes = 2
+
+// PartitionOf returns the partition of the rows whose partition key, encoded ascending, is key.
+func (t *Table) PartitionOf(key []byte) int {
+	// A CRC is linear, so its low bits alone would deal some regular keys to few partitions.
+	const goldenRatio = 0x9e3779b1
+	return int(uint64(crc32.ChecksumIEEE(key)*goldenRatio) * uint64(t.Partitions) >> 32)
+}
+
+func (t *Table) partitionOfRow(row []value.Value, scratch []byte) int {
+	for _, part := range t.PartitionKey {
+		scratch = part.Append(scratch, row[part.Column])
+	}
+	return t.PartitionOf(scratch)
+}
+
+// HasPartitionKey reports whether rows that are equal in these parts lie in one partition.
+func (t *Table) HasPartitionKey(parts []KeyPart) bool {
+	return !slices.ContainsFunc(t.PartitionKey, func(needed KeyPart) bool { return !slices.ContainsFunc(parts, needed.SortsAs) })
+}
+
+// moveTo changes a key of partition 0 into that of another.
+func (x *Index) moveTo(key []byte, partition int) []byte {
+	at := key[len(x.space):]
+	binary.BigEndian.PutUint16(at, binary.BigEndian.Uint16(at)+uint16(2*partition))
+	return key
+}
+
+// A Reader reads an index as one ordered range of keys, however it is partitioned.
+// The keys that it takes start with the index's Prefix.
+type Reader struct {
+	store      kv.Reader
+	index      *Index
+	partitions []int
+}
+
+// Reader reads these partitions, or all if there are none.
+func (x *Index) Reader(store kv.Reader, partitions []int) Reader {
+	if len(partitions) == 0 {
+		partitions = x.partitions
+	}
+	return Reader{store, x, partitions}
+}
+
+// Seeks is how many places in the store a Get or Scan looks at.
+func (r Reader) Seeks() int { return max(1, len(r.partitions)) }
+
+func (r Reader) in(partition int, keys kv.Range) kv.Range {
+	return kv.Range{Start: r.index.moveTo(bytes.Clone(keys.Start), partition), End: r.index.moveTo(bytes.Clone(keys.End), partition)}
+}
+
+// Get looks a key up, and returns it as it is stored.
+func (r Reader) Get(key []byte) (stored, record []byte, found bool, err error) {
+	if !r.index.Local {
+		record, found, err = r.store.Get(key)
+		return key, record, found, err
+	}
+	for i := 0; i < len(r.partitions) && !found && err == nil; i++ {
+		stored = r.index.moveTo(append(append(stored[:0], r.index.prefix...), r.index.Suffix(key)...), r.partitions[i])
+		record, found, err = r.store.Get(stored)
+	}
+	return stored, record, found, err
+}
+
+// Scan opens a cursor, which merges the partitions in order.
+func (r Reader) Scan(keys kv.Range, reverse bool) kv.Cursor {
+	switch {
+	case !r.index.Local:
+		return r.store.Scan(keys, reverse)
+	case len(r.partitions) == 1:
+		return r.store.Scan(r.in(r.partitions[0], keys), reverse)
+	}
+	m := &merger{index: r.index, reverse: reverse}
+	for _, partition := range r.partitions {
+		m.all = append(m.all, r.store.Scan(r.in(partition, keys), reverse))
+	}
+	return m
+}
+
+// Count returns the number of a ranked index's keys in a range.
+func (r Reader) Count(ctx context.Context, keys kv.Range) (int64, error) {
+	if !r.index.Local {
+		return r.store.Count(ctx, r.index.space, keys)
+	}
+	total, _, _, err := r.census(ctx, keys)
+	return total, err
+}
+
+// census counts a range in all partitions, and finds the one that has the most of it.
+func (r Reader) census(ctx context.Context, keys kv.Range) (total, most int64, fullest int, err error) {
+	for _, partition := range r.partitions {
+		n, err := r.store.Count(ctx, r.index.space, r.in(partition, keys))
+		if err != nil {
+			return 0, 0, 0, err
+		}
+		if total += n; n > most {
+			most, fullest = n, partition
+		}
+	}
+	return total, most, fullest, nil
+}
+
+// ScanFrom is Scan without the first skip keys of a ranked index.
+func (r Reader) ScanFrom(ctx context.Context, keys kv.Range, reverse bool, skip int64) (kv.Cursor, error) {
+	if r.index.Local && len(r.partitions) == 1 {
+		keys = r.in(r.partitions[0], keys)
+	}
+	if len(r.partitions) <= 1 {
+		return r.store.ScanFrom(ctx, r.index.space, keys, reverse, skip), nil
+	}
+	keys, skip, err := r.closeIn(ctx, keys, reverse, skip)
+	if err != nil {
+		return nil, err
+	}
+	cursor := r.Scan(keys, reverse)
+	for skip > 0 && cursor.Next() {
+		skip--
+	}
+	return cursor, nil
+}
+
+// closeIn cuts keys off the near end of a range until few are left to skip. Hashing
+// spreads keys evenly, so the key that is as far into one partition as the goal is
+// into the whole lies near the goal. Counting says on which side, and how near.
+func (r Reader) closeIn(ctx context.Context, keys kv.Range, reverse bool, skip int64) (kv.Range, int64, error) {
+	window := keys // holds the goal
+	for skip > int64(16*len(r.partitions)) {
+		total, most, fullest, err := r.census(ctx, window)
+		if err != nil || skip >= total {
+			return kv.Range{Start: keys.End, End: keys.End}, 0, err
+		}
+		probe := r.store.ScanFrom(ctx, r.index.space, r.in(fullest, window), reverse, int64(float64(skip)/float64(total)*float64(most)))
+		if !probe.Next() {
+			defer probe.Close()
+			return keys, skip, probe.Err()
+		}
+		pivot := slices.Concat(r.index.prefix, r.index.Suffix(probe.Key()))
+		probe.Close()
+
+		below, above := kv.Range{Start: window.Start, End: pivot}, kv.Range{Start: append(slices.Clip(pivot), 0), End: window.End}
+		near, far := below, above
+		if reverse {
+			near, far = above, below
+		}
+		before, _, _, err := r.census(ctx, near)
+		switch {
+		case err != nil:
+			return keys, skip, err
+		case before > skip:
+			window = near
+			continue
+		case before == skip: // the pivot is the goal, and stays in
+			far, before = kv.Range{Start: pivot, End: above.Start}, before-1
+		}
+		if window, skip = far, skip-before-1; reverse {
+			keys.End = far.End
+		} else {
+			keys.Start = far.Start
+		}
+	}
+	return keys, skip, nil
+}

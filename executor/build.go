@@ -1,0 +1,225 @@
+package executor
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/planner"
+)
+
+// sortEntries gives put the entries of all the rows that r has, in order.
+// They load faster so, and duplicates meet.
+func (m *machine) sortEntries(r kv.Reader, x *indexer, progress *catalog.Build, put func(key, record []byte)) {
+	table := x.Table
+	sorted := m.newSorter()
+	defer sorted.close()
+	columns := slices.Concat(x.Include, table.Locator())
+	for _, part := range x.Parts {
+		columns = append(columns, part.Column)
+	}
+	decoder, row := table.Rows.NewDecoder(columns), make([]value.Value, len(table.Fields()))
+	if !x.IsPlain() {
+		decoder = table.Rows.NewRowDecoder()
+	}
+	var entry catalog.Entry
+	var count int64
+	for key, record := range m.entries(r, table.Rows) {
+		progress.Scanned.Add(1)
+		if m.check(decoder.Decode(key, record, row)) && x.encode(&entry, row) != nil && m.check(x.checkSize(&entry)) {
+			sorted.add(entry.Key, entry.Record)
+			count++
+		}
+	}
+	sorted.finish()
+	progress.Sorted.Store(count)
+	for previous := []byte(nil); sorted.next(); previous = append(previous[:0], sorted.key...) {
+		if bytes.Equal(sorted.key, previous) {
+			m.refuseEntry(r, x, sorted.key, sorted.record)
+			return
+		}
+		put(sorted.key, sorted.record)
+		progress.Loaded.Add(1)
+	}
+}
+
+// refuseEntry reports that an entry of a row in r has the key of another.
+func (m *machine) refuseEntry(r kv.Reader, x *indexer, key, record []byte) {
+	table := x.Table
+	held := make([]value.Value, len(table.Fields()))
+	if m.check(x.NewRowDecoder().Decode(key, record, held)) {
+		if row := m.loadRow(r, table, table.Rows.NewRowDecoder(), rowKey(table, held)); row != nil {
+			m.refuseDuplicate("", x, row)
+		}
+	}
+}
+
+// A Builder makes an index while writers go on. It loads the entries of a snapshot, and
+// then, from one snapshot to the next, corrects those of the rows that the writers have changed.
+type Builder struct {
+	machine
+	store   kv.Store
+	build   *catalog.Build
+	indexer *indexer
+	decoder *catalog.Decoder
+	// base is the state of the table that the index now matches.
+	base kv.Snapshot
+}
+
+// NewIndexOf returns the index that a plan adds to a table, or nil if it does something else.
+func NewIndexOf(plan *planner.Plan) *planner.Indexer {
+	if define, ok := plan.Root.(*planner.Define); ok && len(define.Build) == 1 && define.Build[0].Index.Space == 0 {
+		return define.Build[0]
+	}
+	return nil
+}
+
+// NewBuilder prepares a build that has been started for the plan's new index. It must be closed.
+func NewBuilder(ctx context.Context, env Env, store kv.Store, plan *planner.Plan, build *catalog.Build) *Builder {
+	b := &Builder{store: store, build: build, decoder: build.Index.Table.Rows.NewRowDecoder()}
+	b.init(plan.Slots, nil)
+	b.reset(ctx, env)
+	b.indexer = b.newIndexer(NewIndexOf(plan))
+	b.indexer.Index = build.Index
+	return b
+}
+
+// Run does all that needs no turn. What is left is for the plan, run with the builder in its Env.
+func (b *Builder) Run() error {
+	const (
+		loadedAtOnce = 1000
+		// The replay ends when so few rows are left that writers will hardly notice, or stops gaining on them.
+		fewRows    = 200
+		mostRounds = 50
+	)
+	var err error
+	if b.base, err = b.store.Snapshot(); err != nil {
+		return err
+	}
+	var pairs []kv.Pair
+	b.sortEntries(b.base, b.indexer, b.build, func(key, record []byte) {
+		if pairs = append(pairs, kv.Pair{Key: bytes.Clone(key), Value: bytes.Clone(record)}); len(pairs) == loadedAtOnce {
+			b.check(b.store.Load(b.base, pairs))
+			pairs = pairs[:0]
+		}
+	})
+	b.check(b.store.Load(b.base, pairs))
+
+	for round := 0; round < mostRounds && b.err == nil && b.build.Lag() > fewRows; round++ {
+		var next kv.Snapshot
+		changed := b.build.Changed(func() { next, err = b.store.Snapshot() })
+		if err != nil {
+			return err
+		}
+		if pairs := b.corrections(changed, next); b.err == nil {
+			b.check(b.store.Load(next, pairs))
+		}
+		b.base.Close()
+		b.base = next
+	}
+	return b.err
+}
+
+// corrections returns, in order, the writes that take the index from base to next.
+func (b *Builder) corrections(rowKeys []string, next kv.Reader) []kv.Pair {
+	x := b.indexer
+	entryIn := func(r kv.Reader, rowKey string) *catalog.Entry {
+		return x.encode(&catalog.Entry{}, b.loadRow(r, x.Table, b.decoder, []byte(rowKey)))
+	}
+	writes := map[string]kv.Pair{}
+	var added []*catalog.Entry
+	for i := 0; i < len(rowKeys) && b.tick(); i++ {
+		old, entry := entryIn(b.base, rowKeys[i]), entryIn(next, rowKeys[i])
+		if sameEntry(old, entry) {
+			continue
+		}
+		if old != nil {
+			writes[string(old.Key)] = kv.Pair{Key: old.Key, Delete: true}
+		}
+		if entry != nil && b.check(x.checkSize(entry)) {
+			added = append(added, entry)
+		}
+	}
+	// All old entries have gone by now, so two rows may have swapped their unique values.
+	for _, entry := range added {
+		earlier, rewritten := writes[string(entry.Key)]
+		taken := rewritten && !earlier.Delete
+		if !rewritten && entry.Exclusive {
+			_, taken = b.get(next, entry.Key)
+		}
+		if taken {
+			b.refuseEntry(next, x, entry.Key, entry.Record)
+		}
+		writes[string(entry.Key)] = kv.Pair{Key: entry.Key, Value: entry.Record}
+	}
+	return slices.SortedFunc(maps.Values(writes), func(a, b kv.Pair) int { return bytes.Compare(a.Key, b.Key) })
+}
+
+// fits reports whether the table still has the columns that the index was built from.
+func (b *Builder) fits(table *catalog.Table) bool {
+	built := b.build.Index.Table
+	return built.ID == table.ID &&
+		slices.EqualFunc(built.Columns, table.Columns, func(x, y catalog.Column) bool { return x.ID == y.ID && x.Name == y.Name })
+}
+
+// finish makes the last corrections in the transaction that publishes the index.
+func (b *Builder) finish(tx kv.Tx, edit *catalog.Edit) error {
+	for _, pair := range b.corrections(b.build.Changed(func() {}), tx) {
+		if pair.Delete {
+			b.check(tx.Delete(pair.Key))
+		} else {
+			b.check(tx.Put(pair.Key, pair.Value))
+		}
+	}
+	b.check(edit.Adopt(b.build))
+	return b.err
+}
+
+// Close frees the builder's snapshot.
+func (b *Builder) Close() {
+	if b.base != nil {
+		b.base.Close()
+	}
+}
+
+// logChange notes a changed row for each index that is being built on its table.
+func (w *writer) logChange(old, row []value.Value) {
+	for _, build := range w.m.Catalog.Builds() {
+		if build.Index.Table.ID != w.table.ID {
+			continue
+		}
+		s := w.m.Session
+		if s.logged == nil {
+			s.logged = map[*catalog.Build][]string{}
+		}
+		for _, changed := range [][]value.Value{old, row} {
+			if changed != nil {
+				s.logged[build] = append(s.logged[build], string(rowKey(w.table, changed)))
+			}
+		}
+		s.logged[build] = dropRepeatedLast(s.logged[build])
+	}
+}
+
+func dropRepeatedLast(keys []string) []string {
+	if n := len(keys); n > 1 && keys[n-1] == keys[n-2] {
+		return keys[:n-1]
+	}
+	return keys
+}
+
+// Commit commits a transaction, and tells the builds and the applier what it left for them.
+func (s *Session) Commit(tx kv.Tx, c *catalog.Catalog) error {
+	for build, rowKeys := range s.logged {
+		defer build.Log(rowKeys)()
+	}
+	err := tx.Commit()
+	if s.posted > 0 {
+		c.Posted(s.posted)
+	}
+	return err
+}

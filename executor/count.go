@@ -1,0 +1,51 @@
+package executor
+
+import (
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/planner"
+)
+
+// count returns the number of a ranked index's keys in r.
+func (m *machine) count(reader catalog.Reader, r kv.Range) int64 {
+	if isEmpty(r) {
+		return 0
+	}
+	m.seeks += int64(reader.Seeks())
+	n, err := reader.Count(m.ctx, r)
+	m.check(err)
+	return n
+}
+
+type count struct {
+	m      *machine
+	plan   *planner.Count
+	ranges *ranges
+	tally  *catalog.Tally
+	done   bool
+}
+
+func (m *machine) newCount(plan *planner.Count) *count {
+	return &count{m: m, plan: plan, ranges: m.newRanges(plan.Scan)}
+}
+
+func (c *count) open()  { c.done = false }
+func (c *count) close() {}
+
+func (c *count) next() bool {
+	if c.done {
+		return false
+	}
+	c.done = true
+	var total int64
+	c.ranges.open()
+	c.m.countRead(&c.tally, c.plan.Scan.Index)
+	for r, ok := c.ranges.next(); ok && c.m.tick(); r, ok = c.ranges.next() {
+		total += c.m.count(c.ranges.reader(c.m.Reader), r)
+	}
+	for _, slot := range c.plan.Slots {
+		c.m.values[slot] = value.Int(total)
+	}
+	return c.m.err == nil
+}

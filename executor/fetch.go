@@ -1,0 +1,45 @@
+package executor
+
+import (
+	"fmt"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+type fetch struct {
+	over
+	source
+	rows    *catalog.Index
+	decoder *catalog.Decoder
+	row     []value.Value
+	entry   catalog.Entry
+}
+
+func (m *machine) newFetch(plan *planner.Fetch) *fetch {
+	rows := plan.Table.Rows
+	return &fetch{
+		over: over{m.compile(plan.Input)}, source: source{m, m.live},
+		rows: rows, decoder: rows.NewDecoder(plan.Columns), row: m.row(plan.Row, len(plan.Table.Fields())),
+	}
+}
+
+func (f *fetch) skip(rows int64) { skip(f.input, rows) }
+
+func (f *fetch) next() bool {
+	if !f.input.next() {
+		return false
+	}
+	f.rows.EncodeKey(&f.entry, f.row)
+	record, found := f.m.get(f.reader(), f.entry.Key)
+	if !found {
+		return f.m.check(errNoRow(f.rows.Table))
+	}
+	return f.m.check(f.decoder.Decode(f.entry.Key, record, f.row))
+}
+
+func errNoRow(table *catalog.Table) error {
+	return fmt.Errorf("%w: an index of %s has an entry without a row; run PRAGMA integrity_check", sqlerr.ErrCorrupt, table.Name)
+}

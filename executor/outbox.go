@@ -1,0 +1,79 @@
+package executor
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"unicode/utf8"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner"
+)
+
+// outbox returns the writer of a change feed, or of an asynchronous index's events.
+func (m *machine) outbox(table *catalog.Table) *writer {
+	return m.newWriter(&planner.Target{Table: table})
+}
+
+// post adds an event to an outbox. NULL stands for what is absent.
+func (w *writer) post(old, new value.Value) {
+	if w.touch(); w.lastEvent == 0 {
+		var err error
+		w.lastEvent, err = catalog.LastEvent(w.m.Tx, w.table)
+		w.m.check(err)
+	}
+	op := "update"
+	if old.IsNull() {
+		op = "insert"
+	} else if new.IsNull() {
+		op = "delete"
+	}
+	w.lastEvent++
+	w.write(nil, []value.Value{value.Int(w.lastEvent), value.Text(op), old, new})
+}
+
+func (w *writer) saveLastEvent() {
+	if w.lastEvent != 0 && w.m.err == nil {
+		w.m.written++
+		w.m.check(catalog.SetLastEvent(w.m.Tx, w.table, w.lastEvent))
+	}
+}
+
+func entryAsEvent(e *catalog.Entry) value.Value {
+	if e == nil {
+		return value.Null
+	}
+	return e.AsEvent()
+}
+
+// rowAsJSON returns a row as an object from which it can be made again exactly. A
+// table without a primary key adds the rowid, since nothing else tells its rows apart.
+func rowAsJSON(table *catalog.Table, row []value.Value) value.Value {
+	if row == nil {
+		return value.Null
+	}
+	if table.PrimaryKey() != nil || table.Column("rowid") >= 0 {
+		row = row[:len(table.Columns)]
+	}
+	var object []byte
+	for i, v := range row {
+		object = append(appendJSON(append(object, ','), value.Text(table.Fields()[i].Name)), ':')
+		object = appendJSON(object, v)
+	}
+	object[0] = '{'
+	return value.Text(string(append(object, '}')))
+}
+
+func appendJSON(dst []byte, v value.Value) []byte {
+	switch kind := v.Kind(); {
+	case kind == value.KindNull:
+		return append(dst, "null"...)
+	case kind == value.KindInt || kind == value.KindReal:
+		return append(dst, v.SQL()...)
+	case kind == value.KindText && utf8.ValidString(v.Text()):
+		quoted, _ := json.Marshal(v.Text()) // a string always has an encoding
+		return append(dst, quoted...)
+	default: // bytes that JSON has no way to write
+		return append(hex.AppendEncode(append(dst, `{"`+kind.String()+`":"`...), []byte(v.Text())), `"}`...)
+	}
+}

@@ -1,0 +1,88 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+func (p *planner) createIndex(s *parser.CreateIndex) (Node, error) {
+	table, err := p.alterableTable(parser.TableName{Schema: s.Name.Schema, Name: s.Table})
+	if err != nil {
+		return nil, err
+	}
+	name := string(s.Name.Name)
+	if exists, err := p.checkNewName("index", table.Scope(), name, s.IfNotExists); exists || err != nil {
+		return nothingToDo(), err
+	}
+	index, err := defineIndex(table, s, p.definitionText())
+	if err != nil {
+		return nil, err
+	}
+	table = table.Clone()
+	table.Indexes = append(table.Indexes, index)
+	if err := table.Link(); err != nil {
+		return nil, err
+	}
+	indexer, err := p.indexer(index, p.newSlots(len(table.Fields())))
+	return &Define{label: "Create index " + name, PutTables: []*catalog.Table{table}, Build: []*Indexer{indexer}}, err
+}
+
+func defineIndex(table *catalog.Table, s *parser.CreateIndex, sql string) (_ *catalog.Index, err error) {
+	index := &catalog.Index{
+		Name: string(s.Name.Name), Unique: s.Unique, Ranked: s.Ranked, Async: s.Async, Origin: catalog.OriginCreateIndex, SQL: sql,
+	}
+	if index.Parts, err = keyParts(table, s.Columns); err != nil {
+		return nil, err
+	}
+	for _, name := range s.Include {
+		column, err := columnOf(table, name)
+		if err != nil {
+			return nil, err
+		}
+		index.Include = append(index.Include, column)
+	}
+	if s.Where != nil {
+		index.Where = s.Where.String()
+	}
+	index.Local = canBeLocal(table, index) && !s.Global
+	switch {
+	case s.Unique && s.Async:
+		return nil, errors.New("an index cannot be UNIQUE and ASYNC: it would find a duplicate only after that had been committed")
+	case s.Local && !index.Local && table.Partitions > 0:
+		return nil, errors.New("a UNIQUE index without the partition key cannot be LOCAL: duplicates could lie in different partitions")
+	}
+	return index, nil
+}
+
+func canBeLocal(table *catalog.Table, index *catalog.Index) bool {
+	return table.Partitions > 0 && (!index.Unique || table.HasPartitionKey(index.Parts))
+}
+
+func keyParts(table *catalog.Table, terms []parser.OrderTerm) (parts []catalog.KeyPart, err error) {
+	for _, term := range terms {
+		part := catalog.KeyPart{Column: -1, Desc: term.Desc}
+		switch e := withoutCollate(term.Expr).(type) {
+		case *parser.ColumnRef:
+			if e.Table != "" {
+				return nil, fmt.Errorf("a key names its columns without their table: %s", e)
+			}
+			if part.Column, err = columnOf(table, e.Column); err != nil {
+				return nil, err
+			}
+			part.Collation = table.Columns[part.Column].Collation
+		default:
+			part.Expr = e.String()
+		}
+		if collate, ok := term.Expr.(*parser.Collate); ok {
+			if part.Collation, err = value.CollationNamed(string(collate.Collation)); err != nil {
+				return nil, err
+			}
+		}
+		parts = append(parts, part)
+	}
+	return parts, nil
+}

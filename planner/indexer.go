@@ -1,0 +1,150 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/value"
+)
+
+// An Indexer is an index with its condition and expressions bound over the row in the slots from Row on.
+type Indexer struct {
+	Index *catalog.Index
+	Row   Slot
+	Where *Expr   // nil if every row has an entry
+	Exprs []*Expr // one for each part; nil for a column
+}
+
+func (p *planner) indexer(index *catalog.Index, row Slot) (x *Indexer, err error) {
+	x = &Indexer{Index: index, Row: row}
+	if index.IsPlain() {
+		return x, nil
+	}
+	s := p.newScope(nil)
+	s.stored, s.names = "an index", namesOf(tableSource(index.Table, "", row))
+	s.sources[0].rowid = nil
+	bind := func(sql string) (e *Expr) {
+		if sql != "" && err == nil {
+			if e, err = p.bindText(sql, s); err == nil {
+				err = checkUnchanging(e)
+			}
+		}
+		return e
+	}
+	x.Where = bind(index.Where)
+	for _, part := range index.Parts {
+		x.Exprs = append(x.Exprs, bind(part.Expr))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("index %s: %w", index.Name, err)
+	}
+	return x, nil
+}
+
+func (p *planner) indexers(table *catalog.Table, row Slot) ([]*Indexer, error) {
+	var all []*Indexer
+	for _, index := range table.AllIndexes() {
+		x, err := p.indexer(index, row)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, x)
+	}
+	return all, nil
+}
+
+// checkUnchanging refuses an expression whose value can change while its row does not.
+// A date function of a column passes; the executor refuses a row that makes it read the clock.
+func checkUnchanging(e *Expr) error {
+	if e.Func != nil && e.Func.Stability != function.Immutable {
+		readsClock := slices.ContainsFunc(e.Args, func(arg *Expr) bool {
+			return slices.Contains([]string{"now", "localtime", "utc", "subsec", "subsecond"}, strings.ToLower(arg.Value.Text())) &&
+				(arg == e.Args[0] || !strings.HasPrefix(strings.ToLower(arg.Value.Text()), "subsec"))
+		})
+		if e.Func.Stability == function.Volatile || e.isFixed() || readsClock {
+			return fmt.Errorf("%s is non-deterministic: its value can change by itself", e)
+		}
+	}
+	for _, arg := range e.Args {
+		if err := checkUnchanging(arg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tableRelation gives a table slots, and binds its indexes over them.
+func (p *planner) tableRelation(table *catalog.Table) (r *relation, err error) {
+	r = &relation{table: table, alias: table.Name, slots: p.newSlotList(len(table.Fields())), fields: table.Fields()}
+	if r.indexers, err = p.indexers(table, r.slots[0]); err != nil || len(table.Expressions) == 0 {
+		return r, err
+	}
+	r.computed = make([]*Expr, len(table.Expressions))
+	r.fields = slices.Concat(r.fields, make([]catalog.Column, len(r.computed)))
+	for _, x := range r.indexers {
+		for i, e := range x.Exprs {
+			if position := x.Index.Parts[i].Column; e != nil {
+				r.computed[position-len(r.slots)] = e
+				r.fields[position] = catalog.Column{Name: e.String(), Affinity: e.affinity}
+			}
+		}
+	}
+	return r, nil
+}
+
+// implied reports whether every row that meets the conditions has an entry in a partial index.
+func (r *relation) implied(where *Expr, conditions []*Expr) bool {
+	return !slices.ContainsFunc(where.operands(OpAnd), func(needed *Expr) bool {
+		return !slices.ContainsFunc(conditions, func(c *Expr) bool { return r.implies(c, needed) })
+	})
+}
+
+// implies reports whether needed is true wherever c is. It may miss a case, but is never wrong.
+func (r *relation) implies(c, needed *Expr) bool {
+	if c.equal(needed) {
+		return true
+	}
+	if needed.Op == OpOr && slices.ContainsFunc(needed.Args, func(branch *Expr) bool { return r.implied(branch, c.operands(OpAnd)) }) {
+		return true
+	}
+	if c.Op == OpOr {
+		return !slices.ContainsFunc(c.Args, func(branch *Expr) bool { return !r.implied(needed, branch.operands(OpAnd)) })
+	}
+	have, want := termOf(r, c), termOf(r, needed)
+	if have == nil || want == nil || have.columns[0] != want.columns[0] || have.cmp == Is {
+		return false
+	}
+	if want.cmp == IsNot {
+		return true // no comparison holds for NULL
+	}
+	if !have.isOfConstants() || !want.isOfConstants() || have.rules[0] != want.rules[0] {
+		return false
+	}
+	return !slices.ContainsFunc(have.values, func(a *Expr) bool {
+		return !slices.ContainsFunc(want.values, func(b *Expr) bool { return within(have.cmp, a.Value, want.cmp, b.Value, want.rules[0]) })
+	})
+}
+
+func (t *term) isOfConstants() bool {
+	return len(t.columns) == 1 && t.query == nil && t.pattern == nil && t.cmp != IsNot &&
+		!slices.ContainsFunc(t.values, func(e *Expr) bool { return e.Op != OpConst || e.Value.IsNull() })
+}
+
+// within reports whether "x have a" implies "x want b".
+func within(have Cmp, a value.Value, want Cmp, b value.Value, rule Rule) bool {
+	order := value.Compare(rule.Affinity.ForComparison(a), rule.Affinity.ForComparison(b), rule.Collation)
+	if want == Lt || want == Le {
+		have, want, order = have.flipped(), want.flipped(), -order
+	}
+	switch {
+	case want == Eq || want == Is:
+		return have == Eq && order == 0
+	case have == Lt || have == Le:
+		return false
+	default:
+		return order > 0 || order == 0 && (want == Ge || have == Gt)
+	}
+}
