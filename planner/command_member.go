@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"math"
+
 	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
@@ -108,7 +110,7 @@ func zrandmember(c *command) rows {
 	if single {
 		c.assume("count", value.Int(-1))
 	} else {
-		word, most := c.next(), int64(1<<63-1)
+		word, most := c.next(), int64(math.MaxInt64)
 		if c.withScores = c.accept("WITHSCORES"); c.withScores {
 			most /= 2 // the reply has two values for each
 		}

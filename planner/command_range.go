@@ -36,6 +36,7 @@ const (
 const (
 	withinScores  = ` WHERE key = arg.key AND score BETWEEN arg.min AND arg.max`
 	withinMembers = ` WHERE key = arg.key AND member >= arg.min AND member < arg.max`
+	page          = ` LIMIT iif(arg.offset < 0, 0, arg.count) OFFSET arg.offset`
 )
 
 // A span is a range of one set.
@@ -93,13 +94,14 @@ func (s span) read(c *command) rows {
 		}
 	}
 	c.refuseIf(c.withScores && s.by == byLex, "syntax error, WITHSCORES not supported in combination with BYLEX")
-	limit := when(count != nil, ` LIMIT iif(arg.offset < 0, 0, arg.count) OFFSET arg.offset`)
 	var tail string
 	switch {
 	case s.by == byScore:
-		tail = s.from.order() + limit
+		tail = s.from.order() + when(count != nil, page)
+	case s.by == byLex && count != nil:
+		return s.from.lexPage(c, s.between(c, first, last))
 	case s.by == byLex:
-		tail = ` ORDER BY member` + s.from.desc() + limit
+		tail = ` ORDER BY member` + s.from.desc()
 	case count != nil: // Redis takes a count of -1 for no LIMIT at all
 		c.define("count", *count, redis.Between(-1, -1, "syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX"))
 	}
@@ -117,14 +119,27 @@ func zcount(c *command) rows {
 	return c.sql(`SELECT count(*) FROM` + span{by: byScore}.takeRange(c)).asCount()
 }
 
-// zlexcount can count by rank where all scores are equal, since the ranked index is then in the members' order.
+// sharedScore is the score that all members of the set have, or else NULL. With one, as lex
+// ranges are meant to be used, the ranked index is in the members' order and can count and seek them.
+const (
+	sharedScore = `SELECT iif(low = high, low) AS score FROM (SELECT
+		(SELECT min(score) FROM` + inScoreOrder + `WHERE key = arg.key) AS low,
+		(SELECT max(score) FROM` + inScoreOrder + `WHERE key = arg.key) AS high)`
+	rankedMembers = inScoreOrder + withinMembers + ` AND score = shared.score`
+)
+
 func zlexcount(c *command) rows {
 	walked := span{by: byLex}.takeRange(c)
-	return c.sql(`SELECT
-			(SELECT min(score) FROM`+inScoreOrder+`WHERE key = arg.key) AS low,
-			(SELECT max(score) FROM`+inScoreOrder+`WHERE key = arg.key) AS high`).
-		forEach("scores", `SELECT iif(scores.low = scores.high,
-			(SELECT count(*) FROM`+inScoreOrder+withinMembers+` AND score = scores.low),
-			(SELECT count(*) FROM`+walked+`))`).
+	return c.sql(sharedScore).
+		forEach("shared", `SELECT iif(shared.score IS NULL, (SELECT count(*) FROM`+walked+`), (SELECT count(*) FROM`+rankedMembers+`))`).
 		asCount()
+}
+
+// lexPage runs one of two queries, whichever the set allows. The other has a limit of 0 or a NULL score.
+func (d direction) lexPage(c *command, walked string) rows {
+	columns, order := `SELECT member`+c.scoreColumn(), ` ORDER BY member`+d.desc()
+	return c.sql(sharedScore).forEach("shared", `
+		SELECT * FROM (`+columns+` FROM`+rankedMembers+order+page+`)
+		UNION ALL
+		SELECT * FROM (`+columns+` FROM`+walked+order+` LIMIT iif(arg.offset < 0 OR shared.score NOTNULL, 0, arg.count) OFFSET arg.offset)`)
 }
