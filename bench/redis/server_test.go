@@ -1,0 +1,57 @@
+// Package redis_test compares Sett's sorted-set commands with a real Redis.
+package redis_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// startRedis runs a server that only this test can reach.
+func startRedis(t *testing.T) *redis.Client {
+	t.Helper()
+	program, err := exec.LookPath("redis-server")
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+	dir := t.TempDir()
+	socket := filepath.Join(dir, "s")
+	// Sets of up to eight members get one of Redis's two encodings, and larger ones the other.
+	server := exec.CommandContext(t.Context(), program, "--port", "0", "--unixsocket", socket, "--unixsocketperm", "700",
+		"--dir", dir, "--save", "", "--loglevel", "warning", "--zset-max-listpack-entries", "8",
+		"--hz", "500") // so that short timeouts end on time
+	var log strings.Builder
+	server.Stdout, server.Stderr = &log, &log
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = server.Wait() // the test's context has killed it
+		if t.Failed() {
+			t.Log(log.String())
+		}
+	})
+
+	client := redis.NewClient(&redis.Options{
+		Network: "unix", Addr: socket, Protocol: 2, ReadTimeout: time.Minute, MaxRetries: -1, DisableIdentity: true,
+	})
+	t.Cleanup(func() { client.Close() })
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		if _, err = os.Stat(socket); err == nil {
+			err = client.Ping(t.Context()).Err()
+		}
+		if err == nil {
+			return client
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("redis-server did not start: %v", err)
+		}
+	}
+}
