@@ -99,6 +99,8 @@ func (m *machine) evalOperator(e *planner.Expr, args []eval) eval {
 		}
 	case planner.OpCast:
 		return func() value.Value { return value.Cast(args[0](), e.Rule.Affinity) }
+	case planner.OpUnmark:
+		return func() value.Value { return unmarked(args[0]()) }
 	case planner.OpCall:
 		return m.evalCall(e, args)
 	case planner.OpNegate:
@@ -115,6 +117,14 @@ func (m *machine) evalOperator(e *planner.Expr, args []eval) eval {
 		operate, l, r := arithmetic[e.Op], args[0], args[1]
 		return func() value.Value { return operate(l(), r()) }
 	}
+}
+
+// unmarked makes plain text of a JSON function's result, as leaving a query does.
+func unmarked(v value.Value) value.Value {
+	if v.IsJSON() {
+		return value.Text(v.Text())
+	}
+	return v
 }
 
 func not(v value.Value) value.Value {

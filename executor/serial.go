@@ -52,6 +52,9 @@ func (w *writer) assignKeys(row []value.Value) (newKey bool) {
 		row[index.Parts[0].Column] = value.Int(highest + 1)
 		newKey = newKey || index.HoldsRows()
 	}
+	if w.table.Autoincrement {
+		w.useUp(value.AffinityInteger.Apply(row[w.integerKey]))
+	}
 	return newKey
 }
 
@@ -85,10 +88,13 @@ func (w *writer) noteSerials(old, row []value.Value) {
 			s.empty, s.highest = false, row[column].Int()
 		}
 	}
-	if w.table.Autoincrement && old == nil {
-		if s, key := w.readSequence(), row[w.integerKey].Int(); key > s.highest {
-			s.highest, s.raised = key, true
-		}
+}
+
+// useUp keeps AUTOINCREMENT from assigning a key, even if its row is then skipped or becomes an update.
+func (w *writer) useUp(key value.Value) {
+	w.touch()
+	if s := w.readSequence(); key.Kind() == value.KindInt && key.Int() > s.highest {
+		s.highest, s.raised = key.Int(), true
 	}
 }
 

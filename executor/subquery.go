@@ -73,7 +73,9 @@ func (m *machine) evalFirstRow(e *planner.Expr) eval {
 	sub, result := m.subquery(e.Query), m.row(e.Slot, len(e.Query.Slots))
 	return func() value.Value {
 		if row := sub.firstRow(); row != nil {
-			copy(result, row)
+			for i, v := range row {
+				result[i] = unmarked(v)
+			}
 		} else {
 			clear(result)
 		}

@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
@@ -78,8 +79,11 @@ func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*Expr, erro
 			q.volatile = true
 		}
 	}
-	return newExpr(Expr{Op: OpCall, Func: scalar, Args: args, Rule: Rule{Collation: collationOf(args)}}), nil
+	t := typing{json: givesJSON(name)}
+	return newExpr(Expr{Op: OpCall, Func: scalar, Args: args, Rule: Rule{Collation: collationOf(args)}, typing: t}), nil
 }
+
+func givesJSON(function string) bool { return strings.HasPrefix(function, "json") || function == "->" }
 
 // collationOf returns the collation of the first argument that has one.
 func collationOf(args []*Expr) value.Collation {
@@ -120,10 +124,8 @@ func (c *AggregateCall) equal(other *AggregateCall) bool {
 
 // result is the expression that reads the call's value.
 func (c *AggregateCall) result(name string) *Expr {
-	var t typing
-	if explicit := apply(OpThen, c.Args...); explicit.claim == collateClaim {
-		t = explicit.typing
-	}
+	t := apply(OpThen, c.Args...).typing // what any call inherits
+	t.json = t.json || givesJSON(name)
 	return slotRef(c.Slot, name+"()", t)
 }
 

@@ -90,7 +90,7 @@ func (p *planner) bindBare(expr parser.Expr, s *scope) (*Expr, error) {
 			return nil, err
 		}
 		collation, err := value.CollationNamed(string(e.Collation))
-		return x.withTyping(typing{affinity: x.affinity, collation: collation, claim: collateClaim}), err
+		return x.withTyping(typing{affinity: x.affinity, collation: collation, claim: collateClaim, json: x.json}), err
 	case *parser.Call:
 		return p.bindCall(e, s)
 	case *parser.Exists:
@@ -128,7 +128,7 @@ func (p *planner) bindUnary(e *parser.Unary, s *scope) (*Expr, error) {
 	}
 	switch e.Op {
 	case "+":
-		plain := x.withTyping(typing{collation: x.collation, claim: x.claim})
+		plain := x.withTyping(typing{collation: x.collation, claim: x.claim, json: x.json})
 		plain.opaque = true
 		return plain, nil
 	case "-":

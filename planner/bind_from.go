@@ -88,6 +88,25 @@ func (p *planner) bindFrom(from *parser.From, s *scope, nullable bool) (joinTree
 	return tree, seen, nil
 }
 
+// withoutInnerConditions takes out each ON that means the same as WHERE. Like
+// WHERE, it may then name a later table or a result column.
+func withoutInnerConditions(from *parser.From) (rest *parser.From, conditions []parser.Expr) {
+	if from == nil {
+		return nil, nil
+	}
+	rest = &parser.From{First: from.First, Joins: slices.Clone(from.Joins)}
+	for i, join := range slices.Backward(rest.Joins) {
+		if join.Kind == "RIGHT" || join.Kind == "FULL" {
+			break
+		}
+		if join.Kind != "LEFT" {
+			conditions, rest.Joins[i].On = append(conditions, join.On), nil
+		}
+	}
+	slices.Reverse(conditions)
+	return rest, conditions
+}
+
 // joinNames returns the names that a join makes visible, and the conditions of its USING.
 func joinNames(join parser.Join, left, right names) (names, []*Expr, error) {
 	using := join.Using
@@ -246,7 +265,10 @@ func (p *planner) derive(r *relation, alias string, renamed []parser.Name, nulla
 			e = q.blocks[0].outputs[i]
 		}
 		t := c.expr.typing
-		t.claim = columnClaim
+		if t.json { // as in SQLite, a column holds only text
+			e = apply(OpUnmark, e)
+		}
+		t.claim, t.json = columnClaim, false
 		src.columns = append(src.columns, column{columnNames[i], e.withTyping(t)})
 	}
 	return tree, namesOf(src), nil
@@ -262,6 +284,10 @@ func derivedNames(q *query, table string, renamed []parser.Name) ([]string, erro
 	for i, c := range q.columns {
 		if len(renamed) > 0 {
 			c.name = string(renamed[i])
+		} else if source := q.blocks[0].outputs[i].source; !q.blocks[0].isAliased(i) {
+			if ref, ok := withoutCollate(source).(*parser.ColumnRef); ok && ref != source {
+				c.name = string(ref.Column)
+			}
 		}
 		name := c.name
 		for n := 1; taken[catalog.FoldName(name)]; n++ {
@@ -293,7 +319,8 @@ func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, name
 	slots := p.newSlotList(len(fn.Columns))
 	result := &source{name: string(src.Alias)}
 	for i, name := range fn.Columns {
-		result.columns = append(result.columns, column{name, slotRef(slots[i], name, typing{affinity: value.AffinityBlob, claim: columnClaim})})
+		t := typing{affinity: value.AffinityBlob, claim: columnClaim, json: givesJSON(fn.Name) && name == "value"}
+		result.columns = append(result.columns, column{name, slotRef(slots[i], name, t)})
 	}
 	generate := &Generate{estimate{guessedFunctionRows}, fn, args, slots}
 	return treeOf(&relation{slots: slots, fixed: generate, reads: args}), namesOf(result), nil

@@ -46,6 +46,11 @@ type block struct {
 	scope    *scope
 }
 
+// isAliased reports whether the i-th output has its name from AS, * or VALUES, and not from its text.
+func (b *block) isAliased(i int) bool {
+	return b.values != nil || slices.Contains(b.scope.aliases, column{b.names[i], b.outputs[i]})
+}
+
 func (q *query) lastBlock() *block { return q.blocks[len(q.blocks)-1] }
 
 func (q *query) resultColumns() []Column {
@@ -124,6 +129,7 @@ func (q *query) mergeTypings() {
 			if t.affinity == value.AffinityNone {
 				t.affinity = output.affinity
 			}
+			t.json = t.json || output.json
 			mayBeText, mayBeNumber := output.possibleKinds()
 			text, numbers = text || mayBeText, numbers || mayBeNumber
 		}
@@ -157,9 +163,10 @@ func (p *planner) bindCore(core *parser.Core, z *parser.ZRange, outer *scope) (*
 	if core.Values != nil && z == nil {
 		return b, p.bindValues(b, core.Values)
 	}
-	if core.From != nil {
+	from, conditions := withoutInnerConditions(core.From)
+	if from != nil {
 		var err error
-		if b.from, s.names, err = p.bindFrom(core.From, s, false); err != nil {
+		if b.from, s.names, err = p.bindFrom(from, s, false); err != nil {
 			return nil, err
 		}
 	}
@@ -179,8 +186,10 @@ func (p *planner) bindCore(core *parser.Core, z *parser.ZRange, outer *scope) (*
 		return nil, err
 	}
 	s.aggregates, s.ranked = false, false
-	if err := p.bindWhere(b, core.Where); err != nil {
-		return nil, err
+	for _, condition := range append(conditions, core.Where) {
+		if err := p.bindWhere(b, condition); err != nil {
+			return nil, err
+		}
 	}
 	if z != nil {
 		return b, p.bindZRange(b, z, core.From, core.Where)
@@ -219,7 +228,7 @@ func (p *planner) bindResultColumns(b *block, results []parser.ResultColumn, s *
 		for _, c := range columns {
 			b.outputs, b.names = append(b.outputs, c.expr), append(b.names, c.name)
 		}
-		if result.Alias != nil {
+		if result.Alias != nil || result.Star {
 			aliases = append(aliases, columns...)
 		}
 		if len(b.outputs) > MaxColumns {

@@ -190,7 +190,7 @@ func (z zset) around() (_ *Positions, err error) {
 		rank, err := z.count(func(order []SortKey) (*Expr, error) {
 			l, r := make([]*Expr, len(order)), keyExprs(center)
 			for i, key := range order {
-				l[i] = key.Expr.withTyping(typing{key.Expr.affinity, key.Collation, collateClaim, ""})
+				l[i] = key.Expr.withTyping(typing{affinity: key.Expr.affinity, collation: key.Collation, claim: collateClaim, declared: ""})
 				z.reachOut(b.scope, r[i])
 			}
 			return compareRows(z.reading(Lt), l, r), nil

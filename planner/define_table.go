@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -70,6 +71,9 @@ func (t *tableBuilder) addColumn(def parser.ColumnDef) error {
 	}
 	t.LastID++
 	column := catalog.Column{ID: t.LastID, Name: string(def.Name), Type: def.Type}
+	if upper := strings.ToUpper(def.Type); slices.Contains(strictTypes, upper) {
+		column.Type = upper // as SQLite reports these
+	}
 	for _, constraint := range def.Constraints {
 		switch {
 		case constraint.NotNull != nil:
@@ -124,13 +128,35 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 		}
 		if !t.heap {
 			t.Key, t.KeyName, t.KeyOnConflict = parts, name, key.OnConflict
+		}
+	}
+	// A key that is declared twice is held once, with whichever resolution is given.
+	if i := slices.IndexFunc(t.Indexes, func(x *catalog.Index) bool { return slices.Equal(parts, x.Parts) }); i >= 0 {
+		earlier := t.Indexes[i]
+		if !key.Primary {
+			return agree(&earlier.OnConflict, key.OnConflict)
+		}
+		if err := agree(&index.OnConflict, earlier.OnConflict); err != nil {
+			return err
+		}
+		if t.heap {
+			index.Name, t.Indexes[i] = earlier.Name, index
 			return nil
 		}
-	} else if key.OnConflict == "" && (slices.Equal(parts, t.Key) ||
-		slices.ContainsFunc(t.Indexes, func(x *catalog.Index) bool { return slices.Equal(parts, x.Parts) })) {
-		return nil // already held
+		earlier.OnConflict = index.OnConflict
+	}
+	if slices.Equal(parts, t.Key) {
+		return agree(&t.KeyOnConflict, index.OnConflict)
 	}
 	t.Indexes = append(t.Indexes, index)
+	return nil
+}
+
+// agree gives a key the resolution that another declaration of it has.
+func agree(resolution *string, other string) error {
+	if *resolution = cmp.Or(*resolution, other); other != "" && other != *resolution {
+		return errors.New("conflicting ON CONFLICT clauses specified for one key")
+	}
 	return nil
 }
 

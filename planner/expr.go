@@ -34,8 +34,9 @@ const (
 	OpIn         // Rule; the first argument is sought among the others
 	OpCase       // condition, result, ..., else
 	OpCoalesce
-	OpCast // Rule.Affinity
-	OpCall // Func, Rule.Collation
+	OpCast   // Rule.Affinity
+	OpUnmark // makes plain text of a JSON function's result
+	OpCall   // Func, Rule.Collation
 
 	OpNegate
 	OpBitNot
@@ -119,6 +120,7 @@ type typing struct {
 	collation value.Collation
 	claim     claim
 	declared  string
+	json      bool // it may be text that a JSON function marked as its result
 }
 
 // A claim is how strongly an expression asks for its collation.
@@ -152,6 +154,7 @@ func newExpr(e Expr) *Expr {
 		e.size += arg.size
 		e.volatile = e.volatile || arg.volatile
 		e.queries = e.queries || arg.queries
+		e.json = e.json || arg.json && e.Op != OpUnmark
 		if arg.claim == collateClaim && e.claim != collateClaim {
 			e.collation, e.claim = arg.collation, collateClaim
 		}

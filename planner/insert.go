@@ -105,6 +105,9 @@ func (p *planner) bindUpsert(table *catalog.Table, alias parser.Name, clause par
 	}
 	excluded := tableSource(table, "excluded", upsert.Excluded)
 	excluded.qualifiedOnly = true
+	for _, c := range excluded.columns {
+		c.expr.typing = typing{} // SQLite compares them as bare values
+	}
 	s.sources = append(s.sources, excluded)
 	if upsert.Set, err = p.bindAssignments(table, clause.Set, s); err != nil {
 		return nil, err

@@ -1,6 +1,9 @@
 package planner
 
-import "slices"
+import (
+	"errors"
+	"slices"
+)
 
 // A step joins one relation to those before it: by reading it anew for each of
 // their rows, or through a hash table.
@@ -162,6 +165,10 @@ func (p *planner) planDerived(r *relation) (planned, error) {
 }
 
 func (p *planner) planFullJoin(r *relation, needed slotSet) (planned, error) {
+	read := slotSet{}
+	if read.addAll((&relation{nested: r.full}).exprs()...); len(read.among(r.nested.slots())) > 0 {
+		return planned{}, errors.New("a table-valued function cannot read the other side of a FULL JOIN")
+	}
 	left, err := p.planJoin(*r.nested, want{slots: needed})
 	if err != nil {
 		return planned{}, err

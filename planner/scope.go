@@ -73,7 +73,7 @@ func tableSource(table *catalog.Table, alias parser.Name, row Slot) *source {
 
 func fieldRef(table *catalog.Table, row Slot, position int) *Expr {
 	c := table.Fields()[position]
-	return slotRef(row+Slot(position), c.Name, typing{c.Affinity, c.Collation, columnClaim, c.Type})
+	return slotRef(row+Slot(position), c.Name, typing{affinity: c.Affinity, collation: c.Collation, claim: columnClaim, declared: c.Type})
 }
 
 func isRowidName(name string) bool {
