@@ -23,6 +23,7 @@ type Conn struct {
 	tx       *transaction
 	// managed says that Go code began the transaction, and so must end it.
 	managed bool
+	builder *executor.Builder // while an index that was built online is published
 	open    []*Rows
 	mayOwn  bool // some statement has seen temporary objects of this connection, or made one
 	closed  bool

@@ -94,3 +94,17 @@ func (e *engine) close() error {
 	e.catalog.Close()
 	return e.store.Close()
 }
+
+// inspect calls read with the latest snapshot and its schema.
+func (e *engine) inspect(read func(kv.Reader, *catalog.Schema) error) error {
+	snapshot, err := e.store.Snapshot()
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	schema, err := e.catalog.Schema(snapshot)
+	if err != nil {
+		return err
+	}
+	return read(snapshot, schema)
+}

@@ -157,3 +157,20 @@ func TestCachedPlanFollowsSchemaPragmasAndTemporaryObjects(t *testing.T) {
 	wantRows(t, b, statement, []any{1, "mine"})
 	wantRows(t, db, statement, []any{1})
 }
+
+func TestPartialIndexIsUsedOnlyWhereItsConditionIsImplied(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, `CREATE TABLE t (k TEXT, n INTEGER, note TEXT);
+		CREATE INDEX part ON t (lower(k)) INCLUDE (note) WHERE n > 10 OR note IS NOT NULL AND k IN ('a', 'b')`)
+	for condition, implied := range map[string]bool{
+		"n > 10": true, "n >= 11": true, "20 < n": true, "n IN (11, 12)": true, "n BETWEEN 11 AND 20": true, "n = 11 OR n > 50": true,
+		"n >= 10": false, "n < 20": false, "n IN (10, 12)": false, "n > ?": false, "n = 11 OR n IS NULL": false, "k = 'a'": false,
+		"k = 'a' AND note LIKE 'x%'": true, "k = 'A' COLLATE NOCASE AND note = 'x'": false,
+	} {
+		statement := "SELECT note FROM t %s WHERE lower(k) = 'a' AND (" + strings.ReplaceAll(condition, "%", "%%") + ")"
+		_, err := tryQuery(t.Context(), db, "EXPLAIN "+fmt.Sprintf(statement, "INDEXED BY part"))
+		if plan := explain(t, db, fmt.Sprintf(statement, "")); strings.Contains(plan, "part") != implied || (err == nil) != implied {
+			t.Errorf("%s: implied is %v, but the hint gives %v and the plan is\n%s", condition, implied, err, plan)
+		}
+	}
+}

@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
-	"github.com/settdb/sett"
 )
 
 var awkward = []any{
@@ -31,14 +29,26 @@ func pick[T any](w *workload, from ...T) T { return from[w.IntN(len(from))] }
 
 func (w *workload) column() string { return pick(w, "i", "r", "s", "n", "b") }
 
+// operand is a column, or now and then an expression that an index may have too.
+func (w *workload) operand() string {
+	return pick(w, w.column(), w.column(), w.column(), w.column(), pick(w, "lower(s)", "(i + 1)", "CAST(b AS TEXT)"))
+}
+
+// constantCondition is one that a partial index may have, or that may imply it.
+func (w *workload) constantCondition() string {
+	return pick(w, "i", "s") + pick(w, " IS NOT NULL", " > 0", " >= 0", " > 1", " < 2", " = 1", " IN (1, 2)", " = 'a'")
+}
+
 func (w *workload) value() string {
 	w.args = append(w.args, pick(w, awkward...))
 	return fmt.Sprint("?", len(w.args))
 }
 
 func (w *workload) condition() string {
-	c := w.column()
-	switch w.IntN(11) {
+	c := w.operand()
+	switch w.IntN(13) {
+	case 11, 12:
+		return w.constantCondition() + " AND " + w.condition()
 	case 0:
 		return fmt.Sprintf("%s IN (%s, %s, %s)", c, w.value(), w.value(), w.value())
 	case 1:
@@ -58,7 +68,7 @@ func (w *workload) condition() string {
 
 func (w *workload) order() string {
 	direction := pick(w, "", " DESC")
-	return fmt.Sprintf("%s%s%s, %s%s, k%s", w.column(), direction, pick(w, "", "", " NULLS LAST"), w.column(), pick(w, direction, ""), direction)
+	return fmt.Sprintf("%s%s%s, %s%s, k%s", w.operand(), direction, pick(w, "", "", " NULLS LAST"), w.column(), pick(w, direction, ""), direction)
 }
 
 func (w *workload) statement() string {
@@ -91,9 +101,10 @@ func (w *workload) indexes() (script string) {
 	for i := range 6 {
 		parts := make([]string, 1+w.IntN(3))
 		for j := range parts {
-			parts[j] = w.column() + pick(w, "", "", "", " COLLATE NOCASE") + pick(w, "", " DESC")
+			parts[j] = w.operand() + pick(w, "", "", "", " COLLATE NOCASE") + pick(w, "", " DESC")
 		}
-		script += fmt.Sprintf("DROP INDEX IF EXISTS x%d; CREATE INDEX x%[1]d ON t (%s) %s;", i, strings.Join(parts, ", "), pick(w, "", "RANKED"))
+		script += fmt.Sprintf("DROP INDEX IF EXISTS x%d; CREATE INDEX x%[1]d ON t (%s) %s %s %s %s;", i, strings.Join(parts, ", "),
+			pick(w, "", "RANKED"), pick(w, "", "INCLUDE (k, "+w.column()+")"), pick(w, "", "", "GLOBAL"), pick(w, "", "", "WHERE "+w.constantCondition()))
 	}
 	return script
 }
@@ -104,14 +115,19 @@ func TestIndexesChangeNoResultOfARandomWorkload(t *testing.T) {
 		steps = 400
 	}
 	const columns = "k INTEGER, i INTEGER, r REAL, s TEXT, n TEXT COLLATE NOCASE, b, u UNIQUE"
-	for seed, layout := range []string{")", ", PRIMARY KEY (k))", ", PRIMARY KEY (n DESC, k))", ", PRIMARY KEY (b, r, k))", ", PRIMARY KEY (k)) HEAP"} {
+	for seed, layout := range []string{
+		")", ", PRIMARY KEY (k))", ", PRIMARY KEY (n DESC, k))", ", PRIMARY KEY (b, r, k))", ", PRIMARY KEY (k)) HEAP",
+		", PRIMARY KEY (k)) PARTITION BY HASH (k) PARTITIONS 3",
+		", PRIMARY KEY (n DESC, b, k)) PARTITION BY HASH (b, n) PARTITIONS 5",
+		", PRIMARY KEY (k, r)) HEAP PARTITION BY HASH (r) PARTITIONS 2",
+	} {
 		t.Run(layout, func(t *testing.T) {
 			t.Parallel()
 			w := &workload{Rand: rand.New(rand.NewPCG(uint64(seed), 2))}
 			indexed, plain := openConn(t, openDB(t, ":memory:")), openConn(t, openDB(t, ":memory:?optimizer=off"))
-			for _, conn := range []*sett.Conn{indexed, plain} {
-				exec(t, conn, "CREATE TABLE t ("+columns+layout)
-			}
+			unpartitioned, _, _ := strings.Cut(layout, " PARTITION")
+			exec(t, indexed, "CREATE TABLE t ("+columns+layout)
+			exec(t, plain, "CREATE TABLE t ("+columns+unpartitioned)
 			byIndex := 0
 			for step := range steps {
 				if step%200 == 0 {

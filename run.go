@@ -27,11 +27,13 @@ func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows
 	} else if handled {
 		return &Rows{}, nil
 	}
-	switch {
+	switch _, makesIndex := s.Statement.(*parser.CreateIndex); {
 	case !s.writes:
 		return c.read(ctx, s, args)
 	case c.tx == nil && s.survey != nil:
 		return c.popOrWait(ctx, s, args)
+	case c.tx == nil && makesIndex:
+		return c.buildOnline(ctx, s, args)
 	case c.tx == nil:
 		return c.writeAlone(ctx, s, args)
 	case c.tx.writer == nil:
@@ -72,6 +74,9 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*Ro
 	if rows.run != nil {
 		resolution, rows.affected = rows.run.Resolution(), rows.run.RowsAffected()
 	}
+	if err != nil && resolution != "FAIL" && c.tx.lone {
+		resolution = "ROLLBACK" // which comes to the same, and is cheaper
+	}
 	if err != nil && resolution != "FAIL" && resolution != "ROLLBACK" {
 		if undoErr := tx.RollbackTo(before); undoErr != nil {
 			err, resolution = errors.Join(err, undoErr), "ROLLBACK"
@@ -88,9 +93,9 @@ func (c *Conn) writeAlone(ctx context.Context, s *statement, args []value.Value)
 	if err := c.begin(ctx, false); err != nil {
 		return nil, err
 	}
+	c.tx.lone = true
 	rows, err := c.write(ctx, s, args)
-	// What a failed statement leaves is nothing, or the rows that OR FAIL keeps.
-	if c.tx != nil {
+	if c.tx != nil { // also after OR FAIL, which keeps its earlier rows
 		if commitErr := c.commitOrRollback(context.WithoutCancel(ctx)); commitErr != nil {
 			err = errors.Join(err, commitErr)
 		}
@@ -128,6 +133,7 @@ func (c *Conn) start(ctx context.Context, rows *Rows, s *statement, env executor
 // complete fills in all of env that follows from its reader and the connection.
 func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.session, c.db.config.memoryLimit
+	env.Builder = c.builder
 	env.Schema, err = env.Catalog.Schema(env.Reader)
 	return env, err
 }

@@ -22,6 +22,8 @@ type transaction struct {
 	savepoints []savepoint
 	// bySavepoint says that SAVEPOINT began the transaction, so that releasing it commits.
 	bySavepoint bool
+	// lone says that it is one statement's own.
+	lone bool
 	// measuredAt holds the count of changes at which the transaction measured a table.
 	measuredAt map[catalog.Space]int64
 }
@@ -55,6 +57,8 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 		return true, c.savepoint(ctx, string(s.Name))
 	case *parser.Release:
 		return true, c.release(ctx, string(s.Name))
+	case *parser.WaitForIndex:
+		return true, c.waitForIndex(ctx, s.Name)
 	case *parser.Pragma:
 		return c.settings.Set(s)
 	}
@@ -79,7 +83,7 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
 	if readOnly {
 		t.snapshot, err = c.db.engine.store.Snapshot()
 		t.reader = t.snapshot
-	} else {
+	} else if err = c.db.engine.catalog.Throttle(ctx); err == nil {
 		t.writer, err = c.db.engine.store.Begin(ctx)
 		t.reader = t.writer
 	}
@@ -130,7 +134,7 @@ func (c *Conn) end(commit bool) (err error) {
 	case t.writer == nil:
 		t.snapshot.Close()
 	case commit:
-		err = t.writer.Commit()
+		err = c.session.Commit(t.writer, c.db.engine.catalog)
 	default:
 		err = t.writer.Rollback()
 	}

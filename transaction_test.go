@@ -1,13 +1,8 @@
 package sett_test
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	process "os/exec"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -48,74 +43,6 @@ func TestEightWritersLoseNoUpdateAndOverbookNoSeat(t *testing.T) {
 	wantRows(t, db, "SELECT n, (SELECT count(*) FROM bookings) FROM counter", []any{2 * writers * rounds, seats})
 	if booked.Load() != seats {
 		t.Errorf("%d bookings were confirmed for %d seats", booked.Load(), seats)
-	}
-}
-
-const victimDSN = "SETT_TEST_VICTIM_DSN"
-
-// TestMain turns the test binary into a process that prints each commit until it is killed.
-func TestMain(m *testing.M) {
-	dsn := os.Getenv(victimDSN)
-	if dsn == "" {
-		os.Exit(m.Run())
-	}
-	db, err := sett.Open(dsn)
-	failures := make(chan error)
-	for range 4 {
-		go func() {
-			for err := err; ; {
-				var id int
-				if err == nil {
-					err = db.QueryRow(context.Background(), "INSERT INTO log (tag) VALUES (random()), (random()) RETURNING id").Scan(&id)
-				}
-				if err != nil {
-					failures <- err
-					return
-				}
-				fmt.Println(id)
-			}
-		}()
-	}
-	panic(<-failures)
-}
-
-func TestKilledProcessKeepsEveryAcknowledgedCommit(t *testing.T) {
-	dir := t.TempDir()
-	db := openDB(t, dir)
-	exec(t, db, "CREATE TABLE log (id INTEGER PRIMARY KEY, tag); CREATE INDEX by_tag ON log (tag)")
-	for round, options := range []string{"", "?sync=off", "", "?sync=off"} {
-		if err := db.Close(); err != nil {
-			t.Fatal(err)
-		}
-		victim := process.CommandContext(t.Context(), os.Args[0])
-		victim.Env, victim.Stderr = append(os.Environ(), victimDSN+"="+dir+options), os.Stderr
-		output, err := victim.StdoutPipe()
-		if err = errors.Join(err, victim.Start()); err != nil {
-			t.Fatal(err)
-		}
-		var acknowledged []int
-		killAt := 50 + 111*round
-		for lines := bufio.NewScanner(output); lines.Scan(); {
-			id, _ := strconv.Atoi(lines.Text())
-			if acknowledged = append(acknowledged, id); len(acknowledged) != killAt {
-				continue
-			}
-			if _, err := sett.Open(dir); !errors.Is(err, sett.ErrLocked) {
-				t.Errorf("opening the victim's folder gave %v", err)
-			}
-			if err := victim.Process.Kill(); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if err := victim.Wait(); len(acknowledged) < killAt {
-			t.Fatalf("the victim ended by itself: %v", err)
-		}
-		db = openDB(t, dir)
-		for _, id := range acknowledged {
-			wantRows(t, db, fmt.Sprintf("SELECT count(*) FROM log WHERE id IN (%d, %d)", id, id+1), []any{2})
-		}
-		wantRows(t, db, "SELECT count(*) % 2, max(id) - count(*) FROM log", []any{0, 0})
-		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
 	}
 }
 

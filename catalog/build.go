@@ -50,13 +50,11 @@ func (c *Catalog) StartBuild(tx kv.Tx, table *Table) (*Build, error) {
 }
 
 // EndBuild ends the logging. Unless the index was published, its keys go in the background.
-func (c *Catalog) EndBuild(b *Build, published bool) {
+func (c *Catalog) EndBuild(b *Build) {
 	c.changeBuilds(func(builds []*Build) []*Build {
 		return slices.DeleteFunc(builds, func(other *Build) bool { return other == b })
 	})
-	if !published {
-		c.inBackground(func() { _ = c.update(c.closing, c.retireAbandoned) }) // or else the next Open will
-	}
+	c.inBackground(func() { _ = c.update(c.closing, c.retireAbandoned) }) // or else the next Open will
 }
 
 // retireAbandoned hands the spaces of builds that are no longer running to the reclaimer.

@@ -196,30 +196,15 @@ func (w *writer) logChange(old, row []value.Value) {
 		if s.logged == nil {
 			s.logged = map[*catalog.Build][]string{}
 		}
+		keys := s.logged[build]
 		for _, changed := range [][]value.Value{old, row} {
-			if changed != nil {
-				s.logged[build] = append(s.logged[build], string(rowKey(w.table, changed)))
+			if changed == nil {
+				continue
+			}
+			if key := string(rowKey(w.table, changed)); len(keys) == 0 || keys[len(keys)-1] != key {
+				keys = append(keys, key)
 			}
 		}
-		s.logged[build] = dropRepeatedLast(s.logged[build])
+		s.logged[build] = keys
 	}
-}
-
-func dropRepeatedLast(keys []string) []string {
-	if n := len(keys); n > 1 && keys[n-1] == keys[n-2] {
-		return keys[:n-1]
-	}
-	return keys
-}
-
-// Commit commits a transaction, and tells the builds and the applier what it left for them.
-func (s *Session) Commit(tx kv.Tx, c *catalog.Catalog) error {
-	for build, rowKeys := range s.logged {
-		defer build.Log(rowKeys)()
-	}
-	err := tx.Commit()
-	if s.posted > 0 {
-		c.Posted(s.posted)
-	}
-	return err
 }

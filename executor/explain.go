@@ -86,9 +86,13 @@ func (p *Program) Explain(ctx context.Context, env Env, analyze bool) *Run {
 	top := &trace{}
 	r := newRun(p, top)
 	if analyze {
+		keys := env.Reader.KeysRead()
 		for r.start(ctx, env); r.Next(); {
 			continue
 		}
+		// What a write does at its end counts too.
+		root := top.children[0]
+		root.keys, root.seeks, root.written = env.Reader.KeysRead()-keys, r.seeks, r.written
 	} else {
 		r.reset(ctx, env)
 	}

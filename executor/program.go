@@ -37,23 +37,6 @@ type Env struct {
 	Builder *Builder
 }
 
-// A Session is what a connection's statements leave for later ones.
-type Session struct {
-	LastInsertID, Changes, TotalChanges int64
-	// Changed counts the open transaction's row changes by table.
-	Changed map[catalog.Space]int64
-
-	deferred map[foreignKeyID][]string   // the keys of rows that may lack a parent
-	logged   map[*catalog.Build][]string // the keys of rows changed under an index build
-	posted   int64                       // events for asynchronous indexes
-}
-
-// EndTransaction forgets what belonged to the transaction.
-func (s *Session) EndTransaction() {
-	clear(s.Changed)
-	s.deferred, s.logged, s.posted = nil, nil, 0
-}
-
 // A Program is a plan ready to run, from many goroutines at once.
 type Program struct {
 	plan *planner.Plan

@@ -58,13 +58,6 @@ func (m *machine) finishWrites() {
 	m.check(failure)
 }
 
-func (s *Session) noteChanges(table *catalog.Table, changes int64) {
-	if s.Changed == nil {
-		s.Changed = map[catalog.Space]int64{}
-	}
-	s.Changed[table.ID] += changes
-}
-
 // A writer changes the rows of one table.
 type writer struct {
 	m       *machine

@@ -61,8 +61,7 @@ func (p *planner) indexers(table *catalog.Table, row Slot) ([]*Indexer, error) {
 func checkUnchanging(e *Expr) error {
 	if e.Func != nil && e.Func.Stability != function.Immutable {
 		readsClock := slices.ContainsFunc(e.Args, func(arg *Expr) bool {
-			return slices.Contains([]string{"now", "localtime", "utc", "subsec", "subsecond"}, strings.ToLower(arg.Value.Text())) &&
-				(arg == e.Args[0] || !strings.HasPrefix(strings.ToLower(arg.Value.Text()), "subsec"))
+			return slices.Contains([]string{"now", "localtime", "utc"}, strings.ToLower(arg.Value.Text()))
 		})
 		if e.Func.Stability == function.Volatile || e.isFixed() || readsClock {
 			return fmt.Errorf("%s is non-deterministic: its value can change by itself", e)
@@ -95,19 +94,17 @@ func (p *planner) tableRelation(table *catalog.Table) (r *relation, err error) {
 	return r, nil
 }
 
-// implied reports whether every row that meets the conditions has an entry in a partial index.
-func (r *relation) implied(where *Expr, conditions []*Expr) bool {
-	return !slices.ContainsFunc(where.operands(OpAnd), func(needed *Expr) bool {
-		return !slices.ContainsFunc(conditions, func(c *Expr) bool { return r.implies(c, needed) })
+// implied reports whether goal is true for every row that meets the conditions. It
+// may miss a case, but is never wrong. A nil goal always is.
+func (r *relation) implied(goal *Expr, conditions []*Expr) bool {
+	return !slices.ContainsFunc(goal.operands(OpAnd), func(needed *Expr) bool {
+		return !slices.ContainsFunc(conditions, func(c *Expr) bool { return r.implies(c, needed) }) &&
+			(needed.Op != OpOr || !slices.ContainsFunc(needed.Args, func(branch *Expr) bool { return r.implied(branch, conditions) }))
 	})
 }
 
-// implies reports whether needed is true wherever c is. It may miss a case, but is never wrong.
 func (r *relation) implies(c, needed *Expr) bool {
 	if c.equal(needed) {
-		return true
-	}
-	if needed.Op == OpOr && slices.ContainsFunc(needed.Args, func(branch *Expr) bool { return r.implied(branch, c.operands(OpAnd)) }) {
 		return true
 	}
 	if c.Op == OpOr {

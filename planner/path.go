@@ -38,7 +38,7 @@ func (r *reading) pathThrough(indexer *Indexer) *path {
 	scan := &Scan{Index: index, Row: r.slots[0], alias: r.alias}
 	settled := map[*Expr]bool{}
 	for _, c := range r.conditions {
-		settled[c] = indexer.Where != nil && r.implies(indexer.Where, c) || slices.ContainsFunc(indexer.Where.operands(OpAnd), c.equal)
+		settled[c] = indexer.Where != nil && r.implied(c, indexer.Where.operands(OpAnd))
 	}
 	parts := index.Order
 	if index.Unique {

@@ -1,0 +1,42 @@
+package executor
+
+import (
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/kv"
+)
+
+// A Session is what a connection's statements leave for later ones.
+type Session struct {
+	LastInsertID, Changes, TotalChanges int64
+	// Changed counts the open transaction's row changes by table.
+	Changed map[catalog.Space]int64
+
+	deferred map[foreignKeyID][]string   // the keys of rows that may lack a parent
+	logged   map[*catalog.Build][]string // the keys of rows changed under an index build
+	posted   int64                       // events for asynchronous indexes
+}
+
+// EndTransaction forgets what belonged to the transaction.
+func (s *Session) EndTransaction() {
+	clear(s.Changed)
+	s.deferred, s.logged, s.posted = nil, nil, 0
+}
+
+func (s *Session) noteChanges(table *catalog.Table, changes int64) {
+	if s.Changed == nil {
+		s.Changed = map[catalog.Space]int64{}
+	}
+	s.Changed[table.ID] += changes
+}
+
+// Commit commits a transaction, and tells the builds and the applier what it left for them.
+func (s *Session) Commit(tx kv.Tx, c *catalog.Catalog) error {
+	for build, rowKeys := range s.logged {
+		defer build.Log(rowKeys)()
+	}
+	err := tx.Commit()
+	if s.posted > 0 {
+		c.Posted(s.posted)
+	}
+	return err
+}

@@ -1,0 +1,33 @@
+package kv
+
+import (
+	"testing"
+
+	"github.com/settdb/sett/internal/sqlerr"
+)
+
+func TestLoadNeedsNoTurnAndOutlivesAnotherWritersUndoAndReopening(t *testing.T) {
+	const keys = 5000
+	options := Options{Dir: t.TempDir(), NoSync: true, SpillBytes: 4 << 10}
+	s := openStore(t, options)
+	update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 1, "row") })
+
+	first, holder := snap(t, s), begin(t, s)
+	putRange(t, holder, 'a', 1, 500, "spilled")
+	var pairs []Pair
+	for n := range keys {
+		pairs = append(pairs, Pair{Key: numbered('x', n), Value: []byte("loaded")})
+	}
+	check(t, s.Load(first, pairs))
+	check(t, holder.Rollback())
+
+	update(t, s, func(tx Tx) { putRange(t, tx, 'a', 1, 2, "row") })
+	second := snap(t, s)
+	check(t, s.Load(second, []Pair{{Key: numbered('x', 0), Delete: true}, {Key: numbered('x', 1), Value: []byte("corrected")}}))
+	check(t, s.Close())
+	fails(t, "a load after Close", s.Load(second, pairs), sqlerr.ErrClosed)
+
+	reopened := snap(t, openStore(t, options))
+	equal(t, "loaded values", map[string]int{"loaded": keys - 2, "corrected": 1}, valuesIn(t, reopened, 'x'))
+	equal(t, "rows", map[string]int{"row": 2}, valuesIn(t, reopened, 'a'))
+}
