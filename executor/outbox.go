@@ -16,20 +16,20 @@ func (m *machine) outbox(table *catalog.Table) *writer {
 }
 
 // post adds an event to an outbox. NULL stands for what is absent.
-func (w *writer) post(old, new value.Value) {
+func (w *writer) post(before, after value.Value) {
 	if w.touch(); w.lastEvent == 0 {
 		var err error
 		w.lastEvent, err = catalog.LastEvent(w.m.Tx, w.table)
 		w.m.check(err)
 	}
 	op := "update"
-	if old.IsNull() {
+	if before.IsNull() {
 		op = "insert"
-	} else if new.IsNull() {
+	} else if after.IsNull() {
 		op = "delete"
 	}
 	w.lastEvent++
-	w.write(nil, []value.Value{value.Int(w.lastEvent), value.Text(op), old, new})
+	w.write(nil, []value.Value{value.Int(w.lastEvent), value.Text(op), before, after})
 }
 
 func (w *writer) saveLastEvent() {
