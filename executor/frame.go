@@ -77,6 +77,9 @@ func (f *frame) edge(row, side int, offset value.Value, past int) int {
 		move = value.Subtract
 	}
 	target := appendSortKey(nil, move(current.position, offset), key)
+	if bytes.Compare(target, current.key) == -side { // a large integer was rounded to a real on the wrong side
+		target = current.key
+	}
 	at, _ := slices.BinarySearchFunc(f.rows, target, func(r windowRow, target []byte) int {
 		if c := bytes.Compare(r.key, target); c != 0 {
 			return c

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -132,20 +133,21 @@ func (c *AggregateCall) result(name string) *Expr {
 func (p *planner) bindAggregate(aggregate *function.Aggregate, e *parser.Call, s *scope) (*Expr, error) {
 	inside := *s
 	inside.aggregates, inside.windowed = false, false
+	before := map[*scope]int{}
+	for outer := s; outer != nil; outer = outer.parent {
+		before[outer] = *outer.resolved
+	}
 	call, err := p.bindCallParts(aggregate, e, &inside)
 	if err != nil {
 		return nil, err
 	}
 
-	// An aggregate belongs to the innermost query whose columns it reads.
-	innermost := Slot(-1)
-	for _, part := range call.exprs() {
-		part.eachSlot(func(slot Slot) { innermost = max(innermost, slot) })
-	}
+	// An aggregate belongs to the innermost query whose columns it names, whatever those stand for.
 	owner := s
-	for innermost >= 0 && owner.parent != nil && (innermost < owner.firstSlot || owner != s && owner.block == nil) {
+	for owner != nil && *owner.resolved == before[owner] {
 		owner = owner.parent
 	}
+	owner = cmp.Or(owner, s)
 	if !owner.aggregates {
 		return nil, fmt.Errorf("misuse of aggregate function %s()", aggregate.Name)
 	}

@@ -158,7 +158,7 @@ func (p *planner) bindReturning(results []parser.ResultColumn, target *Target, a
 		return b, nil
 	}
 	s := b.scope
-	s.block, s.ranked, s.firstSlot = b, true, target.Row
+	s.block, s.ranked = b, true
 	s.names = namesOf(tableSource(target.Table, "", target.Row))
 	if alias != "" && !catalog.SameName(string(alias), target.Table.Name) {
 		aliased := tableSource(target.Table, alias, target.Row)

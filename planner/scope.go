@@ -19,8 +19,8 @@ type scope struct {
 	common  []*commonTable
 	sealed  bool // inside a lasting view, which does not see temporary tables
 
-	depth     int  // how many queries were open when the scope began
-	firstSlot Slot // the slots of outer scopes lie below
+	depth    int  // how many queries were open when the scope began
+	resolved *int // how many names have been found here, or in a copy
 
 	block      *block // takes the aggregates, windows and zrank() calls
 	windows    []parser.NamedWindow
@@ -51,7 +51,7 @@ type column struct {
 }
 
 func (p *planner) newScope(parent *scope) *scope {
-	return &scope{parent: parent, depth: len(p.open), firstSlot: Slot(p.slots), sealed: parent != nil && parent.sealed}
+	return &scope{parent: parent, depth: len(p.open), resolved: new(int), sealed: parent != nil && parent.sealed}
 }
 
 func namesOf(s *source) names { return names{[]*source{s}, slices.Clone(s.columns)} }
@@ -131,6 +131,7 @@ func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
 			}
 		}
 		if len(found) > 0 {
+			*s.resolved++
 			p.reachOut(s, found[0].expr)
 			return found[0], nil
 		}

@@ -3,6 +3,7 @@ package differential
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A from is a FROM clause, or one source in it.
@@ -12,6 +13,9 @@ type from struct {
 	indexed [][]expr
 	key     []expr // tells its rows apart, if it is not nil
 	rows    int    // at most
+	nested  bool   // it holds a join in parentheses
+	// merged says that a join in it has USING or NATURAL, and mergedEarly that another join follows that.
+	merged, mergedEarly bool
 }
 
 func (r *relation) as(alias string) from {
@@ -62,9 +66,9 @@ func (g *generator) from(r request) from {
 		right := g.source(rest)
 		if rest.budget /= right.rows; rest.budget >= 3 && g.chance(12) {
 			right = g.join(right, g.source(rest), rest, false)
-			right.sql = "(" + right.sql + ")"
+			right.sql, right.nested = "("+right.sql+")", true
 		}
-		f = g.join(f, right, r, joined == 1 && right.sql[0] != '(')
+		f = g.join(f, right, r, joined == 1 && !right.nested)
 	}
 	return f
 }
@@ -72,7 +76,7 @@ func (g *generator) from(r request) from {
 // join may use USING or NATURAL if both sides are single sources, so that no name is ambiguous.
 func (g *generator) join(left, right from, r request, single bool) from {
 	f := from{columns: slices.Concat(left.columns, right.columns), indexed: slices.Concat(left.indexed, right.indexed), rows: left.rows * right.rows}
-	if left.key != nil && right.key != nil {
+	if f.nested = left.nested || right.nested; left.key != nil && right.key != nil {
 		f.key = slices.Concat(left.key, right.key)
 	}
 	kind := g.oneOf("JOIN", "JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "CROSS JOIN")
@@ -88,6 +92,8 @@ func (g *generator) join(left, right from, r request, single bool) from {
 	case n < 55:
 		on = "ON " + g.condition(s, 1)
 	}
+	f.merged = left.merged || !strings.HasPrefix(on, "ON")
+	f.mergedEarly = left.merged
 	f.sql = fmt.Sprintf("%s %s %s %s", left.sql, kind, right.sql, on)
 	return f
 }

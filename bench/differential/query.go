@@ -79,6 +79,9 @@ func (g *generator) block(r request, distinct string) (query, [][]expr) {
 			outputs[i] = g.windowCall(f)
 		}
 	}
+	if f.rows == 1 { // without GROUP BY, only an aggregate in the result makes a query aggregate
+		outputs[0] = pick(g, f.columns)
+	}
 	if r.arm {
 		// Unspecified: which SELECT gives a compound's column its affinity. So none has one.
 		for i := range outputs {

@@ -1,7 +1,6 @@
 package differential
 
 import (
-	"fmt"
 	"iter"
 	"slices"
 )
@@ -87,7 +86,13 @@ func (g *generator) read() statement {
 	if g.chance(8) { // for the names and order of columns
 		f := g.from(r)
 		s := scope{own: f.columns}
-		return statement{kind: reading, sql: fmt.Sprintf("SELECT %s FROM %s%s", g.oneOf("*", "*", g.expr(s, 1).sql), f.sql, g.where(f, s))}
+		result := g.expr(s, 1).sql + when(f.nested, " AS a")
+		// Unspecified: the names of the columns of a join in parentheses. And SQLite
+		// may find * ambiguous where a join follows one that merges columns.
+		if !f.nested && !f.mergedEarly && g.chance(70) {
+			result = "*"
+		}
+		return statement{kind: reading, sql: "SELECT " + result + " FROM " + f.sql + g.where(f, s)}
 	}
 	return statement{kind: reading, sql: g.query(r).sql, ordered: r.ordered}
 }
@@ -122,8 +127,11 @@ func (g *generator) redefine() []statement {
 		name := g.name("c")
 		return alter("RENAME COLUMN "+c.name+" TO "+name, func() { c.name = name })
 	}
-	return alter("DROP COLUMN "+c.name, func() {
+	// SQLite lets a view lose its column, and then refuses every later ALTER. So the views go first.
+	drops := each(g.views, func(v *relation) statement { return statement{sql: "DROP VIEW " + v.name} })
+	g.views = nil
+	return append(drops, alter("DROP COLUMN "+c.name, func() {
 		t.columns = slices.DeleteFunc(slices.Clone(t.columns), func(other *column) bool { return other == c })
 		t.indexed = slices.DeleteFunc(t.indexed, func(key []*column) bool { return slices.Contains(key, c) })
-	})
+	})...)
 }

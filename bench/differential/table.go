@@ -28,6 +28,7 @@ func (c *column) String() string { return c.name }
 type table struct {
 	relation
 	strict     bool
+	sequenced  bool   // by AUTOINCREMENT
 	wide       bool   // its keys are drawn from many values, since it is to have many rows
 	onConflict string // of all its constraints
 	primary    []*column
@@ -86,7 +87,9 @@ func (g *generator) createTable(wide bool) statement {
 	return statement{sql: create + list(append(options, strings.Fields(when(heap, "HEAP"))...)), sqlite: create + list(options)}
 }
 
-func (t *table) hasIntegerKey() bool { return t.columns[0].declared == "INTEGER" }
+func (c *column) isIntegerKey() bool { return c.declared == "INTEGER" }
+
+func (t *table) hasIntegerKey() bool { return t.columns[0].isIntegerKey() }
 
 func (t *table) addUnique(columns []*column) {
 	t.uniques, t.indexed = append(t.uniques, columns), append(t.indexed, columns)
@@ -103,7 +106,8 @@ func (g *generator) primaryKey(t *table) (constraints []string, heap bool) {
 	case 1:
 		t.columns[0] = &column{name: "a", declared: "INTEGER", plain: true}
 		t.primary, heap = t.columns[:1:1], g.chance(15)
-		constraints = []string{"PRIMARY KEY (a" + g.maybe(15, " DESC") + when(!heap, g.maybe(40, " AUTOINCREMENT")) + ")" + t.onConflict}
+		t.sequenced = !heap && !strings.Contains(t.onConflict, "FAIL") && g.chance(40)
+		constraints = []string{"PRIMARY KEY (a" + g.maybe(15, " DESC") + when(t.sequenced, " AUTOINCREMENT") + ")" + t.onConflict}
 	default:
 		t.primary, heap = some(g, t.columns, 3), g.chance(25)
 		parts := each(t.primary, func(c *column) string {
@@ -153,7 +157,8 @@ func (g *generator) columnDefinition(t *table, c *column) string {
 
 func (g *generator) createIndex(t *table, mayBeUnique bool) statement {
 	columns := some(g, t.columns, 3)
-	unique := mayBeUnique && t.onConflict == "" && g.chance(15)
+	// SQLite finds no upsert target in an index that repeats the rowid.
+	unique := mayBeUnique && t.onConflict == "" && !slices.ContainsFunc(columns, (*column).isIntegerKey) && g.chance(15)
 	parts := each(columns, func(c *column) string { return c.name + when(!unique, g.maybe(15, g.collate())) + g.maybe(30, " DESC") })
 	if unique {
 		t.addUnique(columns)

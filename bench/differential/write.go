@@ -46,6 +46,15 @@ func (g *generator) load(t *table, rows int) statement {
 	return statement{kind: writing, sql: fmt.Sprintf("INSERT OR IGNORE INTO %s VALUES %s", t.name, values), table: t}
 }
 
+// rowsAtOnce allows a STRICT table one row: after a type error in a transaction,
+// SQLite may keep what the statement had written.
+func (t *table) rowsAtOnce(wanted int) int {
+	if t.strict {
+		return 1
+	}
+	return wanted
+}
+
 func (g *generator) or() string { return g.maybe(40, " OR "+pick(g, actions)) }
 
 func (g *generator) insert(t *table) string {
@@ -53,15 +62,18 @@ func (g *generator) insert(t *table) string {
 	if g.chance(30) {
 		columns = slices.DeleteFunc(slices.Clone(columns), func(c *column) bool { return c != t.columns[1] && g.chance(35) })
 	}
-	head := fmt.Sprintf("INSERT%s INTO %s ", g.or(), t.name)
-	source := "VALUES " + list(repeat(1+g.IntN(3), func() string { return g.row(t, columns) }))
+	or := g.or()
+	// Intended: after FAIL, SQLite forgets the keys that AUTOINCREMENT gave to the rows that stay.
+	head := fmt.Sprintf("INSERT%s INTO %s ", when(!t.sequenced || or != " OR FAIL", or), t.name)
+	rows := t.rowsAtOnce(1 + g.IntN(4))
+	source := "VALUES " + list(repeat(rows, func() string { return g.row(t, columns) }))
 	switch n := g.IntN(100); {
 	case n < 3:
 		return head + "DEFAULT VALUES"
 	case n < 18 && !t.hasIntegerKey():
 		// Unspecified: the key that is assigned after the highest, which a query might give.
 		source = "SELECT * FROM (" + g.query(request{width: len(columns), budget: 30}).sql + ") WHERE true ORDER BY " +
-			list(each(columnNames[:len(columns)], func(name string) string { return "quote(" + name + ")" })) + " LIMIT 4"
+			list(each(columnNames[:len(columns)], func(name string) string { return "quote(" + name + ")" })) + fmt.Sprint(" LIMIT ", rows)
 	}
 	return head + "(" + list(columns) + ") " + source + g.maybe(35, g.upsert(t))
 }
@@ -103,7 +115,7 @@ func (g *generator) update(t *table) string {
 	s := scope{own: f.columns, budget: writeBudget / f.rows}
 	where := g.where(f, s)
 	stops := strings.Contains(or+t.onConflict, "FAIL") || strings.Contains(or+t.onConflict, "ROLLBACK")
-	if stops || slices.ContainsFunc(columns, func(c *column) bool { return c.unique }) {
+	if stops || t.rowsAtOnce(2) == 1 || slices.ContainsFunc(columns, func(c *column) bool { return c.unique }) {
 		where = g.oneRow(t)
 	} else if other := pick(g, g.tables); g.chance(25) && other.rows <= s.budget && other.key[0].plain && len(other.key) == 1 {
 		// Unspecified: which of several partners counts. Joining on the other's key leaves one.
