@@ -265,7 +265,7 @@ func (p *planner) derive(r *relation, alias string, renamed []parser.Name, nulla
 			e = q.blocks[0].outputs[i]
 		}
 		t := c.expr.typing
-		if t.json { // as in SQLite, a column holds only text
+		if t.json { // as in SQLite, it leaves its query as plain text
 			e = apply(OpUnmark, e)
 		}
 		t.claim, t.json = columnClaim, false
@@ -319,7 +319,7 @@ func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, name
 	slots := p.newSlotList(len(fn.Columns))
 	result := &source{name: string(src.Alias)}
 	for i, name := range fn.Columns {
-		t := typing{affinity: value.AffinityBlob, claim: columnClaim, json: givesJSON(fn.Name) && name == "value"}
+		t := typing{affinity: value.AffinityBlob, claim: columnClaim}
 		result.columns = append(result.columns, column{name, slotRef(slots[i], name, t)})
 	}
 	generate := &Generate{estimate{guessedFunctionRows}, fn, args, slots}

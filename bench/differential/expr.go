@@ -143,7 +143,10 @@ func (g *generator) term(c expr, s scope) string {
 // keyCondition fixes the first columns of an index and bounds the next.
 func (g *generator) keyCondition(key []expr, s scope) string {
 	if len(key) > 1 && g.chance(25) {
-		row := func() string { return "(" + list(each(key, func(c expr) string { return g.operand(c, s) })) + ")" }
+		// Unspecified: which row of VALUES gives a column its affinity. So none has one.
+		row := func() string {
+			return "(+ " + strings.Join(each(key, func(c expr) string { return g.operand(c, s) }), ", + ") + ")"
+		}
 		if g.chance(25) {
 			return fmt.Sprintf("(%s) IN (VALUES %s)", list(key), list(repeat(3, row)))
 		}

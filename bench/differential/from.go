@@ -64,7 +64,8 @@ func (g *generator) from(r request) from {
 	for joined := 1; joined < 4 && r.budget/f.rows >= 3 && g.chance(45); joined++ {
 		rest := request{outer: r.outer, budget: r.budget / f.rows}
 		right := g.source(rest)
-		if rest.budget /= right.rows; rest.budget >= 3 && g.chance(12) {
+		// SQLite may refuse to rename anything while a view has a join in parentheses.
+		if rest.budget /= right.rows; rest.budget >= 3 && !g.inView && g.chance(12) {
 			right = g.join(right, g.source(rest), rest, false)
 			right.sql, right.nested = "("+right.sql+")", true
 		}

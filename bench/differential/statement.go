@@ -105,7 +105,9 @@ func (g *generator) redefine() []statement {
 	}
 	switch n := g.IntN(100); {
 	case n < 35:
+		g.inView = true
 		name, q := g.name("v"), g.query(request{width: 3, budget: 400})
+		g.inView = false
 		return []statement{{sql: "CREATE VIEW " + name + " AS " + q.sql, applied: func() { g.views = append(g.views, q.named(name)) }}}
 	case n < 55:
 		name := g.name("copy")
@@ -127,10 +129,7 @@ func (g *generator) redefine() []statement {
 		name := g.name("c")
 		return alter("RENAME COLUMN "+c.name+" TO "+name, func() { c.name = name })
 	}
-	// SQLite lets a view lose its column, and then refuses every later ALTER. So the views go first.
-	drops := each(g.views, func(v *relation) statement { return statement{sql: "DROP VIEW " + v.name} })
-	g.views = nil
-	return append(drops, alter("DROP COLUMN "+c.name, func() {
+	return alter("DROP COLUMN "+c.name, func() {
 		t.columns = slices.DeleteFunc(slices.Clone(t.columns), func(other *column) bool { return other == c })
 		t.indexed = slices.DeleteFunc(t.indexed, func(key []*column) bool { return slices.Contains(key, c) })
 	})...)

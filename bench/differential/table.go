@@ -139,9 +139,11 @@ func (g *generator) foreignKey(t *table) []string {
 		c.declared = strings.Replace(key[i].declared, "INTEGER", "INT", 1)
 	}
 	t.parent = parent
-	action := func() string {
-		return g.oneOf("CASCADE", "CASCADE", "SET NULL", "SET DEFAULT", "RESTRICT", "NO ACTION")
+	choices := []string{"CASCADE", "CASCADE", "SET DEFAULT", "RESTRICT", "NO ACTION"}
+	if parent != t { // With SET NULL on a key to its own table, SQLite lets REPLACE and upserts add orphans.
+		choices = append(choices, "SET NULL")
 	}
+	action := func() string { return pick(g, choices) }
 	return []string{fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%s) ON DELETE %s ON UPDATE %s%s",
 		list(own), parent.name, list(key), action(), action(), g.maybe(30, " DEFERRABLE INITIALLY DEFERRED"))}
 }
