@@ -132,5 +132,5 @@ func (g *generator) redefine() []statement {
 	return alter("DROP COLUMN "+c.name, func() {
 		t.columns = slices.DeleteFunc(slices.Clone(t.columns), func(other *column) bool { return other == c })
 		t.indexed = slices.DeleteFunc(t.indexed, func(key []*column) bool { return slices.Contains(key, c) })
-	})...)
+	})
 }
