@@ -41,7 +41,9 @@ func (g *generator) filter(s scope) string {
 }
 
 func (g *generator) aggregateCall(s scope) expr {
-	distinct, filter := g.maybe(20, "DISTINCT "), g.filter(s)
+	// With both DISTINCT and FILTER, SQLite can count less than it does with the same condition in WHERE.
+	filter := g.filter(s)
+	distinct := when(filter == "", g.maybe(25, "DISTINCT "))
 	switch g.IntN(8) {
 	case 0, 1:
 		return plainUnlessCollated("count(*)" + filter)

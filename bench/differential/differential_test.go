@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	statements = flag.Int("statements", 8000, "how many statements to generate")
+	statements = flag.Int("statements", 10000, "how many statements to generate")
 	firstSeed  = flag.Uint64("seed", 1, "the seed of the first database; each later one takes the next")
 	scripts    = flag.String("scripts", "", "a folder in which to leave, for each difference, the SQL that leads to it")
 )

@@ -12,7 +12,8 @@ type expr struct {
 	// plain says that any two of its values that are equal are the same, unlike 1
 	// and 1.0, or 'a' and 'A' under NOCASE.
 	plain    bool
-	declared string // of the column that it is
+	declared string   // of the column that it is
+	samples  []string // literals that were written to that column
 }
 
 func (e expr) String() string { return e.sql }
@@ -114,6 +115,9 @@ func (g *generator) operand(c expr, s scope) string {
 	if g.chance(20) {
 		return g.column(s).sql
 	}
+	if len(c.samples) > 0 && g.chance(60) {
+		return pick(g, c.samples)
+	}
 	return g.literal(g.value(c.declared))
 }
 
@@ -142,7 +146,7 @@ func (g *generator) term(c expr, s scope) string {
 
 // keyCondition fixes the first columns of an index and bounds the next.
 func (g *generator) keyCondition(key []expr, s scope) string {
-	if len(key) > 1 && g.chance(25) {
+	if len(key) > 1 && g.chance(40) {
 		// Unspecified: which row of VALUES gives a column its affinity. So none has one.
 		row := func() string {
 			return "(+ " + strings.Join(each(key, func(c expr) string { return g.operand(c, s) }), ", + ") + ")"
@@ -150,7 +154,7 @@ func (g *generator) keyCondition(key []expr, s scope) string {
 		if g.chance(25) {
 			return fmt.Sprintf("(%s) IN (VALUES %s)", list(key), list(repeat(3, row)))
 		}
-		return fmt.Sprintf("(%s) %s %s", list(key), g.comparison(), row())
+		return fmt.Sprintf("(%s) %s %s", list(key), g.oneOf("<", "<=", ">", ">=", g.comparison()), row())
 	}
 	last := g.IntN(len(key))
 	terms := each(key[:last], func(c expr) string { return c.sql + g.oneOf(" = ", " = ", " IS ") + g.operand(c, s) })

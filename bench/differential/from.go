@@ -20,7 +20,7 @@ type from struct {
 
 func (r *relation) as(alias string) from {
 	qualify := func(columns []*column) []expr {
-		return each(columns, func(c *column) expr { return expr{alias + "." + c.name, c.plain, c.declared} })
+		return each(columns, func(c *column) expr { return expr{alias + "." + c.name, c.plain, c.declared, c.samples} })
 	}
 	f := from{sql: r.name + " AS " + alias, columns: qualify(r.columns), indexed: each(r.indexed, qualify), rows: max(r.rows, 2)}
 	if r.key != nil {

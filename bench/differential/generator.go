@@ -5,8 +5,8 @@
 //
 // A seed yields one database: a schema, its rows, and then a stream of queries,
 // writes and schema changes. The generator leaves out only what SQL does not
-// specify and what Sett means to do differently. It does so by construction, and
-// a comment that starts with "Unspecified" or "Intended" marks each such place.
+// specify, what Sett means to do differently, and a few faults of SQLite's own.
+// It does so by construction, and a comment at each such place gives the reason.
 package differential
 
 import (

@@ -83,6 +83,12 @@ func (g *generator) next() []statement {
 
 func (g *generator) read() statement {
 	r := request{width: 1 + g.IntN(3), budget: pick(g, []int{40, 700, 700, queryBudget}), ordered: g.chance(40)}
+	if t := pick(g, g.tables); len(t.indexed) > 0 && g.chance(15) { // for the bounds of index ranges
+		f := t.as(t.name)
+		key := pick(g, f.indexed)
+		result := g.oneOf("*", "count(*)", list(key))
+		return statement{kind: reading, sql: "SELECT " + result + " FROM " + t.name + " WHERE " + g.keyCondition(key, scope{own: key})}
+	}
 	if g.chance(8) { // for the names and order of columns
 		f := g.from(r)
 		s := scope{own: f.columns}

@@ -21,6 +21,7 @@ type column struct {
 	unique                  bool // part of some unique key
 	required                bool
 	parent                  *column // that it refers to
+	samples                 []string
 }
 
 func (c *column) String() string { return c.name }
@@ -139,7 +140,7 @@ func (g *generator) foreignKey(t *table) []string {
 		c.declared = strings.Replace(key[i].declared, "INTEGER", "INT", 1)
 	}
 	t.parent = parent
-	choices := []string{"CASCADE", "CASCADE", "SET DEFAULT", "RESTRICT", "NO ACTION"}
+	choices := []string{"CASCADE", "CASCADE", "SET DEFAULT", "SET DEFAULT", "RESTRICT", "NO ACTION"}
 	if parent != t { // With SET NULL on a key to its own table, SQLite lets REPLACE and upserts add orphans.
 		choices = append(choices, "SET NULL")
 	}
@@ -154,7 +155,7 @@ func (g *generator) columnDefinition(t *table, c *column) string {
 	}
 	c.required = c.required || g.chance(12)
 	return c.name + " " + c.declared + c.collate + when(c.required, " NOT NULL"+t.onConflict) +
-		g.maybe(30, " DEFAULT "+spell(g.valueOf(c.declared)))
+		g.maybe(30+50*btoi(c.parent != nil), " DEFAULT "+spell(g.valueOf(c.declared)))
 }
 
 func (g *generator) createIndex(t *table, mayBeUnique bool) statement {

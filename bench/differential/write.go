@@ -34,7 +34,13 @@ func btoi(b bool) int {
 
 // row returns values for some columns. Those of a foreign key come from one parent.
 func (g *generator) row(t *table, columns []*column) string {
-	values := list(each(columns, func(c *column) string { return g.stored(t, c) }))
+	values := list(each(columns, func(c *column) string {
+		v := g.stored(t, c)
+		if marked.FindString(v) == v {
+			c.samples = append(c.samples, v)
+		}
+		return v
+	}))
 	if t.parent != nil {
 		values = strings.ReplaceAll(values, "#", fmt.Sprint(g.IntN(1+g.IntN(max(1, t.parent.rows)))))
 	}
