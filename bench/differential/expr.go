@@ -166,7 +166,11 @@ func (g *generator) subqueryCondition(s scope) string {
 	row := "(" + list(repeat(width, func() expr { return g.column(s) })) + ")"
 	switch g.IntN(5) {
 	case 0, 1:
-		return not + "EXISTS (" + g.query(s.inner(width)).sql + ")"
+		q := g.query(s.inner(width)).sql
+		if strings.Contains(q, "DISTINCT") && strings.Contains(q, "OFFSET") {
+			q = "SELECT 1 FROM (" + q + ")" // Directly under EXISTS, SQLite skips rows before it drops duplicates.
+		}
+		return not + "EXISTS (" + q + ")"
 	case 2:
 		return row + " " + g.comparison() + " (" + g.firstRow(s, width) + ")"
 	}

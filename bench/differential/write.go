@@ -150,7 +150,10 @@ func (g *generator) write() statement {
 	s := statement{kind: writing, table: t, sql: pick(g, []func(*table) string{g.insert, g.insert, g.update, g.update, g.delete})(t)}
 	if g.chance(25) {
 		s.kind = returning
-		s.sql += " RETURNING " + g.oneOf("*", list(some(g, t.columns, 2)), g.expr(scope{own: t.as(t.name).columns}, 1).sql+" AS r")
+		// Inside an expression here, SQLite reads a whole number in a REAL column as an integer.
+		operands := slices.DeleteFunc(t.as(t.name).columns, func(c expr) bool { return c.declared == "REAL" })
+		computed := g.expr(scope{own: append(operands, expr{sql: "1"})}, 1)
+		s.sql += " RETURNING " + g.oneOf("*", list(some(g, t.columns, 2)), computed.sql+" AS r")
 	}
 	return s
 }
