@@ -276,7 +276,7 @@ func (p *planner) derive(r *relation, alias string, renamed []parser.Name, nulla
 			e = q.blocks[0].outputs[i]
 		}
 		t := c.expr.typing
-		if t.json { // as in SQLite, a column holds only text
+		if t.json { // as in SQLite, it leaves its query as plain text
 			e = apply(OpUnmark, e)
 		}
 		t.claim, t.json = columnClaim, false
@@ -329,13 +329,13 @@ func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, name
 	}
 	slots := p.newSlotList(len(fn.Columns))
 	generate := &Generate{estimate{guessedFunctionRows}, fn, args, slots}
-	return treeOf(&relation{slots: slots, fixed: generate, reads: args}), untypedNames(src.Alias, fn.Columns, slots, givesJSON(fn.Name)), nil
+	return treeOf(&relation{slots: slots, fixed: generate, reads: args}), untypedNames(src.Alias, fn.Columns, slots), nil
 }
 
-func untypedNames(alias parser.Name, columnNames []string, slots []Slot, valueIsJSON bool) names {
+func untypedNames(alias parser.Name, columnNames []string, slots []Slot) names {
 	src := &source{name: string(alias)}
 	for i, name := range columnNames {
-		t := typing{affinity: value.AffinityBlob, claim: columnClaim, json: valueIsJSON && name == "value"}
+		t := typing{affinity: value.AffinityBlob, claim: columnClaim}
 		src.columns = append(src.columns, column{name, slotRef(slots[i], name, t)})
 	}
 	return namesOf(src)

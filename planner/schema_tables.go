@@ -71,7 +71,7 @@ func (p *planner) bindIndexReport(alias parser.Name) (joinTree, names) {
 		}
 	}
 	report.rows = float64(len(report.Indexes))
-	return treeOf(&relation{slots: report.Slots, fixed: report}), untypedNames(alias, indexesColumns, report.Slots, false)
+	return treeOf(&relation{slots: report.Slots, fixed: report}), untypedNames(alias, indexesColumns, report.Slots)
 }
 
 func (r *IndexReport) need(slots slotSet) {

@@ -3,6 +3,7 @@ package differential
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A from is a FROM clause, or one source in it.
@@ -12,11 +13,14 @@ type from struct {
 	indexed [][]expr
 	key     []expr // tells its rows apart, if it is not nil
 	rows    int    // at most
+	nested  bool   // it holds a join in parentheses
+	// merged says that a join in it has USING or NATURAL, and mergedEarly that another join follows that.
+	merged, mergedEarly bool
 }
 
 func (r *relation) as(alias string) from {
 	qualify := func(columns []*column) []expr {
-		return each(columns, func(c *column) expr { return expr{alias + "." + c.name, c.plain, c.declared} })
+		return each(columns, func(c *column) expr { return expr{alias + "." + c.name, c.plain, c.declared, c.samples} })
 	}
 	f := from{sql: r.name + " AS " + alias, columns: qualify(r.columns), indexed: each(r.indexed, qualify), rows: max(r.rows, 2)}
 	if r.key != nil {
@@ -60,11 +64,12 @@ func (g *generator) from(r request) from {
 	for joined := 1; joined < 4 && r.budget/f.rows >= 3 && g.chance(45); joined++ {
 		rest := request{outer: r.outer, budget: r.budget / f.rows}
 		right := g.source(rest)
-		if rest.budget /= right.rows; rest.budget >= 3 && g.chance(12) {
+		// SQLite may refuse to rename anything while a view has a join in parentheses.
+		if rest.budget /= right.rows; rest.budget >= 3 && !g.inView && g.chance(12) {
 			right = g.join(right, g.source(rest), rest, false)
-			right.sql = "(" + right.sql + ")"
+			right.sql, right.nested = "("+right.sql+")", true
 		}
-		f = g.join(f, right, r, joined == 1 && right.sql[0] != '(')
+		f = g.join(f, right, r, joined == 1 && !right.nested)
 	}
 	return f
 }
@@ -72,7 +77,7 @@ func (g *generator) from(r request) from {
 // join may use USING or NATURAL if both sides are single sources, so that no name is ambiguous.
 func (g *generator) join(left, right from, r request, single bool) from {
 	f := from{columns: slices.Concat(left.columns, right.columns), indexed: slices.Concat(left.indexed, right.indexed), rows: left.rows * right.rows}
-	if left.key != nil && right.key != nil {
+	if f.nested = left.nested || right.nested; left.key != nil && right.key != nil {
 		f.key = slices.Concat(left.key, right.key)
 	}
 	kind := g.oneOf("JOIN", "JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "CROSS JOIN")
@@ -88,6 +93,8 @@ func (g *generator) join(left, right from, r request, single bool) from {
 	case n < 55:
 		on = "ON " + g.condition(s, 1)
 	}
+	f.merged = left.merged || !strings.HasPrefix(on, "ON")
+	f.mergedEarly = left.merged
 	f.sql = fmt.Sprintf("%s %s %s %s", left.sql, kind, right.sql, on)
 	return f
 }

@@ -1,7 +1,6 @@
 package differential
 
 import (
-	"fmt"
 	"iter"
 	"slices"
 )
@@ -84,10 +83,22 @@ func (g *generator) next() []statement {
 
 func (g *generator) read() statement {
 	r := request{width: 1 + g.IntN(3), budget: pick(g, []int{40, 700, 700, queryBudget}), ordered: g.chance(40)}
+	if t := pick(g, g.tables); len(t.indexed) > 0 && g.chance(15) { // for the bounds of index ranges
+		f := t.as(t.name)
+		key := pick(g, f.indexed)
+		result := g.oneOf("*", "count(*)", list(key))
+		return statement{kind: reading, sql: "SELECT " + result + " FROM " + t.name + " WHERE " + g.keyCondition(key, scope{own: key})}
+	}
 	if g.chance(8) { // for the names and order of columns
 		f := g.from(r)
 		s := scope{own: f.columns}
-		return statement{kind: reading, sql: fmt.Sprintf("SELECT %s FROM %s%s", g.oneOf("*", "*", g.expr(s, 1).sql), f.sql, g.where(f, s))}
+		result := g.expr(s, 1).sql + when(f.nested, " AS a")
+		// Unspecified: the names of the columns of a join in parentheses. And SQLite
+		// may find * ambiguous where a join follows one that merges columns.
+		if !f.nested && !f.mergedEarly && g.chance(70) {
+			result = "*"
+		}
+		return statement{kind: reading, sql: "SELECT " + result + " FROM " + f.sql + g.where(f, s)}
 	}
 	return statement{kind: reading, sql: g.query(r).sql, ordered: r.ordered}
 }
@@ -100,7 +111,9 @@ func (g *generator) redefine() []statement {
 	}
 	switch n := g.IntN(100); {
 	case n < 35:
+		g.inView = true
 		name, q := g.name("v"), g.query(request{width: 3, budget: 400})
+		g.inView = false
 		return []statement{{sql: "CREATE VIEW " + name + " AS " + q.sql, applied: func() { g.views = append(g.views, q.named(name)) }}}
 	case n < 55:
 		name := g.name("copy")

@@ -21,6 +21,7 @@ type column struct {
 	unique                  bool // part of some unique key
 	required                bool
 	parent                  *column // that it refers to
+	samples                 []string
 }
 
 func (c *column) String() string { return c.name }
@@ -28,6 +29,7 @@ func (c *column) String() string { return c.name }
 type table struct {
 	relation
 	strict     bool
+	sequenced  bool   // by AUTOINCREMENT
 	wide       bool   // its keys are drawn from many values, since it is to have many rows
 	onConflict string // of all its constraints
 	primary    []*column
@@ -86,7 +88,9 @@ func (g *generator) createTable(wide bool) statement {
 	return statement{sql: create + list(append(options, strings.Fields(when(heap, "HEAP"))...)), sqlite: create + list(options)}
 }
 
-func (t *table) hasIntegerKey() bool { return t.columns[0].declared == "INTEGER" }
+func (c *column) isIntegerKey() bool { return c.declared == "INTEGER" }
+
+func (t *table) hasIntegerKey() bool { return t.columns[0].isIntegerKey() }
 
 func (t *table) addUnique(columns []*column) {
 	t.uniques, t.indexed = append(t.uniques, columns), append(t.indexed, columns)
@@ -103,7 +107,8 @@ func (g *generator) primaryKey(t *table) (constraints []string, heap bool) {
 	case 1:
 		t.columns[0] = &column{name: "a", declared: "INTEGER", plain: true}
 		t.primary, heap = t.columns[:1:1], g.chance(15)
-		constraints = []string{"PRIMARY KEY (a" + g.maybe(15, " DESC") + when(!heap, g.maybe(40, " AUTOINCREMENT")) + ")" + t.onConflict}
+		t.sequenced = !heap && !strings.Contains(t.onConflict, "FAIL") && g.chance(40)
+		constraints = []string{"PRIMARY KEY (a" + g.maybe(15, " DESC") + when(t.sequenced, " AUTOINCREMENT") + ")" + t.onConflict}
 	default:
 		t.primary, heap = some(g, t.columns, 3), g.chance(25)
 		parts := each(t.primary, func(c *column) string {
@@ -135,9 +140,11 @@ func (g *generator) foreignKey(t *table) []string {
 		c.declared = strings.Replace(key[i].declared, "INTEGER", "INT", 1)
 	}
 	t.parent = parent
-	action := func() string {
-		return g.oneOf("CASCADE", "CASCADE", "SET NULL", "SET DEFAULT", "RESTRICT", "NO ACTION")
+	choices := []string{"CASCADE", "CASCADE", "SET DEFAULT", "SET DEFAULT", "RESTRICT", "NO ACTION"}
+	if parent != t { // With SET NULL on a key to its own table, SQLite lets REPLACE and upserts add orphans.
+		choices = append(choices, "SET NULL")
 	}
+	action := func() string { return pick(g, choices) }
 	return []string{fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%s) ON DELETE %s ON UPDATE %s%s",
 		list(own), parent.name, list(key), action(), action(), g.maybe(30, " DEFERRABLE INITIALLY DEFERRED"))}
 }
@@ -148,12 +155,13 @@ func (g *generator) columnDefinition(t *table, c *column) string {
 	}
 	c.required = c.required || g.chance(12)
 	return c.name + " " + c.declared + c.collate + when(c.required, " NOT NULL"+t.onConflict) +
-		g.maybe(30, " DEFAULT "+spell(g.valueOf(c.declared)))
+		g.maybe(30+50*btoi(c.parent != nil), " DEFAULT "+spell(g.valueOf(c.declared)))
 }
 
 func (g *generator) createIndex(t *table, mayBeUnique bool) statement {
 	columns := some(g, t.columns, 3)
-	unique := mayBeUnique && t.onConflict == "" && g.chance(15)
+	// SQLite finds no upsert target in an index that repeats the rowid.
+	unique := mayBeUnique && t.onConflict == "" && !slices.ContainsFunc(columns, (*column).isIntegerKey) && g.chance(15)
 	parts := each(columns, func(c *column) string { return c.name + when(!unique, g.maybe(15, g.collate())) + g.maybe(30, " DESC") })
 	if unique {
 		t.addUnique(columns)
