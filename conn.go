@@ -100,7 +100,7 @@ func (c *Conn) checkUsable() error {
 func (c *Conn) query(ctx context.Context, s *statement, args []driver.NamedValue) (*Rows, error) {
 	dealer := arguments{given: args}
 	if s == nil {
-		return &Rows{}, errors.Join(c.checkUsable(), dealer.checkAllTaken())
+		return &Rows{conn: c}, errors.Join(c.checkUsable(), dealer.checkAllTaken())
 	}
 	values, err := dealer.take(s)
 	if err == nil {
@@ -130,10 +130,14 @@ func (c *Conn) execScript(ctx context.Context, script string, args []driver.Name
 			return result, err
 		}
 	}
+	before := c.tx
 	err = eachStatement(script, args, func(s *statement, values []value.Value) (err error) {
 		result, err = c.drain(c.run(ctx, s, values))
 		return err
 	})
+	if err != nil && c.tx != nil && c.tx != before {
+		c.tx.stranded = true
+	}
 	return result, err
 }
 

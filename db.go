@@ -59,8 +59,8 @@ func open(config config) (*DB, error) {
 	return &DB{engine: engine, config: config, closing: make(chan struct{})}, nil
 }
 
-// Close releases the database. If nothing else in the process has it open, what is
-// still running on it fails with ErrClosed, and an open transaction is rolled back.
+// Close releases the database. What is still running on it fails with ErrClosed. If
+// nothing else in the process has the folder open, an open transaction is rolled back.
 func (db *DB) Close() error {
 	if db.closed.Swap(true) {
 		return nil

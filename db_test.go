@@ -70,6 +70,15 @@ func TestErrorsCarryTheirFields(t *testing.T) {
 	}
 }
 
+func TestQueryOfAStatementWithoutAResultGivesNoRows(t *testing.T) {
+	db := openDB(t, ":memory:")
+	for _, statement := range []string{"", "-- nothing", "PRAGMA foreign_keys = off", "CREATE TABLE t (x)"} {
+		if err := db.QueryRow(t.Context(), statement).Scan(); !errors.Is(err, sett.ErrNoRows) {
+			t.Errorf("%q gave %v", statement, err)
+		}
+	}
+}
+
 func TestOpenRefusesBadOptionsAndForeignFolders(t *testing.T) {
 	foreign, relaxed := t.TempDir(), t.TempDir()
 	if err := os.WriteFile(filepath.Join(foreign, "notes.txt"), nil, 0o600); err != nil {
@@ -77,6 +86,7 @@ func TestOpenRefusesBadOptionsAndForeignFolders(t *testing.T) {
 	}
 	openDB(t, relaxed+"?sync=off")
 	for dsn, want := range map[string]string{
+		"?sync=off":                 "names no folder",
 		":memory:?synk=off":         "did you mean sync?",
 		":memory:?sync=sometimes":   "neither full nor off",
 		":memory:?memory=lots":      "not a size",
@@ -152,6 +162,10 @@ func TestScanConvertsOrSaysWhyNot(t *testing.T) {
 	want := record{7, "12", true, 2, []byte("b"), nil, new(uint(3)), sql.NullString{}, 1.5, time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err)
+	}
+	var when sql.NullTime
+	if err := db.QueryRow(ctx, "SELECT ?", want.Time).Scan(&when); err != nil || !when.Valid || !when.Time.Equal(want.Time) {
+		t.Errorf("a time came back as %v (%v)", when, err)
 	}
 	wantError(t, db.QueryRow(ctx, "SELECT 300 AS n").Scan(new(int8)), "column n", "does not fit")
 	wantError(t, db.QueryRow(ctx, "SELECT NULL").Scan(new(string)), "is NULL")

@@ -75,6 +75,10 @@ func (c *sqlConn) Close() error {
 	return c.conn.Close()
 }
 
+// IsValid keeps a transaction that a failed script left open out of the pool, where
+// it would swallow later writes. Closing the connection rolls it back.
+func (c *sqlConn) IsValid() bool { return c.conn.tx == nil || !c.conn.tx.stranded }
+
 func (c *sqlConn) Ping(context.Context) error { return c.conn.checkUsable() }
 
 func (c *sqlConn) Prepare(text string) (driver.Stmt, error) {

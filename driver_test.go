@@ -96,6 +96,17 @@ func TestDriverCommitRefusedByADeferredKeyFreesTheTurn(t *testing.T) {
 	}
 }
 
+func TestDriverFailedScriptLeavesNoTransactionInThePool(t *testing.T) {
+	db := openSQL(t)
+	_, err := db.Exec("BEGIN; INSERT INTO t (id) VALUES (1); INSERT INTO t (id) VALUES (1); COMMIT")
+	wantError(t, err, "UNIQUE")
+	must(db.Exec("INSERT INTO t (id) VALUES (2)"))
+	db.SetMaxIdleConns(0) // so that another connection looks
+	if n := countRows(t, db); n != 1 {
+		t.Errorf("%d rows are committed, want the one that was acknowledged", n)
+	}
+}
+
 func TestSQLHandleSharesTheStoreWithoutOwningIt(t *testing.T) {
 	db := openDB(t, ":memory:")
 	handle := db.SQL()

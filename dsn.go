@@ -37,6 +37,9 @@ func parseDSN(dsn string) (config, error) {
 	if err != nil {
 		return c, fmt.Errorf("reading the DSN: %w", err)
 	}
+	if dir == "" {
+		return c, errors.New(`the DSN names no folder: give one, or ":memory:"`)
+	}
 	if dir != ":memory:" {
 		c.store.Dir = dir
 	}

@@ -57,6 +57,10 @@ func scan(dest, src any) error {
 	if pointer.Kind() != reflect.Pointer || pointer.IsNil() {
 		return fmt.Errorf("the destination, a %T, points at nothing", dest)
 	}
+	if null, ok := dest.(*sql.NullTime); ok && src != nil {
+		null.Valid = true
+		return scanTime(&null.Time, src)
+	}
 	if scanner, ok := dest.(sql.Scanner); ok {
 		return scanner.Scan(src)
 	}

@@ -98,7 +98,5 @@ func (r *Rows) abandon(err error) {
 		r.snapshot.Close()
 		r.snapshot = nil
 	}
-	if r.conn != nil {
-		r.conn.open = slices.DeleteFunc(r.conn.open, func(other *Rows) bool { return other == r })
-	}
+	r.conn.open = slices.DeleteFunc(r.conn.open, func(other *Rows) bool { return other == r })
 }

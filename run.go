@@ -1,6 +1,7 @@
 package sett
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,18 +15,18 @@ import (
 
 // run takes one statement through the stages.
 func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
-	if err := c.checkUsable(); err != nil {
-		return nil, err
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
+	// ROLLBACK is what a caller says after its context has ended, and it must free the turn.
+	if rollback, ok := s.Statement.(*parser.Rollback); !ok || rollback.To != "" || c.tx == nil {
+		if err := cmp.Or(c.checkUsable(), ctx.Err()); err != nil {
+			return nil, err
+		}
 	}
 	c.setIdle(false)
 	defer c.setIdle(true)
 	if handled, err := c.control(ctx, s.Statement); err != nil {
 		return nil, err
 	} else if handled {
-		return &Rows{}, nil
+		return &Rows{conn: c}, nil
 	}
 	switch _, makesIndex := s.Statement.(*parser.CreateIndex); {
 	case !s.writes:
@@ -133,7 +134,7 @@ func (c *Conn) start(ctx context.Context, rows *Rows, s *statement, env executor
 // complete fills in all of env that follows from its reader and the connection.
 func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.session, c.db.config.memoryLimit
-	env.Builder = c.builder
+	env.Builder, env.Closing = c.builder, c.db.closing
 	env.Schema, err = env.Catalog.Schema(env.Reader)
 	return env, err
 }

@@ -22,6 +22,8 @@ type transaction struct {
 	savepoints []savepoint
 	// bySavepoint says that SAVEPOINT began the transaction, so that releasing it commits.
 	bySavepoint bool
+	// stranded says that a script began it, and failed before its COMMIT.
+	stranded bool
 	// lone says that it is one statement's own.
 	lone bool
 	// measuredAt holds the count of changes at which the transaction measured a table.

@@ -158,3 +158,25 @@ func TestCancellingStopsAnEndlessStatementAndUndoesIt(t *testing.T) {
 	exec(t, conn, "COMMIT")
 	wantRows(t, conn, "SELECT x FROM t", []any{0})
 }
+
+func TestRollbackWorksAfterItsContextHasEnded(t *testing.T) {
+	conn := openConn(t, openDB(t, ":memory:"))
+	exec(t, conn, "BEGIN")
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := conn.Exec(ctx, "ROLLBACK"); err != nil || conn.InTransaction() {
+		t.Errorf("ROLLBACK gave %v", err)
+	}
+}
+
+func TestCloseStopsAStatementThatReadsNoKey(t *testing.T) {
+	db := openDB(t, ":memory:")
+	rows := must(db.Query(t.Context(), "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i = 1"))
+	var last error
+	for _, last = range rows.All() {
+		db.Close()
+	}
+	if !errors.Is(last, sett.ErrClosed) {
+		t.Errorf("the query ended with %v", last)
+	}
+}

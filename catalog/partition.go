@@ -68,17 +68,17 @@ func (r Reader) in(partition int, keys kv.Range) kv.Range {
 	return kv.Range{Start: r.index.moveTo(bytes.Clone(keys.Start), partition), End: r.index.moveTo(bytes.Clone(keys.End), partition)}
 }
 
-// Get looks a key up, and returns it as it is stored.
-func (r Reader) Get(key []byte) (stored, record []byte, found bool, err error) {
+// Get looks a key up in each partition, until it finds it.
+func (r Reader) Get(key []byte) (record []byte, found bool, err error) {
 	if !r.index.Local {
-		record, found, err = r.store.Get(key)
-		return key, record, found, err
+		return r.store.Get(key)
 	}
+	var stored []byte
 	for i := 0; i < len(r.partitions) && !found && err == nil; i++ {
 		stored = r.index.moveTo(append(append(stored[:0], r.index.prefix...), r.index.Suffix(key)...), r.partitions[i])
 		record, found, err = r.store.Get(stored)
 	}
-	return stored, record, found, err
+	return record, found, err
 }
 
 // Scan opens a cursor, which merges the partitions in order.

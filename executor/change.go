@@ -30,7 +30,7 @@ func (set assignments) applyTo(dst, old []value.Value) []value.Value {
 
 // update puts row in old's place if the constraints allow, and reports whether it did.
 func (w *writer) update(old, row []value.Value, or string) bool {
-	if w.integerKey >= 0 && row[w.integerKey].IsNull() {
+	if w.integerKey >= 0 && row[w.integerKey].IsNull() || w.table.IsHeap() && row[len(row)-1].IsNull() {
 		or = "ABORT" // no resolution makes NULL a key
 	}
 	if !w.conform(row, or) {

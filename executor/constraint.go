@@ -96,7 +96,7 @@ func (w *writer) rival(index *indexer, old, row []value.Value) []value.Value {
 	var record []byte
 	var found bool
 	if index.Local && !w.table.HasPartitionKey(index.Parts) { // a rowid, which any partition may have
-		_, record, found = w.m.lookUp(index.Reader(w.m.Tx, nil), w.after.Key)
+		record, found = w.m.lookUp(index.Reader(w.m.Tx, nil), w.after.Key)
 	} else {
 		record, found = w.m.get(w.m.Tx, w.after.Key)
 	}

@@ -54,7 +54,8 @@ type hashJoin struct {
 
 	// The right side's rows, each linked to the next with its key.
 	memory account
-	chains map[string]chain
+	built  bool
+	chains map[string]int // the first row with each key
 	rows   []value.Value
 	links  []link
 
@@ -66,10 +67,9 @@ type hashJoin struct {
 
 const none = -1
 
-type chain struct{ first, last int }
-
 type link struct {
 	next    int
+	last    int // of the chain, in its first link
 	matched bool
 }
 
@@ -102,26 +102,26 @@ func (j *hashJoin) setKey(exprs []eval) bool {
 
 // build reads the right side, the first time that it is needed.
 func (j *hashJoin) build() {
-	if j.chains != nil {
+	if j.built {
 		return
 	}
-	j.chains = map[string]chain{}
+	if j.built = true; j.chains == nil {
+		j.chains = map[string]int{}
+	}
 	defer j.right.close()
 	for j.right.open(); j.right.next(); {
 		row, start := len(j.links), len(j.rows)
-		j.rows, j.links = j.m.save(j.rows, j.plan.RightSlots), append(j.links, link{next: none})
+		j.rows, j.links = j.m.save(j.rows, j.plan.RightSlots), append(j.links, link{next: none, last: row})
 		j.memory.hold(sizeOf(j.rows[start:]) + entryOverhead)
 		if !j.setKey(j.rightKeys) {
 			continue
 		}
-		c, ok := j.chains[string(j.key)]
-		if ok {
-			j.links[c.last].next = row
+		if first, ok := j.chains[string(j.key)]; ok {
+			j.links[j.links[first].last].next, j.links[first].last = row, row
 		} else {
-			c.first = row
+			j.chains[string(j.key)] = row
 			j.memory.hold(len(j.key))
 		}
-		j.chains[string(j.key)] = chain{c.first, row}
 	}
 }
 
@@ -147,8 +147,8 @@ func (j *hashJoin) next() bool {
 			j.build()
 			j.waiting = j.plan.Kind != planner.InnerJoin
 			if j.setKey(j.leftKeys) {
-				if c, ok := j.chains[string(j.key)]; ok {
-					j.partner = c.first
+				if first, ok := j.chains[string(j.key)]; ok {
+					j.partner = first
 				}
 			}
 		default:
@@ -172,6 +172,12 @@ func (j *hashJoin) nextLeftover() bool {
 
 func (j *hashJoin) close() {
 	j.left.close()
-	j.chains, j.rows, j.links = nil, nil, nil
+	const largestKept = 1 << 14 // rows' worth of room, which saves the next run growing it
+	if len(j.links) > largestKept {
+		j.chains, j.rows, j.links = nil, nil, nil
+	}
+	clear(j.chains)
+	clear(j.rows)
+	j.built, j.rows, j.links = false, j.rows[:0], j.links[:0]
 	j.memory.release()
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner"
 )
@@ -75,9 +76,18 @@ func (m *machine) failf(format string, args ...any) { m.check(fmt.Errorf(format,
 // tick is called for each step of any loop that can be long, so that a cancelled context stops it.
 func (m *machine) tick() bool {
 	if m.ticks++; m.ticks%256 == 0 {
-		return m.check(m.ctx.Err())
+		return m.checkInterrupts()
 	}
 	return m.err == nil
+}
+
+func (m *machine) checkInterrupts() bool {
+	select {
+	case <-m.Closing:
+		return m.check(sqlerr.ErrClosed)
+	default:
+		return m.check(m.ctx.Err())
+	}
 }
 
 // row returns the n slots from first on.

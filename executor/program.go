@@ -33,6 +33,8 @@ type Env struct {
 	Args    []value.Value
 	// MemoryLimit bounds, in bytes, what sorts, hash tables and queues hold at once.
 	MemoryLimit int64
+	// Closing stops the run when it is closed.
+	Closing <-chan struct{}
 	// Builder has done most of the work of the plan's CREATE INDEX, if it is set.
 	Builder *Builder
 }
@@ -96,7 +98,7 @@ func (r *Run) start(ctx context.Context, env Env) {
 	r.finishWrites()
 	if r.buffered != nil {
 		r.buffered.finish()
-		r.ctx = context.WithoutCancel(ctx) // what a write has done is reported whole
+		r.ctx, r.Closing = context.WithoutCancel(ctx), nil // what a write has done is reported whole
 	}
 }
 

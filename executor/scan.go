@@ -30,10 +30,10 @@ func (m *machine) get(r kv.Reader, key []byte) (record []byte, found bool) {
 }
 
 // lookUp is get for a key that does not say which partition it lies in.
-func (m *machine) lookUp(r catalog.Reader, key []byte) (stored, record []byte, found bool) {
+func (m *machine) lookUp(r catalog.Reader, key []byte) (record []byte, found bool) {
 	m.seeks += int64(r.Seeks())
-	stored, record, found, err := r.Get(key)
-	return stored, record, m.check(err) && found
+	record, found, err := r.Get(key)
+	return record, m.check(err) && found
 }
 
 type scan struct {
@@ -45,6 +45,8 @@ type scan struct {
 	row     []value.Value
 	cursor  kv.Cursor
 	tally   *catalog.Tally
+	// The last key that was found in this run. Neighbouring rows of a join often seek the same.
+	lastKey, lastRecord []byte
 
 	// check and the rest are for an asynchronous index.
 	check *indexer
@@ -58,6 +60,7 @@ func (m *machine) newScan(plan *planner.Scan) *scan {
 		source: source{m, m.live}, plan: plan, ranges: m.newRanges(plan), isGet: plan.IsGet(),
 		decoder: plan.Index.NewDecoder(plan.Columns), row: m.row(plan.Row, len(table.Fields())),
 	}
+	m.forget = append(m.forget, func() { s.lastKey, s.lastRecord = s.lastKey[:0], nil })
 	if plan.Check != nil {
 		s.check, s.decoder, s.whole = m.newIndexer(plan.Check), plan.Index.NewDecoder(table.Locator()), table.Rows.NewRowDecoder()
 	}
@@ -107,9 +110,14 @@ func (s *scan) nextByKey() bool {
 		if !ok {
 			break
 		}
-		if key, record, found := s.m.lookUp(s.ranges.reader(s.reader()), key); found {
-			return s.m.check(s.decoder.Decode(key, record, s.row))
+		if s.live || len(s.plan.Partition) > 0 || !bytes.Equal(key, s.lastKey) {
+			record, found := s.m.lookUp(s.ranges.reader(s.reader()), key)
+			if !found {
+				continue
+			}
+			s.lastKey, s.lastRecord = append(s.lastKey[:0], key...), record
 		}
+		return s.m.check(s.decoder.Decode(key, s.lastRecord, s.row))
 	}
 	return false
 }

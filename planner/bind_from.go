@@ -131,7 +131,7 @@ func joinNames(join parser.Join, left, right names) (names, []*Expr, error) {
 			return left, nil, fmt.Errorf("cannot join using column %s: it is not present in both tables", name)
 		}
 		l, r := joined.visible[i].expr, right.visible[j].expr
-		on = append(on, compare(Eq, l, r))
+		on = append(on, compare(Eq, left.qualified(l), right.qualified(r)))
 		added = slices.DeleteFunc(added, isNamed)
 		switch join.Kind {
 		case "RIGHT":
@@ -142,6 +142,18 @@ func joinNames(join parser.Join, left, right names) (names, []*Expr, error) {
 	}
 	joined.visible = append(joined.visible, added...)
 	return joined, on, nil
+}
+
+// qualified returns a column with its table's name, for EXPLAIN to tell the sides of USING apart.
+func (n names) qualified(e *Expr) *Expr {
+	for _, src := range n.sources {
+		if i := slices.IndexFunc(src.columns, func(c column) bool { return c.expr == e }); i >= 0 {
+			named := *e
+			named.source = &parser.ColumnRef{Table: parser.Name(src.name), Column: parser.Name(src.columns[i].name)}
+			return &named
+		}
+	}
+	return e
 }
 
 func joinTrees(kind string, left, right joinTree, on []*Expr) joinTree {

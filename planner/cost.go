@@ -102,6 +102,8 @@ func share(c *Expr) float64 {
 			missed *= 1 - share(arg)
 		}
 		return 1 - missed
+	case OpCall: // most likely LIKE or GLOB
+		return guessedEqualShare
 	case OpNot:
 		return 1 - share(c.Args[0])
 	case OpIn:

@@ -7,6 +7,7 @@ package repl
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,7 +104,7 @@ func (s *shell) runInput(ctx context.Context, opts Options) error {
 // dataSourceName keeps a '?' in a folder's name from starting options.
 func dataSourceName(database string) string {
 	if database == "" || database == ":memory:" || strings.HasPrefix(database, "file:") {
-		return database
+		return cmp.Or(database, ":memory:")
 	}
 	return "file:" + url.PathEscape(database)
 }

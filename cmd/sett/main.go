@@ -64,6 +64,8 @@ func run(ctx context.Context, args []string) int {
 		return runTests(ctx, tests, operands)
 	case tests.Rewrite:
 		return misuse("-rewrite needs -test")
+	case len(operands) > 0 && operands[0] == "":
+		return misuse(`DIR is empty: give a folder, or ":memory:"`)
 	case len(operands) > 0:
 		shell.Database, shell.Scripts = operands[0], operands[1:]
 	}

@@ -2,6 +2,7 @@
 package sqlerr
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 )
@@ -13,7 +14,7 @@ var (
 	ErrLocked   = errors.New("database is in use by another process")
 	ErrCorrupt  = errors.New("database is damaged")
 	ErrReadOnly = errors.New("cannot write in a read-only transaction")
-	ErrTxDone   = errors.New("transaction has already ended")
+	ErrTxDone   = sql.ErrTxDone
 )
 
 // A SyntaxError reports text that is not a statement.
