@@ -32,11 +32,17 @@ func namedValues(args []any) ([]driver.NamedValue, error) {
 // arguments deals a call's arguments out to the parameters of its statements: a
 // named one to each parameter of that name, and the others in turn.
 type arguments struct {
-	given []driver.NamedValue
-	next  int
+	given    []driver.NamedValue
+	next     int
+	inScript bool // so a named one may be for another statement
 }
 
 func (a *arguments) take(s *statement) ([]value.Value, error) {
+	if _, isCommand := s.planned().(*parser.Command); isCommand && !a.inScript {
+		if at := slices.IndexFunc(a.given, func(arg driver.NamedValue) bool { return arg.Name != "" }); at >= 0 {
+			return nil, fmt.Errorf("a sorted-set command has no named parameters: :%s is a plain word there, so use ?", a.given[at].Name)
+		}
+	}
 	values := make([]value.Value, len(s.Params))
 	for slot, name := range s.Params {
 		at := -1

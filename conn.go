@@ -142,7 +142,7 @@ func (c *Conn) execScript(ctx context.Context, script string, args []driver.Name
 }
 
 func eachStatement(script string, args []driver.NamedValue, visit func(*statement, []value.Value) error) error {
-	dealer := arguments{given: args}
+	dealer := arguments{given: args, inScript: true}
 	for piece := range parser.Split(script) {
 		s, err := parseStatement(piece)
 		if err != nil {

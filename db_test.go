@@ -139,6 +139,8 @@ func TestArgumentsReachTheirParameters(t *testing.T) {
 	exec(t, db, "CREATE TABLE t (x); INSERT INTO t VALUES (?); INSERT INTO t VALUES (?)", 1, 2)
 	_, err := db.Exec(t.Context(), "DELETE FROM t; INSERT INTO t VALUES (?)", 1, 2)
 	wantError(t, err, "too many arguments")
+	_, err = db.Exec(t.Context(), "ZADD k 1 :m", sql.Named("m", "x"))
+	wantError(t, err, "no named parameters")
 	wantRows(t, db, "SELECT x FROM t", []any{1}, []any{2})
 }
 

@@ -113,6 +113,7 @@ func TestPlansFollowTheData(t *testing.T) {
 		{"SELECT * FROM customers WHERE id + 0 = (SELECT max(day + 0) FROM orders)", 5510, []string{"run once", "no runs="}},
 		{"SELECT * FROM customers WHERE id IN (SELECT customer FROM orders WHERE code = 'c9')", 6, []string{"Primary key get customers"}},
 		{"SELECT (SELECT count(*) FROM orders WHERE total > o.total) FROM orders o WHERE id = 9", 200, []string{"Count by rank"}},
+		{"SELECT count(1) FROM orders WHERE total > 10", 200, []string{"Count by rank"}},
 		{"SELECT * FROM orders NOT INDEXED WHERE customer = 5", 5005, []string{"Full scan"}},
 		{"SELECT * FROM orders INDEXED BY by_customer WHERE customer = 5 AND code = 'c4'", 30, []string{"by_customer"}},
 		{"SELECT * FROM orders WHERE note = 'note5' AND day > 3", 5005, []string{"CREATE INDEX orders_by_note ON orders (note, day)"}},

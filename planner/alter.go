@@ -169,6 +169,11 @@ func (a *alteration) dropColumn(name parser.Name) error {
 	}
 	a.table.Columns = slices.Delete(a.table.Columns, position, position+1)
 	a.kept = slices.Delete(slices.Clone(a.kept), position, position+1)
+	checked := false // in double quotes, its name would else become a string
+	parser.Visit(a.table, func(ref *parser.ColumnRef) { checked = checked || same(ref.Column, name) })
+	if checked {
+		return fmt.Errorf("cannot drop column %s: a CHECK constraint reads it", name)
+	}
 	if _, err := a.redefine(); err != nil {
 		return fmt.Errorf("cannot drop column %s: %w", name, err)
 	}

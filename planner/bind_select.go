@@ -192,7 +192,7 @@ func (p *planner) bindCore(core *parser.Core, z *parser.ZRange, outer *scope) (*
 		}
 	}
 	if z != nil {
-		return b, p.bindZRange(b, z, core.From, core.Where)
+		return b, p.bindZRange(b, z, core)
 	}
 	return b, nil
 }

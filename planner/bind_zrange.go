@@ -50,17 +50,19 @@ func (b *block) countsBand(q *query, carry []Slot) bool {
 type zset struct {
 	*planner
 	clause *parser.ZRange
-	from   *parser.From
-	where  parser.Expr
+	core   *parser.Core // its FROM and WHERE, and the aliases that the conditions use
 	outer  *scope
 }
 
 // bindZRange adds the clause to a block whose FROM and WHERE are bound.
-func (p *planner) bindZRange(b *block, clause *parser.ZRange, from *parser.From, where parser.Expr) error {
-	if from == nil || len(from.Joins) > 0 || from.First.Table == nil || len(b.from.relations) != 1 {
+func (p *planner) bindZRange(b *block, clause *parser.ZRange, core *parser.Core) error {
+	if from := core.From; from == nil || len(from.Joins) > 0 || from.First.Table == nil || len(b.from.relations) != 1 {
 		return errZRangeTable
 	}
-	set := zset{p, clause, from, where, b.scope.parent}
+	set := zset{p, clause, &parser.Core{From: core.From, Where: core.Where}, b.scope.parent}
+	for _, condition := range []parser.Expr{core.Where, clause.Around} {
+		set.core.Columns = append(set.core.Columns, aliasesIn(condition, core.Columns, b.scope)...)
+	}
 	z := b.zrange
 	var err error
 	if z.order, err = set.restrict(b); err != nil {
@@ -78,6 +80,19 @@ func (p *planner) bindZRange(b *block, clause *parser.ZRange, from *parser.From,
 		z.rank.Before, err = z.before()
 	}
 	return err
+}
+
+func aliasesIn(condition parser.Expr, results []parser.ResultColumn, s *scope) (used []parser.ResultColumn) {
+	parser.Walk(condition, func(e parser.Expr) bool {
+		ref, ok := e.(*parser.ColumnRef)
+		for _, result := range results {
+			if ok && result.Alias != nil && same(*result.Alias, ref.Column) && len(s.lookUp(ref)) == 0 {
+				used = append(used, result)
+			}
+		}
+		return true
+	})
+	return used
 }
 
 // restrict leaves out b's rows whose column is NULL, and returns the reading order of the others.
@@ -122,9 +137,12 @@ func tieBreakers(r *relation, conditions []*Expr, score SortKey) []catalog.KeyPa
 // query binds the set again as a subquery, to which finish adds the outputs.
 func (z zset) query(finish func(q *query, b *block, order []SortKey) error) (*Expr, error) {
 	q, err := z.inQuery(func(q *query) error {
-		b, err := z.bindCore(&parser.Core{From: z.from, Where: z.where}, nil, z.outer)
+		b, err := z.bindCore(z.core, nil, z.outer)
 		if err != nil {
 			return err
+		}
+		if apply(OpAnd, b.from.conditions...).volatile {
+			return errors.New("ZRANGE has to count the set, which a WHERE with a function like random() changes each time")
 		}
 		order, err := z.restrict(b)
 		if err != nil {
@@ -172,7 +190,10 @@ func (z zset) byPosition() (_ *Positions, err error) {
 	if at.Last, err = z.bound(to.Expr); err != nil {
 		return nil, err
 	}
-	if at.First.Op != OpConst || at.First.Value.Int() < 0 || at.Last.Op != OpConst || at.Last.Value.Int() < -1 {
+	atLeast := func(e *Expr, n int64) bool {
+		return e.Op == OpConst && e.Value.Kind() == value.KindInt && e.Value.Int() >= n
+	}
+	if !atLeast(at.First, 0) || !atLeast(at.Last, -1) {
 		at.Size, err = z.count(nil)
 	}
 	return at, err
@@ -190,7 +211,7 @@ func (z zset) around() (_ *Positions, err error) {
 		rank, err := z.count(func(order []SortKey) (*Expr, error) {
 			l, r := make([]*Expr, len(order)), keyExprs(center)
 			for i, key := range order {
-				l[i] = key.Expr.withTyping(typing{affinity: key.Expr.affinity, collation: key.Collation, claim: collateClaim, declared: ""})
+				l[i] = key.Expr.withTyping(typing{affinity: key.Expr.affinity, collation: key.Collation, claim: collateClaim})
 				z.reachOut(b.scope, r[i])
 			}
 			return compareRows(z.reading(Lt), l, r), nil
@@ -249,5 +270,9 @@ func (z zset) against(order []SortKey, cmp Cmp, bound parser.ZBound) (*Expr, err
 	if err != nil {
 		return nil, err
 	}
-	return compare(cmp, order[0].Expr, e), nil
+	condition := compare(cmp, order[0].Expr, e)
+	if condition.Rule.Collation != order[0].Collation {
+		return nil, fmt.Errorf("the ZRANGE bound %s asks for another collation than the one that orders the set", e)
+	}
+	return condition, nil
 }

@@ -67,7 +67,7 @@ func (p *planner) planChange(c change, operator func(input Node, target *Target,
 		}
 		if z := c.pick.ZRange; z != nil {
 			own := parser.Source{Table: &parser.TableName{Schema: schemaName(table), Name: c.table.Name}, Alias: c.alias, Hint: c.hint}
-			if err := p.bindZRange(b, z, &parser.From{First: own}, c.where); err != nil {
+			if err := p.bindZRange(b, z, &parser.Core{From: &parser.From{First: own}, Where: c.where}); err != nil {
 				return err
 			}
 		}

@@ -38,7 +38,8 @@ func (p *planner) planGroups(q *query, b *block, w want, carry []Slot) (planned,
 }
 
 func (c *AggregateCall) isCountOfRows() bool {
-	return c.Func.Name == "count" && len(c.Args) == 0 && c.Filter == nil
+	return c.Func.Name == "count" && c.Filter == nil && !c.Distinct &&
+		(len(c.Args) == 0 || c.Args[0].Op == OpConst && !c.Args[0].Value.IsNull())
 }
 
 // soleExtreme returns the order whose first row gives the block's one aggregate, if that is min or max of a column.

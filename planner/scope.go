@@ -173,7 +173,7 @@ func (p *planner) bindColumn(ref *parser.ColumnRef, s *scope) (*Expr, error) {
 	if truth, ok := truthWord(ref); ok {
 		return constant(value.Bool(truth)), nil
 	}
-	if ref.Table == "" && ref.Quote == '"' && s.stored == "" {
+	if ref.Table == "" && ref.Quote == '"' && (s.stored == "" || s.stored == checkClause) {
 		return constant(value.Text(string(ref.Column))), nil // as SQLite reads it
 	}
 	var known []string

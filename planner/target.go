@@ -51,6 +51,8 @@ func changesChild(action string) bool {
 	return action == "CASCADE" || action == "SET NULL" || action == "SET DEFAULT"
 }
 
+const checkClause = "a CHECK constraint"
+
 // bareTarget binds a table's defaults and checks.
 func (p *planner) bareTarget(table *catalog.Table) (*Target, error) {
 	t := &Target{Table: table, Row: p.newSlots(len(table.Fields())), Feeds: p.Schema.Feeds(table)}
@@ -70,7 +72,7 @@ func (p *planner) bareTarget(table *catalog.Table) (*Target, error) {
 		t.Defaults = append(t.Defaults, e)
 	}
 	if len(table.Checks) > 0 {
-		s.stored, s.names = "a CHECK constraint", namesOf(tableSource(table, "", t.Row))
+		s.stored, s.names = checkClause, namesOf(tableSource(table, "", t.Row))
 	}
 	for _, check := range table.Checks {
 		condition, err := p.bindText(check.SQL, s)
