@@ -12,6 +12,7 @@ type write struct {
 	entry
 	stored []byte // see appendStored
 	delta  int8   // what it adds to the number of keys
+	cut    uint64 // if set, the timestamp at which a spill stores it
 }
 
 // newWrite copies key and value.

@@ -100,7 +100,11 @@ func (d *disk) batchLimit() int {
 }
 
 // write stores batches atomically at a new timestamp. The last write of a key wins.
+// A lone batch whose writes have cuts is stored at those instead, and not atomically.
 func (d *disk) write(ts uint64, batches ...[]write) error {
+	if len(batches) == 1 && len(batches[0]) > 0 && batches[0][0].cut != 0 {
+		return d.writeCuts(batches[0])
+	}
 	txn := d.db.NewTransactionAt(ts, true)
 	defer txn.Discard()
 	for _, batch := range batches {
@@ -117,6 +121,23 @@ func (d *disk) write(ts uint64, batches ...[]write) error {
 		}
 	}
 	return txn.CommitAt(ts, nil)
+}
+
+func (d *disk) writeCuts(writes []write) error {
+	batch := d.db.NewManagedWriteBatch()
+	defer batch.Cancel()
+	for _, w := range writes {
+		var err error
+		if w.live() {
+			err = batch.SetEntryAt(badger.NewEntry(w.stored, w.value).WithMeta(byte(w.kind)), w.cut)
+		} else {
+			err = batch.DeleteAt(w.stored, w.cut)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return batch.Flush()
 }
 
 // appendStored appends key as Badger holds it: with a zero byte at its end. That

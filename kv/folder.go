@@ -29,9 +29,12 @@ func claimFolder(dir string) (*flock.Flock, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The root of a new file system is as good as empty.
+	files = slices.DeleteFunc(files, func(file fs.DirEntry) bool { return file.IsDir() && file.Name() == "lost+found" })
 	if len(files) == 0 {
 		// Badger makes its files readable by all, so the folder has to keep others out.
-		if err := os.Chmod(dir, 0o700); err != nil {
+		// In a folder that belongs to someone else, that is the owner's choice.
+		if err := os.Chmod(dir, 0o700); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return nil, err
 		}
 	} else if !slices.ContainsFunc(files, func(file fs.DirEntry) bool { return file.Name() == markFile }) {
@@ -51,15 +54,19 @@ func claimFolder(dir string) (*flock.Flock, error) {
 	return lock, nil
 }
 
-// prepareFiles refuses damaged tables, and removes the empty logs that a kill can
+// prepareFiles refuses damaged files, and removes the empty logs that a kill can
 // leave, which Badger fails on.
 func prepareFiles(dir string) error {
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
+	logged, err := checkLogs(dir, files)
+	if err != nil {
+		return err
+	}
 	if slices.ContainsFunc(files, describesTables) {
-		if err := checkTables(dir); err != nil {
+		if err := checkTables(dir, files, logged); err != nil {
 			return err
 		}
 	}

@@ -22,6 +22,8 @@ type tx struct {
 	began      savepoint // the last commit before it
 	savepoints []savepoint
 	lastID     Savepoint
+	undone     []period // that end in the state they began in, ascending
+	recalled   recall
 	size       int          // of its own writes in the buffer
 	spilled    bool         // so Badger holds the undo record
 	adopted    *spaceCounts // the store's counts when it last took them in
