@@ -90,6 +90,27 @@ func TestMarksAndLineEndsChangeNothing(t *testing.T) {
 	}
 }
 
+func TestLinesThatEndInCRAloneAreNeverSwallowed(t *testing.T) {
+	for _, script := range []string{
+		"-- c\rCREATE TABLE t (a);\rSELECT 1;\r",
+		"-- it's\rSELECT 1;\r\n",
+		"# c\rSELECT 1;\r",
+		".headers on\rSELECT 1;\r",
+		"SELECT 'a\rb';\r-- c\rSELECT 2;\r",
+		"SELECT 1 -- c\r+ 2 -- d\r",
+		"ZADD z 1 a\rZCARD z\r",
+	} {
+		expectFailure(t, "", "line 1: a carriage return (CR) alone does not end a line", pipe(t, script))
+	}
+	for script, want := range map[string]string{
+		"SELECT 1;\rSELECT\r2;\r":             "1\n2\n",
+		"SELECT '-- a\rb'; -- c\r\r\n":        "-- a\rb\n",
+		"/* it's\r */ SELECT 'a\n-- b\rc';\n": "a\n-- b\rc\n",
+	} {
+		expect(t, outcome{Stdout: want}, pipe(t, script))
+	}
+}
+
 func TestScriptStopsAtItsFirstError(t *testing.T) {
 	for script, want := range map[string]string{
 		"\n-- a\nSELECT *\nFROM absent;":     "line 4: no such table: absent",

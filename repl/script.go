@@ -74,6 +74,9 @@ func (sc *script) feed(ctx context.Context, line string) error {
 	}
 	sc.line++
 	start := strings.TrimSpace(line)
+	if !sc.splitter.Pending() && hidesLines(start) {
+		return sc.place(sc.line, errors.New("a carriage return (CR) alone does not end a line: use LF or CRLF"))
+	}
 	if sc.splitter.Pending() || !strings.HasPrefix(start, ".") && !strings.HasPrefix(start, "#") {
 		return sc.execute(ctx, sc.splitter.Feed(line)...)
 	}
@@ -82,6 +85,22 @@ func (sc *script) feed(ctx context.Context, line string) error {
 		return nil
 	}
 	return sc.place(sc.line, sc.shell.out.flushAfter(sc.shell.runCommand(ctx, start)))
+}
+
+// hidesLines reports whether a CR lies in a comment or a command that runs to the end
+// of the line, and so would swallow the rest of a script whose lines end in CR.
+func hidesLines(line string) bool {
+	if !strings.Contains(line, "\r") {
+		return false
+	}
+	// Statements put after each CR show whether a line feed there would split differently.
+	statements := func(lineEnd string) (n int) {
+		for range parser.Split(strings.ReplaceAll(line, "\r", lineEnd+"x;x;")) {
+			n++
+		}
+		return n
+	}
+	return line[0] == '.' || line[0] == '#' || statements("\r") != statements("\n")
 }
 
 func (sc *script) execute(ctx context.Context, pieces ...parser.Piece) error {
