@@ -51,3 +51,26 @@ func TestSortsAndGroupsSpillWhileOtherOperatorsNameTheLimit(t *testing.T) {
 		wantError(t, err, "memory limit of 65536 bytes")
 	}
 }
+
+func TestJoinLooksRowsUpWhenItsHashTableDoesNotFit(t *testing.T) {
+	const rows = 3000
+	db := openDB(t, ":memory:?memory=64KiB")
+	exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY, other INTEGER)")
+	exec(t, db, series+"INSERT INTO t SELECT i, 2 * i FROM n", rows)
+	const join = "SELECT count(*), count(b.other) FROM t a LEFT JOIN t b ON b.id = a.other"
+	wantPlan(t, explain(t, db, join), "Hash join")
+	wantRows(t, db, join, []any{rows, rows / 2})
+	const correlated = "SELECT count(*) FROM t a WHERE id <= 10 AND EXISTS (SELECT 1 FROM t WHERE other = a.id)"
+	wantPlan(t, explain(t, db, correlated), "built once")
+	wantRows(t, db, correlated, []any{5})
+}
+
+func TestJoinBuiltOnceIsBuiltAnewForEachRunOfItsStatement(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY, other INTEGER)")
+	exec(t, db, series+"INSERT INTO t SELECT i, 2 * i FROM n", 20)
+	const statement = "SELECT count(*) FROM t a WHERE EXISTS (SELECT 1 FROM t WHERE other = a.id)"
+	wantRows(t, db, statement, []any{10})
+	exec(t, db, "UPDATE t SET other = 19 WHERE id = 20")
+	wantRows(t, db, statement, []any{11})
+}

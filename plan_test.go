@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 // series is a table n(i) of the numbers from 1 to the first argument.
@@ -71,6 +73,40 @@ func TestSkewDecidesBetweenIndexAndScanWithoutAnalyze(t *testing.T) {
 	check("done", "failed")
 }
 
+func TestSkewOfAParameterDecidesUnderLimitAndInJoins(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, `CREATE TABLE jobs (id INTEGER PRIMARY KEY, status TEXT, due INTEGER, owner INTEGER);
+		CREATE TABLE owners (id INTEGER PRIMARY KEY, name TEXT);
+		CREATE INDEX by_status ON jobs (status); CREATE INDEX by_due ON jobs (due)`)
+	exec(t, db, series+"INSERT INTO jobs SELECT i, iif(i % 1000 = 0, 'failed', 'done'), -i, 1 + i % 3000 FROM n", 10_000)
+	exec(t, db, series+"INSERT INTO owners SELECT i, 'name' FROM n", 3000)
+	const next = "SELECT id FROM jobs WHERE status = ? ORDER BY due LIMIT 2 OFFSET 1"
+	for status, want := range map[string][][]any{"failed": {{int64(9000)}, {int64(8000)}}, "done": {{int64(9998)}, {int64(9997)}}} {
+		if diff := cmp.Diff(want, query(t, db, next, status)); diff != "" {
+			t.Errorf("the next jobs that are %s:\n%s", status, diff)
+		}
+		if keys := keysRead(t, db, next, status); keys > 25 {
+			t.Errorf("read %d keys for the next jobs that are %s", keys, status)
+		}
+	}
+	const joined = "SELECT * FROM owners o JOIN jobs ON owner = o.id WHERE status = ?"
+	if few, all := keysRead(t, db, joined, "failed"), keysRead(t, db, joined, "done"); few > 35 || all > 13_500 {
+		t.Errorf("the join read %d keys for the rare status and %d for the common one", few, all)
+	}
+}
+
+func TestPlanDoesNotSeekEveryCombinationOfTwoLongLists(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE TABLE t (a, b, PRIMARY KEY (a, b)); INSERT INTO t VALUES (1, 2), (1, 999)")
+	list := "0"
+	for i := range 300 {
+		list += fmt.Sprint(", ", i)
+	}
+	statement := fmt.Sprintf("SELECT b FROM t WHERE a IN (%s) AND b IN (%[1]s)", list)
+	wantRows(t, db, statement, []any{2})
+	wantPlan(t, explain(t, db, "ANALYZE "+statement), "seeks=300,")
+}
+
 func TestPlansFollowTheData(t *testing.T) {
 	db := openDB(t, ":memory:")
 	exec(t, db, `CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT COLLATE NOCASE, city TEXT);
@@ -108,7 +144,22 @@ func TestPlansFollowTheData(t *testing.T) {
 		{"SELECT customer, count(*) FROM orders GROUP BY customer LIMIT 2", 30, []string{"in index order"}},
 		{"SELECT * FROM spending WHERE customer = 5", 30, []string{"by_customer"}},
 		{"SELECT * FROM named WHERE name = 'name7'", 30, []string{"by_name", "by_customer", "Loop join"}},
-		{"SELECT * FROM orders o JOIN customers c ON c.id = o.customer", 5510, []string{"Hash join"}},
+		{"SELECT * FROM orders o JOIN customers c ON c.id = o.customer", 5530, []string{"Hash join"}},
+		{"SELECT * FROM orders o JOIN customers c ON c.id = o.customer ORDER BY o.id DESC LIMIT 5", 15, nil},
+		{"SELECT c.id, count(o.note) FROM customers c LEFT JOIN orders o ON o.customer = c.id GROUP BY c.id LIMIT 3", 100, nil},
+		{"SELECT * FROM customers a JOIN orders b ON a.city IS b.note", 5510, []string{"Hash join on"}},
+		{"SELECT * FROM customers c WHERE NOT EXISTS (SELECT 1 FROM orders WHERE note = c.city)", 10_510, []string{"built once"}},
+		{"WITH r(n) AS (SELECT 1 UNION SELECT id FROM orders, r WHERE day = n) SELECT * FROM r", 10_010, []string{"built once"}},
+		{"SELECT * FROM orders WHERE 1 = 0", 0, nil},
+		{"SELECT * FROM orders WHERE (customer, day) IN ((5, 4), (7, 6))", 30, []string{"by_customer"}},
+		{"SELECT * FROM orders WHERE (note, code) IN (VALUES ('note5', 'c5'))", 5, []string{"by_code"}},
+		{"SELECT * FROM orders WHERE code > 'c8' OR code = 'c8' AND id > 8 ORDER BY code, id LIMIT 5", 15, []string{"Index range by_code"}},
+		{"SELECT * FROM orders WHERE code < lower('C2') OR code = trim('c2') AND id < 2 ORDER BY code DESC, id DESC LIMIT 5", 15, nil},
+		{"SELECT * FROM customers c LEFT JOIN spending s ON s.customer = c.id WHERE c.id = 5", 30, []string{"by_customer"}},
+		{"SELECT * FROM orders o JOIN (SELECT DISTINCT code FROM orders) USING (code) WHERE o.code = 'c5'", 10, nil},
+		{"SELECT * FROM (SELECT *, rank() OVER (PARTITION BY customer ORDER BY day) AS n FROM orders) WHERE customer = 5 AND n = 1", 30, nil},
+		{"SELECT * FROM (SELECT id, (SELECT city FROM customers WHERE id = customer) FROM orders) ORDER BY id DESC LIMIT 5", 15, nil},
+		{"SELECT * FROM (SELECT * FROM orders ORDER BY code) LIMIT 5", 15, nil},
 		{"SELECT * FROM customers c LEFT JOIN orders o ON o.customer = c.id WHERE o.code = 'c9'", 6, []string{"by_code", "no left"}},
 		{"SELECT * FROM customers WHERE id + 0 = (SELECT max(day + 0) FROM orders)", 5510, []string{"run once", "no runs="}},
 		{"SELECT * FROM customers WHERE id IN (SELECT customer FROM orders WHERE code = 'c9')", 6, []string{"Primary key get customers"}},

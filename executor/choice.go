@@ -8,15 +8,16 @@ import (
 
 // A choice prices its options when it opens, now that the parameters are known.
 type choice struct {
-	m        *machine
-	plan     *planner.Choice
-	options  []operator
-	probes   []*ranges
-	operator // the chosen one
+	m         *machine
+	plan      *planner.Choice
+	options   []operator
+	probes    []*ranges
+	estimates []float64 // of the keys that each option would read
+	operator            // the chosen one
 }
 
 func (m *machine) newChoice(plan *planner.Choice) *choice {
-	c := &choice{m: m, plan: plan, probes: make([]*ranges, len(plan.Options))}
+	c := &choice{m: m, plan: plan, probes: make([]*ranges, len(plan.Options)), estimates: make([]float64, len(plan.Options))}
 	for i, option := range plan.Options {
 		c.options = append(c.options, m.compile(option.Node))
 		if option.Probe != nil {
@@ -34,10 +35,25 @@ func (c *choice) open() {
 
 func (c *choice) skip(rows int64) { skip(c.operator, rows) }
 
+func (c *choice) keep(rows int64) {
+	for _, option := range c.options {
+		keep(option, rows)
+	}
+}
+
 func (c *choice) cheapest() (best int) {
-	least := math.Inf(1)
+	least, rows := math.Inf(1), math.Inf(1) // no more rows pass than any option reads
+	for i, probe := range c.probes {
+		if c.estimates[i] = c.keys(i); probe != nil {
+			rows = min(rows, c.estimates[i])
+		}
+	}
 	for i, option := range c.plan.Options {
-		if cost := option.Fixed + option.PerKey*c.keys(i); cost < least {
+		cost := option.Fixed + option.PerKey*c.estimates[i]
+		if option.Wanted > 0 && option.Wanted < rows {
+			cost *= option.Wanted / rows
+		}
+		if cost < least {
 			best, least = i, cost
 		}
 	}

@@ -1,6 +1,9 @@
 package executor
 
 import (
+	"fmt"
+	"math"
+
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner"
 )
@@ -17,6 +20,9 @@ func (j *loopJoin) open() {
 	j.inRow = false
 	j.left.open()
 }
+
+// keep passes through because each row of right is a row of the join.
+func (j *loopJoin) keep(rows int64) { keep(j.right, rows) }
 
 func (j *loopJoin) next() bool {
 	for {
@@ -52,6 +58,10 @@ type hashJoin struct {
 	holds               test
 	key                 []byte
 
+	direct   operator // nil if the plan has none
+	inDirect bool     // it is open for a row of left
+	patience int      // rows still to be served by it
+
 	// The right side's rows, each linked to the next with its key.
 	memory account
 	built  bool
@@ -79,20 +89,27 @@ func (m *machine) newHashJoin(plan *planner.HashJoin) *hashJoin {
 	for _, key := range plan.Keys {
 		j.leftKeys, j.rightKeys = append(j.leftKeys, m.eval(key.Left)), append(j.rightKeys, m.eval(key.Right))
 	}
+	if j.patience = plan.Patience; plan.Direct != nil {
+		label := heading{fmt.Sprintf("Without hashing, up to row %d or if memory is short", plan.Patience), plan.Direct}
+		j.direct = m.traced(label, func() operator { return m.compile(plan.Direct) })
+	}
+	if plan.Kept {
+		m.forget = append(m.forget, j.reset)
+	}
 	return j
 }
 
 func (j *hashJoin) open() {
-	j.partner, j.waiting, j.leftDone, j.leftover = none, false, false, 0
+	j.partner, j.inDirect, j.waiting, j.leftDone, j.leftover = none, false, false, false, 0
 	j.left.open()
 }
 
-// setKey reports false if a value is NULL, which equals nothing.
+// setKey reports false if a value is a NULL that equals nothing.
 func (j *hashJoin) setKey(exprs []eval) bool {
 	j.key = j.key[:0]
 	for i, e := range exprs {
 		v, rule := e(), j.plan.Keys[i].Rule
-		if v.IsNull() {
+		if v.IsNull() && !j.plan.Keys[i].MatchNull {
 			return false
 		}
 		j.key = value.AppendKey(j.key, rule.Affinity.ForComparison(v), rule.Collation, false)
@@ -100,7 +117,8 @@ func (j *hashJoin) setKey(exprs []eval) bool {
 	return true
 }
 
-// build reads the right side, the first time that it is needed.
+// build reads the right side, the first time that it is needed. Where there is another
+// way, it gives up at half of the memory limit, as an operator that can spill would.
 func (j *hashJoin) build() {
 	if j.built {
 		return
@@ -112,7 +130,13 @@ func (j *hashJoin) build() {
 	for j.right.open(); j.right.next(); {
 		row, start := len(j.links), len(j.rows)
 		j.rows, j.links = j.m.save(j.rows, j.plan.RightSlots), append(j.links, link{next: none, last: row})
-		j.memory.hold(sizeOf(j.rows[start:]) + entryOverhead)
+		size := sizeOf(j.rows[start:]) + entryOverhead
+		if j.direct != nil && j.m.memory+int64(size) > j.m.MemoryLimit/2 {
+			j.reset()
+			j.patience = math.MaxInt
+			return
+		}
+		j.memory.hold(size)
 		if !j.setKey(j.rightKeys) {
 			continue
 		}
@@ -139,23 +163,38 @@ func (j *hashJoin) next() bool {
 				j.waiting, j.links[row].matched = false, true
 				return true
 			}
+		case j.inDirect:
+			if j.inDirect = j.direct.next(); j.inDirect {
+				j.waiting = false
+				return true
+			}
+			j.direct.close()
 		case j.waiting:
 			j.waiting = false
 			j.m.setNull(j.plan.RightSlots)
 			return true
 		case j.left.next():
-			j.build()
 			j.waiting = j.plan.Kind != planner.InnerJoin
-			if j.setKey(j.leftKeys) {
-				if first, ok := j.chains[string(j.key)]; ok {
-					j.partner = first
-				}
-			}
+			j.seekPartners()
 		default:
 			j.leftDone = true
 		}
 	}
 	return j.plan.Kind == planner.FullJoin && j.nextLeftover()
+}
+
+func (j *hashJoin) seekPartners() {
+	if j.patience == 0 {
+		j.build()
+	}
+	if j.inDirect = j.patience > 0; j.inDirect {
+		j.patience--
+		j.direct.open()
+	} else if j.setKey(j.leftKeys) {
+		if first, ok := j.chains[string(j.key)]; ok {
+			j.partner = first
+		}
+	}
 }
 
 func (j *hashJoin) nextLeftover() bool {
@@ -171,13 +210,23 @@ func (j *hashJoin) nextLeftover() bool {
 }
 
 func (j *hashJoin) close() {
+	if j.direct != nil {
+		j.direct.close()
+	}
 	j.left.close()
+	if !j.plan.Kept {
+		j.reset()
+	}
+}
+
+// reset empties the hash table.
+func (j *hashJoin) reset() {
 	const largestKept = 1 << 14 // rows' worth of room, which saves the next run growing it
 	if len(j.links) > largestKept {
 		j.chains, j.rows, j.links = nil, nil, nil
 	}
 	clear(j.chains)
 	clear(j.rows)
-	j.built, j.rows, j.links = false, j.rows[:0], j.links[:0]
+	j.built, j.patience, j.rows, j.links = false, j.plan.Patience, j.rows[:0], j.links[:0]
 	j.memory.release()
 }

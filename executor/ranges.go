@@ -102,7 +102,7 @@ func (x *match) open(plan *planner.Match, part catalog.KeyPart, reverse bool) bo
 	}
 	if x.query != nil {
 		for _, row := range x.query.allRows().whole {
-			add(row[0])
+			add(row[plan.Item])
 		}
 	}
 	if len(x.keys) > 1 {

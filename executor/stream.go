@@ -93,6 +93,8 @@ type project struct {
 	slots []planner.Slot
 }
 
+func (p *project) keep(rows int64) { keep(p.input, rows) }
+
 func (p *project) next() bool {
 	if !p.input.next() {
 		return false

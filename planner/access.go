@@ -40,7 +40,12 @@ func (p *planner) chooseAccess(rel *relation, conditions []*Expr, w want, alone 
 		}
 	}
 	if options := r.alternatives(paths, best); len(options) > 1 {
-		chosen.exact = nil
+		if chosen.exact = nil; r.racesWalk(options) {
+			if !r.isSorted(best) {
+				chosen.cost += sortCost(rows, w.rows)
+			}
+			chosen.sorted = len(w.order)
+		}
 		chosen.build = func() Node { return r.choice(options, rows) }
 	}
 	return chosen
@@ -157,13 +162,23 @@ func (r *reading) alternatives(paths []*path, best *path) []*path {
 		return nil
 	}
 	paths = slices.DeleteFunc(slices.Clone(paths), func(x *path) bool {
-		return x.sorted < best.sorted || x != best && !x.dependsOnParameters() && !best.dependsOnParameters()
+		return x != best && !x.dependsOnParameters() && !best.dependsOnParameters()
 	})
+	if !r.racesWalk(paths) {
+		paths = slices.DeleteFunc(paths, func(x *path) bool { return x.sorted < best.sorted })
+	}
 	// Where one path reads a part of what another reads, and fetches no more, parameters cannot help the other.
 	if best.covering && best.dependsOnParameters() {
 		paths = slices.DeleteFunc(paths, func(x *path) bool { return x != best && !x.scan.isBounded() })
 	}
 	return paths
+}
+
+// racesWalk reports whether a walk in the wanted order, which a LIMIT ends early if many
+// rows pass, competes with a path whose rows need a sort, and may be few.
+func (r *reading) racesWalk(paths []*path) bool {
+	return r.alone && r.want.rows > 0 && !r.want.grouping && slices.ContainsFunc(paths, r.isSorted) &&
+		slices.ContainsFunc(paths, func(x *path) bool { return !r.isSorted(x) && x.dependsOnParameters() })
 }
 
 func (x *path) dependsOnParameters() bool {
@@ -172,11 +187,17 @@ func (x *path) dependsOnParameters() bool {
 
 func (r *reading) choice(paths []*path, rows float64) Node {
 	choice := &Choice{estimate: estimate{rows}}
+	race := r.racesWalk(paths)
 	for _, x := range paths {
 		option := Option{Node: r.build(x, rows), Fixed: r.price(x, rows).cost}
 		if x.dependsOnParameters() {
 			option.Fixed, option.PerKey = x.fixedCost, r.costPerKey(x)
 			option.Probe, option.Statistics, option.Guess = x.scan, x.statistics, x.guess
+		}
+		if race && r.isSorted(x) {
+			option.Wanted = r.want.rows + min(r.want.skipped, rows/2)
+		} else if race {
+			option.Node = &Sort{estimate{rows}, option.Node, r.want.order, r.want.slots.among(r.slots), x.sorted, true}
 		}
 		choice.Options = append(choice.Options, option)
 	}

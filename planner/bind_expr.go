@@ -98,7 +98,7 @@ func (p *planner) bindBare(expr parser.Expr, s *scope) (*Expr, error) {
 		if err != nil {
 			return nil, err
 		}
-		sub.query.firstRowOnly = true
+		sub.query.taken = 1
 		return newExpr(Expr{Op: OpExists, Query: sub}), nil
 	case *parser.Subquery:
 		sub, err := p.bindSubquery(e.Select, s)
@@ -360,7 +360,7 @@ func (p *planner) subquery(q *query) *Subquery {
 
 // firstRowOf is the expression whose value is the first of a subquery's first row.
 func (p *planner) firstRowOf(sub *Subquery) *Expr {
-	sub.query.firstRowOnly = true
+	sub.query.taken = 1
 	first := sub.query.lastBlock().outputs[0]
 	t := typing{affinity: first.affinity, declared: first.declared}
 	return newExpr(Expr{Op: OpSubquery, Query: sub, Slot: p.newSlots(len(sub.Slots)), typing: t})

@@ -24,9 +24,9 @@ type query struct {
 	count, offset *Expr
 	recursion     *recursion
 
-	free         slotSet // read from the queries around it
-	volatile     bool
-	firstRowOnly bool
+	free     slotSet // read from the queries around it
+	volatile bool
+	taken    float64 // how many rows its reader is likely to take, if not all
 }
 
 // A block is one SELECT of a query without its ORDER BY, or a VALUES.

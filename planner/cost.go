@@ -20,6 +20,8 @@ const (
 
 	// A hash table of more rows than this is likely to pass the memory limit.
 	mostHashedRows = 250_000
+	// A hash join spends this share of what its table would cost on doing without one.
+	patienceShare = 0.125
 )
 
 // Guesses, where statistics are silent.
@@ -32,6 +34,7 @@ const (
 	guessedLimit        = 20   // of LIMIT ?
 	guessedFunctionRows = 10
 	guessedRecursion    = 100
+	guessedRuns         = 100 // of a correlated subquery or a recursive step
 )
 
 // A want is what the operators above need of a join.

@@ -112,7 +112,12 @@ func (s *Scan) describePartitions() string {
 
 func (k SortKey) String() string { return k.Expr.String() + when(k.Desc, " DESC") }
 
-func (k JoinKey) String() string { return k.Left.String() + " = " + k.Right.String() }
+func (k JoinKey) String() string {
+	if k.MatchNull {
+		return fmt.Sprintf("%s IS %s", k.Left, k.Right)
+	}
+	return fmt.Sprintf("%s = %s", k.Left, k.Right)
+}
 
 func (k JoinKind) String() string { return [...]string{"", " (left)", " (full)"}[k] }
 
@@ -153,7 +158,7 @@ func (n *HashJoin) String() string {
 	if n.Condition != nil {
 		text += " where " + n.Condition.String()
 	}
-	return text
+	return text + when(n.Kept, ", built once")
 }
 
 func (n *Window) String() string {

@@ -26,8 +26,6 @@ type joiner struct {
 	want    want
 	members []*member
 	owner   map[Slot]int
-	// constant is the conditions that read no relation. They are tested with the first.
-	constant []*Expr
 }
 
 // A member is a relation with what the search needs to know of it.
@@ -64,10 +62,34 @@ func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
 		return planned{}, fmt.Errorf("at most %d tables in a join", maxRelations)
 	}
 	p.rewrite(&tree)
+	// What reads no relation, like the 1 = 0 of a query builder, is tested before any is read.
+	var gate, conditions []*Expr
+	sides := sidesOf(tree.slots())
+	for _, c := range tree.conditions {
+		if sides(c)&rightSide == 0 && !c.volatile {
+			gate = append(gate, c)
+		} else {
+			conditions = append(conditions, c)
+		}
+	}
+	result, err := p.planRelations(joinTree{tree.relations, conditions}, w)
+	if len(gate) > 0 {
+		result.node = &LoopJoin{estimate: estimate{result.rows}, Left: filtered(oneRow(), gate, 1), Right: result.node}
+		result.exact = nil
+	}
+	return result, err
+}
+
+func (p *planner) planRelations(tree joinTree, w want) (planned, error) {
 	if r := tree.relations[0]; len(tree.relations) == 1 && r.table != nil && !r.optional {
-		chosen := p.chooseAccess(r, tree.conditions, w, true)
+		chosen := p.readTable(r, tree.conditions, w, true)
 		chosen.node = chosen.build()
 		return chosen.planned, nil
+	}
+	if r := tree.relations[0]; len(tree.relations) == 1 && r.derived != nil && !r.optional && !r.isShared() && !p.Naive && r.derived.adopt(w) {
+		result, err := p.planDerived(r)
+		rows := result.rows * shareOfAll(tree.conditions)
+		return planned{node: filtered(result.node, tree.conditions, rows), rows: rows, cost: result.cost, sorted: len(w.order)}, err
 	}
 	j, err := p.newJoiner(tree, w)
 	if err != nil {
@@ -124,9 +146,6 @@ func (j *joiner) addCondition(c *Expr) {
 	needs := j.needs(c)
 	if c.volatile { // tested once for each whole row
 		needs = 1<<len(j.members) - 1
-	}
-	if needs == 0 {
-		j.constant = append(j.constant, c)
 	}
 	for _, m := range j.members {
 		if m.bit&needs != 0 {
@@ -210,16 +229,20 @@ func (o *ordering) promise() float64 { return o.cost + o.rows*costGet }
 
 // keepPromising adds o to a sorted beam, which holds one ordering for each set of relations.
 func keepPromising(beam []*ordering, o ordering) []*ordering {
+	if rival := slices.IndexFunc(beam, func(other *ordering) bool { return other.joined == o.joined }); rival >= 0 {
+		// Both give the same rows, however their estimates differ.
+		o.rows = min(o.rows, beam[rival].rows)
+		if beam[rival].cost <= o.cost {
+			return beam
+		}
+		beam = slices.Delete(beam, rival, rival+1)
+	}
 	at := len(beam)
 	for at > 0 && o.promise() < beam[at-1].promise() {
 		at--
 	}
-	rival := slices.IndexFunc(beam, func(other *ordering) bool { return other.joined == o.joined })
-	if at == beamWidth || rival >= 0 && rival < at {
+	if at == beamWidth {
 		return beam
-	}
-	if rival >= 0 {
-		beam = slices.Delete(beam, rival, rival+1)
 	}
 	kept := o
 	beam = slices.Insert(beam, at, &kept)

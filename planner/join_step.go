@@ -1,9 +1,6 @@
 package planner
 
-import (
-	"errors"
-	"slices"
-)
+import "errors"
 
 // A step joins one relation to those before it: by reading it anew for each of
 // their rows, or through a hash table.
@@ -13,23 +10,6 @@ type step struct {
 	loop  access
 	hash  *hashing // nil if it cannot be, or should not be, hashed
 	after []*Expr  // tested after an outer join
-}
-
-type hashing struct {
-	input access // the rows that meet the relation's own conditions
-	keys  []JoinKey
-	rest  []*Expr
-}
-
-func (h *hashing) cost(probes, matches float64) float64 {
-	build := h.input.cost + h.input.rows*costHashBuild
-	if h.input.rows > mostHashedRows {
-		build *= 100
-	}
-	if len(h.keys) == 0 {
-		matches = h.input.rows
-	}
-	return build + probes*(costHashProbe+matches*costHashMatch)
 }
 
 func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
@@ -60,41 +40,13 @@ func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
 
 func (j *joiner) read(m *member, conditions []*Expr, w want) access {
 	if m.table != nil {
-		return j.chooseAccess(m.relation, conditions, w, false)
+		return j.readTable(m.relation, conditions, w, false)
 	}
 	rows := m.whole.rows * shareOfAll(conditions)
 	return access{
 		planned: planned{rows: rows, cost: m.whole.cost},
 		build:   func() Node { return filtered(m.whole.node, conditions, rows) },
 	}
-}
-
-func (j *joiner) newHashing(m *member, conditions []*Expr) *hashing {
-	h := &hashing{}
-	var own []*Expr
-	for _, c := range conditions {
-		if j.needs(c).within(m.bit) && !c.volatile {
-			own = append(own, c)
-		} else if key, ok := joinKey(c, func(e *Expr) relationSet { return j.needs(e) }, m.bit); ok && !j.Naive {
-			h.keys = append(h.keys, key)
-		} else {
-			h.rest = append(h.rest, c)
-		}
-	}
-	h.input = j.read(m, own, want{slots: j.want.slots})
-	return h
-}
-
-// joinKey reads c as an equality between the relations right and some others.
-func joinKey(c *Expr, needs func(*Expr) relationSet, right relationSet) (JoinKey, bool) {
-	if c.Op != OpCompare || c.Cmp != Eq || c.volatile {
-		return JoinKey{}, false
-	}
-	key := JoinKey{c.Args[0], c.Args[1], c.Rule}
-	if needs(key.Left) == right {
-		key.Left, key.Right = key.Right, key.Left
-	}
-	return key, needs(key.Right) == right && needs(key.Left)&right == 0
 }
 
 func (j *joiner) build(o *ordering) Node {
@@ -111,15 +63,12 @@ func (j *joiner) build(o *ordering) Node {
 	case o.before == nil:
 		node = s.loop.build()
 	case o.hashed:
-		node = &HashJoin{
-			estimate: estimate{o.rows}, Kind: kind, Left: j.build(o.before), Right: s.hash.input.build(),
-			Keys: s.hash.keys, Condition: allOf(s.hash.rest), RightSlots: carried,
+		join := s.hash.join(kind, j.build(o.before), carried, o.rows)
+		if node = join; s.table != nil && s.loop.bounded && s.loop.cost < s.hash.input.cost {
+			s.hash.hedge(join, s.loop)
 		}
 	default:
 		node = &LoopJoin{estimate{o.rows}, kind, j.build(o.before), s.loop.build(), carried}
-	}
-	if o.before == nil {
-		return filtered(node, slices.Concat(j.constant, s.after), o.rows)
 	}
 	return filtered(node, s.after, o.rows)
 }
@@ -184,16 +133,9 @@ func (p *planner) planFullJoin(r *relation, needed slotSet) (planned, error) {
 		estimate: estimate{left.rows + right.rows}, Kind: FullJoin, Left: left.node, Right: right.node,
 		LeftSlots: needed.among(r.nested.slots()), RightSlots: needed.among(r.full.slots()),
 	}
-	const leftSide, rightSide = 1, 2
-	sides := func(e *Expr) (set relationSet) {
-		e.eachSlot(func(slot Slot) {
-			set |= relationSet(leftSide*btoi(slices.Contains(join.LeftSlots, slot)) + rightSide*btoi(slices.Contains(join.RightSlots, slot)))
-		})
-		return set
-	}
 	var rest []*Expr
 	for _, c := range r.fullOn {
-		if key, ok := joinKey(c, sides, rightSide); ok && !p.Naive {
+		if key, ok := joinKey(c, sidesOf(join.RightSlots), rightSide); ok && !p.Naive {
 			join.Keys = append(join.Keys, key)
 		} else {
 			rest = append(rest, c)

@@ -51,6 +51,7 @@ type Scan struct {
 type Match struct {
 	Values    []*Expr
 	Query     *Subquery
+	Item      int // the column of Query
 	Affinity  value.Affinity
 	MatchNull bool
 }
@@ -111,6 +112,8 @@ type Option struct {
 	Probe         *Scan // nil if the parameters make no difference
 	Statistics    *catalog.IndexStatistics
 	Guess         float64 // keys a range, where the statistics cannot tell
+	// Wanted, if set, is the number of rows after which Node is stopped, so that it costs only a share.
+	Wanted float64
 }
 
 // Values gives a row for each list of expressions.
@@ -169,12 +172,19 @@ type HashJoin struct {
 	Keys                  []JoinKey
 	Condition             *Expr // the rest of it, or nil
 	LeftSlots, RightSlots []Slot
+	// Direct, if set, gives one row's partners without the hash table. It serves the first
+	// Patience rows, which may be all there are, and the rest too if memory is short.
+	Direct   Node
+	Patience int
+	// Kept says that Right is the same at each run, so one hash table serves the whole statement.
+	Kept bool
 }
 
 // A JoinKey is an equality between the two sides of a join.
 type JoinKey struct {
 	Left, Right *Expr
 	Rule        Rule
+	MatchNull   bool // it is IS, not =
 }
 
 // A SortKey is one term of an order.

@@ -187,8 +187,8 @@ func (p *planner) planRows(q *query, b *block, above slotSet, own []Slot) (resul
 // wantedRows guesses how many rows q's LIMIT takes, zero meaning all, and how many it skips first.
 func (q *query) wantedRows() (rows, skipped float64) {
 	switch {
-	case q.firstRowOnly:
-		rows = 1
+	case q.taken > 0:
+		rows = q.taken
 	case q.count != nil && q.count.Op == OpConst:
 		rows = max(0, q.count.Value.Real())
 	case q.count != nil:

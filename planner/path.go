@@ -46,11 +46,11 @@ func (r *reading) pathThrough(indexer *Indexer) *path {
 	}
 	for ; len(parts) > 0; parts = parts[1:] {
 		t := r.bestMatch(parts[0])
-		if t == nil {
+		if t == nil || t.multiplies(scan.Equal) {
 			break
 		}
 		scan.Equal, scan.narrowed = append(scan.Equal, t.match()), append(scan.narrowed, t.condition)
-		settled[t.condition] = true
+		settled[t.condition] = t.settles()
 	}
 	r.narrow(scan, parts, settled)
 	if index.Local {

@@ -17,6 +17,7 @@ type term struct {
 	rules     []Rule
 	values    []*Expr // one for each column, or the list of an IN
 	query     *Subquery
+	item      int // the column of query
 	pattern   *Pattern
 }
 
@@ -24,6 +25,11 @@ func termsOf(r *relation, conditions []*Expr) (terms []*term) {
 	for _, condition := range conditions {
 		if t := termOf(r, condition); t != nil {
 			terms = append(terms, t)
+		}
+		for item := 1; condition.Op == OpInQuery && item < len(condition.Args); item++ {
+			if t := queryTerm(r, condition, item); t != nil {
+				terms = append(terms, t)
+			}
 		}
 	}
 	return terms
@@ -45,13 +51,20 @@ func termOf(r *relation, c *Expr) *term {
 			return &term{condition: c, cmp: Eq, columns: []int{column}, rules: []Rule{c.Rule}, values: c.Args[1:]}
 		}
 	case OpInQuery:
-		if column := r.columnIn(c.Args[0]); column >= 0 && len(c.Args) == 1 && r.precededBy(newExpr(Expr{Query: c.Query})) {
-			return &term{condition: c, cmp: Eq, columns: []int{column}, rules: c.Query.Rules, query: c.Query}
-		}
+		return queryTerm(r, c, 0)
 	case OpCall:
 		return patternTerm(r, c)
 	}
 	return nil
+}
+
+// queryTerm reads what (a, b) IN (query) says of one of a and b.
+func queryTerm(r *relation, c *Expr, item int) *term {
+	column := r.columnIn(c.Args[item])
+	if column < 0 || !r.precededBy(newExpr(Expr{Query: c.Query})) {
+		return nil
+	}
+	return &term{condition: c, cmp: Eq, columns: []int{column}, rules: c.Query.Rules[item : item+1], query: c.Query, item: item}
 }
 
 // addPair adds a comparison of one column, on either side, with a value.
@@ -130,8 +143,24 @@ func (t *term) pins(r *relation, part catalog.KeyPart) bool {
 	return t.isMatch() && len(t.values) == 1 && t.fits(0, r, part)
 }
 
+// settles reports whether a key that matches the term meets its whole condition.
+func (t *term) settles() bool { return t.query == nil || len(t.query.Slots) == 1 }
+
+// multiplies reports whether matching the term after others would make too many ranges: one for each combination.
+func (t *term) multiplies(before []Match) bool {
+	const mostCombinations = 10_000
+	ranges := 1
+	for _, match := range before {
+		if t.query != nil && match.Query == t.query {
+			return true
+		}
+		ranges *= max(1, len(match.Values))
+	}
+	return ranges > 1 && len(t.values) > 1 && ranges*len(t.values) > mostCombinations
+}
+
 func (t *term) match() Match {
-	return Match{Values: t.values, Query: t.query, Affinity: t.rules[0].Affinity, MatchNull: t.cmp == Is}
+	return Match{Values: t.values, Query: t.query, Item: t.item, Affinity: t.rules[0].Affinity, MatchNull: t.cmp == Is}
 }
 
 // bound returns the term as a bound on parts, whose first it fits, and whether
