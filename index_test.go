@@ -244,3 +244,28 @@ func TestAsyncBacklogIsBoundedButOneTransactionMayPassIt(t *testing.T) {
 	eventually(t, "the index catches up by itself", func() bool { return query(t, conn, lag)[0][0] == int64(0) })
 	wantRows(t, conn, "SELECT count(*) FROM t INDEXED BY by_x", []any{rows})
 }
+
+func TestBuildThatAnOpenTransactionOutwaitsLeavesNothing(t *testing.T) {
+	db := openDB(t, ":memory:?busy_timeout=200ms")
+	exec(t, db, "CREATE TABLE t (x);"+series+"INSERT INTO t SELECT i FROM n", 3000)
+	err := interruptBuild(t.Context(), t, db, "CREATE INDEX by_x ON t (x)", func(*sett.Conn) {
+		eventually(t, "the build has given up", func() bool {
+			return len(query(t, db, "SELECT 1 FROM sett_indexes WHERE name = 'by_x'")) == 0
+		})
+		// The first attempt to clear up meets the same transaction.
+		_, err := db.Exec(t.Context(), "DELETE FROM t")
+		wantError(t, err, "busy")
+	})
+	wantError(t, err, "busy")
+	waitForNoStrayKeys(t, db)
+}
+
+func TestBuildIsListedOnlyWithItsTable(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE TABLE t (x);"+series+"INSERT INTO t SELECT i FROM n", 3000)
+	err := interruptBuild(t.Context(), t, db, "CREATE INDEX by_x ON t (x)", func(conn *sett.Conn) {
+		exec(t, conn, "DROP TABLE t")
+		wantRows(t, conn, "SELECT name FROM sett_indexes WHERE tbl_name = 't'")
+	})
+	wantError(t, err, "no such table")
+}

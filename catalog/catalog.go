@@ -64,12 +64,15 @@ func Open(store kv.Store) (*Catalog, error) {
 	return c, nil
 }
 
+// retryDelay follows a failure of background work. Most likely a transaction was left open.
+const retryDelay = time.Second
+
 // repeat does some work now and at each signal, until the catalog closes.
 func (c *Catalog) repeat(work func() error, signal <-chan struct{}) {
 	for {
 		var retry <-chan time.Time
 		if work() != nil {
-			retry = time.After(time.Second) // most likely a transaction was left open
+			retry = time.After(retryDelay)
 		}
 		select {
 		case <-c.closing.Done():
@@ -134,20 +137,31 @@ func (c *Catalog) Schema(r kv.Reader) (*Schema, error) {
 	return s, nil
 }
 
-// DropTemporary drops a session's objects in the background, for the writers'
-// turn may be long in coming. If that fails, the next Open drops them.
+// DropTemporary drops a session's objects in the background, or else the next Open does.
 func (c *Catalog) DropTemporary(session Session) {
+	c.updateLater(func(tx kv.Tx) error {
+		edit, err := c.Edit(tx)
+		if err != nil {
+			return err
+		}
+		if err := edit.dropOwnedBy(session); err != nil {
+			return err
+		}
+		return edit.Finish()
+	})
+}
+
+// updateLater makes a change in the background, for the writers' turn may be long in
+// coming. It tries until it succeeds or the catalog closes.
+func (c *Catalog) updateLater(change func(kv.Tx) error) {
 	c.inBackground(func() {
-		_ = c.update(c.closing, func(tx kv.Tx) error {
-			edit, err := c.Edit(tx)
-			if err != nil {
-				return err
+		for c.update(c.closing, change) != nil {
+			select {
+			case <-c.closing.Done():
+				return
+			case <-time.After(retryDelay):
 			}
-			if err := edit.dropOwnedBy(session); err != nil {
-				return err
-			}
-			return edit.Finish()
-		})
+		}
 	})
 }
 

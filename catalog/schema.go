@@ -161,6 +161,14 @@ func (s *Schema) removeTable(t *Table) {
 // Feeds returns the change feeds on a table.
 func (s *Schema) Feeds(table *Table) []*Table { return s.feeds[table.ID] }
 
+// SourceOf returns the table that a change feed is on, or nil for any other table.
+func (s *Schema) SourceOf(feed *Table) *Table {
+	if feed.Source == 0 {
+		return nil
+	}
+	return s.TableByID(feed.Source)
+}
+
 // gather notes what would otherwise take a search of all objects.
 func (s *Schema) gather() {
 	s.owners, s.feeds, s.async = map[Session]bool{}, map[Space][]*Table{}, nil

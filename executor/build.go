@@ -166,7 +166,8 @@ func (b *Builder) fits(table *catalog.Table) bool {
 		slices.EqualFunc(built.Columns, table.Columns, func(x, y catalog.Column) bool { return x.ID == y.ID && x.Name == y.Name })
 }
 
-// finish makes the last corrections in the transaction that publishes the index.
+// finish makes the last corrections in the transaction that publishes the index. A put
+// may overwrite even in a ranked one, since nobody has counted that yet.
 func (b *Builder) finish(tx kv.Tx, edit *catalog.Edit) error {
 	for _, pair := range b.corrections(b.build.Changed(func() {}), tx) {
 		if pair.Delete {

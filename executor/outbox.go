@@ -52,13 +52,18 @@ func rowAsJSON(table *catalog.Table, row []value.Value) value.Value {
 	if row == nil {
 		return value.Null
 	}
-	if table.PrimaryKey() != nil || table.Column("rowid") >= 0 {
-		row = row[:len(table.Columns)]
+	names := table.ColumnNames()
+	if table.PrimaryKey() == nil {
+		rowid := "rowid"
+		for table.Column(rowid) >= 0 {
+			rowid = "_" + rowid + "_"
+		}
+		names = append(names, rowid)
 	}
 	var object []byte
-	for i, v := range row {
-		object = append(appendJSON(append(object, ','), value.Text(table.Fields()[i].Name)), ':')
-		object = appendJSON(object, v)
+	for i, name := range names {
+		object = append(appendJSON(append(object, ','), value.Text(name)), ':')
+		object = appendJSON(object, row[i])
 	}
 	object[0] = '{'
 	return value.Text(string(append(object, '}')))

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/settdb/sett/catalog"
@@ -17,7 +18,14 @@ type indexReport struct {
 }
 
 func (r *indexReport) open() {
-	r.indexes, r.builds = r.plan.Indexes, r.m.Catalog.Builds()
+	r.indexes, r.builds = r.plan.Indexes, slices.DeleteFunc(slices.Clone(r.m.Catalog.Builds()), func(b *catalog.Build) bool {
+		// Its table may be dropped or another session's, and a build that has published has yet to end.
+		return !r.lists(b.Index.Table.ID) || r.lists(b.Index.Space)
+	})
+}
+
+func (r *indexReport) lists(space catalog.Space) bool {
+	return slices.ContainsFunc(r.plan.Indexes, func(x *catalog.Index) bool { return x.Space == space })
 }
 
 func (r *indexReport) close() {}

@@ -120,6 +120,9 @@ func (a *alteration) addColumn(def parser.ColumnDef) error {
 	if slices.ContainsFunc(def.Constraints, func(c parser.Constraint) bool { return c.Key != nil }) {
 		return errors.New("cannot add a PRIMARY KEY or UNIQUE column: add the column, then a unique index")
 	}
+	if err := a.checkNoIndexReads(def.Name); err != nil && a.old.Column(string(def.Name)) < 0 {
+		return fmt.Errorf("cannot add column %s: %w", def.Name, err)
+	}
 	a.table.Columns = append(a.table.Columns, def)
 	table, err := a.redefine()
 	if err != nil {
@@ -161,6 +164,9 @@ func (a *alteration) dropColumn(name parser.Name) error {
 			}
 			return fmt.Errorf("cannot drop column %s: it is in index %s", name, index.Name)
 		}
+	}
+	if err := a.checkNoIndexReads(name); err != nil {
+		return fmt.Errorf("cannot drop column %s: %w", name, err)
 	}
 	for _, use := range a.usesInViews() {
 		if len(use.columns[position]) > 0 {

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/settdb/sett/catalog"
@@ -54,6 +55,9 @@ func (a *alteration) renameColumn(from, to parser.Name) error {
 	position, err := columnOf(a.old, from)
 	if err != nil {
 		return err
+	}
+	if err := a.checkNoIndexReads(to); err != nil && a.old.Column(string(to)) < 0 {
+		return fmt.Errorf("cannot rename column %s to %s: %w", from, to, err)
 	}
 	a.table.Columns[position].Name = to
 	inRef := func(ref *parser.ColumnRef) { rename(&ref.Column, from, to) }

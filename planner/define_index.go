@@ -86,3 +86,16 @@ func keyParts(table *catalog.Table, terms []parser.OrderTerm) (parts []catalog.K
 	}
 	return parts, nil
 }
+
+// checkNoIndexReads keeps an index's meaning, and so its entries, when a column's name comes
+// or goes. Such a name as true is a constant unless some column has it.
+func (a *alteration) checkNoIndexReads(name parser.Name) (err error) {
+	for _, index := range a.indexes {
+		parser.Visit(index, func(ref *parser.ColumnRef) {
+			if err == nil && same(ref.Column, name) {
+				err = fmt.Errorf("index %s uses that name", index.Name)
+			}
+		})
+	}
+	return err
+}

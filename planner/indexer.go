@@ -57,13 +57,14 @@ func (p *planner) indexers(table *catalog.Table, row Slot) ([]*Indexer, error) {
 }
 
 // checkUnchanging refuses an expression whose value can change while its row does not.
-// A date function of a column passes; the executor refuses a row that makes it read the clock.
+// A date function of a given time passes; the executor refuses a row that makes it read the clock.
 func checkUnchanging(e *Expr) error {
 	if e.Func != nil && e.Func.Stability != function.Immutable {
 		readsClock := slices.ContainsFunc(e.Args, func(arg *Expr) bool {
 			return slices.Contains([]string{"now", "localtime", "utc"}, strings.ToLower(arg.Value.Text()))
 		})
-		if e.Func.Stability == function.Volatile || e.isFixed() || readsClock {
+		lacksTime := len(e.Args) == btoi(e.Func.Name == "strftime") // and so means now; changes() has no argument either
+		if e.Func.Stability == function.Volatile || lacksTime || readsClock {
 			return fmt.Errorf("%s is non-deterministic: its value can change by itself", e)
 		}
 	}

@@ -133,7 +133,10 @@ func (p *planner) conflictTarget(table *catalog.Table, alias parser.Name, clause
 			return r.columnIn(key.Expr) == part.Column && (key.Expr.claim != collateClaim || key.Collation == part.Collation)
 		})
 	}
-	for _, x := range r.indexers {
+	// Of several that fit, SQLite takes the rowid, or else the newest.
+	candidates := slices.Clone(r.indexers)
+	slices.Reverse(candidates[btoi(table.Rowid() >= 0):])
+	for _, x := range candidates {
 		if parts := x.Index.Parts; x.Index.Unique && len(parts) == len(keys) && !slices.ContainsFunc(parts, unnamed) &&
 			r.implied(x.Where, where.operands(OpAnd)) {
 			return x.Index, nil

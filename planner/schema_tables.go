@@ -100,7 +100,7 @@ func (p *planner) schemaRows(scope catalog.Scope) (rows [][]value.Value) {
 		if table.IsBuiltin() && (table.Name != catalog.SequenceTable || !sequenced) {
 			continue
 		}
-		add(kindOfTable(table), table.Name, table.Object, table.ID, table.SQL)
+		add(kindOfTable(table), table.Name, cmp.Or(p.Schema.SourceOf(table), table).Object, table.ID, table.SQL)
 		for _, index := range table.Indexes {
 			add("index", index.Name, table.Object, index.Space, index.SQL)
 		}
