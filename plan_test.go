@@ -88,6 +88,9 @@ func TestSkewOfAParameterDecidesUnderLimitAndInJoins(t *testing.T) {
 		if keys := keysRead(t, db, next, status); keys > 25 {
 			t.Errorf("read %d keys for the next jobs that are %s", keys, status)
 		}
+		if keys := keysRead(t, db, "SELECT * FROM jobs JOIN owners o ON o.id = owner WHERE status = ? ORDER BY due LIMIT 3", status); keys > 30 {
+			t.Errorf("read %d keys for the next jobs that are %s, with their owners", keys, status)
+		}
 	}
 	const joined = "SELECT * FROM owners o JOIN jobs ON owner = o.id WHERE status = ?"
 	if few, all := keysRead(t, db, joined, "failed"), keysRead(t, db, joined, "done"); few > 35 || all > 13_500 {
@@ -150,6 +153,8 @@ func TestPlansFollowTheData(t *testing.T) {
 		{"SELECT * FROM customers a JOIN orders b ON a.city IS b.note", 5510, []string{"Hash join on"}},
 		{"SELECT * FROM customers c WHERE NOT EXISTS (SELECT 1 FROM orders WHERE note = c.city)", 10_510, []string{"built once"}},
 		{"WITH r(n) AS (SELECT 1 UNION SELECT id FROM orders, r WHERE day = n) SELECT * FROM r", 10_010, []string{"built once"}},
+		{"SELECT (SELECT count(*) FROM spending WHERE spent = c.id) FROM customers c", 5510, []string{"built once"}},
+		{`SELECT * FROM customers WHERE name LIKE 'name49%' ESCAPE '\'`, 30, []string{"Index range by_name"}},
 		{"SELECT * FROM orders WHERE 1 = 0", 0, nil},
 		{"SELECT * FROM orders WHERE (customer, day) IN ((5, 4), (7, 6))", 30, []string{"by_customer"}},
 		{"SELECT * FROM orders WHERE (note, code) IN (VALUES ('note5', 'c5'))", 5, []string{"by_code"}},

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -82,7 +81,7 @@ func (r *ranges) open() {
 		r.bounds[i].values = evalInto(r.bounds[i].values, r.bounds[i].exprs)
 	}
 	if r.pattern != nil {
-		r.startsWith = function.PatternPrefix(r.pattern().Text(), r.plan.Pattern.Glob)
+		r.startsWith = r.plan.Pattern.Prefix(r.pattern().Text())
 	}
 }
 

@@ -177,7 +177,7 @@ func (r *reading) alternatives(paths []*path, best *path) []*path {
 // racesWalk reports whether a walk in the wanted order, which a LIMIT ends early if many
 // rows pass, competes with a path whose rows need a sort, and may be few.
 func (r *reading) racesWalk(paths []*path) bool {
-	return r.alone && r.want.rows > 0 && !r.want.grouping && slices.ContainsFunc(paths, r.isSorted) &&
+	return r.want.rows > 0 && !r.want.grouping && slices.ContainsFunc(paths, r.isSorted) &&
 		slices.ContainsFunc(paths, func(x *path) bool { return !r.isSorted(x) && x.dependsOnParameters() })
 }
 
@@ -197,7 +197,7 @@ func (r *reading) choice(paths []*path, rows float64) Node {
 		if race && r.isSorted(x) {
 			option.Wanted = r.want.rows + min(r.want.skipped, rows/2)
 		} else if race {
-			option.Node = &Sort{estimate{rows}, option.Node, r.want.order, r.want.slots.among(r.slots), x.sorted, true}
+			option.Node = &Sort{estimate{rows}, option.Node, r.want.order, r.want.slots.among(r.slots), x.sorted, r.alone}
 		}
 		choice.Options = append(choice.Options, option)
 	}

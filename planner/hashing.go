@@ -112,3 +112,26 @@ func (p *planner) readTable(r *relation, conditions []*Expr, w want, alone bool)
 		return join
 	}}
 }
+
+// readQuery does the same for the rows of a query, if they are the same at each run.
+func (p *planner) readQuery(m *member, conditions []*Expr) access {
+	filter := func(conditions []*Expr) access {
+		rows := m.whole.rows * shareOfAll(conditions)
+		return access{
+			planned: planned{rows: rows, cost: m.whole.cost},
+			build:   func() Node { return filtered(m.whole.node, conditions, rows) },
+		}
+	}
+	direct := filter(conditions)
+	h, own := p.splitForHashing(conditions, sidesOf(m.slots), rightSide)
+	if _, same := m.whole.node.(*Materialize); !same || !p.repeats || len(h.keys) == 0 {
+		return direct
+	}
+	h.input = filter(own)
+	direct.build = func() Node {
+		join := h.join(InnerJoin, oneRow(), m.slots, direct.rows)
+		join.Kept = true
+		return join
+	}
+	return direct
+}

@@ -42,11 +42,7 @@ func (j *joiner) read(m *member, conditions []*Expr, w want) access {
 	if m.table != nil {
 		return j.readTable(m.relation, conditions, w, false)
 	}
-	rows := m.whole.rows * shareOfAll(conditions)
-	return access{
-		planned: planned{rows: rows, cost: m.whole.cost},
-		build:   func() Node { return filtered(m.whole.node, conditions, rows) },
-	}
+	return j.readQuery(m, conditions)
 }
 
 func (j *joiner) build(o *ordering) Node {

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
@@ -73,8 +74,17 @@ type Bound struct {
 
 // A Pattern narrows a scan to the text that starts as a LIKE or GLOB pattern does.
 type Pattern struct {
-	Text *Expr
-	Glob bool
+	Text   *Expr
+	Glob   bool
+	Escape string
+}
+
+// Prefix returns what all text that matches starts with, given the value of Text.
+func (p *Pattern) Prefix(pattern string) string {
+	if p.Escape != "" {
+		pattern, _, _ = strings.Cut(pattern, p.Escape)
+	}
+	return function.PatternPrefix(pattern, p.Glob)
 }
 
 // IsGet reports whether each of the scan's ranges is a single key.

@@ -84,8 +84,14 @@ func (t *term) addPair(r *relation, pair *Expr) bool {
 // patternTerm reads LIKE, which ignores case as NOCASE does, and GLOB, which does not.
 func patternTerm(r *relation, c *Expr) *term {
 	glob := c.Func.Name == "glob"
-	if !glob && c.Func.Name != "like" || len(c.Args) != 2 {
+	if !glob && c.Func.Name != "like" {
 		return nil
+	}
+	var escape string
+	if len(c.Args) > 2 {
+		if escape = c.Args[2].Value.Text(); c.Args[2].Op != OpConst || escape == "" {
+			return nil
+		}
 	}
 	text, column := c.Args[0], r.columnIn(c.Args[1])
 	if column < 0 || !r.precededBy(text) || text.Op == OpConst && function.PatternPrefix(text.Value.Text(), glob) == "" {
@@ -95,7 +101,7 @@ func patternTerm(r *relation, c *Expr) *term {
 	if glob {
 		rule.Collation = value.Binary
 	}
-	return &term{condition: c, columns: []int{column}, rules: []Rule{rule}, values: c.Args[:1], pattern: &Pattern{text, glob}}
+	return &term{condition: c, columns: []int{column}, rules: []Rule{rule}, values: c.Args[:1], pattern: &Pattern{text, glob, escape}}
 }
 
 // columnIn returns the position in r of the column or indexed expression that e is, or -1.
