@@ -14,7 +14,7 @@ func (g *generator) grouped(f from) (groups from, clauses string) {
 	if g.chance(65) {
 		keys := some(g, f.columns, 2)
 		if len(f.indexed) > 0 && g.chance(40) {
-			keys = pick(g, f.indexed)
+			keys = pick(g, f.indexed).parts
 			keys = keys[:1+g.IntN(len(keys))]
 		} else if g.chance(30) {
 			keys[0] = expr{sql: fmt.Sprintf(g.oneOf("(%s %% 3)", "(%s COLLATE NOCASE)", "(%s > 1)", "substr(%s, 1, 1)"), keys[0])}
@@ -81,7 +81,12 @@ func (g *generator) windowCall(f from) expr {
 		calls = append(calls[4:], "row_number()", fmt.Sprintf("ntile(%d)", n), "lag("+c+")", fmt.Sprintf("lead(%s, %d, 'none')", c, n),
 			"first_value("+c+")", "last_value("+c+")", fmt.Sprintf("nth_value(%s, %d)", c, n), "group_concat(quote("+c+"), '')")
 	} else if unit == "RANGE" {
-		order = order[:1]
+		// Unspecified: which peer an offset is added to. That shows where one is 2^53 and another the equal real.
+		c := pick(g, f.columns)
+		if slices.Contains([]string{"", "BLOB", "ANY"}, c.declared) {
+			c = c.blurred()
+		}
+		order = []string{c.sql + g.direction()}
 	}
 	if g.chance(10) {
 		return expr{sql: fmt.Sprintf("%s OVER (%s)", g.oneOf("count(*)", "sum("+g.summand(s)+")"), partition)}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -23,9 +24,10 @@ const statementsPerSeed = 500
 
 func TestSettAgreesWithSQLite(t *testing.T) {
 	tallies := map[kind]*tally{defining: {}, reading: {}, writing: {}, returning: {}, ending: {}}
+	uses := map[string]int{}
 	for i := range uint64((*statements + statementsPerSeed - 1) / statementsPerSeed) {
 		seed := *firstSeed + i
-		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) { newTrial(t, seed, tallies).play() })
+		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) { newTrial(t, seed, tallies, uses).play() })
 	}
 	for _, k := range slices.Sorted(maps.Keys(tallies)) {
 		n := tallies[k]
@@ -36,6 +38,15 @@ func TestSettAgreesWithSQLite(t *testing.T) {
 	for _, k := range []kind{reading, writing} {
 		if n := tallies[k]; n.withRows < n.compared*2/5 {
 			t.Errorf("only %d of %d %s gave or changed rows", n.withRows, n.compared, k)
+		}
+	}
+	// So do parties that leave their indexes alone.
+	for _, form := range []string{
+		"INCLUDE", "LOCAL", "GLOBAL", "RANKED", "ASYNC", "UNIQUE", "partial", "expression",
+		"some partitions", "all partitions", "partial upsert", "expression upsert",
+	} {
+		if t.Logf("%s: used by %d statements", form, uses[form]); uses[form] < *statements/2000 {
+			t.Errorf("too few statements used the form %s", form)
 		}
 	}
 }
@@ -49,11 +60,12 @@ type trial struct {
 	seed    uint64
 	parties []party // SQLite is last
 	tallies map[kind]*tally
+	uses    map[string]int // how many statements used each form of table or index
 	history []string
 }
 
-func newTrial(t *testing.T, seed uint64, tallies map[kind]*tally) *trial {
-	tr := &trial{T: t, generator: newGenerator(seed), seed: seed, tallies: tallies}
+func newTrial(t *testing.T, seed uint64, tallies map[kind]*tally, uses map[string]int) *trial {
+	tr := &trial{T: t, generator: newGenerator(seed), seed: seed, tallies: tallies, uses: uses}
 	for _, p := range [][3]string{
 		{"Sett", "sett", ":memory:" + when(seed%4 == 0, "?memory=64KiB")}, // so that sorts and groupings spill
 		{"Sett without its optimizer", "sett", ":memory:?optimizer=off"},
@@ -77,6 +89,9 @@ func (tr *trial) play() {
 		if s.applied != nil && compared && !a.Failed {
 			s.applied()
 		}
+		if s.kind != defining && s.kind != ending && compared && !a.Failed {
+			tr.countUses(s)
+		}
 		if s.kind != reading {
 			tr.compareTables(s.table)
 		}
@@ -86,6 +101,37 @@ func (tr *trial) play() {
 	}
 	tr.compareTables(nil)
 	tr.compare(statement{kind: reading, sql: "PRAGMA integrity_check"})
+}
+
+var (
+	indexRead      = regexp.MustCompile(`\b(i\d+) on `)
+	somePartitions = regexp.MustCompile(`\d of \d partitions`)
+	allPartitions  = regexp.MustCompile(`all \d partitions`)
+)
+
+// countUses notes the forms that a statement's plan reads, and those that its upsert names.
+func (tr *trial) countUses(s statement) {
+	a, err := tr.parties[0].query(tr.Context(), statement{sql: "EXPLAIN " + s.sql, args: s.args})
+	if err != nil {
+		tr.Fatalf("EXPLAIN %s: %v", s.sql, err)
+	}
+	plan := list(a.Rows)
+	used := map[string]bool{"some partitions": somePartitions.MatchString(plan), "all partitions": allPartitions.MatchString(plan)}
+	for _, match := range indexRead.FindAllStringSubmatch(plan, -1) {
+		for _, trait := range tr.traits[match[1]] {
+			used[trait] = true
+		}
+	}
+	if s.table != nil {
+		for _, x := range s.table.uniques {
+			if strings.Contains(s.sql, " ON CONFLICT "+x.target()+" DO ") {
+				used["partial upsert"], used["expression upsert"] = x.where != nil, x.hasExpressions()
+			}
+		}
+	}
+	for form, is := range used {
+		tr.uses[form] += btoi(is)
+	}
 }
 
 func (n *tally) add(a answer, compared bool) {

@@ -10,7 +10,7 @@ import (
 type from struct {
 	sql     string
 	columns []expr
-	indexed [][]expr
+	indexed []key
 	key     []expr // tells its rows apart, if it is not nil
 	rows    int    // at most
 	nested  bool   // it holds a join in parentheses
@@ -20,9 +20,10 @@ type from struct {
 
 func (r *relation) as(alias string) from {
 	qualify := func(columns []*column) []expr {
-		return each(columns, func(c *column) expr { return expr{alias + "." + c.name, c.plain, c.declared, c.samples} })
+		return each(columns, func(c *column) expr { return part{c, "#"}.as(alias) })
 	}
-	f := from{sql: r.name + " AS " + alias, columns: qualify(r.columns), indexed: each(r.indexed, qualify), rows: max(r.rows, 2)}
+	f := from{sql: r.name + " AS " + alias, columns: qualify(r.columns), rows: max(r.rows, 2)}
+	f.indexed = each(r.indexed, func(x *index) key { return x.as(alias) })
 	if r.key != nil {
 		f.key = qualify(r.key)
 	}
@@ -106,7 +107,7 @@ func (g *generator) where(f from, s scope) string {
 	case n < 35 && len(s.outer) > 0:
 		condition = fmt.Sprintf("%s %s %s", pick(g, s.own), g.comparison(), pick(g, s.outer))
 	case n < 40 && len(f.indexed) > 0:
-		condition = g.keyCondition(pick(g, f.indexed), s)
+		condition = g.through(pick(g, f.indexed), s)
 	case n < 75:
 		condition = g.condition(s, 2)
 	default:

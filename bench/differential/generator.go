@@ -4,9 +4,10 @@
 //	go test ./differential -statements 100000 -seed 1 -v
 //
 // A seed yields one database: a schema, its rows, and then a stream of queries,
-// writes and schema changes. The generator leaves out only what SQL does not
-// specify, what Sett means to do differently, and a few faults of SQLite's own.
-// It does so by construction, and a comment at each such place gives the reason.
+// writes and schema changes. Sett's tables and indexes take every form, of which
+// SQLite is told only the part that changes a result. The generator leaves out only
+// what SQL does not specify, what Sett means to do differently, and a few faults of
+// SQLite's own. It does so by construction, and a comment at each such place gives the reason.
 package differential
 
 import (
@@ -26,10 +27,11 @@ type generator struct {
 	serial int
 
 	literals map[string]any
+	traits   map[string][]string // of each index, by its name
 }
 
 func newGenerator(seed uint64) *generator {
-	return &generator{Rand: rand.New(rand.NewPCG(seed, 0)), literals: map[string]any{}}
+	return &generator{Rand: rand.New(rand.NewPCG(seed, 0)), literals: map[string]any{}, traits: map[string][]string{}}
 }
 
 func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }

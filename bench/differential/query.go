@@ -88,7 +88,7 @@ func (g *generator) block(r request, distinct string) (query, [][]expr) {
 			outputs[i].sql = "+ " + outputs[i].sql
 		}
 	}
-	keys := append(slices.Clip(f.indexed), some(g, f.columns, 2))
+	keys := append(each(f.indexed, func(k key) []expr { return k.parts }), some(g, f.columns, 2))
 	if f.key != nil {
 		keys = append(each(keys, func(terms []expr) []expr { return slices.Concat(terms, f.key) }), keys...)
 	}

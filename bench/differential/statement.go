@@ -38,8 +38,9 @@ func (g *generator) statements() iter.Seq[statement] {
 			for _, s := range batch {
 				if s.kind != defining && g.chance(35) {
 					s.sql, s.args = g.withParameters(s.sql)
+					s.sqlite, _ = g.withParameters(s.sqlite)
 				}
-				if s.sql = withLiterals(s.sql); !yield(s) {
+				if s.sql, s.sqlite = withLiterals(s.sql), withLiterals(s.sqlite); !yield(s) {
 					return
 				}
 			}
@@ -51,8 +52,11 @@ func (g *generator) setUp() (batch []statement) {
 	for i := range 5 {
 		batch = append(batch, g.createTable(i%3 == 1))
 		t := g.tables[i]
-		for range g.IntN(4) {
+		for range g.IntN(5) {
 			batch = append(batch, g.createIndex(t, true))
+		}
+		if g.chance(25) {
+			batch = append(batch, onlyInSett("CREATE CHANGEFEED "+g.name("f")+" ON "+t.name))
 		}
 		loads, rows := 4, 3
 		if t.wide {
@@ -78,16 +82,22 @@ func (g *generator) next() []statement {
 		return []statement{pick(g, []statement{g.createIndex(pick(g, g.tables), false), {sql: "ANALYZE"}, {sql: "REINDEX"}})}
 	}
 	// The model cannot be rolled back, so it changes only outside a transaction.
-	return slices.Concat([]statement{{kind: ending, sql: "SAVEPOINT p"}, {kind: ending, sql: "ROLLBACK"}}, g.redefine())
+	batch := []statement{{kind: ending, sql: "SAVEPOINT p"}, {kind: ending, sql: "ROLLBACK"}}
+	for _, t := range g.tables {
+		if len(t.async) > 0 {
+			batch = append(batch, g.readAsync(t)...)
+		}
+	}
+	return append(batch, g.redefine()...)
 }
 
 func (g *generator) read() statement {
 	r := request{width: 1 + g.IntN(3), budget: pick(g, []int{40, 700, 700, queryBudget}), ordered: g.chance(40)}
 	if t := pick(g, g.tables); len(t.indexed) > 0 && g.chance(15) { // for the bounds of index ranges
 		f := t.as(t.name)
-		key := pick(g, f.indexed)
-		result := g.oneOf("*", "count(*)", list(key))
-		return statement{kind: reading, sql: "SELECT " + result + " FROM " + t.name + " WHERE " + g.keyCondition(key, scope{own: key})}
+		k := pick(g, f.indexed)
+		result := g.oneOf("*", "count(*)", selectList(k.parts), list(some(g, f.columns, 2)))
+		return statement{kind: reading, sql: "SELECT " + result + " FROM " + t.name + " WHERE " + g.through(k, scope{own: k.parts})}
 	}
 	if g.chance(8) { // for the names and order of columns
 		f := g.from(r)
@@ -134,9 +144,11 @@ func (g *generator) redefine() []statement {
 	case n < 90:
 		name := g.name("c")
 		return alter("RENAME COLUMN "+c.name+" TO "+name, func() { c.name = name })
+	case slices.Contains(t.included, c): // SQLite does not know that an index needs it
+		return nil
 	}
 	return alter("DROP COLUMN "+c.name, func() {
 		t.columns = slices.DeleteFunc(slices.Clone(t.columns), func(other *column) bool { return other == c })
-		t.indexed = slices.DeleteFunc(t.indexed, func(key []*column) bool { return slices.Contains(key, c) })
+		t.indexed = slices.DeleteFunc(t.indexed, func(x *index) bool { return slices.Contains(x.columns(), c) })
 	})
 }

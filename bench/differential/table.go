@@ -12,7 +12,7 @@ type relation struct {
 	columns []*column
 	rows    int       // at most, for a query
 	key     []*column // tells its rows apart; only a table has one
-	indexed [][]*column
+	indexed []*index
 }
 
 type column struct {
@@ -28,13 +28,16 @@ func (c *column) String() string { return c.name }
 
 type table struct {
 	relation
-	strict     bool
-	sequenced  bool   // by AUTOINCREMENT
-	wide       bool   // its keys are drawn from many values, since it is to have many rows
-	onConflict string // of all its constraints
-	primary    []*column
-	uniques    [][]*column
-	parent     *table
+	strict       bool
+	sequenced    bool   // by AUTOINCREMENT
+	wide         bool   // its keys are drawn from many values, since it is to have many rows
+	onConflict   string // of all its constraints
+	primary      []*column
+	partitionKey []*column
+	uniques      []*index
+	async        []*index
+	included     []*column // in some index
+	parent       *table
 }
 
 var (
@@ -69,7 +72,7 @@ func (g *generator) createTable(wide bool) statement {
 	constraints, heap := g.primaryKey(t)
 	if g.chance(35) {
 		columns := some(g, t.columns[1:], 2)
-		t.addUnique(columns)
+		t.addUnique(indexOn(columns))
 		constraints = append(constraints, "UNIQUE ("+list(columns)+")"+t.onConflict)
 	}
 	if g.chance(20) {
@@ -85,16 +88,24 @@ func (g *generator) createTable(wide bool) statement {
 		options = append(options, "WITHOUT ROWID")
 	}
 	create := fmt.Sprintf("CREATE TABLE %s (%s) ", t.name, list(append(definitions, constraints...)))
-	return statement{sql: create + list(append(options, strings.Fields(when(heap, "HEAP"))...)), sqlite: create + list(options)}
+	return statement{sql: create + list(append(options, strings.Fields(when(heap, "HEAP"))...)) + g.partition(t), sqlite: create + list(options)}
+}
+
+func (g *generator) partition(t *table) string {
+	if t.primary == nil || g.chance(55) {
+		return ""
+	}
+	t.partitionKey = some(g, t.primary, 2)
+	return fmt.Sprintf(" PARTITION BY HASH (%s) PARTITIONS %d", list(t.partitionKey), pick(g, []int{1, 2, 2, 3, 8}))
 }
 
 func (c *column) isIntegerKey() bool { return c.declared == "INTEGER" }
 
 func (t *table) hasIntegerKey() bool { return t.columns[0].isIntegerKey() }
 
-func (t *table) addUnique(columns []*column) {
-	t.uniques, t.indexed = append(t.uniques, columns), append(t.indexed, columns)
-	for _, c := range columns {
+func (t *table) addUnique(x *index) {
+	t.uniques, t.indexed = append(t.uniques, x), append(t.indexed, x)
+	for _, c := range x.columns() {
 		c.unique = true
 	}
 }
@@ -106,7 +117,7 @@ func (g *generator) primaryKey(t *table) (constraints []string, heap bool) {
 		return nil, false
 	case 1:
 		t.columns[0] = &column{name: "a", declared: "INTEGER", plain: true}
-		t.primary, heap = t.columns[:1:1], g.chance(15)
+		t.primary, heap = t.columns[:1:1], g.chance(25)
 		t.sequenced = !heap && !strings.Contains(t.onConflict, "FAIL") && g.chance(40)
 		constraints = []string{"PRIMARY KEY (a" + g.maybe(15, " DESC") + when(t.sequenced, " AUTOINCREMENT") + ")" + t.onConflict}
 	default:
@@ -118,7 +129,7 @@ func (g *generator) primaryKey(t *table) (constraints []string, heap bool) {
 		constraints = []string{"PRIMARY KEY (" + list(parts) + ")" + t.onConflict}
 	}
 	t.key = t.primary
-	t.addUnique(t.primary)
+	t.addUnique(indexOn(t.primary))
 	return constraints, heap
 }
 
@@ -130,7 +141,11 @@ func (g *generator) foreignKey(t *table) []string {
 	if len(parent.uniques) == 0 || parent.strict != t.strict {
 		return nil
 	}
-	key := pick(g, parent.uniques)
+	referred := pick(g, parent.uniques)
+	if !referred.isPlain() {
+		return nil
+	}
+	key := referred.columns()
 	own := t.columns[len(t.columns)-len(key):]
 	if own[0] == t.columns[0] || parent == t && slices.ContainsFunc(own, func(c *column) bool { return c.unique }) {
 		return nil
@@ -156,18 +171,4 @@ func (g *generator) columnDefinition(t *table, c *column) string {
 	c.required = c.required || g.chance(12)
 	return c.name + " " + c.declared + c.collate + when(c.required, " NOT NULL"+t.onConflict) +
 		g.maybe(30+50*btoi(c.parent != nil), " DEFAULT "+spell(g.valueOf(c.declared)))
-}
-
-func (g *generator) createIndex(t *table, mayBeUnique bool) statement {
-	columns := some(g, t.columns, 3)
-	// SQLite finds no upsert target in an index that repeats the rowid.
-	unique := mayBeUnique && t.onConflict == "" && !slices.ContainsFunc(columns, (*column).isIntegerKey) && g.chance(15)
-	parts := each(columns, func(c *column) string { return c.name + when(!unique, g.maybe(15, g.collate())) + g.maybe(30, " DESC") })
-	if unique {
-		t.addUnique(columns)
-	} else {
-		t.indexed = append(t.indexed, columns)
-	}
-	create := fmt.Sprintf("CREATE %sINDEX %s ON %s (%s)", when(unique, "UNIQUE "), g.name("i"), t.name, list(parts))
-	return statement{sql: create + g.maybe(35, " RANKED"), sqlite: create}
 }

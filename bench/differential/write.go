@@ -81,7 +81,7 @@ func (g *generator) insert(t *table) string {
 		source = "SELECT * FROM (" + g.query(request{width: len(columns), budget: 30}).sql + ") WHERE true ORDER BY " +
 			list(each(columnNames[:len(columns)], func(name string) string { return "quote(" + name + ")" })) + fmt.Sprint(" LIMIT ", rows)
 	}
-	return head + "(" + list(columns) + ") " + source + g.maybe(35, g.upsert(t))
+	return head + "(" + list(columns) + ") " + source + g.maybe(min(20+15*len(t.uniques), 70), g.upsert(t))
 }
 
 func (g *generator) upsert(t *table) string {
@@ -93,7 +93,8 @@ func (g *generator) upsert(t *table) string {
 	if g.chance(20) {
 		action = "NOTHING"
 	}
-	return " ON CONFLICT (" + list(pick(g, t.uniques)) + ") DO " + action + g.maybe(20, " ON CONFLICT DO NOTHING")
+	unique := t.uniques[max(g.IntN(len(t.uniques)), g.IntN(len(t.uniques)))] // most often one of CREATE INDEX
+	return " ON CONFLICT " + unique.target() + " DO " + action + g.maybe(20, " ON CONFLICT DO NOTHING")
 }
 
 func (g *generator) assignments(t *table, columns []*column, s scope) string {
