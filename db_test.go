@@ -32,6 +32,7 @@ func TestBadInputGetsAPlainErrorAndChangesNothing(t *testing.T) {
 		"INSERT INTO users VALUES ('x', 'b', 20)":             {"datatype mismatch", "users.id", "'x'"},
 		"UPDATE users SET email = hex(zeroblob(40000))":       {"key too long", "users", "the limit is 32768"},
 		"SELECT " + strings.Repeat("(", 100_000) + "1":        {"1000"},
+		"SELECT 1" + strings.Repeat(" UNION SELECT 1", 1001):  {"compound SELECT", "1000"},
 		"SELECT ?": {"missing argument"},
 		"CREATE TRIGGER t AFTER INSERT ON users BEGIN END":               {"triggers"},
 		"CREATE INDEX by_luck ON users (random())":                       {"random()", "change by itself"},

@@ -2,11 +2,17 @@ package catalog
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/settdb/sett/kv"
 )
 
-const reclaimBatch = 2000 // keys a transaction: other writers wait a few milliseconds at most
+const (
+	reclaimBatch = 500 // keys a transaction: other writers wait about a millisecond
+	// reclaimRest is how many times as long as a batch took the reclaimer then rests. Without
+	// it, turns would alternate, and every commit after a drop would wait for a batch.
+	reclaimRest = 4
+)
 
 func retire(tx kv.Tx, space Space) error { return putRecord(tx, spaceRetired.keyOf(space), space) }
 
@@ -26,11 +32,17 @@ func (c *Catalog) reclaimRetired() error {
 		c.store.Forget(space.prefix())
 		c.tallies.Delete(space)
 		for rest := space.span(); rest.Start != nil; {
-			if err := c.closing.Err(); err != nil {
+			var took time.Duration
+			if err := c.update(c.closing, func(tx kv.Tx) error {
+				defer func(started time.Time) { took = time.Since(started) }(time.Now())
+				return reclaimSome(tx, space, &rest)
+			}); err != nil {
 				return err
 			}
-			if err := c.update(c.closing, func(tx kv.Tx) error { return reclaimSome(tx, space, &rest) }); err != nil {
-				return err
+			select {
+			case <-c.closing.Done():
+				return c.closing.Err()
+			case <-time.After(reclaimRest * took):
 			}
 		}
 	}

@@ -85,6 +85,11 @@ func (p *planner) bindBlocks(q *query, sel *parser.Select, outer *scope) error {
 	if sel.Pick.ZRange != nil && len(sel.Compound) > 0 {
 		return errors.New("ZRANGE works on one table, not on a compound SELECT")
 	}
+	// Each such operator nests the ones before it, and sorts their rows again.
+	nesting := slices.DeleteFunc(slices.Clone(sel.Compound), func(term parser.CompoundTerm) bool { return term.Op == "UNION ALL" })
+	if len(nesting) > parser.MaxDepth {
+		return fmt.Errorf("too many terms in a compound SELECT: the limit is %d, but for UNION ALL", parser.MaxDepth)
+	}
 	for i, term := range append([]parser.CompoundTerm{{Core: sel.Core}}, sel.Compound...) {
 		b, err := p.bindCore(term.Core, sel.Pick.ZRange, outer)
 		if err != nil {
