@@ -22,6 +22,9 @@ func TestRegressionFiles(t *testing.T) {
 		{"no_optimizer", Options{NoOptimizer: true}},
 	}
 	forEachFile(t, "testdata", func(t *testing.T, path string) {
+		if testing.Short() && strings.Contains(path, "large_") {
+			t.Skip("its statements are too long for -short")
+		}
 		for _, c := range configurations {
 			t.Run(c.name, func(t *testing.T) {
 				c.opts.Output = t.Output()
