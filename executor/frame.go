@@ -63,7 +63,8 @@ func (f *frame) edge(row, side int, offset value.Value, past int) int {
 		return max(0, side*n)
 	}
 	steps := side * int(min(offset.Int(), int64(n)))
-	kind := current.position.Kind()
+	position := f.rows[f.groups[current.group]].position // peers share a frame, even where their values add differently
+	kind := position.Kind()
 	switch {
 	case f.plan.Unit == "ROWS":
 		return min(max(row+steps+past, 0), n)
@@ -76,7 +77,7 @@ func (f *frame) edge(row, side int, offset value.Value, past int) int {
 	if (side < 0) != key.Desc {
 		move = value.Subtract
 	}
-	target := appendSortKey(nil, move(current.position, offset), key)
+	target := appendSortKey(nil, move(position, offset), key)
 	if bytes.Compare(target, current.key) == -side { // a large integer was rounded to a real on the wrong side
 		target = current.key
 	}
