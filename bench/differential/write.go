@@ -98,14 +98,23 @@ func (g *generator) upsert(t *table) string {
 }
 
 func (g *generator) assignments(t *table, columns []*column, s scope) string {
-	if len(columns) > 1 && g.chance(20) {
+	referred := func(c *column) bool {
+		return slices.ContainsFunc(t.columns, func(child *column) bool { return child.parent == c })
+	}
+	if len(columns) > 1 && g.chance(20) && !slices.ContainsFunc(columns, referred) {
 		return "(" + list(columns) + ") = " + g.row(t, columns)
 	}
 	return list(each(columns, func(c *column) string {
+		var v string
 		if c.declared == "INTEGER" || g.chance(50) {
-			return c.name + " = " + g.row(t, []*column{c})
+			v = g.row(t, []*column{c})
+		} else {
+			v = g.expr(s, 1).sql
 		}
-		return c.name + " = " + g.expr(s, 1).sql
+		if referred(c) { // SQLite refuses to set a key to what it is, in a row that is its own parent and another's.
+			v = fmt.Sprintf("CASE WHEN %s.%s IS (%s) THEN NULL ELSE %[3]s END", t.name, c.name, v)
+		}
+		return c.name + " = " + v
 	}))
 }
 
