@@ -8,7 +8,7 @@ import (
 
 // A Statement is a pointer to one of: Select, Insert, Update, Delete, CreateTable, CreateIndex,
 // CreateView, Drop, AlterTable, Begin, Commit, Rollback, Savepoint, Release, Explain, Pragma,
-// Analyze, Reindex, CreateChangefeed, WaitForIndex, Command.
+// Analyze, Reindex, Vacuum, CreateChangefeed, WaitForIndex, Command.
 // String gives SQL that parses to the same tree.
 type Statement interface {
 	statement()
@@ -35,12 +35,13 @@ func (*Explain) statement()          {}
 func (*Pragma) statement()           {}
 func (*Analyze) statement()          {}
 func (*Reindex) statement()          {}
+func (*Vacuum) statement()           {}
 func (*Command) statement()          {}
 
 // statementWords start the SQL statements, the commonest first.
 var statementWords = []string{
 	"SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "DROP", "ALTER", "WITH", "VALUES", "REPLACE", "EXPLAIN",
-	"BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE", "PRAGMA", "ANALYZE", "REINDEX", "WAIT",
+	"BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE", "PRAGMA", "ANALYZE", "REINDEX", "VACUUM", "WAIT",
 }
 
 func (c cursor) statement() Statement {
@@ -77,7 +78,9 @@ func (c cursor) statement() Statement {
 		return need[Analyze](c)
 	case "REINDEX":
 		return need[Reindex](c)
-	case "ATTACH", "DETACH", "VACUUM":
+	case "VACUUM":
+		return c.vacuum()
+	case "ATTACH", "DETACH":
 		panic(unsupported(word))
 	case "WAIT":
 		return need[WaitForIndex](c)
@@ -172,3 +175,19 @@ func (p *Pragma) String() string {
 	}
 	return words("PRAGMA", p.Name.String(), "=", arg)
 }
+
+// Vacuum gives unused disk space back. It is VACUUM [main].
+type Vacuum struct{}
+
+func (c cursor) vacuum() *Vacuum {
+	c.expect("VACUUM")
+	if offset := c.offset(); isName(c.Peek()) && upper(string(c.name())) != "MAIN" {
+		panic(refusal(offset, "found %s, but VACUUM takes only the database main", found(c.text(), offset)))
+	}
+	if c.at("INTO") {
+		panic(unsupported("VACUUM INTO (to copy a database, use .backup in the shell or DB.Backup in Go)"))
+	}
+	return &Vacuum{}
+}
+
+func (*Vacuum) String() string { return "VACUUM" }
