@@ -15,29 +15,31 @@ const maxReadDepth = 25
 // A command is a dot command.
 type command struct {
 	name    string
-	params  string // a word for each argument, in brackets if it is optional
+	params  string // a word for each argument, in brackets if it is optional; "..." lifts the limit on their number
 	summary string
+	example string // a test runs it, with a table users (id, name) and the files setup.sql and users.csv
 	run     func(s *shell, ctx context.Context, args []string) error
 }
 
 func commands() []command {
-	return []command{
-		{".exit", "", "Leave the shell", (*shell).quit},
-		{".headers", "on|off", "Print column names above the rows, or not", (*shell).setHeaders},
-		{".help", "[COMMAND]", "Describe the dot commands, or one of them", (*shell).help},
-		{".indexes", "[PATTERN]", "List the indexes of the tables LIKE the pattern", (*shell).listIndexes},
-		{".quit", "", "Leave the shell", (*shell).quit},
-		{".read", "FILE", "Run the script in a file", (*shell).read},
-		{".schema", "[PATTERN]", "Show the CREATE statements of names LIKE the pattern", (*shell).showSchema},
-		{".tables", "[PATTERN]", "List the tables and views LIKE the pattern", (*shell).listTables},
-	}
+	return append([]command{
+		{".exit", "", "Leave the shell", ".exit", (*shell).quit},
+		{".headers", "on|off", "Print column names above the rows, or not", ".headers on", (*shell).setHeaders},
+		{".help", "[COMMAND]", "Describe the dot commands, or one of them", ".help read", (*shell).help},
+		{".indexes", "[PATTERN]", "List the indexes of the tables LIKE the pattern", ".indexes users", (*shell).listIndexes},
+		{".quit", "", "Leave the shell", ".quit", (*shell).quit},
+		{".read", "FILE", "Run the script in a file", ".read setup.sql", (*shell).read},
+		{".schema", "[PATTERN]", "Show the CREATE statements of names LIKE the pattern", ".schema users", (*shell).showSchema},
+		{".tables", "[PATTERN]", "List the tables and views LIKE the pattern", ".tables u%", (*shell).listTables},
+	}, dataCommands()...)
 }
 
 func (c command) usage() string { return strings.TrimSpace(c.name + " " + c.params) }
 
 func (c command) accepts(args int) bool {
-	most := len(strings.Fields(c.params))
-	return most-strings.Count(c.params, "[") <= args && args <= most
+	params := strings.Fields(c.params)
+	least := len(params) - strings.Count(c.params, "[")
+	return least <= args && (args <= len(params) || strings.Contains(c.params, "..."))
 }
 
 // findCommand takes a whole name, or the start of just one.

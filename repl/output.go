@@ -11,7 +11,8 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-// An output is where results go, and how they look.
+// An output is where results go, and how they look. Write to it with writeLine,
+// which escapes text for a terminal.
 type output struct {
 	w        *bufio.Writer
 	terminal bool

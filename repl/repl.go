@@ -40,7 +40,7 @@ type Options struct {
 // A shell is one connection and the settings that dot commands change.
 type shell struct {
 	conn      *sett.Conn
-	out       *output
+	out       *output // wherever .output or .once sends results; it is flushed after each command
 	stderr    io.Writer
 	readDepth int
 }

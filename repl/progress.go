@@ -1,0 +1,88 @@
+package repl
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	progressDelay    = 300 * time.Millisecond // quick work shows no bar
+	progressInterval = 100 * time.Millisecond
+	barWidth         = 20
+	eraseLine        = "\r\x1b[K"
+)
+
+// A progress is a bar on a terminal. A nil one does nothing.
+type progress struct {
+	done atomic.Int64
+	stop func()
+}
+
+// startProgress shows how much of total is done, or a count of bytes if total is not
+// positive. Close it before writing anything else.
+func (s *shell) startProgress(label string, total int64) *progress {
+	if !isTerminal(s.stderr) {
+		return nil
+	}
+	p := &progress{}
+	p.stop = showStatus(s.stderr, func() string {
+		if total <= 0 {
+			return label + " " + humanize.Bytes(uint64(p.done.Load()))
+		}
+		return bar(label, float64(p.done.Load())/float64(total))
+	})
+	return p
+}
+
+// Add counts more work as done.
+func (p *progress) Add(n int64) {
+	if p != nil {
+		p.done.Add(n)
+	}
+}
+
+// Close erases the bar. It may be called twice.
+func (p *progress) Close() {
+	if p != nil {
+		p.stop()
+	}
+}
+
+func bar(label string, fraction float64) string {
+	fraction = min(max(fraction, 0), 1)
+	filled := int(fraction * barWidth)
+	return fmt.Sprintf("%s%s %3d%% %s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), int(fraction*100), label)
+}
+
+// showStatus keeps what status returns on the terminal's last line, until stop is called.
+func showStatus(terminal io.Writer, status func() string) (stop func()) {
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		shown := ""
+		for wait := progressDelay; ; wait = progressInterval {
+			select {
+			case <-stopping:
+				if shown != "" {
+					fmt.Fprint(terminal, eraseLine)
+				}
+				return
+			case <-time.After(wait):
+			}
+			if text := status(); text != shown {
+				fmt.Fprint(terminal, eraseLine, escape(text))
+				shown = text
+			}
+		}
+	}()
+	return sync.OnceFunc(func() {
+		close(stopping)
+		<-stopped
+	})
+}
