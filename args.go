@@ -11,9 +11,6 @@ import (
 	"github.com/settdb/sett/parser"
 )
 
-// timeLayout is one that the date functions read, and that sorts by time within a zone.
-const timeLayout = "2006-01-02 15:04:05.999999999-07:00"
-
 // namedValues converts arguments as database/sql would.
 func namedValues(args []any) ([]driver.NamedValue, error) {
 	named := make([]driver.NamedValue, len(args))

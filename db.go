@@ -14,6 +14,7 @@ package sett
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"sync/atomic"
 
@@ -75,7 +76,10 @@ func (db *DB) Conn() *Conn {
 }
 
 // SQL returns a database/sql handle on the same store, usable until db is closed.
-func (db *DB) SQL() *sql.DB { return sql.OpenDB(&connector{db: db, borrowed: true}) }
+func (db *DB) SQL() *sql.DB { return sql.OpenDB(db.Connector()) }
+
+// Connector returns what SQL gives to sql.OpenDB, for a library that wraps it, as tracers do.
+func (db *DB) Connector() driver.Connector { return &connector{db: db, borrowed: true} }
 
 var errLeftOpen = errors.New("a transaction cannot outlast a call on a DB, so it was rolled back: use Update or Conn")
 

@@ -4,13 +4,35 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
-	"io"
-	"strings"
 	"sync"
 )
 
 func init() { sql.Register("sett", sqlDriver{}) }
+
+// database/sql finds these by assertion, so it would pass over a wrong signature in silence.
+var (
+	_ driver.DriverContext = sqlDriver{}
+	_ interface {
+		driver.ConnBeginTx
+		driver.ConnPrepareContext
+		driver.ExecerContext
+		driver.QueryerContext
+		driver.Pinger
+		driver.SessionResetter
+		driver.Validator
+	} = (*sqlConn)(nil)
+	_ interface {
+		driver.StmtExecContext
+		driver.StmtQueryContext
+	} = (*sqlStmt)(nil)
+	_ interface {
+		driver.RowsColumnTypeDatabaseTypeName
+		driver.RowsColumnTypeLength
+		driver.RowsColumnTypeNullable
+		driver.RowsColumnTypePrecisionScale
+		driver.RowsColumnTypeScanType
+	} = sqlRows{}
+)
 
 type sqlDriver struct{}
 
@@ -49,6 +71,9 @@ func (c *connector) Connect(context.Context) (driver.Conn, error) {
 		}
 		c.db = db
 	}
+	if c.db.closed.Load() {
+		return nil, ErrClosed
+	}
 	return &sqlConn{conn: c.db.Conn()}, nil
 }
 
@@ -61,144 +86,4 @@ func (c *connector) Close() error {
 		return nil
 	}
 	return c.db.Close()
-}
-
-type sqlConn struct {
-	conn   *Conn
-	ownsDB bool
-}
-
-func (c *sqlConn) Close() error {
-	if c.ownsDB {
-		return errors.Join(c.conn.Close(), c.conn.db.Close())
-	}
-	return c.conn.Close()
-}
-
-// IsValid keeps a transaction that a failed script left open out of the pool, where
-// it would swallow later writes. Closing the connection rolls it back.
-func (c *sqlConn) IsValid() bool { return c.conn.tx == nil || !c.conn.tx.stranded }
-
-func (c *sqlConn) Ping(context.Context) error { return c.conn.checkUsable() }
-
-func (c *sqlConn) Prepare(text string) (driver.Stmt, error) {
-	s, err := c.conn.db.engine.prepare(text)
-	if errors.Is(err, errScript) {
-		return &sqlStmt{conn: c.conn, script: text}, nil
-	}
-	return &sqlStmt{conn: c.conn, statement: s}, err
-}
-
-func (c *sqlConn) ExecContext(ctx context.Context, script string, args []driver.NamedValue) (driver.Result, error) {
-	result, err := c.conn.exec(ctx, script, args)
-	return sqlResult{result}, err
-}
-
-func (c *sqlConn) QueryContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
-	s, err := c.conn.db.engine.prepare(text)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := c.conn.query(ctx, s, args)
-	return sqlRows{rows}, err
-}
-
-func (c *sqlConn) Begin() (driver.Tx, error) {
-	return c.BeginTx(context.Background(), driver.TxOptions{})
-}
-
-// BeginTx accepts every isolation level, since a transaction meets the strictest.
-func (c *sqlConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	return sqlTx{c.conn}, c.conn.beginManaged(ctx, options.ReadOnly)
-}
-
-type sqlTx struct{ conn *Conn }
-
-func (tx sqlTx) Commit() error {
-	defer func() { tx.conn.managed = false }()
-	return tx.conn.commitManaged(context.Background())
-}
-
-func (tx sqlTx) Rollback() error {
-	tx.conn.managed = false
-	return tx.conn.rollback()
-}
-
-// A sqlStmt is one statement, or else a script.
-type sqlStmt struct {
-	conn      *Conn
-	statement *statement
-	script    string
-}
-
-func (*sqlStmt) Close() error { return nil }
-
-// NumInput leaves the count to Sett, since a name may serve several parameters.
-func (*sqlStmt) NumInput() int { return -1 }
-
-func (s *sqlStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	if s.script != "" {
-		result, err := s.conn.execScript(ctx, s.script, args)
-		return sqlResult{result}, err
-	}
-	result, err := s.conn.drain(s.conn.query(ctx, s.statement, args))
-	return sqlResult{result}, err
-}
-
-func (s *sqlStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	if s.script != "" {
-		return nil, errScript
-	}
-	rows, err := s.conn.query(ctx, s.statement, args)
-	return sqlRows{rows}, err
-}
-
-func (s *sqlStmt) Exec(args []driver.Value) (driver.Result, error) {
-	return s.ExecContext(context.Background(), unnamed(args))
-}
-
-func (s *sqlStmt) Query(args []driver.Value) (driver.Rows, error) {
-	return s.QueryContext(context.Background(), unnamed(args))
-}
-
-func unnamed(args []driver.Value) []driver.NamedValue {
-	named := make([]driver.NamedValue, len(args))
-	for i, arg := range args {
-		named[i].Value = arg
-	}
-	return named
-}
-
-type sqlResult struct{ result Result }
-
-func (r sqlResult) LastInsertId() (int64, error) { return r.result.LastInsertID, nil }
-func (r sqlResult) RowsAffected() (int64, error) { return r.result.RowsAffected, nil }
-
-type sqlRows struct{ rows *Rows }
-
-func (r sqlRows) Close() error { return r.rows.Close() }
-
-func (r sqlRows) Columns() []string {
-	names := make([]string, len(r.rows.columns))
-	for i, column := range r.rows.columns {
-		names[i] = column.Name
-	}
-	return names
-}
-
-func (r sqlRows) ColumnTypeDatabaseTypeName(i int) string {
-	return strings.ToUpper(r.rows.columns[i].Type)
-}
-
-func (r sqlRows) Next(dest []driver.Value) error {
-	if !r.rows.next() {
-		if r.rows.err != nil {
-			return r.rows.err
-		}
-		return io.EOF
-	}
-	for i := range dest {
-		dest[i] = r.rows.run.Column(i).Any()
-	}
-	return nil
 }

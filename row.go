@@ -45,22 +45,31 @@ func (r Row) Scan(dest ...any) error {
 		return fmt.Errorf("the row has %d columns, but Scan was given %d destinations", len(r.values), len(dest))
 	}
 	for i, v := range r.values {
-		if err := scan(dest[i], v.Any()); err != nil {
+		if err := scan(dest[i], v); err != nil {
 			return fmt.Errorf("scanning column %s: %w", r.columns[i].Name, err)
 		}
 	}
 	return nil
 }
 
-func scan(dest, src any) error {
+func scan(dest any, v value.Value) error {
 	pointer := reflect.ValueOf(dest)
 	if pointer.Kind() != reflect.Pointer || pointer.IsNil() {
 		return fmt.Errorf("the destination, a %T, points at nothing", dest)
 	}
-	if null, ok := dest.(*sql.NullTime); ok && src != nil {
-		null.Valid = true
-		return scanTime(&null.Time, src)
+	if !v.IsNull() {
+		switch d := dest.(type) {
+		case *time.Time:
+			return scanTime(d, v)
+		case *sql.NullTime:
+			d.Valid = true
+			return scanTime(&d.Time, v)
+		case *sql.Null[time.Time]:
+			d.Valid = true
+			return scanTime(&d.V, v)
+		}
 	}
+	src := v.Any()
 	if scanner, ok := dest.(sql.Scanner); ok {
 		return scanner.Scan(src)
 	}
@@ -73,7 +82,7 @@ func scan(dest, src any) error {
 		return nil
 	case kind == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
-		return scan(target.Interface(), src)
+		return scan(target.Interface(), v)
 	case kind == reflect.String:
 		return scanAs(target, src, func(string) bool { return false })
 	case kind == reflect.Bool:
@@ -87,12 +96,9 @@ func scan(dest, src any) error {
 	case kind == reflect.Slice && target.Type().Elem() == reflect.TypeFor[byte]():
 		return scanAs(target, src, func([]byte) bool { return false })
 	}
-	switch d := dest.(type) {
-	case *any:
+	if d, ok := dest.(*any); ok {
 		*d = src
 		return nil
-	case *time.Time:
-		return scanTime(d, src)
 	}
 	return fmt.Errorf("cannot scan into a %T", dest)
 }
@@ -110,14 +116,11 @@ func scanAs[T any](target reflect.Value, src any, overflows func(T) bool) error 
 	return nil
 }
 
-// scanTime reads what a time.Time argument and the date functions write.
-func scanTime(dest *time.Time, src any) error {
-	text, _ := src.(string)
-	for _, layout := range []string{timeLayout, time.RFC3339, time.DateTime, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			*dest = t
-			return nil
-		}
+func scanTime(dest *time.Time, v value.Value) error {
+	t, ok := timeOf(v)
+	if !ok {
+		return fmt.Errorf("%#v is not a time such as %q", v.Any(), time.DateTime)
 	}
-	return fmt.Errorf("%#v is not a time such as %q", src, time.DateTime)
+	*dest = t
+	return nil
 }

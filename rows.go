@@ -21,6 +21,7 @@ type Rows struct {
 	conn     *Conn
 	ownsConn bool
 	columns  []Column
+	goTypes  []goType      // for the driver; nil if all columns are as stored
 	run      *executor.Run // nil once the rows have ended
 	snapshot kv.Snapshot   // if the rows have their own
 	within   *transaction  // if they cannot outlive it

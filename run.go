@@ -118,7 +118,7 @@ func (c *Conn) start(ctx context.Context, rows *Rows, s *statement, env executor
 	if err != nil {
 		return err
 	}
-	rows.columns = compiled.columns
+	rows.columns, rows.goTypes = compiled.columns, compiled.goTypes
 	if explain, ok := s.Statement.(*parser.Explain); ok {
 		rows.run = compiled.program.Explain(ctx, env, explain.Analyze)
 	} else {

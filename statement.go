@@ -30,6 +30,7 @@ type compiled struct {
 	plan    *planner.Plan
 	program *executor.Program
 	columns []Column
+	goTypes []goType
 }
 
 // A planKey is all that shapes a plan, besides its statement and statistics.
@@ -107,7 +108,7 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 	if _, ok := s.Statement.(*parser.Explain); ok {
 		result.columns = []Column{{Name: "plan", Type: "TEXT"}}
 	}
-	result.columns = slices.Clip(result.columns)
+	result.columns, result.goTypes = slices.Clip(result.columns), goTypesOf(result.columns)
 	s.compiled.Store(result)
 	return result, nil
 }
