@@ -34,3 +34,13 @@ func StrayKeys(db *DB) (stray int, err error) {
 	})
 	return stray, err
 }
+
+// OpenSpilling is Open with a write buffer of this many bytes, so that small transactions spill. Zero is the usual size.
+func OpenSpilling(dsn string, spillBytes int) (*DB, error) {
+	config, err := parseDSN(dsn)
+	if err != nil {
+		return nil, err
+	}
+	config.store.SpillBytes = spillBytes
+	return open(config)
+}

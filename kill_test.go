@@ -1,151 +1,211 @@
 package sett_test
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"fmt"
+	"flag"
 	"math/rand/v2"
-	"os"
-	process "os/exec"
-	"strconv"
-	"strings"
+	"path/filepath"
+	"slices"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
 )
 
-// A victim is one step of what a child process does until it is killed. It prints the number that it returns.
-var victims = map[string]func(ctx context.Context, db *sett.DB, r *rand.Rand) (int, error){
-	"log": func(ctx context.Context, db *sett.DB, _ *rand.Rand) (id int, err error) {
-		err = db.QueryRow(ctx, "INSERT INTO log (tag) VALUES (random()), (random()) RETURNING id").Scan(&id)
-		return id, err
-	},
-	"outbox": func(ctx context.Context, db *sett.DB, r *rand.Rand) (int, error) {
-		_, err := db.Exec(ctx, `BEGIN;
+var (
+	kills    = flag.Int("kills", 24, "how many processes TestKills kills, shared among its scenarios")
+	killSeed = flag.Uint64("kill-seed", 1, "chooses the delays of the kills")
+)
+
+// A scenario is what a victim is doing when it is killed.
+type scenario struct {
+	name       string
+	roles      []role
+	spillBytes int
+	// within is the longest that a victim lives after its first commit.
+	within time.Duration
+	// reopens closes and opens the database after each step.
+	reopens bool
+	// recovers also kills the processes that come to undo what the first one left.
+	recovers bool
+}
+
+const smallBuffer = 8 << 10
+
+var scenarios = []scenario{
+	{name: "small", roles: []role{logging}, within: 30 * time.Millisecond},
+	{name: "group", roles: slices.Repeat([]role{logging}, 8), within: 30 * time.Millisecond},
+	{name: "spill", roles: []role{rewriting(200), logging}, spillBytes: smallBuffer, within: 80 * time.Millisecond},
+	{name: "build", roles: []role{scoring, building, building}, within: 80 * time.Millisecond},
+	{name: "drop", roles: []role{dropping, logging}, within: 60 * time.Millisecond},
+	{name: "flush", roles: []role{flooding, logging}, within: 400 * time.Millisecond},
+	{name: "reopen", roles: []role{logging}, reopens: true, within: 100 * time.Millisecond},
+	{name: "recovery", roles: []role{rewriting(1000)}, spillBytes: smallBuffer, recovers: true, within: 100 * time.Millisecond},
+}
+
+func scenarioNamed(name string) scenario {
+	all := append([]scenario{
+		{name: "idle"},
+		{name: "outbox", roles: slices.Repeat([]role{churning}, 4), within: 50 * time.Millisecond},
+	}, scenarios...)
+	return all[slices.IndexFunc(all, func(s scenario) bool { return s.name == name })]
+}
+
+// A trial is one folder, and what its victims have been promised.
+type trial struct {
+	*testing.T
+	scenario
+	dir    string
+	random *rand.Rand
+	// promised holds each worker's last step that was answered or seen.
+	promised []int
+
+	kills, inUndo, unanswered int
+}
+
+func newTrial(t *testing.T, s scenario) *trial {
+	tr := &trial{T: t, scenario: s, dir: t.TempDir(), random: rand.New(rand.NewPCG(*killSeed, 0)), promised: make([]int, len(s.roles))}
+	db := must(sett.Open(tr.dir))
+	defer db.Close()
+	exec(t, db, progressSchema)
+	for id, role := range s.roles {
+		exec(t, db, worker{id: id}.own("INSERT INTO progress VALUES (#, 0);"+role.schema))
+	}
+	return tr
+}
+
+// kill kills one victim, and reports whether that was in the middle of an undo.
+func (tr *trial) kill(within time.Duration, after ...event) (inUndo bool) {
+	v := victim{Scenario: tr.name, DSN: tr.dir + []string{"", "?sync=off"}[tr.random.IntN(2)]}
+	aim := func(e event) bool { return slices.Contains(after, e) }
+	v.kill(tr.T, aim, time.Duration(tr.random.Int64N(int64(within))), func(what event, worker, step int) {
+		if inUndo = what == undoing; what == acknowledged || what == observed {
+			tr.promised[worker] = max(tr.promised[worker], step)
+		}
+	})
+	if tr.kills++; inUndo {
+		tr.inUndo++
+	}
+	return inUndo
+}
+
+// check opens what the victim left, and compares it with the promises and the roles' models.
+func (tr *trial) check() {
+	db, err := sett.Open(tr.dir)
+	if err != nil {
+		tr.Fatalf("after kill %d: %v", tr.kills, err)
+	}
+	defer db.Close()
+	for id, role := range tr.roles {
+		w := worker{db, id}
+		switch last := must(w.lastStep()); last {
+		case tr.promised[id]:
+		case tr.promised[id] + 1:
+			tr.promised[id]++
+			tr.unanswered++
+		default:
+			tr.Errorf("worker %d was promised step %d, and the database has step %d", id, tr.promised[id], last)
+		}
+		for statement, rows := range role.want(tr.promised[id]) {
+			wantRows(tr, db, w.own(statement), rows...)
+		}
+	}
+	wantRows(tr, db, "SELECT n - (SELECT sum(step) FROM progress) FROM commits", []any{0})
+	wantRows(tr, db, "PRAGMA integrity_check", []any{"ok"})
+	if tr.Failed() {
+		tr.Fatalf("kill %d lost or tore a commit", tr.kills)
+	}
+	// Other rounds leave the reclaimer's work to the next victim.
+	if tr.random.IntN(2) == 0 {
+		waitForNoStrayKeys(tr.T, db)
+	}
+}
+
+func TestKillsLoseAndTearNothing(t *testing.T) {
+	each := (*kills + len(scenarios) - 1) / len(scenarios)
+	if testing.Short() {
+		each = 1
+	}
+	for _, s := range scenarios {
+		t.Run(s.name, func(t *testing.T) {
+			tr := newTrial(t, s)
+			for tr.kills < each || s.recovers && tr.inUndo == 0 {
+				if tr.kills > each+100 {
+					t.Fatal("no kill fell in an undo")
+				}
+				tr.kill(s.within, acknowledged)
+				// An undo that is cut short is begun again, and can be cut short again.
+				for again := 0; s.recovers && again < 3 && tr.kill(5*time.Millisecond, undoing, opened); {
+					again++
+				}
+				tr.check()
+			}
+			t.Logf("%d kills, %d of them in an undo; steps %v, %d of them committed but not answered", tr.kills, tr.inUndo, tr.promised, tr.unanswered)
+		})
+	}
+}
+
+func TestKillWhileTheDatabaseIsMadeLeavesOneThatOpens(t *testing.T) {
+	random := rand.New(rand.NewPCG(*killSeed, 0))
+	for range max(*kills/len(scenarios), 1) {
+		dir := filepath.Join(t.TempDir(), "new")
+		delay := time.Duration(random.Int64N(int64(10 * time.Millisecond)))
+		victim{Scenario: "idle", DSN: dir}.kill(t, func(e event) bool { return e == opening }, delay, func(event, int, int) {})
+		db := openDB(t, dir)
+		exec(t, db, "CREATE TABLE t (x UNIQUE); INSERT INTO t VALUES (1)")
+		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
+		mustDo(db.Close())
+	}
+}
+
+func TestFolderIsLockedUntilItsProcessIsKilled(t *testing.T) {
+	dir := t.TempDir()
+	victim{Scenario: "idle", DSN: dir}.kill(t, func(e event) bool { return e == opened }, 0, func(e event, _, _ int) {
+		if e != opened {
+			return
+		}
+		if _, err := sett.Open(dir); !errors.Is(err, sett.ErrLocked) {
+			t.Errorf("opening the victim's folder gave %v", err)
+		}
+	})
+	openDB(t, dir)
+}
+
+// churning has no model. Its table is compared with the replica that its feed makes.
+var churning = role{
+	schema: `CREATE TABLE IF NOT EXISTS t (id INTEGER PRIMARY KEY, score INTEGER, odd, note TEXT); CREATE CHANGEFEED IF NOT EXISTS changes ON t;
+		CREATE INDEX IF NOT EXISTS lagging ON t (score, odd) ASYNC; CREATE INDEX IF NOT EXISTS current ON t (score, odd)`,
+	step: func(w worker, n int) error {
+		r := rand.New(rand.NewPCG(uint64(w.id), uint64(n)))
+		_, err := w.db.Exec(context.Background(), w.own(`BEGIN;
 			REPLACE INTO t VALUES (?1, ?2, ?3, 'kept');
 			SAVEPOINT s; UPDATE t SET note = 'undone' WHERE id % 7 = ?1 % 7; ROLLBACK TO s;
 			UPDATE t SET id = id + 1000, score = score + 1 WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM t WHERE id = ?1 + 1000);
 			DELETE FROM t WHERE id % 1000 = ?1;
-			COMMIT; BEGIN; UPDATE t SET note = 'undone', score = 0 WHERE id < 20; ROLLBACK`,
-			r.IntN(200), r.IntN(50), awkward[r.IntN(len(awkward))], r.IntN(7), r.IntN(200), r.IntN(600))
-		return 0, err
+			UPDATE progress SET step = ?1 WHERE worker = #;
+			COMMIT; BEGIN; UPDATE t SET note = 'undone', score = 0 WHERE id < 20; ROLLBACK`),
+			r.IntN(200), r.IntN(50), awkward[r.IntN(len(awkward))], r.IntN(7), r.IntN(200), r.IntN(600), n)
+		return err
 	},
-	"build": func(ctx context.Context, db *sett.DB, r *rand.Rand) (int, error) {
-		_, err := db.Exec(ctx, fmt.Sprintf("CREATE INDEX x%d ON t (score); DROP INDEX x%[1]d", r.Uint32()))
-		return 0, err
-	},
-}
-
-const victimVariable = "SETT_TEST_VICTIM"
-
-// TestMain turns the test binary into a victim with four goroutines, if it is started as one.
-func TestMain(m *testing.M) {
-	words := strings.SplitN(os.Getenv(victimVariable), " ", 3)
-	if len(words) < 3 {
-		os.Exit(m.Run())
-	}
-	db := must(sett.Open(words[2]))
-	for worker := range 4 {
-		go func() {
-			for r := rand.New(rand.NewPCG(uint64(must(strconv.Atoi(words[1]))), uint64(worker))); ; {
-				fmt.Println(must(victims[words[0]](context.Background(), db, r)))
-			}
-		}()
-	}
-	select {}
-}
-
-// kill runs a victim, kills it a random moment after its first step, and returns all that it printed.
-func kill(t *testing.T, victim, dsn string, seed int) (printed []int) {
-	t.Helper()
-	child := process.CommandContext(t.Context(), os.Args[0])
-	child.Env, child.Stderr = append(os.Environ(), fmt.Sprint(victimVariable, "=", victim, " ", seed, " ", dsn)), os.Stderr
-	output, err := child.StdoutPipe()
-	if err = errors.Join(err, child.Start()); err != nil {
-		t.Fatal(err)
-	}
-	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if printed = append(printed, must(strconv.Atoi(lines.Text()))); len(printed) > 1 {
-			continue
-		}
-		if _, err := sett.Open(dsn); !errors.Is(err, sett.ErrLocked) {
-			t.Errorf("opening the victim's folder gave %v", err)
-		}
-		delay := time.Duration(rand.New(rand.NewPCG(uint64(seed), 0)).Int64N(int64(50 * time.Millisecond)))
-		time.AfterFunc(delay, func() { _ = child.Process.Kill() }) // Wait tells how it ended
-	}
-	if err := child.Wait(); child.ProcessState.Exited() {
-		t.Fatalf("the victim ended by itself: %v", err)
-	}
-	return printed
-}
-
-// between runs check on the database, which is closed before and after.
-func between(t *testing.T, dir string, check func(*sett.DB)) {
-	t.Helper()
-	db := must(sett.Open(dir))
-	defer db.Close()
-	wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
-	check(db)
-}
-
-func TestKilledProcessKeepsEveryAcknowledgedCommit(t *testing.T) {
-	dir := t.TempDir()
-	between(t, dir, func(db *sett.DB) {
-		exec(t, db, "CREATE TABLE log (id INTEGER PRIMARY KEY, tag); CREATE INDEX by_tag ON log (tag)")
-	})
-	for seed, options := range []string{"", "?sync=off", "", "?sync=off"} {
-		acknowledged := kill(t, "log", dir+options, seed)
-		between(t, dir, func(db *sett.DB) {
-			for _, id := range acknowledged {
-				wantRows(t, db, fmt.Sprintf("SELECT count(*) FROM log WHERE id IN (%d, %d)", id, id+1), []any{2})
-			}
-			wantRows(t, db, "SELECT count(*) % 2, max(id) - count(*) FROM log", []any{0, 0})
-		})
-	}
 }
 
 func TestKilledAsyncIndexConvergesAndTheFeedRebuildsTheTable(t *testing.T) {
-	kills := 100
-	if testing.Short() {
-		kills = 3
+	tr, copied := newTrial(t, scenarioNamed("outbox")), replica{}
+	for range max(*kills/len(scenarios), 1) {
+		tr.kill(tr.within, acknowledged)
+		db := openDB(t, tr.dir)
+		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
+		exec(t, db, "WAIT FOR INDEX lagging")
+		want := query(t, db, "SELECT * FROM t INDEXED BY current")
+		wantRows(t, db, "SELECT * FROM t INDEXED BY lagging", want...)
+		wantRows(t, db, "SELECT entries, lag FROM sett_indexes WHERE name = 'lagging'", []any{len(want), 0})
+		wantRows(t, db, "SELECT count(*) FROM changes WHERE new ->> 'note' = 'undone'", []any{0})
+		copied.catchUp(t, db, "changes", "id", "score", "odd", "note")
+		copied.compare(t, want)
+		mustDo(db.Close())
 	}
-	dir := t.TempDir()
-	between(t, dir, func(db *sett.DB) {
-		exec(t, db, `CREATE TABLE t (id INTEGER PRIMARY KEY, score INTEGER, odd, note TEXT);
-			CREATE INDEX lagging ON t (score, odd) ASYNC; CREATE INDEX current ON t (score, odd); CREATE CHANGEFEED changes ON t`)
-	})
-	copied := replica{}
-	for seed := range kills {
-		kill(t, "outbox", dir+[]string{"", "?sync=off"}[seed%2], seed)
-		between(t, dir, func(db *sett.DB) {
-			exec(t, db, "WAIT FOR INDEX lagging")
-			want := query(t, db, "SELECT * FROM t INDEXED BY current")
-			if diff := cmp.Diff(want, query(t, db, "SELECT * FROM t INDEXED BY lagging")); diff != "" {
-				t.Fatalf("kill %d: the indexes differ:\n%s", seed, diff)
-			}
-			wantRows(t, db, "SELECT entries, lag FROM sett_indexes WHERE name = 'lagging'", []any{len(want), 0})
-			wantRows(t, db, "SELECT count(*) FROM changes WHERE new ->> 'note' = 'undone'", []any{0})
-			copied.catchUp(t, db, "changes", "id", "score", "odd", "note")
-			copied.compare(t, want)
-		})
-	}
-	if copied.seq < int64(kills) || len(copied.rows) == 0 {
+	if copied.seq < int64(tr.kills) || len(copied.rows) == 0 {
 		t.Errorf("the victims made only %d changes", copied.seq)
-	}
-}
-
-func TestKilledBuildLeavesNothingBehind(t *testing.T) {
-	dir := t.TempDir()
-	between(t, dir, func(db *sett.DB) {
-		exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY, score);"+series+"INSERT INTO t SELECT i, i * 7 % 100 FROM n", 4000)
-	})
-	for seed := range 4 {
-		kill(t, "build", dir+"?sync=off", seed)
-		between(t, dir, func(db *sett.DB) { waitForNoStrayKeys(t, db) })
 	}
 }
