@@ -1,0 +1,77 @@
+package sett_test
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	process "os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var tryMutants = flag.Bool("mutants", false, "build Sett with faults put in on purpose, and check that the tests find each")
+
+// A mutant is Sett with one piece of its source replaced.
+type mutant struct {
+	name, file, old, new string
+	// test must fail, with output that matches symptom.
+	test, symptom string
+}
+
+const (
+	killTest = "TestKillsLoseAndTearNothing/"
+	lostData = `kill \d+ lost or tore a commit`
+)
+
+var mutants = []mutant{{
+	name: "recovery does not run", file: "kv/spill.go",
+	old: "if err != nil || !record.live() {", new: "if true {",
+	test: killTest + "spill", symptom: lostData,
+}, {
+	name: "recovery does not bring deleted keys back", file: "kv/undo.go",
+	old: "now, err := readItem(item, nil)", new: "now, err := readItem(item, nil); if !now.live() && t.lastID == 0 { continue }",
+	test: killTest + "spill", symptom: lostData,
+}, {
+	// Only a kill in the middle of recovery shows this one.
+	name: "recovery clears its record first", file: "kv/spill.go",
+	old: "err = t.Rollback()", new: "t.record(newWrite([]byte{undoRecord}, entry{kind: absent}, 0)); err = t.Rollback()",
+	test: killTest + "recovery", symptom: lostData,
+}, {
+	name: "a commit is answered before it is written", file: "kv/tx.go",
+	old: "return t.store.awaitDurable(ts)", new: "if len(t.savepoints) == 0 && t.lastID > 3 { go t.store.awaitDurable(ts); return nil }; return t.store.awaitDurable(ts)",
+	test: killTest + "group", symptom: lostData,
+}, {
+	name: "a commit takes the sync under way for its own", file: "kv/commit.go",
+	old: "s.group.done.Wait()", new: "s.group.done.Wait(); go s.awaitDurable(ts); return nil",
+	test: "TestNoCommitIsAnsweredOrSeenBeforeItsSync/group", symptom: "before its sync",
+}, {
+	name: "an online build misses the writes beside it", file: "executor/writer.go",
+	old: "w.logChange(old, row)", new: "",
+	test: killTest + "build", symptom: "missing from index",
+}}
+
+func TestMutantsAreCaught(t *testing.T) {
+	if !*tryMutants {
+		t.Skip("this builds Sett once for each mutant: ask for it with -mutants")
+	}
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			source := string(must(os.ReadFile(m.file)))
+			if n := strings.Count(source, m.old); n != 1 {
+				t.Fatalf("%s holds %q %d times: bring the mutant up to date", m.file, m.old, n)
+			}
+			mutated, overlay := filepath.Join(t.TempDir(), "mutated.go"), filepath.Join(t.TempDir(), "overlay.json")
+			mustDo(os.WriteFile(mutated, []byte(strings.Replace(source, m.old, m.new, 1)), 0o600))
+			mustDo(os.WriteFile(overlay, must(json.Marshal(map[string]map[string]string{"Replace": {m.file: mutated}})), 0o600))
+
+			output, err := process.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", m.test, ".", "-kills=400").CombinedOutput()
+			found := regexp.MustCompile(m.symptom).Find(output)
+			if err == nil || found == nil {
+				t.Fatalf("%s did not catch it: %v\n%.2000s", m.test, err, output)
+			}
+			t.Logf("%s: %s", m.test, found)
+		})
+	}
+}
