@@ -2,8 +2,10 @@ package repl
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/settdb/sett/internal/sqlerr"
@@ -21,17 +23,34 @@ type command struct {
 	run     func(s *shell, ctx context.Context, args []string) error
 }
 
+// errUsage makes runCommand show the command's parameters.
+var errUsage = errors.New("usage")
+
 func commands() []command {
-	return append([]command{
+	all := append([]command{
 		{".exit", "", "Leave the shell", ".exit", (*shell).quit},
 		{".headers", "on|off", "Print column names above the rows, or not", ".headers on", (*shell).setHeaders},
-		{".help", "[COMMAND]", "Describe the dot commands, or one of them", ".help read", (*shell).help},
+		{".help", "[TOPIC]", "List the commands, or explain one with an example", ".help zadd", (*shell).help},
 		{".indexes", "[PATTERN]", "List the indexes of the tables LIKE the pattern", ".indexes users", (*shell).listIndexes},
+		{".mode", "[MODE] [-unguarded]", "Print as table, list, csv, json, markdown or line", ".mode json", (*shell).setMode},
+		{".nullvalue", "TEXT", "Print this for NULL", ".nullvalue (none)", (*shell).setNullValue},
+		{".once", "FILE", "Send the next result to a file", ".once report.txt", (*shell).setOnce},
+		{".open", "[-readonly] [DIR]", "Switch to another database, or to one in memory", ".open shop", (*shell).open},
+		{".output", "[FILE]", "Send results to a file, or back to stdout", ".output log.txt", (*shell).setOutput},
+		{".print", "[TEXT...]", "Print a line of text", ".print 'Loading users'", (*shell).print},
 		{".quit", "", "Leave the shell", ".quit", (*shell).quit},
 		{".read", "FILE", "Run the script in a file", ".read setup.sql", (*shell).read},
 		{".schema", "[PATTERN]", "Show the CREATE statements of names LIKE the pattern", ".schema users", (*shell).showSchema},
 		{".tables", "[PATTERN]", "List the tables and views LIKE the pattern", ".tables u%", (*shell).listTables},
+		{".timer", "on|off", "Report the time that each statement takes, or not", ".timer on", (*shell).setTimer},
 	}, dataCommands()...)
+	slices.SortFunc(all, func(a, b command) int { return strings.Compare(a.name, b.name) })
+	return all
+}
+
+// isSetting reports whether a command only changes how later ones print. It does not use up .once.
+func (c command) isSetting() bool {
+	return slices.Contains([]string{".headers", ".mode", ".nullvalue", ".once", ".output", ".timer"}, c.name)
 }
 
 func (c command) usage() string { return strings.TrimSpace(c.name + " " + c.params) }
@@ -71,10 +90,25 @@ func (s *shell) runCommand(ctx context.Context, line string) error {
 	if err != nil {
 		return err
 	}
-	if !c.accepts(len(words) - 1) {
+	run := func(ctx context.Context) error { return c.run(s, ctx, words[1:]) }
+	switch {
+	case !c.accepts(len(words) - 1):
+		err = errUsage
+	case c.isSetting():
+		err = s.out.flushAfter(run(ctx))
+	default:
+		err = s.withOutput(ctx, run)
+	}
+	if errors.Is(err, errUsage) {
 		return fmt.Errorf("usage: %s", c.usage())
 	}
-	return c.run(s, ctx, words[1:])
+	return err
+}
+
+// cutFlag removes a flag, written with one dash or two.
+func cutFlag(args []string, name string) (rest []string, found bool) {
+	rest = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "-"+name || arg == "--"+name })
+	return rest, len(rest) < len(args)
 }
 
 // splitWords splits at spaces and tabs, except in a word that starts with a quote.
@@ -102,10 +136,14 @@ func splitWords(line string) ([]string, error) {
 
 func (s *shell) quit(context.Context, []string) error { return errQuit }
 
-func (s *shell) setHeaders(_ context.Context, args []string) error {
+func (s *shell) print(_ context.Context, args []string) error {
+	return s.out.writeLine(strings.Join(args, " "))
+}
+
+func (s *shell) setTimer(_ context.Context, args []string) error {
 	on, err := parseSwitch(args[0])
 	if err == nil {
-		s.out.header = on
+		s.timer = on
 	}
 	return err
 }
@@ -118,23 +156,6 @@ func parseSwitch(word string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("expected on or off, not %q", word)
-}
-
-func (s *shell) help(_ context.Context, args []string) error {
-	described := commands()
-	footer := []string{"", "SQL ends with a semicolon. A sorted-set command, such as ZADD, ends with its line."}
-	if len(args) > 0 {
-		c, err := findCommand("." + strings.TrimPrefix(args[0], "."))
-		if err != nil {
-			return err
-		}
-		described, footer = []command{c}, nil
-	}
-	var lines []string
-	for _, c := range described {
-		lines = append(lines, fmt.Sprintf("%-20s%s", c.usage(), c.summary))
-	}
-	return s.out.writeLines(append(lines, footer...))
 }
 
 func (s *shell) read(ctx context.Context, args []string) error {

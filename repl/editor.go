@@ -73,7 +73,7 @@ func (e *editor) offer(entry string) {
 // checkHistory warns once about a history file that cannot be used.
 func (e *editor) checkHistory(err error) {
 	if err != nil {
-		fmt.Fprintln(e.stderr, "Warning: history is not saved:", escapedError{err})
+		fmt.Fprintln(e.stderr, "Warning: history is not saved:", escape(err.Error()))
 		e.history = history{}
 	}
 }

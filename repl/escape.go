@@ -9,6 +9,9 @@ import (
 
 // escape spells out what a terminal would obey and not show, and bytes that are not UTF-8.
 func escape(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, isControl) {
+		return text
+	}
 	var b strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
@@ -25,10 +28,3 @@ func escape(text string) string {
 func isControl(r rune) bool {
 	return r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control)
 }
-
-// An escapedError is safe to print, whatever names and values it quotes.
-type escapedError struct{ err error }
-
-func (e escapedError) Error() string { return escape(e.err.Error()) }
-
-func (e escapedError) Unwrap() error { return e.err }

@@ -3,47 +3,23 @@ package repl
 import (
 	"bufio"
 	"cmp"
-	"math"
-	"strconv"
+	"io"
+	"os"
 	"strings"
 
-	"github.com/settdb/sett"
-	"github.com/settdb/sett/internal/value"
+	"github.com/chzyer/readline"
 )
 
-// An output is where results go, and how they look. Write to it with writeLine,
-// which escapes text for a terminal.
+// An output is where results go. Write to it with writeLine, which escapes text for a terminal.
 type output struct {
 	w        *bufio.Writer
+	target   io.Writer
 	terminal bool
-	header   bool
+	palette
 }
 
-// writeRows streams rows as sqlite3's list mode does: no header without a row.
-func (o *output) writeRows(rows *sett.Rows, floatText func(float64) string) error {
-	needsHeader := o.header
-	cells := make([]string, len(rows.Columns()))
-	for row, err := range rows.All() {
-		if err != nil {
-			return err
-		}
-		if needsHeader {
-			for i, column := range rows.Columns() {
-				cells[i] = column.Name
-			}
-			if err := o.writeLine(strings.Join(cells, "|")); err != nil {
-				return err
-			}
-			needsHeader = false
-		}
-		for i, v := range row.Values() {
-			cells[i] = cellText(v, floatText)
-		}
-		if err := o.writeLine(strings.Join(cells, "|")); err != nil {
-			return err
-		}
-	}
-	return nil
+func newOutput(target io.Writer) *output {
+	return &output{w: bufio.NewWriter(target), target: target, terminal: isTerminal(target), palette: paletteOf(target)}
 }
 
 // writeLine gives a pipe or a file the exact bytes, and a terminal escaped text at once.
@@ -51,7 +27,13 @@ func (o *output) writeLine(text string) error {
 	if o.terminal {
 		text = escape(text)
 	}
-	if _, err := o.w.WriteString(text + "\n"); err != nil || !o.terminal {
+	return o.writeEscaped(text)
+}
+
+// writeEscaped writes a line that is safe already, and may have colours.
+func (o *output) writeEscaped(text string) error {
+	_, _ = o.w.WriteString(text) // a bufio.Writer repeats its error
+	if err := o.w.WriteByte('\n'); err != nil || !o.terminal {
 		return err
 	}
 	return o.w.Flush()
@@ -67,31 +49,35 @@ func (o *output) writeLines(lines []string) error {
 // flushAfter ends the output of a statement or command, and passes on its error.
 func (o *output) flushAfter(err error) error { return cmp.Or(err, o.w.Flush()) }
 
-func cellText(v any, floatText func(float64) string) string {
-	switch v := v.(type) {
-	case int64:
-		return strconv.FormatInt(v, 10)
-	case float64:
-		return floatText(v)
-	case string:
-		return v
-	case []byte:
-		return string(v)
-	}
-	return ""
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && readline.IsTerminal(int(file.Fd()))
 }
 
-func realText(f float64) string { return value.Real(f).Text() }
-
-// scoreText gives the fewest digits that read back as f.
-func scoreText(f float64) string {
-	switch size := math.Abs(f); {
-	case math.IsInf(f, 1):
-		return "inf"
-	case math.IsInf(f, -1):
-		return "-inf"
-	case size == 0 || 1e-4 <= size && size < 1e17:
-		return strconv.FormatFloat(f, 'f', -1, 64)
+// terminalWidth is never zero, though some terminals report that.
+func terminalWidth(terminal io.Writer) int {
+	if file, ok := terminal.(*os.File); ok {
+		if width, _, err := readline.GetSize(int(file.Fd())); err == nil && width > 0 {
+			return width
+		}
 	}
-	return strconv.FormatFloat(f, 'e', -1, 64)
+	return 80
+}
+
+// A palette colours text, unless it is the zero value.
+type palette struct{ coloured bool }
+
+func paletteOf(stream io.Writer) palette {
+	return palette{isTerminal(stream) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+func (p palette) bold(text string) string { return p.paint("1", text) }
+func (p palette) dim(text string) string  { return p.paint("2", text) }
+func (p palette) red(text string) string  { return p.paint("31", text) }
+
+func (p palette) paint(code, text string) string {
+	if !p.coloured || text == "" {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }

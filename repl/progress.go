@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -76,7 +77,8 @@ func showStatus(terminal io.Writer, status func() string) (stop func()) {
 			case <-time.After(wait):
 			}
 			if text := status(); text != shown {
-				fmt.Fprint(terminal, eraseLine, escape(text))
+				line := newCell(textCell, strings.ReplaceAll(text, "\n", " ")).text
+				fmt.Fprint(terminal, eraseLine, line[:fitting(line, terminalWidth(terminal)-1)]) // a second row would not be erased
 				shown = text
 			}
 		}
@@ -84,5 +86,23 @@ func showStatus(terminal io.Writer, status func() string) (stop func()) {
 	return sync.OnceFunc(func() {
 		close(stopping)
 		<-stopped
+	})
+}
+
+// showIndexBuild follows a build from a connection of its own. One that holds the
+// writers' turn, as in a transaction, is not visible from there, and shows its time.
+func (s *shell) showIndexBuild(ctx context.Context) (stop func()) {
+	start, text := time.Now(), ""
+	measured := false
+	return showStatus(s.stderr, func() string {
+		var name string
+		var done float64
+		err := s.db.QueryRow(ctx, "SELECT name, progress FROM sett_indexes WHERE state = 'building'").Scan(&name, &done)
+		if err == nil {
+			text, measured = bar("Building "+name, done), true
+		} else if !measured {
+			text = fmt.Sprint("Building the index: ", time.Since(start).Truncate(time.Second))
+		}
+		return text
 	})
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // interact runs what is typed on a terminal. An error ends its entry, not the shell.
-func (s *shell) interact(ctx context.Context, opts Options) error {
-	e, err := newEditor(opts)
+func (s *shell) interact(ctx context.Context) error {
+	e, err := newEditor(s.options)
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (s *shell) interact(ctx context.Context, opts Options) error {
 	defer signal.Stop(interrupts)
 
 	fmt.Fprintln(s.stderr, `Sett. Enter ".help" for the commands.`)
-	if opts.Database == "" {
+	if s.options.Database == "" {
 		fmt.Fprintln(s.stderr, `This database is in memory. Run "sett DIR" for one that lasts.`)
 	}
 	for ctx.Err() == nil {
@@ -37,7 +37,7 @@ func (s *shell) interact(ctx context.Context, opts Options) error {
 		case errors.Is(err, context.Canceled):
 			fmt.Fprintln(s.stderr, "\nInterrupted.")
 		default:
-			fmt.Fprintln(s.stderr, "Error:", escapedError{withoutTypedLine(err)})
+			fmt.Fprintln(s.stderr, paletteOf(s.stderr).red("Error:"), shownError{withoutTypedLine(err), s.stderr})
 		}
 	}
 	return ctx.Err()
@@ -92,7 +92,7 @@ func (s *shell) prompt(continued bool) string {
 // withoutTypedLine drops the line number of what was just typed, but not of a file.
 func withoutTypedLine(err error) error {
 	if placed, ok := errors.AsType[*scriptError](err); ok && placed.name == "" {
-		return placed.err
+		return &scriptError{err: placed.err, place: placed.place}
 	}
 	return err
 }

@@ -6,17 +6,12 @@
 package repl
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"strings"
-
-	"github.com/chzyer/readline"
 
 	"github.com/settdb/sett"
 )
@@ -26,10 +21,18 @@ type Options struct {
 	// Database is a folder, ":memory:", or a data source name that starts with
 	// "file:". Empty means in memory.
 	Database string
+	// ReadOnly refuses writes to the database, and to those that .open opens.
+	ReadOnly bool
 	// Scripts are run in place of Stdin. Each holds SQL or dot commands.
 	Scripts []string
+	// Mode is one of [Modes]. Empty means a table on a terminal, and a list elsewhere.
+	Mode string
 	// Header prints the column names above the rows.
 	Header bool
+	// NullValue, if it is not nil, is printed for NULL.
+	NullValue *string
+	// Unguarded leaves CSV cells that a spreadsheet would run as formulas as they are.
+	Unguarded bool
 	// HistoryFile keeps what is typed on a terminal. Empty keeps nothing.
 	HistoryFile string
 
@@ -39,9 +42,17 @@ type Options struct {
 
 // A shell is one connection and the settings that dot commands change.
 type shell struct {
-	conn      *sett.Conn
-	out       *output // wherever .output or .once sends results; it is flushed after each command
-	stderr    io.Writer
+	options Options
+	db      *sett.DB
+	conn    *sett.Conn
+
+	out      *output  // wherever .output or .once sends results; it is flushed after each command
+	outFile  *os.File // that of .output
+	oncePath string   // where the next result goes
+	stderr   io.Writer
+
+	format    format
+	timer     bool
 	readDepth int
 }
 
@@ -50,25 +61,34 @@ var errQuit = errors.New("quit")
 
 // Run opens the database and runs the scripts, or else Stdin: with a prompt if it
 // is a terminal, and as a script if not. It returns a script's first error, in
-// words that are safe to print on a terminal.
+// words that are safe to print on Stderr.
 func Run(ctx context.Context, opts Options) error {
-	if err := run(ctx, opts); err != nil {
-		return escapedError{err}
+	s := &shell{
+		options: opts,
+		out:     newOutput(opts.Stdout),
+		stderr:  opts.Stderr,
+		format:  format{mode: opts.Mode, null: opts.NullValue, unguarded: opts.Unguarded},
+	}
+	if opts.Header {
+		s.format.header = new(true)
+	}
+	if err := s.run(ctx); err != nil {
+		return shownError{err, opts.Stderr}
 	}
 	return nil
 }
 
-func run(ctx context.Context, opts Options) error {
-	db, err := sett.Open(dataSourceName(opts.Database))
+func (s *shell) run(ctx context.Context) error {
+	if s.format.mode != "" {
+		if err := checkMode(s.format.mode); err != nil {
+			return err
+		}
+	}
+	err := s.connect(s.options.Database, s.options.ReadOnly)
 	if err != nil {
 		return err
 	}
-	s := &shell{
-		conn:   db.Conn(),
-		out:    &output{w: bufio.NewWriter(opts.Stdout), terminal: isTerminal(opts.Stdout), header: opts.Header},
-		stderr: opts.Stderr,
-	}
-	if err = s.runInput(ctx, opts); errors.Is(err, errQuit) {
+	if err = s.runInput(ctx); errors.Is(err, errQuit) {
 		err = nil
 	}
 	if s.conn.InTransaction() {
@@ -79,10 +99,11 @@ func run(ctx context.Context, opts Options) error {
 			fmt.Fprintln(s.stderr, "Warning:", notice)
 		}
 	}
-	return errors.Join(err, s.conn.Close(), db.Close())
+	return errors.Join(err, s.closeOutput(), s.disconnect())
 }
 
-func (s *shell) runInput(ctx context.Context, opts Options) error {
+func (s *shell) runInput(ctx context.Context) error {
+	opts := s.options
 	switch {
 	case len(opts.Scripts) > 0:
 		for i, text := range opts.Scripts {
@@ -96,20 +117,7 @@ func (s *shell) runInput(ctx context.Context, opts Options) error {
 		}
 		return nil
 	case isTerminal(opts.Stdin):
-		return s.interact(ctx, opts)
+		return s.interact(ctx)
 	}
 	return s.runScript(ctx, "", opts.Stdin)
-}
-
-// dataSourceName keeps a '?' in a folder's name from starting options.
-func dataSourceName(database string) string {
-	if database == "" || database == ":memory:" || strings.HasPrefix(database, "file:") {
-		return cmp.Or(database, ":memory:")
-	}
-	return "file:" + url.PathEscape(database)
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && readline.IsTerminal(int(file.Fd()))
 }

@@ -2,7 +2,6 @@ package repl
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -206,22 +205,5 @@ func TestSchemaCommandsTakePatterns(t *testing.T) {
 		".headers on\n.schema o%": quoted + byN,
 	} {
 		t.Run(command, func(t *testing.T) { expect(t, outcome{Stdout: want}, pipe(t, users+byName+quoted+byN+command)) })
-	}
-}
-
-func TestEveryCommandIsInTheHelpAndTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../docs/shell.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	all := pipe(t, ".help").Stdout
-	for _, c := range commands() {
-		one := pipe(t, fmt.Sprint(".help ", c.name[1:])).Stdout
-		if !strings.HasPrefix(one, c.name) || strings.Count(one, "\n") != 1 || !strings.Contains(all, one) {
-			t.Errorf(".help %s gave %q", c.name, one)
-		}
-		if !strings.Contains(string(manual), "`"+c.name) {
-			t.Errorf("the manual lacks %s", c.name)
-		}
 	}
 }

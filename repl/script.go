@@ -4,14 +4,12 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/settdb/sett"
 	"github.com/settdb/sett/parser"
 )
 
@@ -22,26 +20,6 @@ type script struct {
 	line     int
 	splitter parser.Splitter
 }
-
-// A scriptError places an error in its script.
-type scriptError struct {
-	name string
-	line int // zero if err gives its own
-	err  error
-}
-
-func (e *scriptError) Error() string {
-	text := e.err.Error()
-	if e.line > 0 {
-		text = fmt.Sprintf("line %d: %s", e.line, text)
-	}
-	if e.name != "" {
-		text = e.name + ": " + text
-	}
-	return text
-}
-
-func (e *scriptError) Unwrap() error { return e.err }
 
 // runScript streams r, and stops at the first error.
 func (s *shell) runScript(ctx context.Context, name string, r io.Reader) error {
@@ -75,7 +53,7 @@ func (sc *script) feed(ctx context.Context, line string) error {
 	sc.line++
 	start := strings.TrimSpace(line)
 	if !sc.splitter.Pending() && hidesLines(start) {
-		return sc.place(sc.line, errors.New("a carriage return (CR) alone does not end a line: use LF or CRLF"))
+		return sc.place(errors.New("a carriage return (CR) alone does not end a line: use LF or CRLF"))
 	}
 	if sc.splitter.Pending() || !strings.HasPrefix(start, ".") && !strings.HasPrefix(start, "#") {
 		return sc.execute(ctx, sc.splitter.Feed(line)...)
@@ -84,7 +62,7 @@ func (sc *script) feed(ctx context.Context, line string) error {
 	if strings.HasPrefix(start, "#") {
 		return nil
 	}
-	return sc.place(sc.line, sc.shell.out.flushAfter(sc.shell.runCommand(ctx, start)))
+	return sc.place(sc.shell.runCommand(ctx, start))
 }
 
 // hidesLines reports whether a CR lies in a comment or a command that runs to the end
@@ -105,42 +83,17 @@ func hidesLines(line string) bool {
 
 func (sc *script) execute(ctx context.Context, pieces ...parser.Piece) error {
 	for _, piece := range pieces {
-		err := sc.shell.out.flushAfter(sc.shell.runStatement(ctx, piece))
-		if syntax, ok := errors.AsType[*sett.SyntaxError](err); ok {
-			return sc.place(0, inScript(*syntax, piece))
-		}
-		if err != nil {
-			return sc.place(piece.Line, err)
+		if err := sc.shell.runStatement(ctx, piece); err != nil {
+			return newStatementError(sc.name, piece, err)
 		}
 	}
 	return nil
 }
 
 // place leaves alone an error from a script that this one read.
-func (sc *script) place(line int, err error) error {
+func (sc *script) place(err error) error {
 	if _, placed := errors.AsType[*scriptError](err); placed || err == nil {
 		return err
 	}
-	return &scriptError{sc.name, line, err}
-}
-
-// inScript moves a position within a piece to its place in the whole script.
-func inScript(err sett.SyntaxError, piece parser.Piece) error {
-	if err.Line == 1 {
-		err.Column += piece.Column - 1
-	}
-	err.Line += piece.Line - 1
-	return &err
-}
-
-func (s *shell) runStatement(ctx context.Context, piece parser.Piece) error {
-	rows, err := s.conn.Query(ctx, piece.Text)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	if piece.Command {
-		return s.out.writeRows(rows, scoreText)
-	}
-	return s.out.writeRows(rows, realText)
+	return &scriptError{name: sc.name, line: sc.line, err: err}
 }

@@ -15,6 +15,8 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -29,13 +31,17 @@ const usage = `Usage:
   sett -test [-rewrite] FILE_OR_FOLDER...
         Run sqllogictest files.
 
+Example:
+  sett -csv -header shop "SELECT * FROM users" > users.csv
+
 Flags:
 `
 
 const (
-	exitFailure    = 1
-	exitUsage      = 2
-	exitClosedPipe = 128 + 13 // as if killed by SIGPIPE
+	exitFailure     = 1
+	exitUsage       = 2
+	exitInterrupted = 128 + 2  // as if killed by SIGINT
+	exitClosedPipe  = 128 + 13 // as if killed by SIGPIPE
 )
 
 func main() {
@@ -48,6 +54,21 @@ func run(ctx context.Context, args []string) int {
 	tests := sqltests.Options{Output: os.Stdout}
 
 	flags := flag.NewFlagSet("sett", flag.ExitOnError)
+	for _, mode := range repl.Modes() {
+		flags.BoolFunc(mode, "print rows as after .mode "+mode, func(string) error {
+			shell.Mode = mode
+			return nil
+		})
+	}
+	flags.Func("nullvalue", "print this `text` for NULL", func(text string) error {
+		shell.NullValue = &text
+		return nil
+	})
+	flags.BoolVar(&shell.Unguarded, "unguarded", false, "in CSV, put no apostrophe before text that a spreadsheet would run as a formula")
+	flags.BoolVar(&shell.ReadOnly, "readonly", false, "refuse every write to the database")
+	showVersion := flags.Bool("version", false, "print the version")
+	showHelp := flags.Bool("help", false, "print this help")
+	flags.BoolVar(showHelp, "h", false, "the same as -help")
 	flags.BoolVar(&shell.Header, "header", false, "print column names above the rows")
 	test := flags.Bool("test", false, "run sqllogictest files, and exit with 1 if a record fails")
 	flags.BoolVar(&tests.Rewrite, "rewrite", false, "with -test, replace expected results with the actual ones")
@@ -58,6 +79,13 @@ func run(ctx context.Context, args []string) int {
 	operands := parseFlags(flags, args)
 
 	switch {
+	case *showHelp:
+		flags.SetOutput(os.Stdout)
+		flags.Usage()
+		return 0
+	case *showVersion:
+		fmt.Println(version())
+		return 0
 	case *test && len(operands) == 0:
 		return misuse("-test needs a file or a folder")
 	case *test:
@@ -105,12 +133,24 @@ func report(err error) (status int) {
 		return exitClosedPipe
 	}
 	fmt.Fprintln(os.Stderr, "Error:", err)
+	if errors.Is(err, context.Canceled) {
+		return exitInterrupted
+	}
 	return exitFailure
 }
 
 func misuse(message string) (status int) {
 	fmt.Fprintf(os.Stderr, "Error: %s; see sett -help\n", message)
 	return exitUsage
+}
+
+// version is the module's, which the go command takes from a tag or a commit.
+func version() string {
+	module := "(unknown)"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = info.Main.Version
+	}
+	return fmt.Sprintf("sett %s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 func historyFile() string {

@@ -1,0 +1,56 @@
+package repl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/settdb/sett"
+)
+
+// connect lets go of the present database only once the new one is open.
+func (s *shell) connect(database string, readOnly bool) error {
+	db, err := sett.Open(dataSourceName(database, readOnly))
+	if err != nil {
+		return err
+	}
+	err = s.disconnect()
+	s.db, s.conn = db, db.Conn()
+	return err
+}
+
+func (s *shell) disconnect() error {
+	if s.db == nil {
+		return nil
+	}
+	return errors.Join(s.conn.Close(), s.db.Close())
+}
+
+// dataSourceName keeps a '?' in a folder's name from starting options.
+func dataSourceName(database string, readOnly bool) string {
+	dsn := cmp.Or(database, ":memory:")
+	if dsn != ":memory:" && !strings.HasPrefix(dsn, "file:") {
+		dsn = "file:" + url.PathEscape(dsn)
+	}
+	switch {
+	case !readOnly:
+		return dsn
+	case strings.Contains(dsn, "?"):
+		return dsn + "&mode=ro"
+	}
+	return dsn + "?mode=ro"
+}
+
+func (s *shell) open(_ context.Context, args []string) error {
+	args, readOnly := cutFlag(args, "readonly")
+	database := strings.Join(args, "")
+	if len(args) > 1 || strings.HasPrefix(database, "-") {
+		return errUsage
+	}
+	if s.conn.InTransaction() {
+		return errors.New("a transaction is open: COMMIT or ROLLBACK first")
+	}
+	return s.connect(database, readOnly || s.options.ReadOnly)
+}
