@@ -26,6 +26,7 @@ type failure struct {
 	feature  string // that Sett lacks
 	message  string
 	expected string // as far as the code that met the token knows
+	limit    bool   // was passed, so no text that follows can mend it
 }
 
 func (f *failure) Error() string { return f.message }
@@ -35,10 +36,6 @@ func refusal(offset int, format string, args ...any) *failure {
 }
 
 func unsupported(feature string) *failure { return &failure{offset: -1, feature: feature} }
-
-func tooDeep(offset int) *failure {
-	return refusal(offset, "the statement is nested too deeply: the limit is %d levels", MaxDepth)
-}
 
 // diagnose makes the error that a user sees. reparse reads another text as this one was read.
 func (f *failure) diagnose(text string, origin lexer.Position, reparse func(string) *failure) error {

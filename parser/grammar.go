@@ -54,7 +54,7 @@ func match[T any](c cursor) *T {
 		panic(c.unexpected(""))
 	}
 	// The tags have no other way to fail.
-	panic(refusal(c.offset(), "the list is too long: the limit is %d items", MaxListItems))
+	panic(listTooLong(c.offset()))
 }
 
 // need reads the production T.

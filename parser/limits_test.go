@@ -4,8 +4,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/alecthomas/participle/v2"
+	"unsafe"
 
 	"github.com/settdb/sett/parser"
 )
@@ -99,21 +98,62 @@ func TestTooManyTokensAreRefusedBeforeTheyAreStored(t *testing.T) {
 	if testing.Short() {
 		t.Skip("scans megabytes")
 	}
-	for _, head := range []string{"SELECT 1 IN (", "VALUES ("} {
-		text := head + strings.Repeat("1,", parser.MaxTokens) + "1)"
-		if bytes := allocated(func() { checkRefused(t, text, "the limit is 5000000 tokens") }); bytes > len(text) {
-			t.Errorf("%s: allocated %d bytes", head, bytes)
+	for _, list := range []repetition{{"SELECT 1 IN (1", ",1", ")"}, {"VALUES (1)", ",(1)", ""}} {
+		text := list.times(parser.MaxTokens)
+		if bytes := allocated(func() { checkRefused(t, text, "the limit is 5000000 tokens") }); bytes > 48<<20 {
+			t.Errorf("%s: allocated %d bytes", list.head, bytes)
 		}
 	}
 }
 
+type repetition struct{ head, item, tail string }
+
+func (r repetition) times(n int) string { return r.head + strings.Repeat(r.item, n) + r.tail }
+
 func TestListsAreBounded(t *testing.T) {
-	if participle.MaxIterations != parser.MaxListItems {
-		t.Errorf("participle's limit is %d", participle.MaxIterations)
+	for _, list := range []repetition{
+		{"SELECT a", ",a", ""},
+		{"SELECT f(a", ",a", ")"},
+		{"SELECT 1 IN (SELECT a", ",a", ")"},
+		{"SELECT 1 IN (WITH a(a", ",a", ") AS (VALUES (1)) SELECT 1)"},
+		{"SELECT 1 ORDER BY a", ",(a)", ""},
+		{"SELECT * FROM t", " JOIN t", ""},
+		{"SELECT 1,2", " UNION ALL SELECT 1,2", ""},
+		{"VALUES (1)", " EXCEPT VALUES (1)", ""},
+		{"VALUES (a", ",a", ")"},
+		{"WITH a AS (VALUES (1))", ",a AS (VALUES (1))", " SELECT 1"},
+		{"INSERT INTO t (a", ",a", ") VALUES (1)"},
+		{"INSERT INTO t VALUES (1) RETURNING a", ",a", ""},
+		{"INSERT INTO t VALUES (1)", " ON CONFLICT (a) DO NOTHING", ""},
+		{"INSERT INTO t VALUES (1) ON CONFLICT DO UPDATE SET a=1", ",a=1", ""},
+		{"CREATE TABLE t (a", ",a NOT NULL", ")"},
+		{"CREATE TABLE t (a", " NULL", ")"},
+		{"CREATE TABLE t (a", " CHECK (f(a,a))", ")"},
+		{"CREATE TABLE t (a)", " STRICT", ""},
+		{"CREATE INDEX i ON t (a)", " RANKED", ""},
+		{"ALTER TABLE t ADD a", " COLLATE b", ""},
+	} {
+		mustParse(t, list.times(parser.MaxListItems-10))
+		checkRefused(t, list.times(parser.MaxListItems), "the limit is 10000 items")
 	}
-	if !testing.Short() {
-		checkRefused(t, "INSERT INTO t (a"+strings.Repeat(",a", parser.MaxListItems)+") VALUES (1)", "the limit is 1000000 items")
+}
+
+func TestBulkListsAreFreeOfTheListLimit(t *testing.T) {
+	for _, list := range []repetition{
+		{"SELECT a NOT IN (1", ",1", ")"},
+		{"SELECT (a,b) IN ((1,2)", ",(1,2)", ")"},
+		{"INSERT INTO t VALUES (1,?)", ",(1,?)", " RETURNING a,b"},
+		{"SELECT CASE a", " WHEN 1 THEN NULL", " END"},
+		{"CREATE VIEW v AS SELECT CASE a", " WHEN 1 THEN NULL", " END"},
+		{"ZREM k", " ,", ""},
+	} {
+		mustParse(t, list.times(2*parser.MaxListItems))
 	}
+}
+
+func TestAStatementIsBoundedInBytes(t *testing.T) {
+	untouched := make([]byte, parser.MaxSize+1) // so it takes address space, but no memory
+	checkRefused(t, unsafe.String(&untouched[0], len(untouched)), "the limit is 1000000000 bytes")
 }
 
 func TestALargeInsertParses(t *testing.T) {

@@ -18,21 +18,6 @@ package parser
 
 import "github.com/alecthomas/participle/v2/lexer"
 
-// The limits on one statement.
-const (
-	// MaxDepth bounds the nesting of parentheses and the height of the tree, so
-	// that later passes may recurse.
-	MaxDepth = 1000
-	// MaxTokens bounds the number of tokens. In a VALUES row that holds only
-	// constants, only the constants count.
-	MaxTokens = 5_000_000
-	// MaxListItems is participle's bound on the items of one list, such as the
-	// columns of a result. VALUES, IN and a call's arguments are free of it.
-	MaxListItems = 1_000_000
-	// MaxParams is the highest parameter number.
-	MaxParams = 250_000
-)
-
 // Parsed is one statement with what its caller needs to bind arguments.
 type Parsed struct {
 	Statement Statement
@@ -81,15 +66,19 @@ func parseStatement(text string, origin lexer.Position) (*Parsed, error) {
 }
 
 // parse reads all of text with read. Errors give positions as if text began at origin.
-func parse[T any](text string, origin lexer.Position, start phase, read func(cursor) T) (T, []string, error) {
-	node, params, failed := attempt(text, start, read)
-	if failed == nil {
-		return node, params, nil
-	}
-	return node, nil, failed.diagnose(text, origin, func(other string) *failure {
+func parse[T any](text string, origin lexer.Position, start phase, read func(cursor) T) (node T, params []string, _ error) {
+	try := func(other string) *failure {
 		_, _, failed := attempt(other, start, read)
 		return failed
-	})
+	}
+	failed := earlyRefusal(text, try)
+	if failed == nil {
+		node, params, failed = attempt(text, start, read)
+	}
+	if failed != nil {
+		return node, nil, failed.diagnose(text, origin, try)
+	}
+	return node, params, nil
 }
 
 // attempt is where a failure, which unwinds the parser as a panic, is caught.

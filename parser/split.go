@@ -43,9 +43,10 @@ func Split(script string) iter.Seq[Piece] {
 type Splitter struct {
 	position lexer.Position // how far the script has been consumed
 	phase    phase
-	open     byte            // the quote that is open, '/' in a comment, or 0
-	start    lexer.Position  // of the unfinished statement
-	earlier  strings.Builder // its text so far
+	open     byte           // the quote that is open, '/' in a comment, or 0
+	start    lexer.Position // of the unfinished statement
+	earlier  []string       // its text so far
+	size     int            // of that
 }
 
 // Feed takes the next line, with or without its line feed, and returns the
@@ -84,6 +85,11 @@ func (s *Splitter) split(text string, yield func(Piece) bool) bool {
 	// s.position is that of text[from], where the current statement's share of text starts.
 	from := 0
 	for i := s.resume(text); i < len(text); {
+		if s.phase == inSQL {
+			if i = skip(text, i, isPlainByte); i == len(text) {
+				break
+			}
+		}
 		typ, n := s.phase.scan(text[i:])
 		token := text[i : i+n]
 		if typ == tokenOpenQuote || typ == tokenOpenComment {
@@ -105,10 +111,15 @@ func (s *Splitter) split(text string, yield func(Piece) bool) bool {
 		i += n
 	}
 	if s.phase != atStart {
-		s.earlier.WriteString(text[from:])
+		s.keep(text[from:])
 	}
 	s.position = advance(s.position, text[from:])
 	return true
+}
+
+// isPlainByte reports whether b neither ends a statement nor can start a quote or a comment.
+func isPlainByte(b byte) bool {
+	return b != ';' && b != '\'' && b != '"' && b != '`' && b != '[' && b != '-' && b != '/'
 }
 
 // resume returns how much of text belongs to a quote or comment of an earlier line.
@@ -125,15 +136,25 @@ func (s *Splitter) resume(text string) int {
 	return n
 }
 
+// keep adds to the unfinished statement, until that is too long for Parse to accept.
+func (s *Splitter) keep(text string) {
+	if text != "" && s.size <= MaxSize {
+		s.earlier, s.size = append(s.earlier, text), s.size+len(text)
+	}
+}
+
 // finish ends the current statement with the rest of its text.
 func (s *Splitter) finish(text string, terminated bool) Piece {
-	if s.earlier.Len() > 0 {
-		s.earlier.WriteString(text)
-		text = s.earlier.String()
-		s.earlier.Reset()
+	if s.earlier != nil {
+		s.keep(text)
+		text = strings.Join(s.earlier, "")
+		s.earlier, s.size = nil, 0
+	}
+	if len(text) <= MaxSize { // trimming must not hide that some was dropped
+		text = strings.TrimRight(text, spaces)
 	}
 	piece := Piece{
-		Text:   strings.TrimRight(text, spaces),
+		Text:   text,
 		Offset: s.start.Offset, Line: s.start.Line, Column: s.start.Column,
 		Command: s.phase == inCommand, Terminated: terminated,
 	}

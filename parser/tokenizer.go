@@ -31,6 +31,7 @@ type tokenizer struct {
 	params paramSlots
 	count  int // of tokens, towards MaxTokens
 	depth  int // of open parentheses
+	lists  listGauge
 
 	started   bool
 	inRows    bool // between the rows of a VALUES...
@@ -60,7 +61,9 @@ func (t *tokenizer) Next() (lexer.Token, error) {
 		case t.depth > MaxDepth:
 			return token, tooDeep(token.Pos.Offset)
 		case t.count > MaxTokens:
-			return token, refusal(token.Pos.Offset, "the statement is too long: the limit is %d tokens", MaxTokens)
+			return token, pastLimit(token.Pos.Offset, "the statement is too long: the limit is %d tokens", MaxTokens)
+		case len(t.text) > MaxListItems && !t.lists.admits(&token):
+			return token, listTooLong(token.Pos.Offset)
 		}
 		return token, nil
 	}
