@@ -161,7 +161,7 @@ func (p *planner) bindAggregate(aggregate *function.Aggregate, e *parser.Call, s
 	}
 	result := call.result(aggregate.Name)
 	p.reachOut(owner, result)
-	return result, nil
+	return result, checkWidth(len(b.calls), "aggregates in a SELECT")
 }
 
 func (p *planner) bindSortKeys(terms []parser.OrderTerm, s *scope) ([]SortKey, error) {

@@ -14,22 +14,26 @@ var binaryOps = map[string]Op{
 	"&": OpBitAnd, "|": OpBitOr, "<<": OpShiftLeft, ">>": OpShiftRight, "||": OpConcat,
 }
 
-// maxExprSize bounds an expression once the aliases in it are expanded.
-const maxExprSize = 1 << 23
-
 // bind resolves the names in an expression of one value. A nil e gives nil.
 func (p *planner) bind(e parser.Expr, s *scope) (*Expr, error) {
 	if e == nil {
 		return nil, nil
 	}
+	p.expansion.depth++
+	defer func() { p.expansion.depth-- }()
+	if s.stored == "" { // a table's own expression cannot grow, and must bind in any statement
+		if err := p.grow(1); err != nil {
+			return nil, err
+		}
+	}
 	bound, err := p.bindBare(e, s)
 	if err != nil {
 		return nil, err
 	}
-	if bound.size > maxExprSize {
-		return nil, fmt.Errorf("expression too large: the limit is %d terms", maxExprSize)
-	}
 	if _, shared := e.(*parser.ColumnRef); shared {
+		if err := p.grow(bound.size - 1); err != nil {
+			return nil, err
+		}
 		copied := *bound
 		bound = &copied
 	}

@@ -58,6 +58,9 @@ func (t *joinTree) slots() (slots []Slot) {
 // bindFrom binds the sources of a FROM clause for the scope s. If nullable, an
 // outer join further out may set all their slots to NULL.
 func (p *planner) bindFrom(from *parser.From, s *scope, nullable bool) (joinTree, names, error) {
+	if len(from.Joins) >= maxRelations {
+		return joinTree{}, names{}, errTooManyTables
+	}
 	lastRight := -1
 	for i, join := range from.Joins {
 		if join.Kind == "RIGHT" || join.Kind == "FULL" {
@@ -86,7 +89,7 @@ func (p *planner) bindFrom(from *parser.From, s *scope, nullable bool) (joinTree
 		}
 		tree = joinTrees(join.Kind, tree, right, append(on, condition.operands(OpAnd)...))
 		if len(tree.relations) > maxRelations {
-			return tree, seen, fmt.Errorf("at most %d tables in a join", maxRelations)
+			return tree, seen, errTooManyTables
 		}
 	}
 	return tree, seen, nil
@@ -252,7 +255,7 @@ func (p *planner) bindView(view *catalog.View, alias parser.Name, nullable bool)
 	}
 	p.expanding = append(p.expanding, view)
 	defer func() { p.expanding = p.expanding[:len(p.expanding)-1] }()
-	definition, err := parseDefinition[*parser.CreateView](view.SQL)
+	definition, err := p.viewDefinition(view)
 	if err != nil {
 		return joinTree{}, names{}, err
 	}
@@ -303,7 +306,7 @@ func derivedNames(q *query, table string, renamed []parser.Name) ([]string, erro
 		return nil, fmt.Errorf("%s names %d columns, but its query has %d", table, len(renamed), len(q.columns))
 	}
 	columnNames := make([]string, len(q.columns))
-	taken := map[string]bool{}
+	taken, repeats := map[string]bool{}, map[string]int{}
 	for i, c := range q.columns {
 		if len(renamed) > 0 {
 			c.name = string(renamed[i])
@@ -313,8 +316,9 @@ func derivedNames(q *query, table string, renamed []parser.Name) ([]string, erro
 			}
 		}
 		name := c.name
-		for n := 1; taken[catalog.FoldName(name)]; n++ {
-			name = fmt.Sprintf("%s:%d", c.name, n)
+		for taken[catalog.FoldName(name)] {
+			repeats[c.name]++
+			name = fmt.Sprintf("%s:%d", c.name, repeats[c.name])
 		}
 		columnNames[i], taken[catalog.FoldName(name)] = name, true
 	}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,9 +10,6 @@ import (
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 )
-
-// MaxColumns bounds the columns of a table or a result.
-const MaxColumns = 2000
 
 // A query is a bound SELECT: what to compute, but not yet how.
 type query struct {
@@ -42,8 +40,9 @@ type block struct {
 	outputs []*Expr
 	names   []string
 	// distinct is the values that no two result rows may share.
-	distinct []SortKey
-	scope    *scope
+	distinct    []SortKey
+	scope       *scope
+	windowCalls int
 }
 
 // isAliased reports whether the i-th output has its name from AS, * or VALUES, and not from its text.
@@ -63,9 +62,8 @@ func (q *query) resultColumns() []Column {
 
 // inQuery runs bind with a new query open.
 func (p *planner) inQuery(bind func(*query) error) (*query, error) {
-	if p.slots > maxSlots || len(p.open) > parser.MaxDepth {
-		return nil, fmt.Errorf("statement too large: with its views and common tables expanded, "+
-			"the limits are %d columns and %d levels", maxSlots, parser.MaxDepth)
+	if err := p.grow(0); err != nil {
+		return nil, err
 	}
 	q := &query{free: slotSet{}}
 	p.open = append(p.open, q)
@@ -162,6 +160,9 @@ func (e *Expr) possibleKinds() (text, number bool) {
 }
 
 func (p *planner) bindCore(core *parser.Core, z *parser.ZRange, outer *scope) (*block, error) {
+	if err := cmp.Or(p.grow(termsPerSelect), checkWidth(len(core.GroupBy), "terms in GROUP BY")); err != nil {
+		return nil, err
+	}
 	b := &block{scope: p.newScope(outer)}
 	s := b.scope
 	s.block, s.windows = b, core.Windows
@@ -209,6 +210,9 @@ func (p *planner) bindWhere(b *block, where parser.Expr) error {
 }
 
 func (p *planner) bindValues(b *block, rows [][]parser.Expr) error {
+	if err := checkWidth(len(rows[0]), "columns in VALUES"); err != nil {
+		return err
+	}
 	for _, exprs := range rows {
 		bound, err := p.bindAll(b.scope, exprs...)
 		if err != nil {
@@ -236,8 +240,11 @@ func (p *planner) bindResultColumns(b *block, results []parser.ResultColumn, s *
 		if result.Alias != nil || result.Star {
 			aliases = append(aliases, columns...)
 		}
-		if len(b.outputs) > MaxColumns {
-			return fmt.Errorf("too many columns in a result: the limit is %d", MaxColumns)
+		if result.Star {
+			err = p.growBy(b.outputs[len(b.outputs)-len(columns):]...)
+		}
+		if err := cmp.Or(checkWidth(len(b.outputs), "columns in a result"), err); err != nil {
+			return err
 		}
 	}
 	s.aliases = aliases
@@ -283,7 +290,7 @@ func (p *planner) bindGrouping(b *block, core *parser.Core) error {
 		var key *Expr
 		if position >= 0 {
 			if key, err = recollated(b.outputs[position], term); err == nil {
-				err = s.admit(key)
+				err = cmp.Or(s.admit(key), p.growBy(key))
 			}
 		} else {
 			key, err = p.bind(term, s)
@@ -305,6 +312,9 @@ func (p *planner) bindGrouping(b *block, core *parser.Core) error {
 
 // bindPick binds the ORDER BY and LIMIT of a query.
 func (p *planner) bindPick(q *query, pick parser.Pick, outer *scope) error {
+	if err := checkWidth(len(pick.OrderBy), "terms in ORDER BY"); err != nil {
+		return err
+	}
 	for _, term := range pick.OrderBy {
 		key, err := p.bindOrderTerm(q, term.Expr)
 		if err != nil {
@@ -344,6 +354,9 @@ func (p *planner) bindOrderTerm(q *query, term parser.Expr) (*Expr, error) {
 	case position < 0:
 		return nil, fmt.Errorf("ORDER BY term %s does not match any column in the result", term)
 	case simple && !b.outputs[position].volatile && !b.outputs[position].queries:
+		if err := p.growBy(b.outputs[position]); err != nil {
+			return nil, err
+		}
 		return recollated(b.outputs[position], term) // an index may give this order
 	default:
 		return recollated(q.columns[position].expr, term)

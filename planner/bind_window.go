@@ -54,7 +54,8 @@ func (p *planner) bindWindowCall(name string, aggregate *function.Aggregate, e *
 	}
 	call.Slot = p.newSlots(1)
 	s.block.addWindowCall(w, call)
-	return call.result(name), nil
+	s.block.windowCalls++
+	return call.result(name), checkWidth(s.block.windowCalls, "window functions in a SELECT")
 }
 
 // addWindowCall lets the calls with one partition and order share a sort.

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/parser"
@@ -28,13 +27,16 @@ func (p *planner) bindWith(with *parser.With, outer *scope) (*scope, error) {
 		return outer, nil
 	}
 	s := p.newScope(outer)
+	taken := map[string]bool{}
 	for _, definition := range with.Tables {
-		if slices.ContainsFunc(s.common, func(c *commonTable) bool { return c.isNamed(string(definition.Name)) }) {
+		name := catalog.FoldName(string(definition.Name))
+		if taken[name] {
 			return nil, fmt.Errorf("duplicate WITH table name: %s", definition.Name)
 		}
+		taken[name] = true
 		s.common = append(s.common, &commonTable{CommonTable: definition, scope: s})
 	}
-	return s, nil
+	return s, p.grow(len(with.Tables))
 }
 
 func (c *commonTable) isNamed(name string) bool { return catalog.SameName(string(c.Name), name) }

@@ -3,7 +3,6 @@ package planner
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"math/bits"
 	"slices"
@@ -59,7 +58,7 @@ func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
 		return planned{node: filtered(oneRow(), tree.conditions, 1), rows: 1, sorted: len(w.order)}, nil
 	}
 	if len(tree.relations) > maxRelations {
-		return planned{}, fmt.Errorf("at most %d tables in a join", maxRelations)
+		return planned{}, errTooManyTables
 	}
 	p.rewrite(&tree)
 	// What reads no relation, like the 1 = 0 of a query builder, is tested before any is read.

@@ -61,13 +61,11 @@ type Input struct {
 	Settings
 }
 
-// maxSlots bounds what a statement may grow to once its views and common tables are expanded.
-const maxSlots = 1 << 18
-
 type planner struct {
 	Input
-	slots    int
-	measured []Measurement
+	slots     int
+	measured  []Measurement
+	expansion expansion
 
 	open       []*query    // the queries being bound, outermost first
 	subqueries []*Subquery // those in expressions, which are optimized last
