@@ -16,9 +16,11 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/kv"
 )
 
 // A DB is an open database. It is safe for concurrent use.
@@ -40,12 +42,14 @@ type DB struct {
 //	sync          full (the default), or off, which survives a killed process but not a power cut
 //	memory        the most that one statement's sorts and hash tables may hold; 256MB
 //	busy_timeout  how long a transaction may sit idle before writers behind it get ErrBusy; 10s
+//	mode          rwc, or ro, which refuses every write and a database that does not exist
+//	key_file      a file that holds WithKey's key in hexadecimal
 //	foreign_keys  on or off: how each connection starts
 //	optimizer     on or off: the same
 //
 // A folder whose name holds a question mark is written as "file:" and its URL-escaped path.
-func Open(dsn string) (*DB, error) {
-	config, err := parseDSN(dsn)
+func Open(dsn string, options ...Option) (*DB, error) {
+	config, err := configure(dsn, options)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +57,9 @@ func Open(dsn string) (*DB, error) {
 }
 
 func open(config config) (*DB, error) {
+	if dir := config.store.Dir; config.readOnly && dir != "" && !kv.Exists(dir) {
+		return nil, fmt.Errorf("cannot open %q read-only: no database is there", dir)
+	}
 	engine, err := acquireEngine(config.store)
 	if err != nil {
 		return nil, err

@@ -1,10 +1,12 @@
 package sett
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -25,6 +27,15 @@ type config struct {
 	store       kv.Options
 	settings    planner.Settings
 	memoryLimit int64
+	readOnly    bool
+}
+
+func configure(dsn string, options []Option) (config, error) {
+	c, err := parseDSN(dsn)
+	for _, option := range options {
+		option(&c)
+	}
+	return c, err
 }
 
 func parseDSN(dsn string) (config, error) {
@@ -67,10 +78,28 @@ func (c *config) set(name, text string) (err error) {
 		if c.store.BusyTimeout, err = time.ParseDuration(text); err == nil && c.store.BusyTimeout <= 0 {
 			err = errors.New("it must be longer than zero")
 		}
+	case "mode":
+		if c.readOnly = text == "ro"; text != "ro" && text != "rwc" {
+			return fmt.Errorf("%q is neither ro nor rwc", text)
+		}
+	case "key_file":
+		c.store.Key, err = readKey(text)
 	case "foreign_keys", "optimizer":
 		_, err = c.settings.Set(&parser.Pragma{Name: parser.TableName{Name: parser.Name(name)}, Arg: &text})
 	default:
-		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "busy_timeout", "foreign_keys", "optimizer"})
+		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "busy_timeout", "mode", "key_file", "foreign_keys", "optimizer"})
 	}
 	return err
+}
+
+func readKey(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	key, err := hex.DecodeString(strings.TrimSpace(string(text)))
+	if err != nil || len(key) == 0 { // the decoder's error would show a part of the key
+		return nil, fmt.Errorf("%s must hold a key in hexadecimal, such as `openssl rand -hex 32` makes", path)
+	}
+	return key, nil
 }

@@ -1,6 +1,7 @@
 package sett
 
 import (
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"os"
@@ -25,6 +26,7 @@ type engine struct {
 
 	folder os.FileInfo // nil in memory
 	noSync bool
+	key    []byte
 	users  int
 }
 
@@ -48,6 +50,9 @@ func acquireEngine(options kv.Options) (*engine, error) {
 			if e.noSync && !options.NoSync {
 				return nil, fmt.Errorf("%s is already open in this process with sync=off, so it cannot give sync=full", options.Dir)
 			}
+			if subtle.ConstantTimeCompare(e.key, options.Key) == 0 {
+				return nil, fmt.Errorf("%w: %s is open in this process with another", ErrKey, options.Dir)
+			}
 			e.users++
 			return e, nil
 		}
@@ -63,18 +68,26 @@ func acquireEngine(options kv.Options) (*engine, error) {
 	return e, nil
 }
 
-func openEngine(options kv.Options) (_ *engine, err error) {
-	e := &engine{noSync: options.NoSync, users: 1}
+func openEngine(options kv.Options) (*engine, error) {
+	store, err := kv.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	e, err := newEngine(store)
+	if err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	e.noSync, e.key = options.NoSync, options.Key
+	return e, nil
+}
+
+func newEngine(store kv.Store) (_ *engine, err error) {
+	e := &engine{store: store, users: 1}
 	if e.statements, err = lru.New[string, *statement](cachedStatements); err != nil {
 		return nil, err
 	}
-	if e.store, err = kv.Open(options); err != nil {
-		return nil, err
-	}
-	if e.catalog, err = catalog.Open(e.store); err != nil {
-		return nil, errors.Join(err, e.store.Close())
-	}
-	return e, nil
+	e.catalog, err = catalog.Open(store)
+	return e, err
 }
 
 func (e *engine) release() error {

@@ -16,7 +16,11 @@ var (
 	ErrLocked = sqlerr.ErrLocked
 	// ErrCorrupt means that stored data is damaged.
 	ErrCorrupt = sqlerr.ErrCorrupt
-	// ErrReadOnly means that a read-only transaction tried to write.
+	// ErrFull means that a write was refused for lack of disk space. It changed nothing, and may be tried again.
+	ErrFull = sqlerr.ErrFull
+	// ErrKey means that the encryption key is missing or wrong.
+	ErrKey = sqlerr.ErrKey
+	// ErrReadOnly means that a read-only transaction or database was asked to write.
 	ErrReadOnly = sqlerr.ErrReadOnly
 	// ErrTxDone means that a transaction was used after its end.
 	ErrTxDone = sqlerr.ErrTxDone

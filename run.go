@@ -13,6 +13,8 @@ import (
 	"github.com/settdb/sett/parser"
 )
 
+var errOpenedReadOnly = fmt.Errorf("%w: the database was opened with mode=ro", ErrReadOnly)
+
 // run takes one statement through the stages.
 func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
 	// ROLLBACK is what a caller says after its context has ended, and it must free the turn.
@@ -31,6 +33,8 @@ func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows
 	switch _, makesIndex := s.Statement.(*parser.CreateIndex); {
 	case !s.writes:
 		return c.read(ctx, s, args)
+	case c.db.config.readOnly:
+		return nil, errOpenedReadOnly
 	case c.tx == nil && s.survey != nil:
 		return c.popOrWait(ctx, s, args)
 	case c.tx == nil && makesIndex:

@@ -82,7 +82,7 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
 		return errors.New("cannot start a transaction within a transaction")
 	}
 	t := &transaction{}
-	if readOnly {
+	if readOnly || c.db.config.readOnly {
 		t.snapshot, err = c.db.engine.store.Snapshot()
 		t.reader = t.snapshot
 	} else if err = c.db.engine.catalog.Throttle(ctx); err == nil {

@@ -93,6 +93,7 @@ func (s *store) writeGroup() {
 	published := last.version
 	published.dead = s.written.dead
 	s.visible.Store(&published)
+	s.commits.Add(int64(len(batches)))
 	s.queue = slices.Delete(s.queue, 0, len(batches))
 	s.discardUnseen()
 	s.watchers.signal(func(prefix []byte) bool { return spilled || putsPrefix(batches, prefix) })

@@ -26,14 +26,14 @@ import (
 // what a kill leaves: a compaction's old tables, which the manifest once recorded; its
 // new ones, which hold nothing newer than the listed ones; and a flush's, whose log,
 // at the timestamp logged or later, is still there. Any other shows a cut manifest.
-func checkTables(dir string, files []fs.DirEntry, logged uint64) error {
+func checkTables(dir string, files []fs.DirEntry, keys *badger.KeyRegistry, logged uint64) error {
 	listed, recorded, err := readManifest(filepath.Join(dir, badger.ManifestFilename))
 	if err != nil {
 		return damaged(badger.ManifestFilename, err)
 	}
 	var newest uint64
-	for id := range listed {
-		ts, err := checkTable(table.NewFilename(id, dir))
+	for id, entry := range listed {
+		ts, err := checkTable(table.NewFilename(id, dir), keys, entry.KeyID)
 		if err != nil {
 			return damaged(table.IDToFilename(id), err)
 		}
@@ -43,8 +43,11 @@ func checkTables(dir string, files []fs.DirEntry, logged uint64) error {
 		if id, isTable := table.ParseFileID(file.Name()); !isTable || recorded(id) {
 			continue
 		}
-		if ts, err := checkTable(filepath.Join(dir, file.Name())); err == nil && newest < ts && ts < logged {
-			return damaged(badger.ManifestFilename, fmt.Errorf("it ends before the record of table %s", file.Name()))
+		// Only the manifest says which key a table has. They are numbered from 1, and 0 is none.
+		for keyID := uint64(0); hasKey(keys, keyID); keyID++ {
+			if ts, err := checkTable(filepath.Join(dir, file.Name()), keys, keyID); err == nil && newest < ts && ts < logged {
+				return damaged(badger.ManifestFilename, fmt.Errorf("it ends before the record of table %s", file.Name()))
+			}
 		}
 	}
 	return nil
@@ -90,7 +93,11 @@ func describesTables(file fs.DirEntry) bool {
 }
 
 // checkTable returns the timestamp of the table's newest entry.
-func checkTable(path string) (newest uint64, err error) {
+func checkTable(path string, keys *badger.KeyRegistry, keyID uint64) (newest uint64, err error) {
+	key, err := dataKey(keys, keyID)
+	if err != nil {
+		return 0, err
+	}
 	file, err := z.OpenMmapFile(path, os.O_RDONLY, 0)
 	if err != nil {
 		return 0, err
@@ -101,7 +108,14 @@ func checkTable(path string) (newest uint64, err error) {
 			err = errors.New("its index cannot be read")
 		}
 	}()
-	opened, err := table.OpenTable(file, table.Options{})
+	options := table.Options{DataKey: key}
+	if key != nil {
+		if options.IndexCache, err = newIndexCache(); err != nil {
+			return 0, err
+		}
+		defer options.IndexCache.Close()
+	}
+	opened, err := table.OpenTable(file, options)
 	if err != nil {
 		return 0, err
 	}

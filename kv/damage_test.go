@@ -122,7 +122,7 @@ func TestOpenAcceptsALogThatACrashTore(t *testing.T) {
 			check(t, wal(log).check())
 			check(t, wal(log[:from]).check())
 			if from%sectorSize == 0 {
-				commits := bytes.Count(log[:from], []byte(commitKey)) // the last may be torn
+				commits := bytes.Count(log[:from], []byte("!badger!txn")) // the last may be torn
 				if keys := keysIn(t, folderOf(t, files, image{firstLog: log})); keys != commits && keys != commits-1 {
 					t.Fatalf("found %d keys of %d commits", keys, commits)
 				}

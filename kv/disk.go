@@ -18,6 +18,9 @@ const (
 	chunkRecord = 0x03 // + key + number: a chunk of that value
 )
 
+// beforeAll is a timestamp below every write's, so a deletion there hides nothing.
+const beforeAll = 1
+
 // A kind says what an entry holds. Badger keeps it as the user's meta byte.
 type kind byte
 
@@ -41,7 +44,8 @@ const writeOverhead = skl.MaxNodeSize
 
 // A disk is Badger in managed mode, in a folder or in memory.
 type disk struct {
-	db *badger.DB
+	db  *badger.DB
+	dir string // empty in memory
 	// everything sees all versions. Cursors choose among them, because Badger
 	// would step over those too new for a reader one at a time.
 	everything *badger.Txn
@@ -50,7 +54,7 @@ type disk struct {
 
 func openDisk(opts Options) (*disk, error) {
 	config := badger.DefaultOptions(opts.Dir).
-		WithLogger(nil).
+		WithLogger(newBadgerLogger(opts.Logger)).
 		WithMetricsEnabled(false).
 		WithDetectConflicts(false).
 		WithCompression(options.None).
@@ -59,7 +63,7 @@ func openDisk(opts Options) (*disk, error) {
 		WithNumLevelZeroTables(2).
 		WithValueThreshold(2 * chunkSize). // so no value goes to the value log
 		WithValueLogFileSize(1 << 20)
-	d := new(disk)
+	d := &disk{dir: opts.Dir}
 	var err error
 	if opts.Dir == "" {
 		config = config.WithInMemory(true).WithMemTableSize(8 << 20)
@@ -67,7 +71,10 @@ func openDisk(opts Options) (*disk, error) {
 		config = config.WithMemTableSize(32 << 20).
 			WithSyncWrites(!opts.NoSync).
 			WithCompactL0OnClose(true)
-		if d.lock, err = claimFolder(opts.Dir); err != nil {
+		if opts.Key != nil {
+			config = config.WithEncryptionKey(opts.Key).WithBlockCacheSize(blockCacheSize).WithIndexCacheSize(indexCacheSize)
+		}
+		if d.lock, err = claimFolder(opts.Dir, opts.Key); err != nil {
 			return nil, err
 		}
 	}

@@ -17,8 +17,14 @@ import (
 // not ours, and it carries the lock.
 const markFile = "SETT-DATABASE"
 
+// Exists reports whether dir holds a store.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, markFile))
+	return err == nil
+}
+
 // claimFolder locks dir and readies it for Badger. It changes nothing in a folder that it refuses.
-func claimFolder(dir string) (*flock.Flock, error) {
+func claimFolder(dir string, key []byte) (*flock.Flock, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, errors.New("it is a file, and a database is a folder")
 	}
@@ -48,7 +54,7 @@ func claimFolder(dir string) (*flock.Flock, error) {
 	if !locked {
 		return nil, sqlerr.ErrLocked
 	}
-	if err := prepareFiles(dir); err != nil {
+	if err := prepareFiles(dir, key); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
 	return lock, nil
@@ -56,17 +62,21 @@ func claimFolder(dir string) (*flock.Flock, error) {
 
 // prepareFiles refuses damaged files, and removes the empty logs that a kill can
 // leave, which Badger fails on.
-func prepareFiles(dir string) error {
+func prepareFiles(dir string, key []byte) error {
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
-	logged, err := checkLogs(dir, files)
+	keys, err := readKeys(dir, key)
+	if err != nil {
+		return err
+	}
+	logged, err := checkLogs(dir, files, keys)
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(files, describesTables) {
-		if err := checkTables(dir, files, logged); err != nil {
+		if err := checkTables(dir, files, keys, logged); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ package kv
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 )
 
@@ -41,6 +42,19 @@ type Options struct {
 	// SpillBytes is the size at which a transaction's buffer moves to the disk.
 	// Zero means the most that one atomic write holds, which is also the limit.
 	SpillBytes int
+	// Key encrypts the folder's files, unless it is nil. It has 16, 24 or 32 bytes.
+	Key []byte
+	// Logger gets the errors of background work. It may be nil.
+	Logger *slog.Logger
+	// FreeSpace returns the bytes left for the folder. Nil asks the file system.
+	FreeSpace func() (int64, error)
+}
+
+// Counters run from the store's opening.
+type Counters struct {
+	Commits  int64 // that wrote something
+	KeysRead int64 // by snapshots and transactions that have ended
+	Size     int64 // of the files now, in bytes and without their holes
 }
 
 // A Store is safe for concurrent use. Its readers, transactions and cursors each
@@ -61,6 +75,8 @@ type Store interface {
 	Load(at Snapshot, pairs []Pair) error
 	// Forget frees what the store holds in memory about a space that is gone.
 	Forget(space []byte)
+	// Counters reads the folder's directory, and no key.
+	Counters() Counters
 	// Close fails the readers and the transaction that are still open: their
 	// later calls return an error.
 	Close() error

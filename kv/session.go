@@ -96,6 +96,7 @@ func (se *session) end(reason error) {
 	se.ended = reason
 	se.stopCursors(nil, reason)
 	se.closeSpares()
+	se.store.keysRead.Add(se.keysRead)
 	se.store.sessions.remove(se)
 }
 

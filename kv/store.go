@@ -34,6 +34,8 @@ type store struct {
 	visible  atomic.Pointer[version] // what a new snapshot sees; replaced under mu
 	epochs   atomic.Uint64
 
+	commits, keysRead atomic.Int64
+
 	closed  atomic.Bool // set under mu
 	closing chan struct{}
 	close   func() error
@@ -67,6 +69,9 @@ func open(opts Options) (*store, error) {
 	if opts.BusyTimeout < 0 || opts.SpillBytes < 0 {
 		return nil, fmt.Errorf("the busy timeout (%v) and the spill size (%d) must not be negative", opts.BusyTimeout, opts.SpillBytes)
 	}
+	if err := checkKeySize(opts.Key); err != nil {
+		return nil, err
+	}
 	d, err := openDisk(opts)
 	if err != nil {
 		return nil, err
@@ -83,7 +88,7 @@ func open(opts Options) (*store, error) {
 	s.turn = turn{busyTimeout: cmp.Or(opts.BusyTimeout, defaultBusyTimeout), closed: s.closing}
 	s.close = sync.OnceValue(s.shutDown)
 	s.group.done.L = &s.mu
-	s.written.ts = d.db.MaxVersion()
+	s.written.ts = max(d.db.MaxVersion(), beforeAll)
 	s.visible.Store(&version{ts: s.written.ts})
 
 	if err = s.recoverSpill(); err == nil {
@@ -128,6 +133,11 @@ func (s *store) Forget(space []byte) {
 		v.counts = v.counts.remove(string(space))
 		v.dead = v.dead.without(space)
 	})
+}
+
+func (s *store) Counters() Counters {
+	logs, tables := s.disk.usage()
+	return Counters{Commits: s.commits.Load(), KeysRead: s.keysRead.Load(), Size: logs + tables}
 }
 
 // revise changes what is known about the visible version and the queued ones, oldest first.

@@ -2,6 +2,7 @@ package kv
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -9,25 +10,30 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/y"
 )
 
-// A wal is one of Badger's write-ahead logs: a header, entries, then zeros. An entry
-// is two flag bytes, three varints (the lengths of key and value, and an expiry), the
-// key with its timestamp, the value, and a checksum. Badger never reuses a log.
+// A wal is one of Badger's write-ahead logs: a header (the id of its key, and an IV),
+// entries, then zeros. An entry is two flag bytes, three varints (the lengths of key and
+// value, and an expiry), the key with its timestamp, the value, and a checksum. Only key
+// and value are ever encrypted. Badger never reuses a log.
 type wal []byte
 
 const (
-	walHeaderSize = 20
+	keyIDSize     = 8
+	walHeaderSize = keyIDSize + 12
 	sectorSize    = 512
-	// commitKey is that of the entry that ends a commit, and lies at commitKeyAt in it.
-	commitKey, commitKeyAt = "!badger!txn", 5
 )
+
+// commitStart begins the entry that ends a commit: its flags, and the length of its key.
+var commitStart = []byte{0x80, 0, byte(len("!badger!txn") + 8)}
 
 // checkLogs refuses a log that is damaged before its last commits, which Badger would
 // drop without a word. It returns the earliest timestamp at which a log starts.
-func checkLogs(dir string, files []fs.DirEntry) (logged uint64, err error) {
+func checkLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry) (logged uint64, err error) {
 	logged = math.MaxUint64
 	for _, file := range files {
 		if filepath.Ext(file.Name()) != ".mem" {
@@ -37,12 +43,11 @@ func checkLogs(dir string, files []fs.DirEntry) (logged uint64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if err := wal(data).check(); err != nil {
+		start, err := wal(data).start(keys)
+		if err := cmp.Or(err, wal(data).check()); err != nil {
 			return 0, damaged(file.Name(), err)
 		}
-		if key, _ := wal(data).entry(walHeaderSize); key != nil {
-			logged = min(logged, y.ParseTs(key))
-		}
+		logged = min(logged, start)
 	}
 	return logged, nil
 }
@@ -83,8 +88,8 @@ func (w wal) entry(at int) (key []byte, end int) {
 
 // commitEnd finds the next whole entry that ends a commit, or else the end of the log.
 func (w wal) commitEnd(from int) int {
-	for ; from+commitKeyAt < len(w); from++ {
-		i := bytes.Index(w[from+commitKeyAt:], []byte(commitKey))
+	for ; from < len(w); from++ {
+		i := bytes.Index(w[from:], commitStart)
 		if i < 0 {
 			break
 		}
@@ -94,6 +99,23 @@ func (w wal) commitEnd(from int) int {
 		}
 	}
 	return len(w)
+}
+
+// start returns the timestamp of the first entry, or the highest there is if the log is empty.
+func (w wal) start(keys *badger.KeyRegistry) (uint64, error) {
+	if len(w) < walHeaderSize {
+		return math.MaxUint64, nil
+	}
+	secret, err := dataKey(keys, binary.BigEndian.Uint64(w))
+	key, _ := w.entry(walHeaderSize)
+	if err != nil || key == nil {
+		return math.MaxUint64, err
+	}
+	if secret != nil {
+		iv := binary.BigEndian.AppendUint32(slices.Clone(w[keyIDSize:walHeaderSize]), walHeaderSize)
+		key, err = y.XORBlockAllocate(key, secret.GetData(), iv)
+	}
+	return y.ParseTs(key), err
 }
 
 // unwritten reports whether zeros run from among these bytes to the end of a sector.

@@ -14,6 +14,8 @@ var (
 	ErrLocked   = errors.New("database is in use by another process")
 	ErrCorrupt  = errors.New("database is damaged")
 	ErrReadOnly = errors.New("cannot write in a read-only transaction")
+	ErrFull     = errors.New("the disk is too full")
+	ErrKey      = errors.New("wrong encryption key")
 	ErrTxDone   = sql.ErrTxDone
 )
 
