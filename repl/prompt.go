@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/chzyer/readline"
@@ -32,12 +34,16 @@ func (s *shell) interact(ctx context.Context) error {
 	for ctx.Err() == nil {
 		switch err := s.runEntry(ctx, e); {
 		case err == nil:
+			continue
 		case errors.Is(err, errQuit), errors.Is(err, syscall.EPIPE):
 			return err
 		case errors.Is(err, context.Canceled):
 			fmt.Fprintln(s.stderr, "\nInterrupted.")
 		default:
 			fmt.Fprintln(s.stderr, paletteOf(s.stderr).red("Error:"), shownError{withoutTypedLine(err), s.stderr})
+		}
+		if e.dropPaste() {
+			fmt.Fprintln(s.stderr, "Warning: the rest of the paste was not run")
 		}
 	}
 	return ctx.Err()
@@ -48,6 +54,9 @@ func (s *shell) runEntry(ctx context.Context, e *editor) error {
 	var entry []string
 	defer func() { e.remember(entry) }()
 	sc := &script{shell: s}
+	e.complete = func(before, after string) completion {
+		return completer{ctx, s.conn}.complete(strings.Join(append(slices.Clip(entry), before), "\n"), after)
+	}
 	for len(entry) == 0 || sc.splitter.Pending() {
 		lines, err := e.readLines(s.prompt(len(entry) > 0))
 		if errors.Is(err, readline.ErrInterrupt) {

@@ -3,6 +3,8 @@ package repl
 import (
 	"context"
 	"slices"
+
+	"github.com/settdb/sett"
 )
 
 func (s *shell) listTables(ctx context.Context, args []string) error {
@@ -47,7 +49,11 @@ func (s *shell) readSchema(ctx context.Context, query string, args []string) ([]
 	if len(args) > 0 {
 		pattern = args[0]
 	}
-	rows, err := s.conn.Query(ctx, query, pattern)
+	return queryTexts(ctx, s.conn, query, pattern)
+}
+
+func queryTexts(ctx context.Context, conn *sett.Conn, query string, args ...any) ([]string, error) {
+	rows, err := conn.Query(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
