@@ -54,8 +54,19 @@ func (r *indexReport) next() bool {
 	r.m.restore(r.plan.Slots, []value.Value{
 		value.Text(index.Name), value.Text(index.Table.Name), value.Text(kindOf(index)), value.Text(state), value.Real(progress),
 		value.Int(entries), value.Int(size), value.Int(lag), value.Int(r.m.Catalog.Tally(index.Space).Reads.Load()),
+		r.lastSeq(index.Table),
 	})
 	return r.m.tick()
+}
+
+// lastSeq is NULL unless the table is a change feed.
+func (r *indexReport) lastSeq(table *catalog.Table) value.Value {
+	if table.Source == 0 {
+		return value.Null
+	}
+	seq, err := catalog.LastEvent(r.m.Reader, table)
+	r.m.check(err)
+	return value.Int(seq)
 }
 
 // progress gives half to reading the rows, whose number is only known roughly, and half to loading.

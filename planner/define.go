@@ -84,6 +84,9 @@ func (p *planner) newObject(kind string, name parser.TableName, temp, ifNotExist
 func nothingToDo() Node { return &Values{} }
 
 func (p *planner) createTable(s *parser.CreateTable) (Node, error) {
+	if s.IfNotExists && catalog.SameName(string(s.Name.Name), catalog.SequenceTable) { // as sqlite3's dumps say
+		return nothingToDo(), nil
+	}
 	object, exists, err := p.newObject("table", s.Name, s.Temp, s.IfNotExists)
 	if exists || err != nil {
 		return nothingToDo(), err
@@ -219,6 +222,9 @@ func (p *planner) tablesNamed(name *parser.TableName) ([]*catalog.Table, error) 
 }
 
 func (p *planner) analyze(s *parser.Analyze) (Node, error) {
+	if s.Name != nil && isSchemaTable(string(s.Name.Name)) { // how sqlite3's dumps make its tables of statistics
+		return nothingToDo(), nil
+	}
 	tables, err := p.tablesNamed(s.Name)
 	return &Analyze{Tables: tables}, err
 }

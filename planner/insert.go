@@ -11,7 +11,14 @@ import (
 )
 
 func (p *planner) insert(s *parser.Insert) (Node, []Column, error) {
-	table, err := p.writableTable(s.Table)
+	if isStatisticsTable(s.Table.Name) && len(s.Returning) == 0 {
+		return nothingToDo(), nil, nil
+	}
+	find := p.writableTable
+	if p.WritableSchema && len(s.Upserts) == 0 {
+		find = p.table // which may be a change feed
+	}
+	table, err := find(s.Table)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -69,7 +76,9 @@ func (p *planner) bindInserted(insert *Insert, s *parser.Insert, outer *scope) e
 	for i, c := range slices.Backward(q.columns) {
 		position := i
 		if len(s.Columns) > 0 {
-			if position, err = fieldOf(table, s.Columns[i]); err != nil {
+			if position, err = fieldOf(table, s.Columns[i]); err != nil && isRowidName(string(s.Columns[i])) && hasRowidInSQLite(table) {
+				continue // sqlite3 may dump it, and here the primary key has taken its place
+			} else if err != nil {
 				return err
 			}
 		}
@@ -143,4 +152,15 @@ func (p *planner) conflictTarget(table *catalog.Table, alias parser.Name, clause
 		}
 	}
 	return nil, fmt.Errorf("ON CONFLICT (%s) does not match any PRIMARY KEY or UNIQUE constraint of %s", list(clause.Target, ", "), table.Name)
+}
+
+// isStatisticsTable reports whether SQLite keeps what ANALYZE found in a table of this name.
+// Its dumps fill them, and Sett, which measures tables by itself, has no use for the rows.
+func isStatisticsTable(name parser.Name) bool {
+	return slices.Contains([]string{"sqlite_stat1", "sqlite_stat4"}, catalog.FoldName(string(name)))
+}
+
+func hasRowidInSQLite(table *catalog.Table) bool {
+	definition, err := parseDefinition[*parser.CreateTable](table.SQL)
+	return err == nil && !slices.Contains(definition.Options, "WITHOUT ROWID")
 }

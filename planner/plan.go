@@ -49,6 +49,8 @@ type Settings struct {
 	// Naive gives full scans and nested loops in the order written: the oracle for all other plans.
 	Naive         bool
 	NoForeignKeys bool
+	// WritableSchema lets a dump put a change feed's events back.
+	WritableSchema bool
 }
 
 // Input is all that a plan depends on.

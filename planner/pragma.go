@@ -41,24 +41,31 @@ func Writes(statement parser.Statement) bool {
 
 // Set applies a PRAGMA that changes one of the settings, and reports whether it is one.
 func (s *Settings) Set(pragma *parser.Pragma) (bool, error) {
-	off := s.switches()[catalog.FoldName(string(pragma.Name.Name))]
-	if off == nil || pragma.Arg == nil {
+	toggle, ok := s.switches()[catalog.FoldName(string(pragma.Name.Name))]
+	if !ok || pragma.Arg == nil {
 		return false, nil
 	}
 	switch strings.ToLower(*pragma.Arg) {
 	case "on", "true", "yes", "1":
-		*off = false
+		*toggle.setting = toggle.whileOn
 	case "off", "false", "no", "0":
-		*off = true
+		*toggle.setting = !toggle.whileOn
 	default:
 		return true, fmt.Errorf("PRAGMA %s takes ON or OFF, not %q", pragma.Name.Name, *pragma.Arg)
 	}
 	return true, nil
 }
 
-// switches maps each pragma to the setting that is true while it is off.
-func (s *Settings) switches() map[string]*bool {
-	return map[string]*bool{"optimizer": &s.Naive, "foreign_keys": &s.NoForeignKeys}
+// A toggle is a pragma's setting, and the value that it has while the pragma is on.
+type toggle struct {
+	setting *bool
+	whileOn bool
+}
+
+func (s *Settings) switches() map[string]toggle {
+	return map[string]toggle{
+		"optimizer": {&s.Naive, false}, "foreign_keys": {&s.NoForeignKeys, false}, "writable_schema": {&s.WritableSchema, true},
+	}
 }
 
 func (p *planner) pragma(s *parser.Pragma) (Node, []Column, error) {
@@ -72,9 +79,9 @@ func (p *planner) pragma(s *parser.Pragma) (Node, []Column, error) {
 		return &Values{estimate{1}, [][]*Expr{{constant(v)}}, []Slot{slot}}, columns, nil
 	}
 	tuned, isTuning := tuningPragmas[name]
-	switch off := p.switches()[name]; {
-	case off != nil:
-		return answer(value.Bool(!*off))
+	switch toggle, isSwitch := p.switches()[name]; {
+	case isSwitch:
+		return answer(value.Bool(*toggle.setting == toggle.whileOn))
 	case isTuning && tuned.IsNull():
 		return nothingToDo(), nil, nil
 	case isTuning:

@@ -61,7 +61,7 @@ func (p *planner) schemaFunction(name string) *function.Table {
 
 const indexesView = "sett_indexes"
 
-var indexesColumns = []string{"name", "tbl_name", "kind", "state", "progress", "entries", "size", "lag", "reads"}
+var indexesColumns = []string{"name", "tbl_name", "kind", "state", "progress", "entries", "size", "lag", "reads", "last_seq"}
 
 func (p *planner) bindIndexReport(alias parser.Name) (joinTree, names) {
 	report := &IndexReport{Slots: p.newSlotList(len(indexesColumns))}
