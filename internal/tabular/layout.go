@@ -1,0 +1,135 @@
+package tabular
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	sampleRecords = 100
+	maxTitles     = 10
+)
+
+// A layout is one way to read the start of a file as a table.
+type layout struct {
+	separator string
+	above     int // the lines above the table's first row
+	titles    int // those of them that hold text
+
+	startsWell bool // the second row is as wide as the first
+	misfits    int  // how many rows are not
+}
+
+// separatorLine is how a file tells Excel its separator.
+var separatorLine = regexp.MustCompile(`^(?i)"?sep=([^\r\n])"?[,;\t ]*(\r|\n|$)`)
+
+// findLayout tries each separator that the file may have on its start.
+func findLayout(start string, opts Options) (layout, error) {
+	single := layout{separator: ","} // for a table of one column
+	if opts.Format == TSV {
+		single.separator = "\t"
+	}
+	if hint := separatorLine.FindStringSubmatch(start); hint != nil {
+		opts.Separator, single.above = cmp.Or(opts.Separator, hint[1]), 1
+	}
+	if opts.Skip != nil {
+		single.above = max(single.above, *opts.Skip)
+	}
+	separators := []string{"\t", ",", ";", "|"}
+	if opts.Separator != "" {
+		separators, single.separator = []string{opts.Separator}, opts.Separator
+	}
+	var found []layout
+	for _, opts.Separator = range separators {
+		// Where tabs are expected, a column of names such as "Lovelace, Ada" is not two below a title.
+		unexpected := opts.Format == TSV && opts.Separator != single.separator
+		if l, ok := layoutOf(sample(start, single.above, opts), opts); ok && (l.titles == 0 || !unexpected) {
+			found = append(found, l)
+		}
+	}
+	slices.SortStableFunc(found, compareLayouts)
+	switch {
+	case len(found) == 0:
+		return single, nil
+	case len(found) > 1 && compareLayouts(found[0], found[1]) == 0 && found[0].separator != "\t":
+		a, b := found[0].separator, found[1].separator
+		return layout{}, Errorf(found[0].above+1, "both %q and %q split the rows evenly: choose with --separator %s or --separator '%s'", a, b, a, b)
+	}
+	return found[0], nil
+}
+
+// compareLayouts puts the likelier first.
+func compareLayouts(a, b layout) int {
+	switch {
+	case a.startsWell == b.startsWell:
+		return cmp.Or(cmp.Compare(a.above, b.above), cmp.Compare(a.misfits, b.misfits))
+	case a.startsWell:
+		return -1
+	}
+	return 1
+}
+
+// sample returns the first records, up to any fault, which the real reading will report.
+func sample(start string, skip int, opts Options) (records []record) {
+	s := newSplitter(strings.NewReader(start), opts)
+	for err := s.skipLines(skip); err == nil && len(records) < sampleRecords; {
+		var r record
+		if r, err = s.next(); err == nil {
+			records = append(records, record{r.line, slices.Clone(r.fields)})
+		}
+	}
+	return records
+}
+
+// layoutOf fails unless the records hold a table of several columns.
+func layoutOf(records []record, opts Options) (l layout, ok bool) {
+	if opts.Skip == nil && !opts.NoHeader {
+		l.titles = countTitles(records)
+	}
+	if len(records) == 0 || len(records[l.titles].fields) < 2 {
+		return l, false
+	}
+	header, rows := records[l.titles], records[l.titles+1:]
+	l.separator, l.above, l.startsWell = opts.Separator, header.line-1, true
+	for i, r := range rows {
+		if !fits(r.fields, header.fields) {
+			l.misfits++
+			l.startsWell = l.startsWell && i > 0
+		}
+	}
+	if l.titles == 0 {
+		return l, true
+	}
+	// The "titles" may be a table of one column, and the "header" a cell that holds a separator.
+	title := records[l.titles-1]
+	setOff := len(title.fields) > 1 || title.line < l.above
+	return l, setOff || len(rows) > 0 && l.startsWell
+}
+
+// countTitles counts the records of one cell above the first of several.
+func countTitles(records []record) int {
+	rightmost := 0
+	for i, r := range records[:min(len(records), maxTitles+1)] {
+		count, first := r.filled()
+		isComment := strings.HasPrefix(r.fields[0].text, "# ") && i+1 < len(records) &&
+			(len(r.fields) != len(records[i+1].fields) || strings.HasPrefix(records[i+1].fields[0].text, "# "))
+		switch {
+		case count <= 1 || isComment:
+			rightmost = max(rightmost, first)
+		case rightmost <= first:
+			return i
+		default: // a header that leaves its first column unnamed
+			return 0
+		}
+	}
+	return 0
+}
+
+// fits allows a row and its header to differ by blank fields at their ends.
+func fits(row, header []field) bool {
+	shared := min(len(row), len(header))
+	hasText := func(f field) bool { return !f.isBlank() }
+	return !slices.ContainsFunc(row[shared:], hasText) && !slices.ContainsFunc(header[shared:], hasText)
+}

@@ -1,0 +1,228 @@
+package repl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett"
+	"github.com/settdb/sett/parser"
+)
+
+// A dumper writes one state of the database as SQL.
+type dumper struct {
+	conn     *sett.Conn
+	out      *output
+	patterns []string
+	dataOnly bool
+}
+
+// A schemaEntry is a row of sqlite_schema.
+type schemaEntry struct{ kind, name, sql string }
+
+func (s *shell) dump(ctx context.Context, args []string) (err error) {
+	d := &dumper{conn: s.conn, out: s.out}
+	flags := flag.NewFlagSet(".dump", flag.ContinueOnError)
+	flags.BoolVar(&d.dataOnly, "data-only", false, "")
+	flags.Bool("preserve-rowids", true, "") // sqlite3's name for what is always done
+	if d.patterns, err = parseFlags(flags, args); err != nil {
+		return err
+	}
+	if !s.conn.InTransaction() {
+		if _, err := s.conn.Exec(ctx, "BEGIN READ ONLY"); err != nil {
+			return err
+		}
+		defer func() {
+			_, endErr := s.conn.Exec(context.WithoutCancel(ctx), "ROLLBACK")
+			err = errors.Join(err, endErr)
+		}()
+	}
+	return d.write(ctx)
+}
+
+// write ends with COMMIT, so a dump that was cut short restores nothing.
+func (d *dumper) write(ctx context.Context) error {
+	entries, err := d.chosenEntries(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.out.writeLine("PRAGMA foreign_keys=OFF;\nBEGIN TRANSACTION;"); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := d.writeEntry(ctx, entry); err != nil {
+			return fmt.Errorf("dumping %s %s: %w", entry.kind, entry.name, err)
+		}
+	}
+	var version int64
+	if err := d.conn.QueryRow(ctx, "PRAGMA user_version").Scan(&version); err != nil {
+		return err
+	}
+	end := "COMMIT;\nPRAGMA foreign_keys=ON;"
+	if version != 0 && len(d.patterns) == 0 && !d.dataOnly {
+		end = fmt.Sprintf("PRAGMA user_version=%d;\n%s", version, end)
+	}
+	return d.out.writeLine(end)
+}
+
+// chosenEntries puts indexes after the rows, where they are quicker to build, and
+// change feeds too, which would otherwise record the restoring.
+func (d *dumper) chosenEntries(ctx context.Context) ([]schemaEntry, error) {
+	const entries = `SELECT type, name, tbl_name, rootpage, sql FROM sqlite_schema WHERE sql IS NOT NULL AND name <> 'sqlite_sequence'
+		UNION ALL SELECT 'table', 'zsets', 'zsets', 0, ''`
+	var conditions []string
+	var args []any
+	for _, pattern := range d.patterns {
+		var matches bool
+		const anyMatch = `SELECT count(*) > 0 FROM (` + entries + `) WHERE tbl_name LIKE ? ESCAPE '\'`
+		if err := d.conn.QueryRow(ctx, anyMatch, pattern).Scan(&matches); err != nil {
+			return nil, err
+		} else if !matches {
+			return nil, fmt.Errorf("no table or view is LIKE %s", quoteText(pattern))
+		}
+		conditions, args = append(conditions, `tbl_name LIKE ? ESCAPE '\'`), append(args, pattern)
+	}
+	rows, err := d.conn.Query(ctx, "SELECT type, name, sql FROM ("+entries+") WHERE "+cmp.Or(strings.Join(conditions, " OR "), "true")+
+		" ORDER BY type <> 'table', type <> 'index', type <> 'view', rootpage", args...)
+	if err != nil {
+		return nil, err
+	}
+	var chosen []schemaEntry
+	for row := range rows.All() {
+		var e schemaEntry
+		if err := row.Scan(&e.kind, &e.name, &e.sql); err != nil {
+			return nil, err
+		}
+		chosen = append(chosen, e)
+	}
+	return chosen, nil
+}
+
+func (d *dumper) writeEntry(ctx context.Context, e schemaEntry) error {
+	if e.sql == "" { // the sorted sets, whose table is built in
+		return d.writeRows(ctx, e.name, false)
+	}
+	if !d.dataOnly {
+		if err := d.out.writeLine(e.sql + ";"); err != nil {
+			return err
+		}
+	}
+	switch {
+	case e.kind == "table":
+		return d.writeTable(ctx, e)
+	case e.kind == "changefeed" && !d.dataOnly:
+		return d.writeEvents(ctx, e.name)
+	}
+	return nil
+}
+
+func (d *dumper) writeTable(ctx context.Context, e schemaEntry) error {
+	parsed, err := parser.Parse(e.sql)
+	if err != nil {
+		return err
+	}
+	var hasKey, autoincrement bool
+	parser.Visit(parsed.Statement, func(key *parser.KeyConstraint) {
+		hasKey, autoincrement = hasKey || key.Primary, autoincrement || key.Autoincrement
+	})
+	table, ok := parsed.Statement.(*parser.CreateTable)
+	isHeap := !hasKey || ok && slices.Contains(table.Options, "HEAP")
+	// Rows alone may be added to others, whose rowids they must not claim.
+	if err := d.writeRows(ctx, e.name, isHeap && !d.dataOnly); err != nil || !autoincrement || d.dataOnly {
+		return err
+	}
+	return d.writeSequence(ctx, e.name)
+}
+
+// writeSequence replaces the row that the table's own rows have just made in sqlite_sequence.
+func (d *dumper) writeSequence(ctx context.Context, table string) error {
+	lines := []string{"DELETE FROM sqlite_sequence WHERE name=" + quoteText(table) + ";"}
+	var highest any
+	switch err := d.conn.QueryRow(ctx, "SELECT seq FROM sqlite_sequence WHERE name = ?", table).Scan(&highest); {
+	case err == nil:
+		lines = append(lines, "INSERT INTO sqlite_sequence VALUES("+literals([]any{table, highest})+");")
+	case !errors.Is(err, sett.ErrNoRows):
+		return err
+	}
+	return d.out.writeLines(lines)
+}
+
+// writeRows names a row's rowid only where counting on from the last would give another.
+func (d *dumper) writeRows(ctx context.Context, table string, keepRowids bool) error {
+	from := " FROM main." + quoteName(table) + " NOT INDEXED"
+	rows, err := d.conn.Query(ctx, "SELECT *"+from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	var names []string
+	for _, column := range rows.Columns() {
+		names = append(names, quoteName(column.Name))
+	}
+	rowid := rowidName(rows.Columns())
+	if keepRowids = keepRowids && rowid != ""; keepRowids {
+		_ = rows.Close()
+		withRowids, err := d.conn.Query(ctx, "SELECT *, "+rowid+from+" ORDER BY "+rowid)
+		if err != nil {
+			return err
+		}
+		rows = withRowids
+	}
+	plain := "INSERT INTO " + quoteName(table) + " VALUES("
+	numbered := "INSERT INTO " + quoteName(table) + "(" + strings.Join(names, ",") + "," + rowid + ") VALUES("
+	var previous int64
+	for row, err := range rows.All() {
+		if err != nil {
+			return err
+		}
+		start, values := plain, row.Values()
+		if keepRowids {
+			id, _ := values[len(names)].(int64)
+			if id == previous+1 {
+				values = values[:len(names)]
+			} else {
+				start = numbered
+			}
+			previous = id
+		}
+		if err := d.out.writeLine(start + literals(values) + ");"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rowidName returns a name of the rowid that no column has taken, if there is one.
+func rowidName(columns []sett.Column) string {
+	for _, name := range []string{"rowid", "_rowid_", "oid"} {
+		if !slices.ContainsFunc(columns, func(c sett.Column) bool { return strings.EqualFold(c.Name, name) }) {
+			return name
+		}
+	}
+	return ""
+}
+
+// writeEvents restores the changes that wait in a feed, and the number that its next one takes.
+func (d *dumper) writeEvents(ctx context.Context, feed string) error {
+	var last, lastWaiting int64
+	name := quoteName(feed)
+	query := "SELECT max(last_seq), ifnull((SELECT max(seq) FROM main." + name + "), 0) FROM sett_indexes WHERE name = ?"
+	if err := d.conn.QueryRow(ctx, query, feed).Scan(&last, &lastWaiting); err != nil || last == 0 {
+		return err
+	}
+	if err := d.out.writeLine("PRAGMA writable_schema=ON;"); err != nil {
+		return err
+	}
+	if err := d.writeRows(ctx, feed, false); err != nil {
+		return err
+	}
+	end := "PRAGMA writable_schema=OFF;"
+	if last > lastWaiting {
+		end = fmt.Sprintf("INSERT INTO %s VALUES(%d,'acknowledged',NULL,NULL);\nDELETE FROM %[1]s WHERE seq=%[2]d;\n%s", name, last, end)
+	}
+	return d.out.writeLine(end)
+}

@@ -1,0 +1,143 @@
+package repl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/internal/tabular"
+	"github.com/settdb/sett/internal/value"
+)
+
+// A survey is what the cells of one column have been, in the whole file.
+type survey struct {
+	integers, reals bool
+	hugeIntegers    bool // which a real would round
+	text            bool
+	typed           bool // the file tells numbers from text, as JSON does
+	// doubt is about the first cell that is a number only in another notation.
+	doubt error
+}
+
+// createTable reads the whole file, so that its last row too has a say in the types.
+func (im *importer) createTable(ctx context.Context) (*importTable, error) {
+	var names []string
+	var surveys []survey
+	err := im.readRows(ctx, "Reading", func(header tabular.Header) error {
+		names = columnNames(header)
+		surveys = append(surveys, make([]survey, len(names)-len(surveys))...)
+		return im.checkIsHeader(header)
+	}, func(row tabular.Row) error {
+		for i, cell := range row.Cells {
+			if s := &surveys[i]; s.add(cell, im.notation) && s.doubt == nil {
+				s.doubt = tabular.Errorf(row.Line, "%w", notationError(names[i], cell.Text, im.notation))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	var definitions []string
+	for i, s := range surveys {
+		switch {
+		case im.keepsText(names[i]):
+			s = survey{text: true}
+		case s.doubt != nil && !s.text:
+			return nil, s.doubt
+		case im.header.Names[i] == "" && !im.NoHeader && !s.text && !s.integers && !s.reals:
+			continue // a spreadsheet's margin
+		}
+		definitions = append(definitions, strings.TrimSpace(quoteName(names[i])+" "+s.columnType()))
+	}
+	if len(definitions) == 0 {
+		return nil, errors.New("the file has no columns to make a table from")
+	}
+	if _, err := im.shell.conn.Exec(ctx, "CREATE TABLE "+quoteName(im.table)+" ("+strings.Join(definitions, ", ")+")"); err != nil {
+		return nil, err
+	}
+	if _, err := im.source.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	return im.describeTable(ctx)
+}
+
+func (o *importOptions) checkIsHeader(header tabular.Header) error {
+	names := slices.DeleteFunc(slices.Clone(header.Names), func(name string) bool { return name == "" })
+	isWord := func(name string) bool { _, isNumber := value.ParseNumber(name); return !isNumber }
+	if o.hasHeader || header.Keyed || len(names) == 0 || slices.ContainsFunc(names, isWord) {
+		return nil
+	}
+	return errors.New("the first row has only numbers: --no-header reads it as data, and --header as the columns' names")
+}
+
+// columnNames gives a name to each column that has none, and a number to each that repeats one.
+func columnNames(header tabular.Header) []string {
+	names := slices.Clone(header.Names)
+	taken := map[string]bool{}
+	var unnamed []int
+	for i, name := range names {
+		if name == "" || taken[value.NoCase.Fold(name)] {
+			unnamed = append(unnamed, i)
+		}
+		taken[value.NoCase.Fold(name)] = true
+	}
+	for _, i := range unnamed {
+		stem := cmp.Or(names[i], fmt.Sprint("column", i+1))
+		names[i] = stem
+		for n := 2; taken[value.NoCase.Fold(names[i])]; n++ {
+			names[i] = fmt.Sprint(stem, "_", n)
+		}
+		taken[value.NoCase.Fold(names[i])] = true
+	}
+	return names
+}
+
+// add reports whether the cell is a number in another notation.
+func (s *survey) add(cell tabular.Cell, notation tabular.Notation) (doubtful bool) {
+	switch cell.Kind {
+	case tabular.String:
+		s.text = true
+	case tabular.Number:
+		s.typed = true
+		s.addNumber(cell.Text, tabular.Bare)
+	case tabular.Plain:
+		return !s.text && s.addNumber(cell.Text, notation)
+	}
+	return false
+}
+
+func (s *survey) addNumber(text string, notation tabular.Notation) (doubtful bool) {
+	switch number, bare, ok := notation.Parse(text); {
+	case !ok:
+		_, doubtful = notation.Other(text)
+		s.text = s.text || !doubtful
+	case !tabular.Exact(number, bare):
+		s.text = true
+	case number.Kind() == value.KindInt:
+		s.integers = true
+		s.hugeIntegers = s.hugeIntegers || number.Int() > 1<<53 || number.Int() < -1<<53
+	default:
+		s.reals = true
+	}
+	return doubtful
+}
+
+func (s *survey) columnType() string {
+	numbers := s.integers || s.reals
+	switch {
+	case s.text && numbers && s.typed:
+		return "" // each value keeps its own
+	case s.text || !numbers:
+		return "TEXT"
+	case !s.reals:
+		return "INTEGER"
+	case s.hugeIntegers:
+		return "NUMERIC"
+	}
+	return "REAL"
+}
