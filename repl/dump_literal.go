@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/settdb/sett/internal/value"
 )
 
 // quoteName always quotes, since the reader may have keywords that Sett has not.
@@ -35,7 +37,7 @@ func literals(values []any) string {
 // by a bit, since their fewest digits may lie almost halfway to the next real.
 func realLiteral(f float64) string {
 	if math.IsInf(f, 0) {
-		return strings.Replace(realText(f), "Inf", "9.0e+999", 1)
+		return value.Real(f).SQL()
 	}
 	text := strconv.FormatFloat(f, 'f', -1, 64)
 	whole, fraction, _ := strings.Cut(text, ".")
