@@ -12,6 +12,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
 
@@ -109,7 +110,8 @@ func (e *engine) close() error {
 }
 
 // inspect calls read with the latest snapshot and its schema.
-func (e *engine) inspect(read func(kv.Reader, *catalog.Schema) error) error {
+func (e *engine) inspect(read func(kv.Reader, *catalog.Schema) error) (err error) {
+	defer sqlerr.Catch(&err)
 	snapshot, err := e.store.Snapshot()
 	if err != nil {
 		return err

@@ -44,3 +44,16 @@ func OpenSpilling(dsn string, spillBytes int) (*DB, error) {
 	config.store.SpillBytes = spillBytes
 	return open(config)
 }
+
+// OpenOver is Open on a store of the test's own.
+func OpenOver(store kv.Store) (*DB, error) {
+	config, err := parseDSN(":memory:")
+	if err != nil {
+		return nil, err
+	}
+	e, err := newEngine(store)
+	if err != nil {
+		return nil, err
+	}
+	return &DB{engine: e, config: config, closing: make(chan struct{})}, nil
+}

@@ -17,7 +17,6 @@ import (
 func (c *Conn) buildOnline(ctx context.Context, s *statement, args []value.Value) (_ *Rows, err error) {
 	var build *catalog.Build
 	defer func() {
-		catch(recover(), &err)
 		if c.builder != nil {
 			c.builder.Close()
 			c.builder = nil
@@ -40,10 +39,12 @@ func (c *Conn) buildOnline(ctx context.Context, s *statement, args []value.Value
 	if err != nil {
 		return nil, err
 	}
-	if indexer := executor.NewIndexOf(compiled.plan); indexer != nil && isLarge(c.tx.writer, indexer.Index.Table) {
-		if build, err = env.Catalog.StartBuild(c.tx.writer, indexer.Index.Table); err != nil {
+	if indexer := executor.NewIndexOf(compiled.plan); indexer != nil {
+		if build, err = startIfLarge(env.Catalog, c.tx.writer, indexer.Index.Table); err != nil {
 			return nil, err
 		}
+	}
+	if build != nil {
 		c.builder = executor.NewBuilder(ctx, env, c.db.engine.store, compiled.plan, build)
 	}
 	if err := c.end(true); err != nil {
@@ -58,17 +59,17 @@ func (c *Conn) buildOnline(ctx context.Context, s *statement, args []value.Value
 	return c.writeAlone(ctx, s, args)
 }
 
-// isLarge reports whether indexing a table would keep writers waiting for longer than a few commits do.
-func isLarge(r kv.Reader, table *catalog.Table) bool {
+// startIfLarge starts a build, if indexing the table would keep writers waiting for longer than a few commits do.
+func startIfLarge(c *catalog.Catalog, tx kv.Tx, table *catalog.Table) (*catalog.Build, error) {
 	const rows = 1000
-	cursor := r.Scan(table.Rows.Extent(), false)
+	cursor := tx.Scan(table.Rows.Extent(), false)
 	defer cursor.Close()
 	for range rows {
 		if !cursor.Next() {
-			return false
+			return nil, cursor.Err()
 		}
 	}
-	return true
+	return c.StartBuild(tx, table)
 }
 
 func (c *Conn) waitForIndex(ctx context.Context, name parser.TableName) error {

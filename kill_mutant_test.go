@@ -30,9 +30,14 @@ var mutants = []mutant{{
 	old: "if err != nil || !record.live() {", new: "if true {",
 	test: killTest + "spill", symptom: lostData,
 }, {
-	name: "recovery does not bring deleted keys back", file: "kv/undo.go",
-	old: "now, err := readItem(item, nil)", new: "now, err := readItem(item, nil); if !now.live() && t.lastID == 0 { continue }",
+	// Only recovery undoes a transaction that has never had a savepoint.
+	name: "a short recovery misses a key", file: "kv/undo.go",
+	old: "for ts := p.to; ts > p.from; ts-- {", new: "for ts := p.to; ts > p.from && (t.lastID > 0 || len(keys) < 10); ts-- {",
 	test: killTest + "spill", symptom: lostData,
+}, {
+	name: "a long recovery does not bring deleted keys back", file: "kv/undo.go",
+	old: "now, err := readItem(item, nil)", new: "now, err := readItem(item, nil); if !now.live() && t.lastID == 0 { continue }",
+	test: killTest + "recovery", symptom: lostData,
 }, {
 	// Only a kill in the middle of recovery shows this one.
 	name: "recovery clears its record first", file: "kv/spill.go",

@@ -23,7 +23,8 @@ type scenario struct {
 	name       string
 	roles      []role
 	spillBytes int
-	// within is the longest that a victim lives after its first commit.
+	// A victim's first worker takes up to this many steps, and then the victim lives for up to this long.
+	steps  int
 	within time.Duration
 	// reopens closes and opens the database after each step.
 	reopens bool
@@ -34,20 +35,20 @@ type scenario struct {
 const smallBuffer = 8 << 10
 
 var scenarios = []scenario{
-	{name: "small", roles: []role{logging}, within: 30 * time.Millisecond},
-	{name: "group", roles: slices.Repeat([]role{logging}, 8), within: 30 * time.Millisecond},
-	{name: "spill", roles: []role{rewriting(200), logging}, spillBytes: smallBuffer, within: 80 * time.Millisecond},
-	{name: "build", roles: []role{scoring, building, building}, within: 80 * time.Millisecond},
-	{name: "drop", roles: []role{dropping, logging}, within: 60 * time.Millisecond},
-	{name: "flush", roles: []role{flooding, logging}, within: 400 * time.Millisecond},
-	{name: "reopen", roles: []role{logging}, reopens: true, within: 100 * time.Millisecond},
-	{name: "recovery", roles: []role{rewriting(1000)}, spillBytes: smallBuffer, recovers: true, within: 100 * time.Millisecond},
+	{name: "small", roles: []role{logging}, steps: 20, within: 30 * time.Millisecond},
+	{name: "group", roles: slices.Repeat([]role{logging}, 8), steps: 5, within: 30 * time.Millisecond},
+	{name: "spill", roles: []role{rewriting(200), logging}, spillBytes: smallBuffer, steps: 3, within: 80 * time.Millisecond},
+	{name: "build", roles: []role{scoring, building, building}, steps: 20, within: 80 * time.Millisecond},
+	{name: "drop", roles: []role{dropping, logging}, steps: 4, within: 60 * time.Millisecond},
+	{name: "flush", roles: []role{flooding, logging}, steps: 10, within: 100 * time.Millisecond},
+	{name: "reopen", roles: []role{logging}, reopens: true, steps: 2, within: 100 * time.Millisecond},
+	{name: "recovery", roles: []role{rewriting(1000)}, spillBytes: smallBuffer, recovers: true, steps: 1, within: 100 * time.Millisecond},
 }
 
 func scenarioNamed(name string) scenario {
 	all := append([]scenario{
 		{name: "idle"},
-		{name: "outbox", roles: slices.Repeat([]role{churning}, 4), within: 50 * time.Millisecond},
+		{name: "outbox", roles: slices.Repeat([]role{churning}, 4), steps: 5, within: 50 * time.Millisecond},
 	}, scenarios...)
 	return all[slices.IndexFunc(all, func(s scenario) bool { return s.name == name })]
 }
@@ -75,10 +76,23 @@ func newTrial(t *testing.T, s scenario) *trial {
 	return tr
 }
 
+func (tr *trial) killAtWork() {
+	left := 1 + tr.random.IntN(tr.steps)
+	tr.kill(tr.within, func(e event, worker int) bool {
+		if e == acknowledged && worker == 0 {
+			left--
+		}
+		return left == 0
+	})
+}
+
+func (tr *trial) killInRecovery() (inUndo bool) {
+	return tr.kill(5*time.Millisecond, func(e event, _ int) bool { return e == undoing || e == opened })
+}
+
 // kill kills one victim, and reports whether that was in the middle of an undo.
-func (tr *trial) kill(within time.Duration, after ...event) (inUndo bool) {
+func (tr *trial) kill(within time.Duration, aim func(e event, worker int) bool) (inUndo bool) {
 	v := victim{Scenario: tr.name, DSN: tr.dir + []string{"", "?sync=off"}[tr.random.IntN(2)]}
-	aim := func(e event) bool { return slices.Contains(after, e) }
 	v.kill(tr.T, aim, time.Duration(tr.random.Int64N(int64(within))), func(what event, worker, step int) {
 		if inUndo = what == undoing; what == acknowledged || what == observed {
 			tr.promised[worker] = max(tr.promised[worker], step)
@@ -134,9 +148,9 @@ func TestKillsLoseAndTearNothing(t *testing.T) {
 				if tr.kills > each+100 {
 					t.Fatal("no kill fell in an undo")
 				}
-				tr.kill(s.within, acknowledged)
+				tr.killAtWork()
 				// An undo that is cut short is begun again, and can be cut short again.
-				for again := 0; s.recovers && again < 3 && tr.kill(5*time.Millisecond, undoing, opened); {
+				for again := 0; s.recovers && again < 3 && tr.killInRecovery(); {
 					again++
 				}
 				tr.check()
@@ -151,7 +165,7 @@ func TestKillWhileTheDatabaseIsMadeLeavesOneThatOpens(t *testing.T) {
 	for range max(*kills/len(scenarios), 1) {
 		dir := filepath.Join(t.TempDir(), "new")
 		delay := time.Duration(random.Int64N(int64(10 * time.Millisecond)))
-		victim{Scenario: "idle", DSN: dir}.kill(t, func(e event) bool { return e == opening }, delay, func(event, int, int) {})
+		victim{Scenario: "idle", DSN: dir}.kill(t, func(e event, _ int) bool { return e == opening }, delay, func(event, int, int) {})
 		db := openDB(t, dir)
 		exec(t, db, "CREATE TABLE t (x UNIQUE); INSERT INTO t VALUES (1)")
 		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
@@ -161,7 +175,7 @@ func TestKillWhileTheDatabaseIsMadeLeavesOneThatOpens(t *testing.T) {
 
 func TestFolderIsLockedUntilItsProcessIsKilled(t *testing.T) {
 	dir := t.TempDir()
-	victim{Scenario: "idle", DSN: dir}.kill(t, func(e event) bool { return e == opened }, 0, func(e event, _, _ int) {
+	victim{Scenario: "idle", DSN: dir}.kill(t, func(e event, _ int) bool { return e == opened }, 0, func(e event, _, _ int) {
 		if e != opened {
 			return
 		}
@@ -193,7 +207,7 @@ var churning = role{
 func TestKilledAsyncIndexConvergesAndTheFeedRebuildsTheTable(t *testing.T) {
 	tr, copied := newTrial(t, scenarioNamed("outbox")), replica{}
 	for range max(*kills/len(scenarios), 1) {
-		tr.kill(tr.within, acknowledged)
+		tr.killAtWork()
 		db := openDB(t, tr.dir)
 		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
 		exec(t, db, "WAIT FOR INDEX lagging")

@@ -139,7 +139,7 @@ func (v victim) command(t *testing.T, before ...string) *process.Cmd {
 
 // kill starts the victim, and kills it this long after the first event for which aim holds.
 // It gives hear every event, up to the last before the death.
-func (v victim) kill(t *testing.T, aim func(event) bool, delay time.Duration, hear func(what event, worker, step int)) {
+func (v victim) kill(t *testing.T, aim func(what event, worker int) bool, delay time.Duration, hear func(what event, worker, step int)) {
 	t.Helper()
 	child := v.command(t)
 	output, err := child.StdoutPipe()
@@ -153,7 +153,7 @@ func (v victim) kill(t *testing.T, aim func(event) bool, delay time.Duration, he
 		var what event
 		var worker, step int
 		must(fmt.Sscan(lines.Text(), &what, &worker, &step))
-		if hear(what, worker, step); !aimed && aim(what) {
+		if hear(what, worker, step); !aimed && aim(what, worker) {
 			aimed = killer.Reset(delay)
 		}
 	}

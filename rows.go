@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 )
@@ -82,7 +83,7 @@ func (r *Rows) next() bool {
 }
 
 func (r *Rows) advance() (more bool, err error) {
-	defer func() { catch(recover(), &err) }()
+	defer sqlerr.Catch(&err)
 	r.conn.setIdle(false)
 	defer r.conn.setIdle(true)
 	return r.run.Next(), r.run.Err()

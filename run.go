@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/parser"
@@ -16,7 +16,8 @@ import (
 var errOpenedReadOnly = fmt.Errorf("%w: the database was opened with mode=ro", ErrReadOnly)
 
 // run takes one statement through the stages.
-func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
+func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (_ *Rows, err error) {
+	defer c.rollBackOnPanic(&err)
 	// ROLLBACK is what a caller says after its context has ended, and it must free the turn.
 	if rollback, ok := s.Statement.(*parser.Rollback); !ok || rollback.To != "" || c.tx == nil {
 		if err := cmp.Or(c.checkUsable(), ctx.Err()); err != nil {
@@ -114,7 +115,7 @@ func (c *Conn) writeAlone(ctx context.Context, s *statement, args []value.Value)
 
 // start plans the statement and begins its run, which it gives to rows.
 func (c *Conn) start(ctx context.Context, rows *Rows, s *statement, env executor.Env) (err error) {
-	defer func() { catch(recover(), &err) }()
+	defer sqlerr.Catch(&err)
 	if env, err = c.complete(env); err != nil {
 		return err
 	}
@@ -141,11 +142,4 @@ func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Builder, env.Closing = c.builder, c.db.closing
 	env.Schema, err = env.Catalog.Schema(env.Reader)
 	return env, err
-}
-
-// catch turns a panic in the engine into a statement's error, so that it rolls back like any other.
-func catch(recovered any, err *error) {
-	if recovered != nil {
-		*err = fmt.Errorf("internal error, please report it: %v\n%s", recovered, debug.Stack())
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner"
@@ -124,7 +125,7 @@ func (c *Conn) rollback() error {
 	return c.end(false)
 }
 
-func (c *Conn) end(commit bool) (err error) {
+func (c *Conn) end(commit bool) error {
 	t := c.tx
 	c.tx = nil
 	for _, rows := range slices.Backward(c.open) {
@@ -132,14 +133,7 @@ func (c *Conn) end(commit bool) (err error) {
 			rows.abandon(ErrTxDone)
 		}
 	}
-	switch {
-	case t.writer == nil:
-		t.snapshot.Close()
-	case commit:
-		err = c.session.Commit(t.writer, c.db.engine.catalog)
-	default:
-		err = t.writer.Rollback()
-	}
+	err := c.finish(t, commit)
 	for table, changes := range c.session.Changed {
 		// Statistics that saw changes which are now undone need refreshing too.
 		if _, measured := t.measuredAt[table]; commit || measured {
@@ -148,6 +142,28 @@ func (c *Conn) end(commit bool) (err error) {
 	}
 	c.session.EndTransaction()
 	return err
+}
+
+// finish lets go of the snapshot or the turn, whatever happens.
+func (c *Conn) finish(t *transaction, commit bool) (err error) {
+	defer sqlerr.Catch(&err)
+	switch {
+	case t.writer == nil:
+		t.snapshot.Close()
+		return nil
+	case commit:
+		defer func() { _ = t.writer.Rollback() }() // which does nothing unless Commit panics
+		return c.session.Commit(t.writer, c.db.engine.catalog)
+	default:
+		return t.writer.Rollback()
+	}
+}
+
+// rollBackOnPanic is deferred around work that no statement's savepoint covers.
+func (c *Conn) rollBackOnPanic(err *error) {
+	if recovered := recover(); recovered != nil {
+		*err = errors.Join(sqlerr.FromPanic(recovered), c.rollback())
+	}
 }
 
 func (c *Conn) verifyDeferred(ctx context.Context) error {
@@ -168,7 +184,8 @@ func (c *Conn) verifyDeferred(ctx context.Context) error {
 	return run.Err()
 }
 
-func (c *Conn) beginManaged(ctx context.Context, readOnly bool) error {
+func (c *Conn) beginManaged(ctx context.Context, readOnly bool) (err error) {
+	defer c.rollBackOnPanic(&err)
 	if err := errors.Join(c.checkUsable(), ctx.Err()); err != nil {
 		return err
 	}
@@ -181,7 +198,8 @@ func (c *Conn) beginManaged(ctx context.Context, readOnly bool) error {
 }
 
 // commitManaged ends the transaction in any case.
-func (c *Conn) commitManaged(ctx context.Context) error {
+func (c *Conn) commitManaged(ctx context.Context) (err error) {
+	defer c.rollBackOnPanic(&err)
 	if err := errors.Join(c.checkUsable(), ctx.Err()); err != nil {
 		return errors.Join(err, c.rollback())
 	}

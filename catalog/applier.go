@@ -29,7 +29,7 @@ func (c *Catalog) Posted(events int64) {
 // Throttle makes a writer help apply events, before its own turn, while there are too many.
 func (c *Catalog) Throttle(ctx context.Context) error {
 	for c.backlog.Load() > MaxBacklog {
-		if err := c.update(ctx, c.applySome); err != nil {
+		if err := c.updateIndexes(ctx, c.applySome); err != nil {
 			return err
 		}
 	}
@@ -39,7 +39,7 @@ func (c *Catalog) Throttle(ctx context.Context) error {
 // CatchUp returns once an index has seen all events up to seq, or has been dropped.
 func (c *Catalog) CatchUp(ctx context.Context, index *Index, seq int64) error {
 	for done := false; !done; {
-		if err := c.update(ctx, func(tx kv.Tx) error {
+		if err := c.updateIndexes(ctx, func(tx kv.Tx) error {
 			if err := c.applySome(tx); err != nil {
 				return err
 			}
@@ -73,11 +73,22 @@ func (c *Catalog) applyAll() error {
 		if err := c.closing.Err(); err != nil {
 			return err
 		}
-		if err := c.update(c.closing, c.applySome); err != nil {
+		if err := c.updateIndexes(c.closing, c.applySome); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// updateIndexes runs a transaction that applies events. If that fails they wait
+// again, though it may have counted them as done.
+func (c *Catalog) updateIndexes(ctx context.Context, apply func(kv.Tx) error) error {
+	before := c.backlog.Load()
+	err := c.update(ctx, apply)
+	if err != nil {
+		c.Posted(max(0, before-c.backlog.Load()))
+	}
+	return err
 }
 
 // applySome applies a batch of each index's events and deletes them, in one transaction,

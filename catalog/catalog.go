@@ -21,6 +21,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
 
@@ -70,17 +71,30 @@ const retryDelay = time.Second
 // repeat does some work now and at each signal, until the catalog closes.
 func (c *Catalog) repeat(work func() error, signal <-chan struct{}) {
 	for {
-		var retry <-chan time.Time
-		if work() != nil {
-			retry = time.After(retryDelay)
-		}
+		c.persist(work)
 		select {
 		case <-c.closing.Done():
 			return
 		case <-signal:
-		case <-retry:
 		}
 	}
+}
+
+// persist tries some work until it succeeds or the catalog closes.
+func (c *Catalog) persist(work func() error) {
+	for guard(work) != nil {
+		select {
+		case <-c.closing.Done():
+			return
+		case <-time.After(retryDelay):
+		}
+	}
+}
+
+// guard keeps a panic in the background from ending the user's process.
+func guard(work func() error) (err error) {
+	defer sqlerr.Catch(&err)
+	return work()
 }
 
 func (c *Catalog) load(tx kv.Tx) error {
@@ -152,16 +166,10 @@ func (c *Catalog) DropTemporary(session Session) {
 }
 
 // updateLater makes a change in the background, for the writers' turn may be long in
-// coming. It tries until it succeeds or the catalog closes.
+// coming.
 func (c *Catalog) updateLater(change func(kv.Tx) error) {
 	c.inBackground(func() {
-		for c.update(c.closing, change) != nil {
-			select {
-			case <-c.closing.Done():
-				return
-			case <-time.After(retryDelay):
-			}
-		}
+		c.persist(func() error { return c.update(c.closing, change) })
 	})
 }
 
@@ -176,13 +184,15 @@ func (c *Catalog) inBackground(work func()) (started bool) {
 	return true
 }
 
-func (c *Catalog) update(ctx context.Context, change func(kv.Tx) error) error {
+func (c *Catalog) update(ctx context.Context, change func(kv.Tx) error) (err error) {
+	defer sqlerr.Catch(&err)
 	tx, err := c.store.Begin(ctx)
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, tx.Rollback()) }()
 	if err := change(tx); err != nil {
-		return errors.Join(err, tx.Rollback())
+		return err
 	}
 	return tx.Commit()
 }

@@ -19,12 +19,7 @@ func retire(tx kv.Tx, space Space) error { return putRecord(tx, spaceRetired.key
 // reclaimRetired deletes the keys of retired spaces. Snapshots from before a drop
 // still see them, as they do any deleted key.
 func (c *Catalog) reclaimRetired() error {
-	snapshot, err := c.store.Snapshot()
-	if err != nil {
-		return err
-	}
-	spaces, err := readRecords[Space](snapshot, spaceRetired)
-	snapshot.Close()
+	spaces, err := c.retired()
 	if err != nil {
 		return err
 	}
@@ -47,6 +42,15 @@ func (c *Catalog) reclaimRetired() error {
 		}
 	}
 	return nil
+}
+
+func (c *Catalog) retired() ([]Space, error) {
+	snapshot, err := c.store.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	return readRecords[Space](snapshot, spaceRetired)
 }
 
 // reclaimSome deletes a batch of keys and moves rest.Start past them, or to nil at the end.

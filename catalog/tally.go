@@ -97,7 +97,7 @@ func (t *Tally) assumeGrown(changes int64) {
 
 func (c *Catalog) refresh(t *Tally, id Space, measured chan struct{}) {
 	changes := t.changes.Load()
-	err := c.measureCommitted(id)
+	err := guard(func() error { return c.measureCommitted(id) })
 	if c.closing.Err() == nil {
 		t.changes.Add(-min(changes, t.changes.Load()))
 	}

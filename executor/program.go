@@ -60,6 +60,8 @@ type Run struct {
 	slots   []planner.Slot // of the result
 	// buffered holds the rows of a statement that has run to its end.
 	buffered *rowSorter
+	// working stays set after a panic, which leaves the operators unfit for another run.
+	working bool
 }
 
 func newRun(p *Program, tracing *trace) *Run {
@@ -81,7 +83,18 @@ func (p *Program) Start(ctx context.Context, env Env) *Run {
 }
 
 func (r *Run) start(ctx context.Context, env Env) {
+	r.working = true
+	defer func() {
+		if r.working {
+			r.Close() // the caller never gets the run
+		}
+	}()
 	r.reset(ctx, env)
+	r.work(ctx, env)
+	r.working = false
+}
+
+func (r *Run) work(ctx context.Context, env Env) {
 	r.root.open()
 	if env.Tx == nil {
 		return
@@ -104,6 +117,13 @@ func (r *Run) start(ctx context.Context, env Env) {
 
 // Next moves to the next row. After false, check Err.
 func (r *Run) Next() bool {
+	r.working = true
+	more := r.advance()
+	r.working = false
+	return more
+}
+
+func (r *Run) advance() bool {
 	switch {
 	case r.err != nil:
 		return false
@@ -136,7 +156,7 @@ func (r *Run) Close() {
 		r.buffered = nil
 	}
 	r.release()
-	if r.tracing == nil {
+	if r.tracing == nil && !r.working {
 		r.program.idle.Put(r)
 	}
 }
