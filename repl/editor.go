@@ -72,7 +72,10 @@ func (e *editor) readLines(prompt string) ([]string, error) {
 	}
 	e.prompt = prompt
 	e.readline.SetPrompt(prompt)
-	text, err := e.readline.ReadlineWithDefault(text)
+	if text != "" { // this draws the prompt early, before the terminal passes on each key
+		e.readline.Operation.SetBuffer(text)
+	}
+	text, err := e.readline.Readline()
 	// This moves to the history's end. From elsewhere, readline would save the
 	// line that was recalled in place of the next entry.
 	_ = e.readline.SaveHistory("") // only its own file can fail

@@ -79,11 +79,14 @@ func (p *tablePrinter) row(values []any) error {
 	return p.release()
 }
 
-func (p *tablePrinter) end(bool) error {
+func (p *tablePrinter) end(complete bool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.timer != nil {
 		p.timer.Stop()
+		if !complete {
+			_, _ = p.out.w.WriteString(eraseLine) // the terminal's echo of Ctrl-C
+		}
 	}
 	if err := p.release(); err != nil || p.widths == nil {
 		return err

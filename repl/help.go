@@ -12,17 +12,26 @@ import (
 // A topic is one entry of .help.
 type topic struct{ name, params, summary, example string }
 
-func (t topic) lines() []string {
-	usage := strings.TrimSpace(t.name + " " + t.params)
-	return []string{usage, "    " + t.summary + ".", "    Example: " + t.example}
+func (t topic) lines(width int) []string {
+	return slices.Concat(hanging(t.name+" ", t.params, width), hanging("    ", t.summary+".", width), []string{"    Example: " + t.example})
+}
+
+// hanging wraps text to the right of a label.
+func hanging(label, text string, width int) []string {
+	lines := newCell(textCell, text).wrap(max(20, width-len(label)))
+	for i, line := range lines {
+		lines[i], label = strings.TrimRight(label+line, " "), padding("", len(label))
+	}
+	return lines
 }
 
 // helpTopics are the names that .help takes, besides those of commands.
 var helpTopics = []string{"sets", "clause"}
 
 func (s *shell) help(_ context.Context, args []string) error {
+	width := terminalWidth(s.out.target)
 	if len(args) == 0 {
-		return s.out.writeLines(overview())
+		return s.out.writeLines(overview(width))
 	}
 	topics, err := findTopics(args[0])
 	if err != nil {
@@ -30,12 +39,12 @@ func (s *shell) help(_ context.Context, args []string) error {
 	}
 	var lines []string
 	for _, t := range topics {
-		lines = append(append(lines, ""), t.lines()...)
+		lines = append(append(lines, ""), t.lines(width)...)
 	}
 	return s.out.writeLines(lines[1:])
 }
 
-func overview() []string {
+func overview(width int) []string {
 	const summaryAt = 26
 	var lines []string
 	for _, c := range commands() {
@@ -43,7 +52,11 @@ func overview() []string {
 		if len(usage) >= summaryAt {
 			lines, usage = append(lines, usage), ""
 		}
-		lines = append(lines, fmt.Sprintf("%-*s%s", summaryAt, usage, c.summary), fmt.Sprintf("%*s  e.g. %s", summaryAt, "", c.example))
+		text := c.summary
+		if c.example != c.name {
+			text += "\n  e.g. " + c.example
+		}
+		lines = append(lines, hanging(usage+padding(usage, summaryAt), text, width)...)
 	}
 	return append(lines, "",
 		"SQL ends with a semicolon. A sorted-set command ends with its line.",

@@ -67,6 +67,9 @@ func TestArgumentsAndExitStatus(t *testing.T) {
 		{"", []string{"-header", "db", "SELECT n FROM t"}, outcome{Stdout: "n\n7\n"}},
 		{"", []string{"db", "-- a\nSELECT 1 a", "--header", "SELECT 2 b"}, outcome{Stdout: "a\n1\nb\n2\n"}},
 		{"", []string{"file:db?sync=off", ".tables"}, outcome{Stdout: "t\n"}},
+		{"", []string{"-csv", "-nullvalue", "none", "db", "SELECT '=1', NULL"}, outcome{Stdout: "\"'=1\",none\n"}},
+		{"", []string{"-csv", "db", "SELECT '=1'", "-unguarded"}, outcome{Stdout: "=1\n"}},
+		{"", []string{"-readonly", "-json", "db", "SELECT n FROM t"}, outcome{Stdout: `[{"n":7}]` + "\n"}},
 		{"SELECT 1;\nDROP TABLE absent;\nSELECT 2;", nil, outcome{"1\n", "Error: line 2: no such table: absent\n", 1}},
 		{"", []string{"-test"}, outcome{"", "Error: -test needs a file or a folder; see sett -help\n", 2}},
 		{"", []string{"-rewrite", "db"}, outcome{"", "Error: -rewrite needs -test; see sett -help\n", 2}},
@@ -75,6 +78,14 @@ func TestArgumentsAndExitStatus(t *testing.T) {
 	}
 	if got := runSett(t, "", "db", "-nonsense"); got.Status != 2 || !strings.Contains(got.Stderr, "Usage:") {
 		t.Errorf("an unknown flag gave %+v", got)
+	}
+	for flag, want := range map[string]string{"-help": "Usage:", "-version": "sett "} {
+		if got := runSett(t, "", flag); got.Status != 0 || !strings.HasPrefix(got.Stdout, want) {
+			t.Errorf("%s gave %+v", flag, got)
+		}
+	}
+	if got := runSett(t, "", "-readonly", "db", "DELETE FROM t"); got.Status != 1 || !strings.Contains(got.Stderr, "read-only") {
+		t.Errorf("a write under -readonly gave %+v", got)
 	}
 }
 
