@@ -15,7 +15,8 @@ import (
 type cursor struct{ *lexer.PeekingLexer }
 
 func newCursor(tokens *tokenizer) cursor {
-	if len(tokens.text) > MaxTokens {
+	const worthMeasuring = 256 << 10
+	if len(tokens.text) > worthMeasuring {
 		mustFitLimits(*tokens)
 	}
 	lex, err := lexer.Upgrade(tokens)
@@ -28,6 +29,9 @@ func newCursor(tokens *tokenizer) cursor {
 
 // mustFitLimits refuses an oversized text before its tokens take up memory.
 func mustFitLimits(tokens tokenizer) {
+	if len(tokens.text) > MaxSize {
+		panic(refusal(0, "the statement is too long: the limit is %d bytes", MaxSize))
+	}
 	for {
 		token, err := tokens.Next()
 		if err != nil {

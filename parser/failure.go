@@ -26,7 +26,6 @@ type failure struct {
 	feature  string // that Sett lacks
 	message  string
 	expected string // as far as the code that met the token knows
-	limit    bool   // was passed, so no text that follows can mend it
 }
 
 func (f *failure) Error() string { return f.message }
@@ -51,7 +50,7 @@ func (f *failure) diagnose(text string, origin lexer.Position, reparse func(stri
 }
 
 func (f *failure) describeUnexpected(text string, reparse func(string) *failure) string {
-	const longestProbed = 16 << 10 // continuations parses the text once per keyword
+	const longestProbed = 8 << 10 // continuations parses the text once per keyword
 	expected := f.expected
 	var candidates []string
 	if expected == aStatement {

@@ -19,67 +19,80 @@ const (
 	MaxParams = 250_000
 )
 
-func pastLimit(offset int, format string, limit int) *failure {
-	f := refusal(offset, format, limit)
-	f.limit = true
-	return f
-}
-
 func tooDeep(offset int) *failure {
-	return pastLimit(offset, "the statement is nested too deeply: the limit is %d levels", MaxDepth)
+	return refusal(offset, "the statement is nested too deeply: the limit is %d levels", MaxDepth)
 }
 
 func listTooLong(offset int) *failure {
-	return pastLimit(offset, "the list is too long: the limit is %d items", MaxListItems)
+	return refusal(offset, "the list is too long: the limit is %d items", MaxListItems)
 }
 
-// earlyRefusal looks for a limit that is passed near the start of a long text.
-// participle stores all tokens before it reads one, and a million NOTs should
-// not cost that.
-func earlyRefusal(text string, try func(string) *failure) *failure {
-	if len(text) > MaxSize {
-		return pastLimit(0, "the statement is too long: the limit is %d bytes", MaxSize)
-	}
-	const start = 64 << 10
-	if len(text) < 8*start {
-		return nil
-	}
-	// A token that the cut has shortened may be another one in the whole text.
-	if failed := try(text[:start]); failed != nil && failed.limit && failed.offset < start-longestKeyword {
-		return failed
-	}
-	return nil
-}
-
-// A listGauge measures a statement's lists from its tokens, since participle's
-// own bound is a global variable, and takes seconds to reach.
-type listGauge struct {
-	list            // at the current depth
-	outer    []list // at each depth around it
+// A gauge measures a statement's lists and chains from its tokens alone. participle
+// stores all tokens before it reads one, and a million NOTs should not cost that.
+// Its own bound on a list is a global variable, and takes seconds to reach.
+type gauge struct {
+	level            // of parentheses
+	outer    []level // those around it
 	previous string
+	cases    int // that are open
 
 	// The constraints and options of a table or an index need no comma between them.
 	defining bool
 	keywords int // since the last comma
 }
 
-type list struct {
+type level struct {
 	items, terms int  // of the current SELECT, and of the compound that it is in
-	free         bool // of the limit
+	free         bool // of MaxListItems
+	// chains counts the operators of each precedence that follow each other in one expression.
+	chains [precUnary + 1]int32
 }
 
-// admits counts a token, and reports whether all lists are still within MaxListItems.
-func (g *listGauge) admits(token *lexer.Token) bool {
-	word, previous := token.Value, g.previous
-	if token.Type == tokenArgument {
-		return true
+// measure counts a token of SQL, and returns the failure if it passes a limit.
+func (g *gauge) measure(token *lexer.Token) *failure {
+	// Tokens give only a rough height, so the gauge leaves close calls to the parser.
+	const surelyTooDeep = 10 * MaxDepth
+	chain, items := g.chain(token), g.list(token)
+	switch g.previous = token.Value; {
+	case chain > surelyTooDeep:
+		return tooDeep(token.Pos.Offset)
+	case items >= MaxListItems:
+		return listTooLong(token.Pos.Offset)
 	}
-	switch g.previous = word; word {
+	return nil
+}
+
+// chain returns the length of the chain of operators, or of the nest of CASEs, that a token adds to.
+func (g *gauge) chain(token *lexer.Token) int {
+	word := token.Value
+	precedence := infixPrecedence(word)
+	switch {
+	case word == "~", precedence == precSum && (infixPrecedence(g.previous) > 0 || g.previous == "~"):
+		precedence = precUnary
+	case word == ",", precedence == 0 && token.Type == tokenReserved && word != "NULL":
+		clear(g.chains[:])
+	}
+	switch {
+	case precedence > 0:
+		clear(g.chains[precedence+1:])
+		g.chains[precedence]++
+		return int(g.chains[precedence])
+	case word == "CASE":
+		g.cases++
+	case word == "END":
+		g.cases = max(0, g.cases-1)
+	}
+	return g.cases
+}
+
+// list returns the number of separators in the longest list that a token stands in.
+func (g *gauge) list(token *lexer.Token) int {
+	switch previous := g.previous; token.Value {
 	case "(":
-		g.outer, g.list = append(g.outer, g.list), list{free: previous == "IN"}
+		g.outer, g.level = append(g.outer, g.level), level{free: previous == "IN"}
 	case ")":
 		if last := len(g.outer) - 1; last >= 0 {
-			g.list, g.outer = g.outer[last], g.outer[:last]
+			g.level, g.outer = g.outer[last], g.outer[:last]
 		}
 	case ",":
 		if !g.free {
@@ -95,7 +108,7 @@ func (g *listGauge) admits(token *lexer.Token) bool {
 			g.items, g.free = g.items+1, false
 		}
 	case "UNION", "INTERSECT", "EXCEPT":
-		g.list = list{terms: g.terms + 1}
+		g.level = level{terms: g.terms + 1}
 	case "VALUES":
 		g.free, g.defining = true, false
 	case "SELECT", "WHERE", "RETURNING":
@@ -108,5 +121,5 @@ func (g *listGauge) admits(token *lexer.Token) bool {
 	if g.defining && len(g.outer) <= 1 && (token.Type == tokenReserved || token.Type == tokenSoftKeyword) {
 		g.keywords++
 	}
-	return max(g.items, g.terms, g.keywords) < MaxListItems
+	return max(g.items, g.terms, g.keywords)
 }

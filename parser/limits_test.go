@@ -60,6 +60,22 @@ func TestNestingIsBounded(t *testing.T) {
 	}
 }
 
+func TestDeepNestingIsRefusedBeforeItsTokensAreStored(t *testing.T) {
+	for _, n := range append(nestings, nesting{"SELECT 1 = ", "", "a", " * -a"}, nesting{"SELECT ", "~", "a", ""}) {
+		text := n.to(300_000)
+		if bytes := allocated(func() { checkRefused(t, text, "the limit is 1000 levels") }); bytes > 1<<20 {
+			t.Errorf("%s: allocated %d bytes", n.to(2), bytes)
+		}
+	}
+}
+
+func TestAWideExpressionIsNotADeepOne(t *testing.T) {
+	product := "a" + strings.Repeat(" * -a", 30)
+	mustParse(t, "SELECT "+product+strings.Repeat(" + "+product, 900))
+	mustParse(t, "SELECT a"+strings.Repeat(" OR a"+strings.Repeat(" AND a IS NOT NULL", 15), 900))
+	mustParse(t, "SELECT CASE"+strings.Repeat(" WHEN a = 1 THEN CASE WHEN a THEN -a END", 11_000)+" END")
+}
+
 func TestHeightAddsUpAcrossSubqueries(t *testing.T) {
 	chain := strings.Repeat(" + a", 400)
 	mustParse(t, "SELECT (SELECT a"+chain+")"+chain+", (SELECT a"+chain+")"+chain)
@@ -100,7 +116,7 @@ func TestTooManyTokensAreRefusedBeforeTheyAreStored(t *testing.T) {
 	}
 	for _, list := range []repetition{{"SELECT 1 IN (1", ",1", ")"}, {"VALUES (1)", ",(1)", ""}} {
 		text := list.times(parser.MaxTokens)
-		if bytes := allocated(func() { checkRefused(t, text, "the limit is 5000000 tokens") }); bytes > 48<<20 {
+		if bytes := allocated(func() { checkRefused(t, text, "the limit is 5000000 tokens") }); bytes > len(text) {
 			t.Errorf("%s: allocated %d bytes", list.head, bytes)
 		}
 	}

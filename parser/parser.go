@@ -66,19 +66,15 @@ func parseStatement(text string, origin lexer.Position) (*Parsed, error) {
 }
 
 // parse reads all of text with read. Errors give positions as if text began at origin.
-func parse[T any](text string, origin lexer.Position, start phase, read func(cursor) T) (node T, params []string, _ error) {
-	try := func(other string) *failure {
+func parse[T any](text string, origin lexer.Position, start phase, read func(cursor) T) (T, []string, error) {
+	node, params, failed := attempt(text, start, read)
+	if failed == nil {
+		return node, params, nil
+	}
+	return node, nil, failed.diagnose(text, origin, func(other string) *failure {
 		_, _, failed := attempt(other, start, read)
 		return failed
-	}
-	failed := earlyRefusal(text, try)
-	if failed == nil {
-		node, params, failed = attempt(text, start, read)
-	}
-	if failed != nil {
-		return node, nil, failed.diagnose(text, origin, try)
-	}
-	return node, params, nil
+	})
 }
 
 // attempt is where a failure, which unwinds the parser as a panic, is caught.

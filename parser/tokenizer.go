@@ -31,7 +31,7 @@ type tokenizer struct {
 	params paramSlots
 	count  int // of tokens, towards MaxTokens
 	depth  int // of open parentheses
-	lists  listGauge
+	gauge  gauge
 
 	started   bool
 	inRows    bool // between the rows of a VALUES...
@@ -61,9 +61,11 @@ func (t *tokenizer) Next() (lexer.Token, error) {
 		case t.depth > MaxDepth:
 			return token, tooDeep(token.Pos.Offset)
 		case t.count > MaxTokens:
-			return token, pastLimit(token.Pos.Offset, "the statement is too long: the limit is %d tokens", MaxTokens)
-		case len(t.text) > MaxListItems && !t.lists.admits(&token):
-			return token, listTooLong(token.Pos.Offset)
+			return token, refusal(token.Pos.Offset, "the statement is too long: the limit is %d tokens", MaxTokens)
+		case len(t.text) > MaxListItems && t.phase != inCommand:
+			if failed := t.gauge.measure(&token); failed != nil {
+				return token, failed
+			}
 		}
 		return token, nil
 	}
