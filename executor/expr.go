@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"slices"
+
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner"
@@ -57,6 +59,8 @@ func (m *machine) eval(e *planner.Expr) eval {
 		return m.evalIn(e)
 	case planner.OpCase:
 		return m.evalCase(e)
+	case planner.OpConcat:
+		return m.evalConcat(e)
 	case planner.OpSubquery:
 		return m.evalFirstRow(e)
 	case planner.OpExists:
@@ -108,12 +112,6 @@ func (m *machine) evalOperator(e *planner.Expr, args []eval) eval {
 		return func() value.Value { return value.Negate(args[0]()) }
 	case planner.OpBitNot:
 		return func() value.Value { return value.BitNot(args[0]()) }
-	case planner.OpConcat:
-		return func() value.Value {
-			v, err := value.Concat(args[0](), args[1]())
-			m.check(err)
-			return v
-		}
 	default:
 		operate, l, r := arithmetic[e.Op], args[0], args[1]
 		return func() value.Value { return operate(l(), r()) }
@@ -147,6 +145,23 @@ func evalJunction(args []eval, deciding bool) eval {
 			}
 		}
 		return result
+	}
+}
+
+// evalConcat takes a || b || c as a whole, so that it is measured first and copied once.
+func (m *machine) evalConcat(e *planner.Expr) eval {
+	var operands []*planner.Expr
+	for ; e.Op == planner.OpConcat; e = e.Args[0] {
+		operands = append(operands, e.Args[1])
+	}
+	operands = append(operands, e)
+	slices.Reverse(operands)
+	args, values := m.evals(operands), make([]value.Value, len(operands))
+	return func() value.Value {
+		v, err := value.Concat(evalInto(values, args)...)
+		m.check(err)
+		clear(values)
+		return v
 	}
 }
 

@@ -1,7 +1,7 @@
 package executor
 
 import (
-	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/planner"
 )
 
@@ -52,24 +52,27 @@ type generate struct {
 	m    *machine
 	plan *planner.Generate
 	args []eval
-	rows [][]value.Value
+	rows function.Cursor
 }
 
 func (g *generate) open() {
 	var err error
-	g.rows, err = g.plan.Func.Rows(evalInto(nil, g.args))
+	g.rows, err = g.plan.Func.Open(evalInto(nil, g.args))
 	g.m.check(err)
 }
 
 func (g *generate) close() { g.rows = nil }
 
 func (g *generate) next() bool {
-	if len(g.rows) == 0 {
+	if !g.m.tick() {
 		return false
 	}
-	g.m.restore(g.plan.Slots, g.rows[0])
-	g.rows = g.rows[1:]
-	return g.m.tick()
+	row, err := g.rows.Next()
+	if !g.m.check(err) || row == nil {
+		return false
+	}
+	g.m.restore(g.plan.Slots, row)
+	return true
 }
 
 type filter struct {

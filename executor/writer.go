@@ -139,6 +139,10 @@ func (w *writer) touch() {
 // is to be, nil meaning absent, and changes exactly the entries that differ.
 func (w *writer) write(old, row []value.Value) {
 	m := w.m
+	if size := sizeOf(row) - len(row)*value.Null.Size(); size > value.MaxSize {
+		m.failf("row too big: its text and blobs take %d bytes, and the limit is %d", size, value.MaxSize)
+		return
+	}
 	w.touch()
 	w.changes++
 	for i, index := range w.indexes {

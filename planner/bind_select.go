@@ -352,7 +352,8 @@ func (p *planner) bindOrderTerm(q *query, term parser.Expr) (*Expr, error) {
 		b.scope.aggregates, b.scope.windowed = b.grouped, true
 		return p.bind(term, b.scope)
 	case position < 0:
-		return nil, fmt.Errorf("ORDER BY term %s does not match any column in the result", term)
+		// outputNamed takes any failure for a mismatch, even that of passing a limit.
+		return nil, cmp.Or(p.grow(0), fmt.Errorf("ORDER BY term %s does not match any column in the result", term))
 	case simple && !b.outputs[position].volatile && !b.outputs[position].queries:
 		if err := p.growBy(b.outputs[position]); err != nil {
 			return nil, err

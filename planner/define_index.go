@@ -63,6 +63,9 @@ func canBeLocal(table *catalog.Table, index *catalog.Index) bool {
 }
 
 func keyParts(table *catalog.Table, terms []parser.OrderTerm) (parts []catalog.KeyPart, err error) {
+	if err := checkWidth(len(terms), "columns in a key"); err != nil {
+		return nil, err
+	}
 	for _, term := range terms {
 		part := catalog.KeyPart{Column: -1, Desc: term.Desc}
 		switch e := withoutCollate(term.Expr).(type) {

@@ -78,6 +78,10 @@ func (l *list) push(separator, item string) error {
 	if separator != "" {
 		l.strides[len(l.strides)-1] += int32(len(separator))
 	}
+	if size := len(l.text) + len(separator) + len(item); size > cap(l.text) {
+		// append would grow long text by only a quarter, and so copy it five times over.
+		l.text = append(make([]byte, 0, min(2*size, value.MaxSize)), l.text...)
+	}
 	l.text = append(append(l.text, separator...), item...)
 	l.strides = append(l.strides, int32(len(item)))
 	return nil

@@ -68,5 +68,31 @@ type Chooser interface {
 type Table struct {
 	Name    string
 	Columns []string
-	Rows    func(args []value.Value) ([][]value.Value, error)
+	// It has Rows if those are few, or else Stream.
+	Rows   func(args []value.Value) ([][]value.Value, error)
+	Stream func(args []value.Value) (Cursor, error)
+}
+
+// A Cursor gives the rows of one call of a Table.
+type Cursor interface {
+	// Next returns nil after the last row, and with an error.
+	Next() ([]value.Value, error)
+}
+
+// Open calls the function.
+func (t *Table) Open(args []value.Value) (Cursor, error) {
+	if t.Stream != nil {
+		return t.Stream(args)
+	}
+	rows, err := t.Rows(args)
+	return new(rowList(rows)), err
+}
+
+type rowList [][]value.Value
+
+func (l *rowList) Next() (row []value.Value, _ error) {
+	if len(*l) > 0 {
+		row, *l = (*l)[0], (*l)[1:]
+	}
+	return row, nil
 }

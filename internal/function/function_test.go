@@ -50,8 +50,13 @@ func TestTablesGiveSQLitesRows(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		rows, err := table.Rows(args)
-		return slices.Concat(rows...), err
+		rows, err := table.Open(args)
+		var all, row []value.Value
+		for more := err == nil; more; more = row != nil {
+			row, err = rows.Next()
+			all = append(all, row...)
+		}
+		return all, err
 	})
 }
 
@@ -181,8 +186,8 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		{"too big", "format", []value.Value{value.Text("%,.900000000d")}},
 		{"too big", "format", []value.Value{value.Text("%02000000000f")}},
 		{"too complex", "like", []value.Value{repeat("%", 50_001), value.Text("")}},
-		{"1000 deep", "json", []value.Value{nested(1001)}},
-		{"1000 deep", "json_set", []value.Value{nested(1), value.Text("$[0]"), value.JSON(nested(1000).Text())}},
+		{"1000 levels", "json", []value.Value{nested(1001)}},
+		{"1000 levels", "json_set", []value.Value{nested(1), value.Text("$[0]"), value.JSON(nested(1000).Text())}},
 		{"too deep", "json_set", []value.Value{value.Text("{}"), value.Text("$" + strings.Repeat(".a", 1001)), value.Null}},
 	} {
 		if _, err := call(function.Env{}, c.name, c.args...); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -36,22 +36,22 @@ func jsonTables() []entry[Table] {
 }
 
 func jsonTable(name string, recursive bool) entry[Table] {
-	rows := func(args []value.Value) ([][]value.Value, error) {
+	stream := func(args []value.Value) (Cursor, error) {
 		if len(args) == 0 || args[0].IsNull() {
-			return nil, nil
+			return new(rowList), nil
 		}
 		document, err := jsondoc.Parse(args[0].Text())
 		switch {
 		case err != nil:
 			return nil, err
 		case len(args) == 1:
-			return document.Rows("$", recursive)
+			return document.Walk("$", recursive)
 		case args[1].IsNull():
-			return nil, nil
+			return new(rowList), nil
 		}
-		return document.Rows(args[1].Text(), recursive)
+		return document.Walk(args[1].Text(), recursive)
 	}
-	return entry[Table]{name, 0, 2, &Table{Name: name, Columns: jsondoc.Columns(), Rows: rows}}
+	return entry[Table]{name, 0, 2, &Table{Name: name, Columns: jsondoc.Columns(), Stream: stream}}
 }
 
 // A documentBody computes a scalar from a document and the arguments after it.
@@ -197,6 +197,15 @@ func jsonEditor(name string, how jsondoc.Edit) entry[Scalar] {
 	return pure(name, 0, many, func(args []value.Value) (value.Value, error) {
 		if len(args) > 0 && len(args)%2 == 0 {
 			return value.Null, fmt.Errorf("%s() needs an odd number of arguments", name)
+		}
+		var documents []string
+		for i, v := range args {
+			if i == 0 || v.IsJSON() {
+				documents = append(documents, v.Text())
+			}
+		}
+		if err := jsondoc.CheckSize(documents...); err != nil {
+			return value.Null, err
 		}
 		return edit(args)
 	})

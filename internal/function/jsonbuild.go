@@ -17,7 +17,7 @@ func addJSON(b *chars.Builder, v value.Value) {
 		b.Add(realLiteral(v))
 	case v.Kind() == value.KindText:
 		b.Add(`"`)
-		b.AddEscaped(v.Text())
+		b.AddEscaped(v.Text(), chars.JSON)
 		b.Add(`"`)
 	case v.Kind() == value.KindBlob:
 		b.Fail(jsondoc.ErrBlob)

@@ -10,8 +10,6 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-const maxPatternSize = 50_000
-
 func patternScalars() []entry[Scalar] {
 	return []entry[Scalar]{
 		pure("like", 2, 3, wildcards{anyRun: '%', anyOne: '_', ignoreCase: true}.call),
@@ -45,9 +43,10 @@ type wildcards struct {
 
 // call takes the pattern, the text, and perhaps an escape character.
 func (w wildcards) call(args []value.Value) (value.Value, error) {
-	pattern := args[0].Text()
-	if len(pattern) > maxPatternSize {
-		return value.Null, fmt.Errorf("LIKE or GLOB pattern too complex: the limit is %d bytes", maxPatternSize)
+	pattern, text := args[0].Text(), args[1].Text()
+	effort, err := chars.NewEffort(pattern, text)
+	if err != nil {
+		return value.Null, fmt.Errorf("LIKE or GLOB %w", err)
 	}
 	if len(args) == 3 {
 		if args[2].IsNull() {
@@ -61,24 +60,28 @@ func (w wildcards) call(args []value.Value) (value.Value, error) {
 	if args[0].IsNull() || args[1].IsNull() {
 		return value.Null, nil
 	}
-	return value.Bool(w.match(chars.BeforeZero(pattern), chars.BeforeZero(args[1].Text()))), nil
+	matched, err := w.match(chars.BeforeZero(pattern), chars.BeforeZero(text), effort)
+	if err != nil {
+		return value.Null, fmt.Errorf("LIKE or GLOB %w", err)
+	}
+	return value.Bool(matched), nil
 }
 
 // match only ever lengthens the latest run, since any text that an earlier one could
 // take, the latest can take too. So its time is at worst the product of the lengths.
-func (w wildcards) match(pattern, text string) bool {
+func (w wildcards) match(pattern, text string, effort chars.Effort) (bool, error) {
 	var afterRun, untaken string
 	for {
 		want, rest := chars.Decode(pattern)
 		if want == w.anyRun && want != w.escape {
 			if rest == "" {
-				return true
+				return true, nil
 			}
 			pattern, afterRun, untaken = rest, rest, text
 			continue
 		}
 		if text == "" {
-			return pattern == ""
+			return pattern == "", nil
 		}
 		var got uint32
 		var ok bool
@@ -87,7 +90,10 @@ func (w wildcards) match(pattern, text string) bool {
 			continue
 		}
 		if afterRun == "" {
-			return false
+			return false, nil
+		}
+		if err := effort.Spend(len(afterRun) - len(pattern)); err != nil {
+			return false, err
 		}
 		_, untaken = chars.Cut(untaken)
 		pattern, text = afterRun, untaken

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"unicode/utf8"
@@ -120,14 +121,18 @@ func trim(cuts ...func(s, affix string) (string, bool)) body {
 		if len(args) == 2 {
 			set = chars.BeforeZero(args[1].Text())
 		}
+		effort, err := chars.NewEffort(set, s)
 		for _, cut := range cuts {
-			for untried := set; untried != ""; {
+			for untried := set; untried != "" && err == nil; {
 				var char string
 				char, untried = chars.Cut(untried)
 				if shorter, ok := cut(s, char); ok {
-					s, untried = shorter, set
+					s, untried, err = shorter, set, effort.Spend(len(set)-len(untried))
 				}
 			}
+		}
+		if err != nil {
+			return value.Null, fmt.Errorf("trim(): %w", err)
 		}
 		return value.Text(s), nil
 	}

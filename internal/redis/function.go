@@ -15,7 +15,8 @@ func Function(name string) *function.Scalar {
 		return &function.Scalar{Name: name, Call: increment}
 	case "zmatch":
 		return &function.Scalar{Name: name, Call: func(_ *function.Env, args []value.Value) (value.Value, error) {
-			return value.Bool(matches(args[0].Text(), args[1].Text())), nil
+			matched, err := matches(args[0].Text(), args[1].Text())
+			return value.Bool(matched), err
 		}}
 	}
 	return nil

@@ -1,11 +1,19 @@
 package redis
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/settdb/sett/internal/function/chars"
+)
 
 // matches is Redis's glob. Unlike SQL's it compares bytes, and a backslash escapes.
-func matches(pattern, text string) bool {
+func matches(pattern, text string) (bool, error) {
+	effort, err := chars.NewEffort(pattern, text)
+	if err != nil {
+		return false, err
+	}
 	if text == "" { // which in Redis no other run of stars matches
-		return pattern == "" || pattern == "*"
+		return pattern == "" || pattern == "*", nil
 	}
 	// Only the latest star ever needs to take more of the text.
 	var afterStar, unstarred string
@@ -16,13 +24,16 @@ func matches(pattern, text string) bool {
 		} else if rest, ok := matchByte(pattern, text[0]); ok {
 			pattern, text = rest, text[1:]
 		} else if starred {
+			if err := effort.Spend(len(afterStar) - len(rest)); err != nil {
+				return false, err
+			}
 			unstarred = unstarred[1:]
 			pattern, text = afterStar, unstarred
 		} else {
-			return false
+			return false, nil
 		}
 	}
-	return strings.Trim(pattern, "*") == ""
+	return strings.Trim(pattern, "*") == "", nil
 }
 
 // matchByte tests b against the pattern's first item, and returns what follows that.

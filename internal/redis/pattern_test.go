@@ -24,8 +24,8 @@ func TestPatternsMatchBytes(t *testing.T) {
 		{"*ab", "aab", true},
 		{strings.Repeat("a*", 50) + "b", strings.Repeat("a", 200), false}, // ends only if stars do not multiply
 	} {
-		if got := matches(c.pattern, c.text); got != c.want {
-			t.Errorf("matches(%q, %q) = %t", c.pattern, c.text, got)
+		if got, err := matches(c.pattern, c.text); got != c.want || err != nil {
+			t.Errorf("matches(%q, %q) = %t, %v", c.pattern, c.text, got, err)
 		}
 	}
 }

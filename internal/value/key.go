@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/settdb/sett/internal/sqlerr"
 )
@@ -94,6 +95,7 @@ func appendKeyReal(dst []byte, f float64) []byte {
 }
 
 func appendKeyString(dst []byte, s string) []byte {
+	dst = slices.Grow(dst, len(s)+1)
 	start := 0
 	for i := range len(s) {
 		if s[i] <= escape {

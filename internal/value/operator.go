@@ -3,6 +3,7 @@ package value
 import (
 	"math"
 	"math/bits"
+	"strings"
 )
 
 // integers returns both operands if arithmetic takes both for integers.
@@ -109,14 +110,19 @@ func shift(n, left int64) Value {
 	return Int(n << left)
 }
 
-// Concat is a || b.
-func Concat(a, b Value) (Value, error) {
-	if a.kind == KindNull || b.kind == KindNull {
-		return Null, nil
+// Concat is a || b || ...
+func Concat(operands ...Value) (Value, error) {
+	var few [4]string
+	parts, size := few[:0], int64(0)
+	for _, v := range operands {
+		if v.kind == KindNull {
+			return Null, nil
+		}
+		text := v.Text()
+		parts, size = append(parts, text), size+int64(len(text))
 	}
-	x, y := a.Text(), b.Text()
-	if len(x)+len(y) > MaxSize {
+	if size > MaxSize {
 		return Null, ErrTooBig
 	}
-	return Text(x + y), nil
+	return Text(strings.Join(parts, "")), nil
 }

@@ -15,11 +15,16 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-const maxDepth = 1000
+const (
+	maxDepth = 1000
+	// maxElements bounds a document's tree, which takes 80 bytes for each.
+	maxElements = 10_000_000
+)
 
 var (
 	errMalformed = errors.New("malformed JSON")
-	errTooDeep   = fmt.Errorf("malformed JSON: nested more than %d deep", maxDepth)
+	errTooDeep   = fmt.Errorf("malformed JSON: nested too deep: the limit is %d levels", maxDepth)
+	errTooMany   = fmt.Errorf("JSON document too large: the limit is %d elements", maxElements)
 
 	// ErrBlob refuses a blob as a JSON value.
 	ErrBlob = errors.New("JSON cannot hold BLOB values")

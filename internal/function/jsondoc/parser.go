@@ -1,6 +1,7 @@
 package jsondoc
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,13 +15,35 @@ const infinity = "9e999"
 
 // Parse reads JSON or JSON5, up to any zero byte.
 func Parse(text string) (Node, error) {
+	if err := CheckSize(text); err != nil {
+		return Node{}, err
+	}
 	p := parser{rest: chars.BeforeZero(text)}
 	return p.document()
 }
 
+// CheckSize refuses documents that have too many elements between them, without building their trees.
+func CheckSize(texts ...string) error {
+	size := int64(0)
+	for _, text := range texts {
+		size += int64(len(text))
+	}
+	if size <= maxElements {
+		return nil
+	}
+	p := parser{discards: true, counts: true}
+	for _, text := range texts {
+		p.rest = chars.BeforeZero(text)
+		if _, err := p.document(); errors.Is(err, errTooMany) {
+			return err
+		}
+	}
+	return nil
+}
+
 // Check reports whether text is JSON, and whether it is JSON5, which includes JSON.
 func Check(text string) (isJSON, isJSON5 bool) {
-	p := parser{rest: chars.BeforeZero(text)}
+	p := parser{rest: chars.BeforeZero(text), discards: true}
 	_, err := p.document()
 	return err == nil && !p.sawJSON5, err == nil
 }
@@ -29,6 +52,10 @@ type parser struct {
 	rest     string
 	open     []Node // the children so far of all unclosed containers
 	sawJSON5 bool
+
+	discards bool // children, and so builds no tree
+	counts   bool // elements, up to maxElements
+	elements int
 }
 
 func (p *parser) document() (Node, error) {
@@ -111,8 +138,8 @@ func (p *parser) container(k kind, closing byte, depth int) (Node, error) {
 	}
 	p.rest = p.rest[1:]
 	start := len(p.open)
-	for !p.accept(closing) {
-		if len(p.open) > start {
+	for first := true; !p.accept(closing); first = false {
+		if !first {
 			if !p.accept(',') {
 				return Node{}, errMalformed
 			}
@@ -125,7 +152,12 @@ func (p *parser) container(k kind, closing byte, depth int) (Node, error) {
 		if err != nil {
 			return Node{}, err
 		}
-		p.open = append(p.open, child)
+		if p.elements++; p.counts && p.elements > maxElements {
+			return Node{}, errTooMany
+		}
+		if !p.discards {
+			p.open = append(p.open, child)
+		}
 	}
 	n := Node{kind: k, children: slices.Clone(p.open[start:])}
 	p.open = p.open[:start]

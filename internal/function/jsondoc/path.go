@@ -13,13 +13,17 @@ import (
 
 var (
 	errBadPath     = errors.New("bad JSON path")
-	errPathTooDeep = errors.New("JSON path too deep")
+	errPathTooDeep = fmt.Errorf("JSON path too deep: the limit is %d levels", maxDepth)
 	errNotElement  = errors.New("not an array element")
 )
 
 func pathError(err error, path string) error {
 	if err == nil {
 		return nil
+	}
+	const longestShown = 200
+	if len(path) > longestShown {
+		path = strings.ToValidUTF8(path[:longestShown], "") + "..."
 	}
 	return fmt.Errorf("%w: %s", err, value.Text(path).SQL())
 }

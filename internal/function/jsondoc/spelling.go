@@ -101,7 +101,7 @@ func (s spelling) write(b *chars.Builder) {
 		if !found {
 			break
 		}
-		b.AddEscaped(literal)
+		b.AddEscaped(literal, chars.JSON)
 		e := readEscape(after)
 		if e.isJSON5 {
 			b.Add(e.standard)
@@ -110,6 +110,6 @@ func (s spelling) write(b *chars.Builder) {
 		}
 		rest = after[e.size:]
 	}
-	b.AddEscaped(rest)
+	b.AddEscaped(rest, chars.JSON)
 	b.Add(`"`)
 }

@@ -42,17 +42,30 @@ func (p *printer) integer(d directive, n int64) {
 		d.precision = max(d.precision, d.width-len(sign))
 	}
 	grouped := d.has(',') && radix == "" && d.verb != 'r'
-	if !p.out.Reserve(d.precision) || grouped && !p.out.Reserve(d.precision+(d.precision-1)/3) {
-		return
-	}
-	digits = zeros(d.precision-len(digits)) + digits
-	if grouped {
-		digits = groupThousands(digits)
-	}
 	if !d.has('#') || n == 0 {
 		radix = ""
 	}
-	p.text(d, radix+sign+digits)
+	spell := func() string {
+		padded := zeros(d.precision-len(digits)) + digits
+		if grouped {
+			return groupThousands(padded)
+		}
+		return padded
+	}
+	size := int64(max(d.precision, len(digits)))
+	if grouped {
+		size += (size - 1) / 3
+	}
+	if !p.out.Reserve(size) {
+		return
+	}
+	p.pad(d, len(radix)+len(sign)+int(size), func() {
+		if p.out.Add(radix, sign); d.precision <= len(digits) {
+			p.out.Add(spell())
+		} else {
+			p.out.AddLater(size, func(out *strings.Builder) { out.WriteString(spell()) })
+		}
+	})
 }
 
 func zeros(n int) string { return strings.Repeat("0", max(n, 0)) }
@@ -91,10 +104,13 @@ func (p *printer) real(d directive, f float64) {
 		sign = "" // rather than -0.00
 	}
 	digits := d.spell(n)
-	if d.has('0') && !d.left && p.out.Reserve(d.width) {
-		digits = zeros(d.width-len(sign)-len(digits)) + digits
+	if !d.has('0') || d.left {
+		p.text(d, sign+digits)
+		return
 	}
-	p.text(d, sign+digits)
+	p.out.Add(sign)
+	p.out.Repeat("0", d.width-len(sign)-len(digits))
+	p.out.Add(digits)
 }
 
 // round returns the digits of f that the verb shows.

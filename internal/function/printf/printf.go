@@ -5,7 +5,6 @@
 package printf
 
 import (
-	"encoding/hex"
 	"math"
 	"strings"
 	"unicode/utf8"
@@ -18,7 +17,7 @@ import (
 // an unknown verb ends the output.
 func Format(format string, args ...value.Value) (value.Value, error) {
 	p := printer{args: args}
-	for rest, more := chars.BeforeZero(format), true; more; {
+	for rest, more := chars.BeforeZero(format), true; more && !p.out.Failed(); {
 		var literal string
 		literal, rest, more = strings.Cut(rest, "%")
 		p.out.Add(literal)
@@ -112,7 +111,7 @@ func (p *printer) print(d directive) bool {
 
 // pad surrounds what write adds, which is length columns wide, with spaces.
 func (p *printer) pad(d directive, length int, write func()) {
-	if !p.out.Reserve(d.width) {
+	if !p.out.Reserve(int64(d.width)) {
 		return
 	}
 	if d.left {
@@ -199,16 +198,7 @@ func (p *printer) quoted(d directive, v value.Value) {
 		opening, closing = "unistr('", "')"
 	}
 	b.Add(opening)
-	for i := range len(s) {
-		switch c := s[i : i+1]; {
-		case c == quote || c == `\`:
-			b.Add(c, c)
-		case c < " ":
-			b.Add(`\u00`, hex.EncodeToString([]byte(c)))
-		default:
-			b.Add(c)
-		}
-	}
+	b.AddEscaped(s, chars.Unistr)
 	b.Add(closing)
 	p.built(d, &b)
 }
@@ -217,12 +207,12 @@ func (p *printer) json(d directive, v value.Value) {
 	var b chars.Builder
 	switch {
 	case d.verb == 'j':
-		b.AddEscaped(d.clip(v.Text()))
+		b.AddEscaped(d.clip(v.Text()), chars.JSON)
 	case v.IsNull():
 		b.Add("null")
 	default:
 		b.Add(`"`)
-		b.AddEscaped(d.clip(v.Text()))
+		b.AddEscaped(d.clip(v.Text()), chars.JSON)
 		b.Add(`"`)
 	}
 	p.built(d, &b)
