@@ -62,10 +62,22 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 		return true, c.release(ctx, string(s.Name))
 	case *parser.WaitForIndex:
 		return true, c.waitForIndex(ctx, s.Name)
+	case *parser.Vacuum:
+		return true, c.vacuum(ctx)
 	case *parser.Pragma:
 		return c.settings.Set(s)
 	}
 	return false, nil
+}
+
+func (c *Conn) vacuum(ctx context.Context) error {
+	switch {
+	case c.db.config.readOnly:
+		return errOpenedReadOnly
+	case c.tx != nil:
+		return errors.New("cannot VACUUM from within a transaction")
+	}
+	return c.db.engine.catalog.Vacuum(ctx)
 }
 
 func (c *Conn) checkEndable(verb string) error {

@@ -59,7 +59,7 @@ func Open(store kv.Store) (*Catalog, error) {
 	c.background.Go(func() {
 		retired := make(chan struct{}, 1)
 		defer store.Watch(spaceRetired.prefix(), retired)()
-		c.repeat(c.reclaimRetired, retired)
+		c.repeat(func() error { return c.reclaimRetired(c.closing, reclaimRest) }, retired)
 	})
 	c.background.Go(func() { c.repeat(c.applyAll, c.posted) })
 	return c, nil

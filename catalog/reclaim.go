@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"context"
 	"time"
 
 	"github.com/settdb/sett/kv"
@@ -16,9 +17,17 @@ const (
 
 func retire(tx kv.Tx, space Space) error { return putRecord(tx, spaceRetired.keyOf(space), space) }
 
+// Vacuum deletes now, without rests, what drops have left, and frees the space of all that is deleted.
+func (c *Catalog) Vacuum(ctx context.Context) error {
+	if err := c.reclaimRetired(ctx, 0); err != nil {
+		return err
+	}
+	return c.store.Vacuum(ctx)
+}
+
 // reclaimRetired deletes the keys of retired spaces. Snapshots from before a drop
 // still see them, as they do any deleted key.
-func (c *Catalog) reclaimRetired() error {
+func (c *Catalog) reclaimRetired(ctx context.Context, restFactor int) error {
 	spaces, err := c.retired()
 	if err != nil {
 		return err
@@ -28,16 +37,16 @@ func (c *Catalog) reclaimRetired() error {
 		c.tallies.Delete(space)
 		for rest := space.span(); rest.Start != nil; {
 			var took time.Duration
-			if err := c.update(c.closing, func(tx kv.Tx) error {
+			if err := c.update(ctx, func(tx kv.Tx) error {
 				defer func(started time.Time) { took = time.Since(started) }(time.Now())
 				return reclaimSome(tx, space, &rest)
 			}); err != nil {
 				return err
 			}
 			select {
-			case <-c.closing.Done():
-				return c.closing.Err()
-			case <-time.After(reclaimRest * took):
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(time.Duration(restFactor) * took):
 			}
 		}
 	}

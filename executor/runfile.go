@@ -3,6 +3,9 @@ package executor
 import (
 	"bufio"
 	"container/heap"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -11,9 +14,11 @@ import (
 	"slices"
 )
 
-// A runFile is a temporary file of sorted runs, which it merges.
+// A runFile is a temporary file of sorted runs, which it merges. It is encrypted with a
+// key that only this process has, since the rows may come from an encrypted database.
 type runFile struct {
 	file   *os.File
+	cipher cipher.Block
 	writer *bufio.Writer
 	ends   []int64 // of each run
 
@@ -29,12 +34,26 @@ type run struct {
 }
 
 func newRunFile() (*runFile, error) {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key) // it never fails
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
 	file, err := os.CreateTemp("", "sett-sort-")
 	if err != nil {
 		return nil, fmt.Errorf("making a temporary file for a sort: %w", err)
 	}
 	_ = os.Remove(file.Name()) // where an open file can go, a killed process leaves none
-	return &runFile{file: file, writer: bufio.NewWriterSize(file, 64<<10)}, nil
+	f := &runFile{file: file, cipher: block}
+	f.writer = bufio.NewWriterSize(cipher.StreamWriter{S: f.keystream(0), W: file}, 64<<10)
+	return f, nil
+}
+
+func (f *runFile) keystream(run int) cipher.Stream {
+	iv := make([]byte, aes.BlockSize)
+	binary.BigEndian.PutUint64(iv, uint64(run))
+	return cipher.NewCTR(f.cipher, iv)
 }
 
 // write leaves any error to endRun.
@@ -51,13 +70,15 @@ func (f *runFile) endRun() error {
 	}
 	end, err := f.file.Seek(0, io.SeekCurrent)
 	f.ends = append(f.ends, end)
+	f.writer.Reset(cipher.StreamWriter{S: f.keystream(len(f.ends)), W: f.file})
 	return err
 }
 
 func (f *runFile) startMerge() error {
 	var start int64
 	for number, end := range f.ends {
-		r := &run{reader: bufio.NewReader(io.NewSectionReader(f.file, start, end-start)), rank: rank{number: number}}
+		section := cipher.StreamReader{S: f.keystream(number), R: io.NewSectionReader(f.file, start, end-start)}
+		r := &run{reader: bufio.NewReader(section), rank: rank{number: number}}
 		if ok, err := r.advance(); err != nil {
 			return err
 		} else if ok {

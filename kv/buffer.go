@@ -26,6 +26,13 @@ func (w write) key() []byte { return bareKey(w.stored) }
 
 func (w write) size() int { return len(w.stored) + len(w.value) + writeOverhead }
 
+func sizeOf(writes []write) (size int) {
+	for _, w := range writes {
+		size += w.size()
+	}
+	return size
+}
+
 // A buffer holds the writes that follow Badger's state at base. It only grows, and
 // each write takes the next timestamp, so a timestamp is all that a savepoint or a
 // view has to keep. Only the holder of the turn uses it.

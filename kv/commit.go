@@ -111,6 +111,9 @@ func (s *store) writeBatches(ts uint64, batches [][]write) error {
 	for _, batch := range batches {
 		for _, w := range batch {
 			s.written.dead = s.written.dead.after(w)
+			if !w.live() {
+				s.noteDeletion(w.stored)
+			}
 		}
 	}
 	return nil

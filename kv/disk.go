@@ -4,11 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
+	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/dgraph-io/badger/v4/skl"
 	"github.com/gofrs/flock"
+
+	"github.com/settdb/sett/internal/sqlerr"
 )
 
 // The first bytes of the store's own records.
@@ -16,6 +21,7 @@ const (
 	undoRecord  = 0x01 // the timestamp to go back to, while a transaction has spilled
 	largeRecord = 0x02 // + key: the key has a chunked value
 	chunkRecord = 0x03 // + key + number: a chunk of that value
+	flushRecord = 0x04 // written only to be dropped
 )
 
 // beforeAll is a timestamp below every write's, so a deletion there hides nothing.
@@ -50,6 +56,10 @@ type disk struct {
 	// would step over those too new for a reader one at a time.
 	everything *badger.Txn
 	lock       *flock.Flock // nil in memory
+
+	written atomic.Int64 // the size of all writes so far
+	gauge   gauge
+	valve   valve
 }
 
 func openDisk(opts Options) (*disk, error) {
@@ -63,19 +73,29 @@ func openDisk(opts Options) (*disk, error) {
 		WithNumLevelZeroTables(2).
 		WithValueThreshold(2 * chunkSize). // so no value goes to the value log
 		WithValueLogFileSize(1 << 20)
-	d := &disk{dir: opts.Dir}
+	d := new(disk)
 	var err error
 	if opts.Dir == "" {
 		config = config.WithInMemory(true).WithMemTableSize(8 << 20)
 	} else {
-		config = config.WithMemTableSize(32 << 20).
+		if d.dir, err = filepath.Abs(opts.Dir); err != nil { // the process may change its directory
+			return nil, err
+		}
+		config = config.WithDir(d.dir).WithValueDir(d.dir).
+			WithMemTableSize(32 << 20).
 			WithSyncWrites(!opts.NoSync).
 			WithCompactL0OnClose(true)
 		if opts.Key != nil {
 			config = config.WithEncryptionKey(opts.Key).WithBlockCacheSize(blockCacheSize).WithIndexCacheSize(indexCacheSize)
 		}
-		if d.lock, err = claimFolder(opts.Dir, opts.Key); err != nil {
+		if d.lock, err = claimFolder(d.dir, opts.Key); err != nil {
 			return nil, err
+		}
+		if d.gauge.free = opts.FreeSpace; opts.FreeSpace == nil {
+			d.gauge.free = func() (int64, error) { return freeSpace(d.dir) }
+		}
+		if err := d.gauge.admitOpening(d.dir); err != nil {
+			return nil, errors.Join(err, d.unlock())
 		}
 	}
 	if d.db, err = badger.OpenManaged(config); err != nil {
@@ -85,8 +105,20 @@ func openDisk(opts Options) (*disk, error) {
 	return d, nil
 }
 
+// close waits in the background if the disk lacks the room for Badger's last flush.
 func (d *disk) close() error {
-	return errors.Join(d.db.Close(), d.unlock())
+	finish := func() error { return errors.Join(d.db.Close(), makePrivate(d.dir), d.unlock()) }
+	err := d.admit(0)
+	if !errors.Is(err, sqlerr.ErrFull) || d.written.Load() == 0 && d.db.Levels()[0].NumTables == 0 {
+		return finish()
+	}
+	go func() {
+		for errors.Is(d.admit(0), sqlerr.ErrFull) {
+			time.Sleep(100 * time.Millisecond)
+		}
+		_ = finish() // nobody is left to tell, and the logs hold all that a flush would have
+	}()
+	return fmt.Errorf("%w; no commit is lost, but the folder stays locked until there is room or the process ends", err)
 }
 
 func (d *disk) unlock() error {
@@ -109,6 +141,12 @@ func (d *disk) batchLimit() int {
 // write stores batches atomically at a new timestamp. The last write of a key wins.
 // A lone batch whose writes have cuts is stored at those instead, and not atomically.
 func (d *disk) write(ts uint64, batches ...[]write) error {
+	size := 0
+	for _, batch := range batches {
+		size += sizeOf(batch)
+	}
+	d.valve.enter(d.written.Add(int64(size)))
+	defer d.valve.leave()
 	if len(batches) == 1 && len(batches[0]) > 0 && batches[0][0].cut != 0 {
 		return d.writeCuts(batches[0])
 	}

@@ -94,3 +94,17 @@ func prepareFiles(dir string, key []byte) error {
 	}
 	return nil
 }
+
+// makePrivate keeps others out of the files, should they be copied out of the folder.
+func makePrivate(dir string) error {
+	files, _ := os.ReadDir(dir) // there are none in memory, or if the folder was removed
+	for _, file := range files {
+		if !file.Type().IsRegular() {
+			continue
+		}
+		if err := os.Chmod(filepath.Join(dir, file.Name()), 0o600); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	return nil
+}

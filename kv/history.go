@@ -20,11 +20,7 @@ type span struct {
 }
 
 func newSpan(writes []write, end uint64) span {
-	s := span{writes: writes, end: end}
-	for _, w := range writes {
-		s.size += w.size()
-	}
-	return s
+	return span{writes: writes, end: end, size: sizeOf(writes)}
 }
 
 func (s span) start() uint64 { return s.end - uint64(len(s.writes)) }

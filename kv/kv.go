@@ -75,6 +75,9 @@ type Store interface {
 	Load(at Snapshot, pairs []Pair) error
 	// Forget frees what the store holds in memory about a space that is gone.
 	Forget(space []byte)
+	// Vacuum frees the space of all that no open snapshot sees. The store also does
+	// so by itself after many deletes. If ctx ends first, the work goes on.
+	Vacuum(ctx context.Context) error
 	// Counters reads the folder's directory, and no key.
 	Counters() Counters
 	// Close fails the readers and the transaction that are still open: their
@@ -140,7 +143,8 @@ type Savepoint int
 // A Tx holds the writers' turn until Commit or Rollback, and reads its own writes.
 type Tx interface {
 	Reader
-	// Put copies key and value. The value may be empty, or of any size.
+	// Put copies key and value. The value may be empty, or of any size. A write or a
+	// commit that the disk has no room for returns ErrFull, and such a commit rolls back.
 	Put(key, value []byte) error
 	// Delete removes the key if it is there.
 	Delete(key []byte) error

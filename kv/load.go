@@ -34,7 +34,9 @@ func (s *store) Load(at Snapshot, pairs []Pair) error {
 		}
 		batch, size = append(batch, w), size+len(pair.Key)+len(pair.Value)+writeOverhead
 		if err = checkFirstByte(pair.Key); err == nil && (size >= loadBatch || i == len(pairs)-1) {
-			err = s.persist(own.ts, batch)
+			if err = s.disk.admit(copies*int64(size) + headroom); err == nil {
+				err = s.persist(own.ts, batch)
+			}
 			batch, size = nil, 0
 		}
 	}

@@ -3,13 +3,16 @@ package kv
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"slices"
 )
 
 // spill moves the buffer to Badger, at timestamps that no snapshot sees yet.
 func (t *tx) spill() error {
 	s := t.store
+	if err := s.disk.admit(copies * int64(t.size)); err != nil {
+		return err
+	}
+	t.onDisk += t.size
 	counts, err := t.settleCounts()
 	if err != nil {
 		return err
@@ -83,13 +86,9 @@ func (s *store) recoverSpill() error {
 		return err
 	}
 	s.visible.Store(&version{ts: binary.BigEndian.Uint64(record.value)})
-	t, err := s.begin(context.Background())
-	if err == nil {
-		t.spilled = true
-		err = t.Rollback()
-	}
+	t, err := s.Begin(context.Background())
 	if err != nil {
-		return fmt.Errorf("undoing an unfinished transaction: %w", err)
+		return err
 	}
-	return nil
+	return t.Rollback()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,9 @@ type store struct {
 
 	commits, keysRead atomic.Int64
 
+	logger    *slog.Logger
+	vacuuming sync.Mutex // taken before any other lock
+
 	closed  atomic.Bool // set under mu
 	closing chan struct{}
 	close   func() error
@@ -52,6 +56,7 @@ type store struct {
 		dead deadRanges
 	}
 	failure  error
+	garbage  garbage
 	history  history
 	building map[string]chan struct{} // by space; closed when its counts are built
 }
@@ -82,6 +87,7 @@ func open(opts Options) (*store, error) {
 		disk:       d,
 		persist:    d.write,
 		spillBytes: min(cmp.Or(opts.SpillBytes, largestBuffer), largestBuffer),
+		logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		closing:    make(chan struct{}),
 		building:   map[string]chan struct{}{},
 	}
@@ -118,11 +124,18 @@ func (s *store) Snapshot() (Snapshot, error) {
 }
 
 func (s *store) Begin(ctx context.Context) (Tx, error) {
-	t, err := s.begin(ctx)
-	if err != nil {
-		return nil, err
+	for {
+		t, err := s.begin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if !t.spilled {
+			return t, nil
+		}
+		if err := t.end(t.rollback, nil); err != nil {
+			return nil, fmt.Errorf("undoing an unfinished transaction: %w", err)
+		}
 	}
-	return t, nil
 }
 
 func (s *store) Forget(space []byte) {
@@ -186,8 +199,11 @@ func (s *store) shutDown() error {
 	_ = s.awaitDurable(last) // the commits' own callers get any error
 	s.sessions.endAll()
 	s.watchers.signal(func([]byte) bool { return true })
+	s.vacuuming.Lock()
+	defer s.vacuuming.Unlock()
 	// A spilled transaction lies above this, for the next Open to undo.
 	s.disk.db.SetDiscardTs(s.visible.Load().ts)
+	s.vacuumIfWasteful()
 	if err := s.disk.close(); err != nil {
 		return fmt.Errorf("closing the database: %w", err)
 	}

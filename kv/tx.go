@@ -25,6 +25,8 @@ type tx struct {
 	undone     []period // that end in the state they began in, ascending
 	recalled   recall
 	size       int          // of its own writes in the buffer
+	growth     int          // its puts less its deletes
+	onDisk     int          // the size of what it has spilled
 	spilled    bool         // so Badger holds the undo record
 	adopted    *spaceCounts // the store's counts when it last took them in
 	done       bool
@@ -67,7 +69,11 @@ func (t *tx) start() error {
 	head := s.head()
 	t.began = savepoint{ts: head.ts, epoch: head.epoch}
 	t.epoch, t.adopted = head.epoch, head.counts
-	t.startStage(buf, head.counts)
+	// Badger is ahead of the last commit if a crash or a full disk kept a spill from being undone.
+	if t.spilled = s.written.ts > head.ts; t.spilled {
+		t.adopted = nil
+	}
+	t.startStage(buf, t.adopted)
 	return nil
 }
 
@@ -90,11 +96,26 @@ func (t *tx) change(key []byte, e entry, delta int8) error {
 	if len(key) > MaxKeySize {
 		return fmt.Errorf("%w: %d bytes, and the limit is %d", ErrKeyTooLong, len(key), MaxKeySize)
 	}
+	if more := len(key) + len(e.value) + 2*writeOverhead; t.size+more >= t.store.spillBytes {
+		if err := t.admit(more); err != nil {
+			return err
+		}
+	}
 	e, err := t.writeChunks(key, e)
 	if err == nil {
 		err = t.write(key, e, delta)
 	}
 	return t.breakOn(err)
+}
+
+// admit asks for the room to store the buffer and more. A transaction that adds
+// keys must also leave the room to undo its spills, and to delete others.
+func (t *tx) admit(more int) error {
+	extra := copies * int64(t.size+more)
+	if t.growth > 0 || more > chunkSize {
+		extra += headroom + int64(t.onDisk)
+	}
+	return t.store.disk.admit(extra)
 }
 
 func (t *tx) write(key []byte, e entry, delta int8) error {
@@ -109,16 +130,20 @@ func (t *tx) record(w write) {
 	t.stage.buffer.add(w)
 	t.ts++
 	t.size += w.size()
+	if t.growth--; w.live() {
+		t.growth += 2
+	}
 	t.masked = t.masked.after(w)
 }
 
-// breakOn ends the transaction and all writing after an error that may have left
-// a change half made. The next Open undoes what was spilled.
+// breakOn ends the transaction after an error that may have left a change half made. A full
+// disk is found before Badger is touched, so the next Begin can undo what was spilled. Any
+// other error stops all writing, and leaves that to the next Open.
 func (t *tx) breakOn(err error) error {
 	if err == nil {
 		return nil
 	}
-	if !errors.Is(err, sqlerr.ErrClosed) {
+	if !errors.Is(err, sqlerr.ErrClosed) && !errors.Is(err, sqlerr.ErrFull) {
 		t.store.mu.Lock()
 		err = t.store.fail(err)
 		t.store.mu.Unlock()
@@ -176,9 +201,25 @@ func (t *tx) SetIdle(idle bool) {
 	}
 }
 
-func (t *tx) Commit() error { return t.end(t.commit, sqlerr.ErrTxDone) }
+func (t *tx) Commit() error {
+	var refused error
+	err := t.end(func() (uint64, error) {
+		if t.ts > t.began.ts {
+			if refused = t.admit(0); refused != nil {
+				return t.rollback()
+			}
+		}
+		return t.commit()
+	}, sqlerr.ErrTxDone)
+	return cmp.Or(err, refused)
+}
 
-func (t *tx) Rollback() error { return t.end(t.rollback, nil) }
+func (t *tx) Rollback() error {
+	if err := t.end(t.rollback, nil); !errors.Is(err, sqlerr.ErrFull) {
+		return err
+	}
+	return nil // nobody will see the writes, and the next Begin undoes them
+}
 
 // end runs finish, passes the turn on, and waits for the timestamp that finish returned.
 func (t *tx) end(finish func() (uint64, error), ifDone error) error {
@@ -234,6 +275,9 @@ func (t *tx) rollback() (uint64, error) {
 	}
 	t.savepoints = nil
 	if err := t.undo(t.began); err != nil {
+		return 0, err
+	}
+	if err := t.store.disk.admit(copies * int64(t.size)); err != nil {
 		return 0, err
 	}
 	return t.commit()
