@@ -1,6 +1,7 @@
 package sett
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -90,5 +91,5 @@ func (c *Conn) waitForIndex(ctx context.Context, name parser.TableName) error {
 	if lag == 0 || err != nil {
 		return err
 	}
-	return c.db.engine.catalog.CatchUp(ctx, index, last)
+	return cmp.Or(c.db.engine.catalog.CatchUp(ctx, index, last), c.checkUsable())
 }

@@ -19,6 +19,8 @@ import (
 
 const victimVariable = "SETT_TEST_VICTIM"
 
+var victimOrders, isVictim = os.LookupEnv(victimVariable)
+
 // A victim is this test binary, started again to play a scenario until it is killed.
 type victim struct {
 	Scenario, DSN string
@@ -40,17 +42,20 @@ const (
 	observed event = "observed"
 )
 
-// tell makes one system call, so what a victim has told survives it.
-func tell(what event, worker, step int) { fmt.Println(what, worker, step) }
+// tell makes one system call, so what a victim has told survives it. Outside a victim it is silent.
+func tell(what event, worker, step int) {
+	if isVictim {
+		fmt.Println(what, worker, step)
+	}
+}
 
 // TestMain turns the test binary into a victim, if it is started as one.
 func TestMain(m *testing.M) {
-	orders, isVictim := os.LookupEnv(victimVariable)
 	if !isVictim {
 		os.Exit(m.Run())
 	}
 	var v victim
-	mustDo(json.Unmarshal([]byte(orders), &v))
+	mustDo(json.Unmarshal([]byte(victimOrders), &v))
 	for s := scenarioNamed(v.Scenario); ; {
 		db := v.open(s)
 		if s.reopens {

@@ -102,10 +102,14 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
 		t.writer, err = c.db.engine.store.Begin(ctx)
 		t.reader = t.writer
 	}
-	if err == nil {
-		c.tx = t
+	if err != nil {
+		return err
 	}
-	return err
+	// The store outlives a handle that shares it, so the turn can come after the handle has closed.
+	if c.tx = t; c.db.closed.Load() {
+		return errors.Join(ErrClosed, c.rollback())
+	}
+	return nil
 }
 
 func (c *Conn) setIdle(idle bool) {

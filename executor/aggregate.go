@@ -105,7 +105,7 @@ func (a *aggregate) hashInput() {
 		}
 	}
 	a.spilled.finish()
-	slices.SortFunc(a.hashed, func(x, y *group) int { return strings.Compare(x.key, y.key) })
+	slices.SortFunc(a.hashed, interruptible(a.m, func(x, y *group) int { return strings.Compare(x.key, y.key) }))
 }
 
 // advance reads the next row in the order of the keys.
@@ -188,9 +188,11 @@ func (a *aggregate) next() bool {
 }
 
 func (a *aggregate) result(state *callState) value.Value {
-	slices.SortStableFunc(state.ordered, func(x, y orderedArgs) int { return bytes.Compare(x.key, y.key) })
+	slices.SortStableFunc(state.ordered, interruptible(a.m, func(x, y orderedArgs) int { return bytes.Compare(x.key, y.key) }))
 	for _, row := range state.ordered {
-		a.m.check(state.Step(row.args))
+		if a.m.tick() {
+			a.m.check(state.Step(row.args))
+		}
 		a.memory.add(-row.size())
 	}
 	v, err := state.Result()

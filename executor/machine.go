@@ -74,11 +74,22 @@ func (m *machine) check(err error) bool {
 func (m *machine) failf(format string, args ...any) { m.check(fmt.Errorf(format, args...)) }
 
 // tick is called for each step of any loop that can be long, so that a cancelled context stops it.
+// It looks often, since one step may be slow: a user's function, or a large value.
 func (m *machine) tick() bool {
-	if m.ticks++; m.ticks%256 == 0 {
+	if m.ticks++; m.ticks%16 == 0 {
 		return m.checkInterrupts()
 	}
 	return m.err == nil
+}
+
+// interruptible makes a sort by compare end with the run. From then on all items are equal, which takes one pass.
+func interruptible[T any](m *machine, compare func(a, b T) int) func(a, b T) int {
+	return func(a, b T) int {
+		if !m.tick() {
+			return 0
+		}
+		return compare(a, b)
+	}
 }
 
 func (m *machine) checkInterrupts() bool {

@@ -66,6 +66,9 @@ func (s *sorter) recordOf(it item) []byte {
 
 func (s *sorter) sort() {
 	slices.SortFunc(s.items, func(a, b item) int {
+		if !s.m.tick() {
+			return 0 // as interruptible does, without its call
+		}
 		if a.head != b.head {
 			return cmp.Compare(a.head, b.head)
 		}
@@ -98,8 +101,8 @@ func (s *sorter) spill() {
 		}
 	}
 	s.sort()
-	for _, it := range s.items {
-		s.runs.write(s.keyOf(it), s.recordOf(it))
+	for i := 0; i < len(s.items) && s.m.tick(); i++ {
+		s.runs.write(s.keyOf(s.items[i]), s.recordOf(s.items[i]))
 	}
 	s.m.check(s.runs.endRun())
 	s.data, s.items = s.data[:0], s.items[:0]

@@ -55,6 +55,18 @@ var mutants = []mutant{{
 	name: "an online build misses the writes beside it", file: "executor/writer.go",
 	old: "w.logChange(old, row)", new: "",
 	test: killTest + "build", symptom: "missing from index",
+}, {
+	name: "a rollback does not wait for what it read", file: "kv/tx.go",
+	old: "return t.began.ts, nil", new: "return 0, nil",
+	test: "TestConcurrentHistories", symptom: "porcupine says Illegal",
+}, {
+	name: "a scan takes an error for its end", file: "executor/scan.go",
+	old: "s.m.check(s.cursor.Err())", new: "",
+	test: "TestEachFaultOfTheStoreUndoesItsStatement", symptom: "the caller got <nil>",
+}, {
+	name: "a failed statement keeps its first rows", file: "run.go",
+	old: "tx.RollbackTo(before)", new: "error(nil)",
+	test: "TestEachFaultOfTheStoreUndoesItsStatement/in_a_transaction", symptom: `\(-want \+got\)`,
 }}
 
 func TestMutantsAreCaught(t *testing.T) {
@@ -71,7 +83,7 @@ func TestMutantsAreCaught(t *testing.T) {
 			mustDo(os.WriteFile(mutated, []byte(strings.Replace(source, m.old, m.new, 1)), 0o600))
 			mustDo(os.WriteFile(overlay, must(json.Marshal(map[string]map[string]string{"Replace": {m.file: mutated}})), 0o600))
 
-			output, err := process.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", m.test, ".", "-kills=400").CombinedOutput()
+			output, err := process.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", m.test, ".", "-kills=400", "-thorough", "-failfast").CombinedOutput()
 			found := regexp.MustCompile(m.symptom).Find(output)
 			if err == nil || found == nil {
 				t.Fatalf("%s did not catch it: %v\n%.2000s", m.test, err, output)
