@@ -60,6 +60,28 @@ func (b *buffer) between(from, to uint64) []write {
 	return slices.Clip(b.log[from-b.base : to-b.base])
 }
 
+// atCuts returns the writes after from in the order of their keys, each marked with
+// the first cut that includes it. Of a key's writes at one cut, it keeps the last.
+func (b *buffer) atCuts(from uint64, cuts []uint64) []write {
+	writes := make([]write, 0, cuts[len(cuts)-1]-from)
+	for node := b.head.next[0]; node != nil; node = node.next[0] {
+		var previous uint64
+		for _, at := range node.writes {
+			ts := b.base + uint64(at) + 1
+			cut, _ := slices.BinarySearch(cuts, ts)
+			if ts <= from || cut == len(cuts) {
+				continue
+			}
+			w := b.log[at]
+			if w.cut = cuts[cut]; w.cut == previous {
+				writes = writes[:len(writes)-1]
+			}
+			writes, previous = append(writes, w), w.cut
+		}
+	}
+	return writes
+}
+
 func (b *buffer) add(w write) {
 	key := w.key()
 	var path [bufferLevels]*bufferNode

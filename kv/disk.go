@@ -10,6 +10,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
+	"github.com/dgraph-io/badger/v4/pb"
 	"github.com/dgraph-io/badger/v4/skl"
 	"github.com/gofrs/flock"
 
@@ -168,21 +169,23 @@ func (d *disk) write(ts uint64, batches ...[]write) error {
 	return txn.CommitAt(ts, nil)
 }
 
+// writeCuts keeps the order of the writes, which Badger's transactions and batches
+// shuffle. Its memtable takes keys in their own order several times faster.
 func (d *disk) writeCuts(writes []write) error {
-	batch := d.db.NewManagedWriteBatch()
-	defer batch.Cancel()
+	loader := d.db.NewKVLoader(1)
+	deleted := []byte{1} // Badger's flag, as its backups hold it
 	for _, w := range writes {
-		var err error
+		pair := pb.KV{Key: w.stored, Version: w.cut}
 		if w.live() {
-			err = batch.SetEntryAt(badger.NewEntry(w.stored, w.value).WithMeta(byte(w.kind)), w.cut)
+			pair.Value, pair.UserMeta = w.value, []byte{byte(w.kind)}
 		} else {
-			err = batch.DeleteAt(w.stored, w.cut)
+			pair.Meta = deleted
 		}
-		if err != nil {
+		if err := loader.Set(&pair); err != nil {
 			return err
 		}
 	}
-	return batch.Flush()
+	return loader.Finish()
 }
 
 // appendStored appends key as Badger holds it: with a zero byte at its end. That

@@ -62,12 +62,8 @@ func (t *tx) spillCuts(cuts []uint64) error {
 	from, to := s.written.ts, cuts[len(cuts)-1]
 	writes := t.stage.buffer.between(from, to)
 	s.history.add(newSpan(writes, to))
-	if len(cuts) > 1 {
-		writes = slices.Clone(writes)
-		for i := range writes {
-			cut, _ := slices.BinarySearch(cuts, from+uint64(i)+1)
-			writes[i].cut = cuts[cut]
-		}
+	if t.spilled { // so the undo record is there, and this need not be atomic
+		writes = t.stage.buffer.atCuts(from, cuts)
 	}
 	batches := [][]write{writes}
 	if !t.spilled {
