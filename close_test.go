@@ -2,6 +2,7 @@ package sett_test
 
 import (
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"sync"
@@ -22,6 +23,7 @@ var bystanders = []string{
 	"BZPOPMIN nothing 0",
 	"WAIT FOR INDEX late4",
 	"ANALYZE scores",
+	"VACUUM",
 }
 
 func TestCloseWithWorkInFlightKeepsExactlyWhatItAnswered(t *testing.T) {
@@ -64,6 +66,7 @@ func TestCloseWithWorkInFlightKeepsExactlyWhatItAnswered(t *testing.T) {
 		for _, statement := range bystanders {
 			untilClosed(func() error { return zerr(db.Exec(t.Context(), statement)) })
 		}
+		untilClosed(func() error { return db.Backup(t.Context(), io.Discard) })
 		forgotten := must(db.Query(t.Context(), "SELECT * FROM scores"))
 		for range 1 + tr.random.IntN(12) {
 			<-stepped

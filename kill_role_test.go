@@ -140,6 +140,18 @@ var dropping = role{
 	},
 }
 
+// afterVacuum runs VACUUM before each of a role's steps.
+func afterVacuum(r role) role {
+	return role{schema: r.schema, want: r.want, step: func(w worker, n int) error {
+		tell(vacuuming, w.id, n)
+		if _, err := w.db.Exec(context.Background(), "VACUUM"); err != nil {
+			return err
+		}
+		tell(vacuumed, w.id, n)
+		return r.step(w, n)
+	}}
+}
+
 // flooding rewrites values of 2 MB, more than the usual buffer holds, so that Badger changes logs, flushes and compacts.
 var flooding = role{
 	schema: "CREATE TABLE large# (id INTEGER PRIMARY KEY, body TEXT); INSERT INTO large# SELECT i, " + floodBody("0") + " FROM " + numbers(1, 3),

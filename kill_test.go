@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	kills    = flag.Int("kills", 24, "how many processes TestKills kills, shared among its scenarios")
+	kills    = flag.Int("kills", 27, "how many processes TestKills kills, shared among its scenarios")
 	killSeed = flag.Uint64("kill-seed", 1, "chooses the delays of the kills")
 )
 
@@ -41,6 +41,8 @@ var scenarios = []scenario{
 	{name: "build", roles: []role{scoring, building, building}, steps: 20, within: 80 * time.Millisecond},
 	{name: "drop", roles: []role{dropping, logging}, steps: 4, within: 60 * time.Millisecond},
 	{name: "flush", roles: []role{flooding, logging}, steps: 10, within: 100 * time.Millisecond},
+	// VACUUM must spare the old versions by which the spilled transaction beside it is undone.
+	{name: "vacuum", roles: []role{afterVacuum(dropping), rewriting(200), logging}, spillBytes: smallBuffer, steps: 2, within: 150 * time.Millisecond},
 	{name: "reopen", roles: []role{logging}, reopens: true, steps: 2, within: 100 * time.Millisecond},
 	{name: "recovery", roles: []role{rewriting(1000)}, spillBytes: smallBuffer, recovers: true, steps: 1, within: 100 * time.Millisecond},
 }
@@ -62,7 +64,7 @@ type trial struct {
 	// promised holds each worker's last step that was answered or seen.
 	promised []int
 
-	kills, inUndo, unanswered int
+	kills, inUndo, inVacuum, unanswered int
 }
 
 func newTrial(t *testing.T, s scenario) *trial {
@@ -94,8 +96,13 @@ func (tr *trial) killInRecovery() (inUndo bool) {
 func (tr *trial) kill(within time.Duration, aim func(e event, worker int) bool) (inUndo bool) {
 	v := victim{Scenario: tr.name, DSN: tr.dir + []string{"", "?sync=off"}[tr.random.IntN(2)]}
 	v.kill(tr.T, aim, time.Duration(tr.random.Int64N(int64(within))), func(what event, worker, step int) {
-		if inUndo = what == undoing; what == acknowledged || what == observed {
+		switch inUndo = what == undoing; {
+		case what == acknowledged || what == observed:
 			tr.promised[worker] = max(tr.promised[worker], step)
+		case what == vacuuming:
+			tr.inVacuum++
+		case what == vacuumed:
+			tr.inVacuum--
 		}
 	})
 	if tr.kills++; inUndo {
@@ -143,6 +150,7 @@ func TestKillsLoseAndTearNothing(t *testing.T) {
 	}
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
 			tr := newTrial(t, s)
 			for tr.kills < each || s.recovers && tr.inUndo == 0 {
 				if tr.kills > each+100 {
@@ -155,7 +163,8 @@ func TestKillsLoseAndTearNothing(t *testing.T) {
 				}
 				tr.check()
 			}
-			t.Logf("%d kills, %d of them in an undo; steps %v, %d of them committed but not answered", tr.kills, tr.inUndo, tr.promised, tr.unanswered)
+			t.Logf("%d kills, %d in an undo, %d in VACUUM; steps %v, %d of them committed but not answered",
+				tr.kills, tr.inUndo, tr.inVacuum, tr.promised, tr.unanswered)
 		})
 	}
 }

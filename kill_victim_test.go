@@ -35,6 +35,8 @@ const (
 	opening    event = "opening"
 	undoing    event = "undoing" // Open is rolling back a spilled transaction
 	opened     event = "opened"
+	vacuuming  event = "vacuuming"
+	vacuumed   event = "vacuumed"
 	committing event = "committing"
 	// acknowledged follows the answer to a commit.
 	acknowledged event = "acknowledged"
