@@ -19,7 +19,7 @@ type command struct {
 	name    string
 	params  string // a word for each argument, in brackets if it is optional; "..." lifts the limit on their number
 	summary string
-	example string // a test runs it, with a table users (id, name) and the files setup.sql and users.csv
+	example string // a test runs these in order, with a table users (id, name) and the files setup.sql and users.csv
 	run     func(s *shell, ctx context.Context, args []string) error
 }
 
@@ -27,10 +27,13 @@ type command struct {
 var errUsage = errors.New("usage")
 
 func commands() []command {
-	all := append([]command{
+	return []command{
+		{".backup", "FILE", "Write a backup of what is committed", ".backup today.bak", (*shell).backup},
+		{".dump", "[PATTERN...]", "Print SQL that restores the database, or the tables LIKE a pattern", ".dump users", (*shell).dump},
 		{".exit", "", "Leave the shell", ".exit", (*shell).quit},
 		{".headers", "on|off", "Print column names above the rows, or not", ".headers on", (*shell).setHeaders},
 		{".help", "[TOPIC]", "List the commands, or explain one with an example", ".help zadd", (*shell).help},
+		{".import", "[FLAGS...] FILE TABLE", "Add the rows of a CSV, TSV or JSON file to a table, new or not", ".import users.csv users", (*shell).importFile},
 		{".indexes", "[PATTERN]", "List the indexes of the tables LIKE the pattern", ".indexes users", (*shell).listIndexes},
 		{".mode", "[MODE] [-unguarded]", "Print as table, list, csv, json, markdown or line", ".mode json", (*shell).setMode},
 		{".nullvalue", "TEXT", "Print this for NULL", ".nullvalue (none)", (*shell).setNullValue},
@@ -40,12 +43,11 @@ func commands() []command {
 		{".print", "[TEXT...]", "Print a line of text", ".print 'Loading users'", (*shell).print},
 		{".quit", "", "Leave the shell", ".quit", (*shell).quit},
 		{".read", "FILE", "Run the script in a file", ".read setup.sql", (*shell).read},
+		{".restore", "FILE DIR", "Make a new database of a backup", ".restore today.bak copy", (*shell).restore},
 		{".schema", "[PATTERN]", "Show the CREATE statements of names LIKE the pattern", ".schema users", (*shell).showSchema},
 		{".tables", "[PATTERN]", "List the tables and views LIKE the pattern", ".tables u%", (*shell).listTables},
 		{".timer", "on|off", "Report the time that each statement takes, or not", ".timer on", (*shell).setTimer},
-	}, dataCommands()...)
-	slices.SortFunc(all, func(a, b command) int { return strings.Compare(a.name, b.name) })
-	return all
+	}
 }
 
 // isSetting reports whether a command only changes how later ones print. It does not use up .once.

@@ -34,13 +34,17 @@ func dataSourceName(database string, readOnly bool) string {
 	if dsn != ":memory:" && !strings.HasPrefix(dsn, "file:") {
 		dsn = "file:" + url.PathEscape(dsn)
 	}
-	switch {
-	case !readOnly:
-		return dsn
-	case strings.Contains(dsn, "?"):
-		return dsn + "&mode=ro"
+	if readOnly {
+		return withOption(dsn, "mode=ro")
 	}
-	return dsn + "?mode=ro"
+	return dsn
+}
+
+func withOption(dsn, option string) string {
+	if strings.Contains(dsn, "?") {
+		return dsn + "&" + option
+	}
+	return dsn + "?" + option
 }
 
 func (s *shell) open(_ context.Context, args []string) error {

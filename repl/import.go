@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -131,7 +130,7 @@ func (im *importer) makeRereadable(ctx context.Context) (release func(), _ error
 		return nil, err
 	}
 	release = func() { _, _ = copied.Close(), os.Remove(copied.Name()) }
-	err = im.watch(ctx, "Receiving", func(r io.Reader) error {
+	err = im.shell.watch(ctx, "Receiving "+filepath.Base(im.file), im.source, func(r io.Reader) error {
 		_, err := io.Copy(copied, r)
 		return err
 	})
@@ -146,37 +145,9 @@ func (im *importer) makeRereadable(ctx context.Context) (release func(), _ error
 	return release, nil
 }
 
-// watch lets read have the rest of the file, with a progress bar, until the context ends.
-func (im *importer) watch(ctx context.Context, verb string, read func(io.Reader) error) error {
-	info, err := im.source.Stat()
-	if err != nil {
-		return err
-	}
-	if info.IsDir() {
-		return errors.New("this is a folder, not a file")
-	}
-	bar := im.shell.startProgress(verb+" "+filepath.Base(im.file), info.Size())
-	defer bar.Close()
-	// This ends the wait for a silent pipe. A regular file has no deadlines, and never waits.
-	defer context.AfterFunc(ctx, func() { _ = im.source.SetReadDeadline(time.Now()) })()
-	return read(watchedReader{ctx, im.source, bar})
-}
-
-type watchedReader struct {
-	ctx context.Context
-	r   io.Reader
-	bar *progress
-}
-
-func (w watchedReader) Read(p []byte) (int, error) {
-	n, err := w.r.Read(p)
-	w.bar.Add(int64(n))
-	return n, cmp.Or(w.ctx.Err(), err)
-}
-
 // readRows gives onNames the header, again whenever it grows, and onRow each row.
 func (im *importer) readRows(ctx context.Context, verb string, onNames func(tabular.Header) error, onRow func(tabular.Row) error) error {
-	return im.watch(ctx, verb, func(text io.Reader) error {
+	return im.shell.watch(ctx, verb+" "+filepath.Base(im.file), im.source, func(text io.Reader) error {
 		r, err := tabular.NewReader(text, im.Options)
 		if err != nil {
 			return err

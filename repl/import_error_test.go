@@ -91,7 +91,7 @@ func newTestShell(t *testing.T, setup string) testShell {
 		t.Fatal(err)
 	}
 	stdout := &strings.Builder{}
-	s := testShell{&shell{conn: db.Conn(), out: &output{w: bufio.NewWriter(stdout)}, stderr: io.Discard}, stdout}
+	s := testShell{&shell{db: db, conn: db.Conn(), out: &output{w: bufio.NewWriter(stdout)}, stderr: io.Discard}, stdout}
 	t.Cleanup(func() { _, _ = s.conn.Close(), db.Close() })
 	if _, err := s.conn.Exec(t.Context(), setup); err != nil {
 		t.Fatal(err)

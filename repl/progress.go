@@ -1,9 +1,12 @@
 package repl
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -41,11 +44,12 @@ func (s *shell) startProgress(label string, total int64) *progress {
 	return p
 }
 
-// Add counts more work as done.
-func (p *progress) Add(n int64) {
+// Write counts the bytes as done.
+func (p *progress) Write(data []byte) (int, error) {
 	if p != nil {
-		p.done.Add(n)
+		p.done.Add(int64(len(data)))
 	}
+	return len(data), nil
 }
 
 // Close erases the bar. It may be called twice.
@@ -53,6 +57,32 @@ func (p *progress) Close() {
 	if p != nil {
 		p.stop()
 	}
+}
+
+// watch lets read have the rest of a file, with a progress bar, until the context ends.
+func (s *shell) watch(ctx context.Context, label string, file *os.File, read func(io.Reader) error) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if info.IsDir() {
+		return errors.New("this is a folder, not a file")
+	}
+	bar := s.startProgress(label, info.Size())
+	defer bar.Close()
+	// This ends the wait for a silent pipe. A regular file has no deadlines, and never waits.
+	defer context.AfterFunc(ctx, func() { _ = file.SetReadDeadline(time.Now()) })()
+	return read(io.TeeReader(contextReader{ctx, file}, bar))
+}
+
+type contextReader struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c contextReader) Read(p []byte) (int, error) {
+	n, err := c.r.Read(p)
+	return n, cmp.Or(c.ctx.Err(), err)
 }
 
 func bar(label string, fraction float64) string {

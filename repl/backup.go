@@ -1,0 +1,56 @@
+package repl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/settdb/sett"
+)
+
+func (s *shell) backup(ctx context.Context, args []string) error {
+	path := args[0]
+	if err := checkFileName(path); err != nil {
+		return err
+	}
+	err := replaceFile(ctx, path, func(ctx context.Context, file io.Writer) error {
+		if isTerminal(file) {
+			return errors.New("a backup is not text: give a file or a pipe, not a terminal")
+		}
+		bar := s.startProgress("Writing "+filepath.Base(path), 0)
+		defer bar.Close()
+		return s.db.Backup(ctx, io.MultiWriter(file, bar))
+	})
+	if err == nil && s.conn.InTransaction() {
+		fmt.Fprintln(s.stderr, "Note: the backup holds what is committed, and nothing of the open transaction")
+	}
+	return err
+}
+
+func (s *shell) restore(ctx context.Context, args []string) error {
+	path, database := args[0], args[1]
+	if database == "" || strings.HasPrefix(database, "-") {
+		return errUsage
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	err = s.watch(ctx, "Restoring "+filepath.Base(path), file, func(backup io.Reader) error {
+		return sett.Restore(ctx, dataSourceName(database, false), backup)
+	})
+	switch {
+	case errors.Is(err, sett.ErrKey) && !strings.Contains(database, "key_file="):
+		return fmt.Errorf("%s: %w; give DIR as %s", path, err, asWord(withOption(dataSourceName(database, false), "key_file=PATH")))
+	case err != nil:
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
