@@ -30,6 +30,7 @@ func namedValues(args []any) ([]driver.NamedValue, error) {
 // named one to each parameter of that name, and the others in turn.
 type arguments struct {
 	given    []driver.NamedValue
+	times    *timeFormat
 	next     int
 	inScript bool // so a named one may be for another statement
 }
@@ -59,7 +60,7 @@ func (a *arguments) take(s *statement) ([]value.Value, error) {
 			return nil, fmt.Errorf("missing argument for parameter %s", name)
 		}
 		var err error
-		if values[slot], err = valueOf(a.given[at].Value); err != nil {
+		if values[slot], err = valueOf(a.given[at].Value, a.times); err != nil {
 			return nil, fmt.Errorf("argument %d: %w", at+1, err)
 		}
 	}
@@ -83,7 +84,7 @@ func (a *arguments) checkAllTaken() error {
 	return nil
 }
 
-func valueOf(arg driver.Value) (value.Value, error) {
+func valueOf(arg driver.Value, times *timeFormat) (value.Value, error) {
 	switch v := arg.(type) {
 	case nil:
 		return value.Null, nil
@@ -94,7 +95,7 @@ func valueOf(arg driver.Value) (value.Value, error) {
 	case bool:
 		return value.Bool(v), nil
 	case time.Time:
-		return value.Text(v.Format(timeLayout)), nil
+		return times.write(v), nil
 	case string:
 		if len(v) > value.MaxSize {
 			return value.Null, value.ErrTooBig

@@ -98,7 +98,7 @@ func (c *Conn) checkUsable() error {
 }
 
 func (c *Conn) query(ctx context.Context, s *statement, args []driver.NamedValue) (*Rows, error) {
-	dealer := arguments{given: args}
+	dealer := arguments{given: args, times: &c.db.config.times}
 	if s == nil {
 		return &Rows{conn: c}, errors.Join(c.checkUsable(), dealer.checkAllTaken())
 	}
@@ -124,25 +124,47 @@ func (c *Conn) exec(ctx context.Context, script string, args []driver.NamedValue
 }
 
 func (c *Conn) execScript(ctx context.Context, script string, args []driver.NamedValue) (result Result, err error) {
-	// Arguments that do not fit are found before any statement has run.
-	if len(args) > 0 {
-		if err := eachStatement(script, args, func(*statement, []value.Value) error { return nil }); err != nil {
-			return result, err
-		}
-	}
-	before := c.tx
-	err = eachStatement(script, args, func(s *statement, values []value.Value) (err error) {
+	err = c.runScript(script, args, func(s *statement, values []value.Value) (err error) {
 		result, err = c.drain(c.run(ctx, s, values))
 		return err
 	})
-	if err != nil && c.tx != nil && c.tx != before {
-		c.tx.stranded = true
-	}
 	return result, err
 }
 
-func eachStatement(script string, args []driver.NamedValue, visit func(*statement, []value.Value) error) error {
-	dealer := arguments{given: args, inScript: true}
+// queryScript returns the rows of the last statement.
+func (c *Conn) queryScript(ctx context.Context, script string, args []driver.NamedValue) (rows *Rows, err error) {
+	left := 0
+	for range parser.Split(script) {
+		left++
+	}
+	err = c.runScript(script, args, func(s *statement, values []value.Value) (err error) {
+		if left--; left == 0 {
+			rows, err = c.run(ctx, s, values)
+		} else {
+			_, err = c.drain(c.run(ctx, s, values))
+		}
+		return err
+	})
+	return rows, err
+}
+
+func (c *Conn) runScript(script string, args []driver.NamedValue, run func(*statement, []value.Value) error) error {
+	// Arguments that do not fit are found before any statement has run.
+	if len(args) > 0 {
+		if err := c.eachStatement(script, args, func(*statement, []value.Value) error { return nil }); err != nil {
+			return err
+		}
+	}
+	before := c.tx
+	err := c.eachStatement(script, args, run)
+	if err != nil && c.tx != nil && c.tx != before {
+		c.tx.stranded = true
+	}
+	return err
+}
+
+func (c *Conn) eachStatement(script string, args []driver.NamedValue, visit func(*statement, []value.Value) error) error {
+	dealer := arguments{given: args, times: &c.db.config.times, inScript: true}
 	for piece := range parser.Split(script) {
 		s, err := parseStatement(piece)
 		if err != nil {

@@ -42,12 +42,14 @@ type DB struct {
 //	sync          full (the default), or off, which survives a killed process but not a power cut
 //	memory        the most that one statement's sorts and hash tables may hold; 256MB
 //	busy_timeout  how long a transaction may sit idle before writers behind it get ErrBusy; 10s
-//	mode          rwc, or ro, which refuses every write and a database that does not exist
+//	mode          rwc; rw, which refuses a database that does not exist; or ro, which also refuses every write
+//	slow          how long a statement may take before WithLogger's logger hears of it; 200ms
 //	key_file      a file that holds WithKey's key in hexadecimal
 //	foreign_keys  on or off: how each connection starts
 //	optimizer     on or off: the same
 //
 // A folder whose name holds a question mark is written as "file:" and its URL-escaped path.
+// The DSNs of mattn's and modernc's SQLite drivers are read too.
 func Open(dsn string, options ...Option) (*DB, error) {
 	config, err := configure(dsn, options)
 	if err != nil {
@@ -59,8 +61,10 @@ func Open(dsn string, options ...Option) (*DB, error) {
 func open(config config) (*DB, error) {
 	if dir := config.store.Dir; config.readOnly && dir != "" && !kv.Exists(dir) {
 		return nil, fmt.Errorf("cannot open %q read-only: no database is there", dir)
+	} else if config.mustExist && dir != "" && !kv.Exists(dir) {
+		return nil, fmt.Errorf("cannot open %q with mode=rw: no database is there", dir)
 	}
-	engine, err := acquireEngine(config.store)
+	engine, err := acquireEngine(config)
 	if err != nil {
 		return nil, err
 	}
@@ -139,13 +143,13 @@ func (db *DB) transact(ctx context.Context, readOnly bool, body func(*Tx) error)
 			err = closeErr
 		}
 	}()
-	if err := c.beginManaged(ctx, readOnly); err != nil {
+	if err := c.timed(ctx, "BEGIN", func() error { return c.beginManaged(ctx, readOnly) }); err != nil {
 		return err
 	}
 	if err := body(&Tx{c}); err != nil {
 		return err
 	}
-	return c.commitManaged(ctx)
+	return c.timed(ctx, "COMMIT", func() error { return c.commitManaged(ctx) })
 }
 
 // A Tx is the transaction of View or Update. It belongs to one goroutine, and ends with their function.

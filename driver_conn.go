@@ -43,11 +43,16 @@ func (c *sqlConn) PrepareContext(ctx context.Context, text string) (driver.Stmt,
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	s, err := c.prepare(text)
+	return &s, err
+}
+
+func (c *sqlConn) prepare(text string) (sqlStmt, error) {
 	s, err := c.conn.db.engine.prepare(text)
 	if errors.Is(err, errScript) {
-		return &sqlStmt{conn: c.conn, script: text}, nil
+		return sqlStmt{conn: c.conn, script: text}, nil
 	}
-	return &sqlStmt{conn: c.conn, statement: s}, err
+	return sqlStmt{conn: c.conn, statement: s}, err
 }
 
 func (c *sqlConn) ExecContext(ctx context.Context, script string, args []driver.NamedValue) (driver.Result, error) {
@@ -56,12 +61,11 @@ func (c *sqlConn) ExecContext(ctx context.Context, script string, args []driver.
 }
 
 func (c *sqlConn) QueryContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
-	s, err := c.conn.db.engine.prepare(text)
+	s, err := c.prepare(text)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := c.conn.query(ctx, s, args)
-	return sqlRows{rows}, withCode(err)
+	return s.QueryContext(ctx, args)
 }
 
 func (c *sqlConn) Begin() (driver.Tx, error) {
@@ -70,14 +74,15 @@ func (c *sqlConn) Begin() (driver.Tx, error) {
 
 // BeginTx accepts every isolation level, since a transaction meets the strictest.
 func (c *sqlConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	return sqlTx{c.conn}, c.conn.beginManaged(ctx, options.ReadOnly)
+	return sqlTx{c.conn}, c.conn.timed(ctx, "BEGIN", func() error { return c.conn.beginManaged(ctx, options.ReadOnly) })
 }
 
 type sqlTx struct{ conn *Conn }
 
 func (tx sqlTx) Commit() error {
 	defer func() { tx.conn.managed = false }()
-	return withCode(tx.conn.commitManaged(context.Background()))
+	ctx := context.Background()
+	return withCode(tx.conn.timed(ctx, "COMMIT", func() error { return tx.conn.commitManaged(ctx) }))
 }
 
 func (tx sqlTx) Rollback() error {
@@ -108,7 +113,8 @@ func (s *sqlStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (dr
 
 func (s *sqlStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
 	if s.script != "" {
-		return nil, errScript
+		rows, err := s.conn.queryScript(ctx, s.script, args)
+		return sqlRows{rows}, withCode(err)
 	}
 	rows, err := s.conn.query(ctx, s.statement, args)
 	return sqlRows{rows}, withCode(err)

@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/settdb/sett/internal/value"
 )
@@ -45,12 +44,10 @@ func goTypesOf(columns []Column) (types []goType) {
 }
 
 // convert leaves as it is a value that is not of the type, so that nothing is lost.
-func (t goType) convert(v value.Value, zone *time.Location) driver.Value {
+func (t goType) convert(v value.Value, times *timeFormat) driver.Value {
 	switch t {
 	case asTime:
-		if moment, ok := timeOf(v); ok && zone != nil {
-			return moment.In(zone)
-		} else if ok {
+		if moment, ok := times.read(v); ok {
 			return moment
 		}
 	case asBool:
@@ -86,7 +83,7 @@ func (r sqlRows) Next(dest []driver.Value) error {
 		if v := rows.run.Column(i); rows.goTypes == nil {
 			dest[i] = v.Any()
 		} else {
-			dest[i] = rows.goTypes[i].convert(v, nil)
+			dest[i] = rows.goTypes[i].convert(v, &rows.conn.db.config.times)
 		}
 	}
 	return nil

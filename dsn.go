@@ -4,9 +4,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/url"
 	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,20 +18,26 @@ import (
 
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner"
 )
 
 const (
 	defaultMemoryLimit = 256 << 20
+	defaultBusyTimeout = 10 * time.Second
+	defaultSlow        = 200 * time.Millisecond
 	leastMemoryLimit   = 64 << 10
 )
 
 type config struct {
 	store       kv.Options
+	sharedName  string // of a store in memory that other DBs may open
 	settings    planner.Settings
+	times       timeFormat
 	memoryLimit int64
+	slow        time.Duration
 	readOnly    bool
+	mustExist   bool
+	refusal     error // of an Option
 }
 
 func configure(dsn string, options []Option) (config, error) {
@@ -35,31 +45,53 @@ func configure(dsn string, options []Option) (config, error) {
 	for _, option := range options {
 		option(&c)
 	}
-	return c, err
+	return c, errors.Join(err, c.refusal)
 }
 
 func parseDSN(dsn string) (config, error) {
-	c := config{memoryLimit: defaultMemoryLimit}
+	c := config{memoryLimit: defaultMemoryLimit, slow: defaultSlow, store: kv.Options{BusyTimeout: defaultBusyTimeout}}
 	dir, query, _ := strings.Cut(dsn, "?")
 	options, err := url.ParseQuery(query)
-	if escaped, ok := strings.CutPrefix(dir, "file:"); ok && err == nil {
-		dir, err = url.PathUnescape(escaped)
+	if uri, ok := strings.CutPrefix(dir, "file:"); ok && err == nil {
+		dir, err = pathOf(uri)
 	}
 	if err != nil {
 		return c, fmt.Errorf("reading the DSN: %w", err)
 	}
-	if dir == "" {
+	inMemory := dir == ":memory:" || options.Get("mode") == "memory"
+	switch {
+	case options.Get("vfs") == "memdb" && strings.HasPrefix(dir, "/"), inMemory && options.Get("cache") == "shared":
+		c.sharedName = dir
+	case inMemory, options.Get("vfs") == "memdb":
+	case dir == "":
 		return c, errors.New(`the DSN names no folder: give one, or ":memory:"`)
-	}
-	if dir != ":memory:" {
+	default:
 		c.store.Dir = dir
 	}
-	for name, values := range options {
-		if err := c.set(name, values[len(values)-1]); err != nil {
-			return c, fmt.Errorf("DSN option %s: %w", name, err)
+	// An underscore sorts first, so Sett's own options overrule those of SQLite's drivers.
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		for _, text := range options[name] {
+			if err := c.set(name, text); err != nil {
+				return c, fmt.Errorf("DSN option %s: %w", name, err)
+			}
 		}
 	}
 	return c, nil
+}
+
+// pathOf reads what follows "file:".
+func pathOf(uri string) (string, error) {
+	if rest, hasHost := strings.CutPrefix(uri, "//"); hasHost {
+		host, path, _ := strings.Cut(rest, "/")
+		if host != "" && host != "localhost" {
+			return "", fmt.Errorf("it names the host %q: a path from the root starts with file:/ or file:///", host)
+		}
+		uri = "/" + path
+	}
+	if path := strings.TrimPrefix(uri, "/"); filepath.VolumeName(path) != "" { // /C:/data on Windows
+		uri = path
+	}
+	return url.PathUnescape(uri)
 }
 
 func (c *config) set(name, text string) (err error) {
@@ -78,18 +110,37 @@ func (c *config) set(name, text string) (err error) {
 		if c.store.BusyTimeout, err = time.ParseDuration(text); err == nil && c.store.BusyTimeout <= 0 {
 			err = errors.New("it must be longer than zero")
 		}
+	case "slow":
+		c.slow, err = time.ParseDuration(text)
 	case "mode":
-		if c.readOnly = text == "ro"; text != "ro" && text != "rwc" {
-			return fmt.Errorf("%q is neither ro nor rwc", text)
-		}
+		c.readOnly, c.mustExist = c.readOnly || text == "ro", text == "rw"
+		return oneOf(text, "ro", "rw", "rwc", "memory")
+	case "immutable":
+		immutable, err := strconv.ParseBool(text)
+		c.readOnly = c.readOnly || immutable
+		return err
+	case "cache":
+		return oneOf(text, "shared", "private")
+	case "vfs":
+		return oneOf(text, "memdb")
 	case "key_file":
 		c.store.Key, err = readKey(text)
 	case "foreign_keys", "optimizer":
-		_, err = c.settings.Set(&parser.Pragma{Name: parser.TableName{Name: parser.Name(name)}, Arg: &text})
+		_, err = c.settings.Set(pragmaOf(name, text))
 	default:
-		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "busy_timeout", "mode", "key_file", "foreign_keys", "optimizer"})
+		if strings.HasPrefix(name, "_") {
+			return c.setForSQLite(name, text)
+		}
+		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer"})
 	}
 	return err
+}
+
+func oneOf(text string, choices ...string) error {
+	if !slices.Contains(choices, text) {
+		return fmt.Errorf("it takes %s, not %q", strings.Join(choices, " or "), text)
+	}
+	return nil
 }
 
 func readKey(path string) ([]byte, error) {

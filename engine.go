@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/planner"
 )
 
 const cachedStatements = 512
@@ -24,31 +26,41 @@ type engine struct {
 	catalog    *catalog.Catalog
 	statements *lru.Cache[string, *statement]
 	sessions   atomic.Uint64
+	facts      planner.Store
+
+	planHits, planMisses atomic.Int64
 
 	folder os.FileInfo // nil in memory
-	noSync bool
+	name   string      // in memory, if it is shared
 	key    []byte
 	users  int
 }
 
-// engines holds those on disk. Its lock also orders a folder's closing before its next opening.
+// engines holds those that can be shared. Its lock also orders a folder's closing before its next opening.
 var engines struct {
 	sync.Mutex
 	open []*engine
 }
 
-func acquireEngine(options kv.Options) (*engine, error) {
-	if options.Dir == "" {
-		return openEngine(options)
+func acquireEngine(c config) (*engine, error) {
+	switch {
+	case c.store.Dir != "":
+		return acquireFolderEngine(c.store)
+	case c.sharedName != "":
+		return acquireNamedEngine(c.sharedName, c.store)
 	}
+	return openEngine(c.store)
+}
+
+func acquireFolderEngine(options kv.Options) (*engine, error) {
 	engines.Lock()
 	defer engines.Unlock()
 	if folder, err := os.Stat(options.Dir); err == nil {
 		for _, e := range engines.open {
-			if !os.SameFile(e.folder, folder) {
+			if e.folder == nil || !os.SameFile(e.folder, folder) {
 				continue
 			}
-			if e.noSync && !options.NoSync {
+			if e.facts.NoSync && !options.NoSync {
 				return nil, fmt.Errorf("%s is already open in this process with sync=off, so it cannot give sync=full", options.Dir)
 			}
 			if subtle.ConstantTimeCompare(e.key, options.Key) == 0 {
@@ -62,10 +74,31 @@ func acquireEngine(options kv.Options) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.folder, err = os.Stat(options.Dir); err != nil {
+	if e.facts.Path, err = filepath.Abs(options.Dir); err == nil {
+		e.folder, err = os.Stat(options.Dir)
+	}
+	if err != nil {
 		return nil, errors.Join(err, e.close())
 	}
 	engines.open = append(engines.open, e)
+	return e, nil
+}
+
+// acquireNamedEngine returns the one in memory with this name, which lasts while any DB has it open.
+func acquireNamedEngine(name string, options kv.Options) (*engine, error) {
+	engines.Lock()
+	defer engines.Unlock()
+	for _, e := range engines.open {
+		if e.name == name {
+			e.users++
+			return e, nil
+		}
+	}
+	e, err := openEngine(options)
+	if err != nil {
+		return nil, err
+	}
+	e.name, engines.open = name, append(engines.open, e)
 	return e, nil
 }
 
@@ -78,7 +111,8 @@ func openEngine(options kv.Options) (*engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	e.noSync, e.key = options.NoSync, options.Key
+	e.facts, e.key = planner.Store{NoSync: options.NoSync, BusyTimeout: options.BusyTimeout}, options.Key
+	e.catalog.SetLogger(options.Logger)
 	return e, nil
 }
 
@@ -92,7 +126,7 @@ func newEngine(store kv.Store) (_ *engine, err error) {
 }
 
 func (e *engine) release() error {
-	if e.folder == nil {
+	if e.folder == nil && e.name == "" {
 		return e.close()
 	}
 	engines.Lock()

@@ -2,6 +2,7 @@ package sett
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -13,6 +14,7 @@ import (
 type Row struct {
 	columns []Column
 	values  []value.Value
+	times   *timeFormat
 	err     error
 }
 
@@ -20,8 +22,8 @@ func firstRow(rows *Rows, err error) Row {
 	if err != nil {
 		return Row{err: err}
 	}
-	for row, err := range rows.All() {
-		return Row{row.columns, row.values, err}
+	for row := range rows.All() {
+		return row // which holds the error, if there is one
 	}
 	return Row{err: ErrNoRows}
 }
@@ -45,14 +47,14 @@ func (r Row) Scan(dest ...any) error {
 		return fmt.Errorf("the row has %d columns, but Scan was given %d destinations", len(r.values), len(dest))
 	}
 	for i, v := range r.values {
-		if err := scan(dest[i], v); err != nil {
+		if err := scan(dest[i], v, r.times); err != nil {
 			return fmt.Errorf("scanning column %s: %w", r.columns[i].Name, err)
 		}
 	}
 	return nil
 }
 
-func scan(dest any, v value.Value) error {
+func scan(dest any, v value.Value, times *timeFormat) error {
 	pointer := reflect.ValueOf(dest)
 	if pointer.Kind() != reflect.Pointer || pointer.IsNil() {
 		return fmt.Errorf("the destination, a %T, points at nothing", dest)
@@ -60,13 +62,13 @@ func scan(dest any, v value.Value) error {
 	if !v.IsNull() {
 		switch d := dest.(type) {
 		case *time.Time:
-			return scanTime(d, v)
+			return scanTime(d, v, times)
 		case *sql.NullTime:
 			d.Valid = true
-			return scanTime(&d.Time, v)
+			return scanTime(&d.Time, v, times)
 		case *sql.Null[time.Time]:
 			d.Valid = true
-			return scanTime(&d.V, v)
+			return scanTime(&d.V, v, times)
 		}
 	}
 	src := v.Any()
@@ -75,14 +77,14 @@ func scan(dest any, v value.Value) error {
 	}
 	target := pointer.Elem()
 	switch kind := target.Kind(); {
-	case src == nil && kind != reflect.Pointer && kind != reflect.Interface && kind != reflect.Slice:
+	case src == nil && !holdsNull(kind):
 		return fmt.Errorf("it is NULL, which a %s cannot hold", target.Type())
 	case src == nil:
 		target.SetZero()
 		return nil
 	case kind == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
-		return scan(target.Interface(), v)
+		return scan(target.Interface(), v, times)
 	case kind == reflect.String:
 		return scanAs(target, src, func(string) bool { return false })
 	case kind == reflect.Bool:
@@ -100,7 +102,23 @@ func scan(dest any, v value.Value) error {
 		*d = src
 		return nil
 	}
-	return fmt.Errorf("cannot scan into a %T", dest)
+	return fmt.Errorf("%w a %T", errDestination, dest)
+}
+
+var errDestination = errors.New("cannot scan into")
+
+func holdsNull(kind reflect.Kind) bool {
+	return kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Slice
+}
+
+// canScan reports whether scan knows a type. It runs no Scanner, whose code is the user's.
+func canScan(t reflect.Type) bool {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	dest := reflect.New(t).Interface()
+	_, scans := dest.(sql.Scanner)
+	return scans || !errors.Is(scan(dest, value.Int(0), &timeFormat{}), errDestination)
 }
 
 // scanAs converts through sql.Null, the one door to database/sql's own rules.
@@ -116,8 +134,8 @@ func scanAs[T any](target reflect.Value, src any, overflows func(T) bool) error 
 	return nil
 }
 
-func scanTime(dest *time.Time, v value.Value) error {
-	t, ok := timeOf(v)
+func scanTime(dest *time.Time, v value.Value, times *timeFormat) error {
+	t, ok := times.read(v)
 	if !ok {
 		return fmt.Errorf("%#v is not a time such as %q", v.Any(), time.DateTime)
 	}

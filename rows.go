@@ -1,8 +1,10 @@
 package sett
 
 import (
+	"cmp"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/sqlerr"
@@ -26,6 +28,7 @@ type Rows struct {
 	run      *executor.Run // nil once the rows have ended
 	snapshot kv.Snapshot   // if the rows have their own
 	within   *transaction  // if they cannot outlive it
+	timing   *timing       // if there is a logger
 	affected int64
 	err      error
 }
@@ -38,7 +41,7 @@ func (r *Rows) All() iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		defer r.Close()
 		for r.next() {
-			row := Row{columns: r.columns, values: make([]value.Value, len(r.columns))}
+			row := Row{columns: r.columns, values: make([]value.Value, len(r.columns)), times: &r.conn.db.config.times}
 			for i := range row.values {
 				row.values[i] = r.run.Column(i)
 			}
@@ -78,12 +81,17 @@ func (r *Rows) next() bool {
 	more, err := r.advance()
 	if !more {
 		r.abandon(err)
+	} else if r.timing != nil {
+		r.timing.rows++
 	}
 	return more
 }
 
 func (r *Rows) advance() (more bool, err error) {
 	defer sqlerr.Catch(&err)
+	if r.timing != nil {
+		defer r.timing.add(time.Now())
+	}
 	r.conn.setIdle(false)
 	defer r.conn.setIdle(true)
 	return r.run.Next(), r.run.Err()
@@ -101,4 +109,8 @@ func (r *Rows) abandon(err error) {
 		r.snapshot = nil
 	}
 	r.conn.open = slices.DeleteFunc(r.conn.open, func(other *Rows) bool { return other == r })
+	if t := r.timing; t != nil {
+		r.timing, t.rows = nil, cmp.Or(t.rows, r.affected)
+		r.conn.db.logIfSlow(t, err)
+	}
 }

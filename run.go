@@ -15,8 +15,8 @@ import (
 
 var errOpenedReadOnly = fmt.Errorf("%w: the database was opened with mode=ro", ErrReadOnly)
 
-// run takes one statement through the stages.
-func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (_ *Rows, err error) {
+// dispatch takes one statement through the stages.
+func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (_ *Rows, err error) {
 	defer c.rollBackOnPanic(&err)
 	// ROLLBACK is what a caller says after its context has ended, and it must free the turn.
 	if rollback, ok := s.Statement.(*parser.Rollback); !ok || rollback.To != "" || c.tx == nil {
@@ -34,6 +34,8 @@ func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (_ *Ro
 	switch _, makesIndex := s.Statement.(*parser.CreateIndex); {
 	case !s.writes:
 		return c.read(ctx, s, args)
+	case c.settings.QueryOnly:
+		return nil, fmt.Errorf("%w: PRAGMA query_only is on", ErrReadOnly)
 	case c.db.config.readOnly:
 		return nil, errOpenedReadOnly
 	case c.tx == nil && s.survey != nil:
@@ -139,6 +141,7 @@ func (c *Conn) start(ctx context.Context, rows *Rows, s *statement, env executor
 // complete fills in all of env that follows from its reader and the connection.
 func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.session, c.db.config.memoryLimit
+	c.session.DeferForeignKeys = c.settings.DeferForeignKeys
 	env.Builder, env.Closing = c.builder, c.db.closing
 	env.Schema, err = env.Catalog.Schema(env.Reader)
 	return env, err

@@ -90,8 +90,10 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 		key.session = c.id
 	}
 	if cached := s.compiled.Load(); cached != nil && cached.key == key && c.freshen(ctx, cached.plan) {
+		c.db.engine.planHits.Add(1)
 		return cached, nil
 	}
+	c.db.engine.planMisses.Add(1)
 	in := c.plannerInput(schema)
 	in.Statement, in.Text, in.Params = s.planned(), s.text, len(s.Params)
 	plan, err := planner.Build(in)
@@ -114,7 +116,7 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 }
 
 func (c *Conn) plannerInput(schema *catalog.Schema) planner.Input {
-	return planner.Input{Schema: schema.For(c.id), Tally: c.db.engine.catalog.Tally, Settings: c.settings}
+	return planner.Input{Schema: schema.For(c.id), Tally: c.db.engine.catalog.Tally, Store: c.db.engine.facts, Settings: c.settings}
 }
 
 // freshen brings the statistics behind a plan up to date, and reports whether they are still the plan's.

@@ -95,7 +95,7 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
 		return errors.New("cannot start a transaction within a transaction")
 	}
 	t := &transaction{}
-	if readOnly || c.db.config.readOnly {
+	if readOnly || c.db.config.readOnly || c.settings.QueryOnly {
 		t.snapshot, err = c.db.engine.store.Snapshot()
 		t.reader = t.snapshot
 	} else if err = c.db.engine.catalog.Throttle(ctx); err == nil {
@@ -157,6 +157,7 @@ func (c *Conn) end(commit bool) error {
 		}
 	}
 	c.session.EndTransaction()
+	c.settings.DeferForeignKeys = false
 	return err
 }
 

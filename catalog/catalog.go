@@ -15,6 +15,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,6 +39,8 @@ type Catalog struct {
 	backlog atomic.Int64 // about how many events the asynchronous indexes have yet to see
 	posted  chan struct{}
 
+	logger atomic.Pointer[slog.Logger]
+
 	closing    context.Context
 	stop       context.CancelFunc
 	starting   sync.Mutex // orders new background work against Close
@@ -59,19 +62,37 @@ func Open(store kv.Store) (*Catalog, error) {
 	c.background.Go(func() {
 		retired := make(chan struct{}, 1)
 		defer store.Watch(spaceRetired.prefix(), retired)()
-		c.repeat(func() error { return c.reclaimRetired(c.closing, reclaimRest) }, retired)
+		c.repeat("reclaiming dropped data", func() error { return c.reclaimRetired(c.closing, reclaimRest) }, retired)
 	})
-	c.background.Go(func() { c.repeat(c.applyAll, c.posted) })
+	c.background.Go(func() { c.repeat("updating asynchronous indexes", c.applyAll, c.posted) })
 	return c, nil
+}
+
+// SetLogger names who hears of failures in the background. It may be nil.
+func (c *Catalog) SetLogger(logger *slog.Logger) { c.logger.Store(logger) }
+
+// reporter returns a function that takes each outcome of some work, and reports
+// whether it is a failure. A run of failures is logged once a minute.
+func (c *Catalog) reporter(work string) func(error) (failed bool) {
+	var logged time.Time
+	return func(err error) bool {
+		if logger := c.logger.Load(); err == nil {
+			logged = time.Time{}
+		} else if logger != nil && c.closing.Err() == nil && time.Since(logged) > time.Minute {
+			logger.Error("background work failed", "work", work, "error", err)
+			logged = time.Now()
+		}
+		return err != nil
+	}
 }
 
 // retryDelay follows a failure of background work. Most likely a transaction was left open.
 const retryDelay = time.Second
 
 // repeat does some work now and at each signal, until the catalog closes.
-func (c *Catalog) repeat(work func() error, signal <-chan struct{}) {
+func (c *Catalog) repeat(name string, work func() error, signal <-chan struct{}) {
 	for {
-		c.persist(work)
+		c.persist(name, work)
 		select {
 		case <-c.closing.Done():
 			return
@@ -81,8 +102,8 @@ func (c *Catalog) repeat(work func() error, signal <-chan struct{}) {
 }
 
 // persist tries some work until it succeeds or the catalog closes.
-func (c *Catalog) persist(work func() error) {
-	for guard(work) != nil {
+func (c *Catalog) persist(name string, work func() error) {
+	for report := c.reporter(name); report(guard(work)); {
 		select {
 		case <-c.closing.Done():
 			return
@@ -169,7 +190,7 @@ func (c *Catalog) DropTemporary(session Session) {
 // coming.
 func (c *Catalog) updateLater(change func(kv.Tx) error) {
 	c.inBackground(func() {
-		c.persist(func() error { return c.update(c.closing, change) })
+		c.persist("cleaning up", func() error { return c.update(c.closing, change) })
 	})
 }
 

@@ -104,8 +104,9 @@ func (c *Catalog) refresh(t *Tally, id Space, measured chan struct{}) {
 	t.refreshing.Store(nil)
 	close(measured)
 	if err == nil {
-		_ = c.update(c.closing, func(tx kv.Tx) error { return c.saveTally(tx, id) })
+		err = c.update(c.closing, func(tx kv.Tx) error { return c.saveTally(tx, id) })
 	}
+	c.reporter("refreshing statistics")(err)
 }
 
 func (c *Catalog) measureCommitted(id Space) error {

@@ -94,7 +94,7 @@ func (r *reference) hasParent(row []value.Value) bool {
 }
 
 func (r *reference) suspect(rowKey []byte) {
-	if !r.Deferred {
+	if !r.Deferred && !r.m.Session.DeferForeignKeys {
 		r.m.suspects = append(r.m.suspects, suspect{r, string(rowKey)})
 		return
 	}
@@ -139,6 +139,9 @@ func (r *reference) parentChanged(old, row []value.Value) {
 	}
 	if m.depth++; m.depth > maxCascadeDepth {
 		m.failf("foreign key actions cascade too deep: the limit is %d levels", maxCascadeDepth)
+	}
+	if action == "RESTRICT" && m.Session.DeferForeignKeys {
+		action = ""
 	}
 	children := r.childrenOf(old)
 	for children.next() {

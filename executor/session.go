@@ -8,6 +8,7 @@ import (
 // A Session is what a connection's statements leave for later ones.
 type Session struct {
 	LastInsertID, Changes, TotalChanges int64
+	DeferForeignKeys                    bool // all of them
 	// Changed counts the open transaction's row changes by table.
 	Changed map[catalog.Space]int64
 

@@ -66,7 +66,7 @@ func (p *planner) newAlteration(old *catalog.Table, define *Define) (a *alterati
 // redefine adds the edited table to the plan, with the identities of the old one.
 func (a *alteration) redefine() (*catalog.Table, error) {
 	object := a.old.Object
-	object.Name, object.SQL = string(a.table.Name.Name), a.table.String()
+	object.Name, object.SQL = string(a.table.Name.Name), a.table.Definition(a.old.SQL, a.Text)
 	table, err := a.defineTable(a.table, object)
 	if err != nil {
 		return nil, err

@@ -68,12 +68,9 @@ func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*Expr, erro
 		}
 		return apply(op, args...), allowed.check(name, len(e.Args))
 	}
-	scalar, err := function.FindScalar(name, len(args))
+	scalar, err := p.findScalar(e, s)
 	if err != nil {
 		return nil, err
-	}
-	if scalar == nil {
-		return nil, sqlerr.Unknown("function", string(e.Name), append(function.Names(), "coalesce", "ifnull", "iif", "zrank"))
 	}
 	if scalar.Stability == function.Volatile {
 		for _, q := range p.open {
@@ -82,6 +79,32 @@ func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*Expr, erro
 	}
 	t := typing{json: givesJSON(name)}
 	return newExpr(Expr{Op: OpCall, Func: scalar, Args: args, Rule: Rule{Collation: collationOf(args)}, typing: t}), nil
+}
+
+func (p *planner) findScalar(e *parser.Call, s *scope) (*function.Scalar, error) {
+	name := catalog.FoldName(string(e.Name))
+	for _, find := range []func(string, int) (*function.Scalar, error){function.FindScalar, p.Functions.Find} {
+		if scalar, err := find(name, len(e.Args)); scalar != nil || err != nil {
+			return scalar, err
+		}
+	}
+	switch p.Statement.(type) {
+	case *parser.CreateTable, *parser.CreateIndex, *parser.AlterTable:
+	default:
+		if s.stored != "" { // by a program that has the function; others can still read the table
+			return function.Absent(name, s.stored), nil
+		}
+	}
+	known := slices.Concat(function.Names(), p.Functions.Names(), []string{"coalesce", "ifnull", "iif", "zrank"})
+	return nil, sqlerr.Unknown("function", string(e.Name), known)
+}
+
+// IsBuiltIn reports whether SQL has a function of this name.
+func IsBuiltIn(name string) bool {
+	name = catalog.FoldName(name)
+	_, isLazy := lazyFunctions[name]
+	_, isWindow := windowFunctions[name]
+	return isLazy || isWindow || name == "zrank" || slices.Contains(function.Names(), name)
 }
 
 func givesJSON(function string) bool { return strings.HasPrefix(function, "json") || function == "->" }

@@ -18,6 +18,7 @@ import (
 	"fmt"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/parser"
 )
 
@@ -44,13 +45,18 @@ type Measurement struct {
 	Statistics *catalog.Statistics
 }
 
-// Settings are the pragmas that shape a plan. The zero value has the defaults.
+// Settings are what a connection has that shapes a plan. The zero value has the defaults.
 type Settings struct {
 	// Naive gives full scans and nested loops in the order written: the oracle for all other plans.
 	Naive         bool
 	NoForeignKeys bool
 	// WritableSchema lets a dump put a change feed's events back.
 	WritableSchema bool
+	// DeferForeignKeys lasts until the end of a transaction.
+	DeferForeignKeys bool
+	QueryOnly        bool
+	// Functions are the program's own, or nil.
+	Functions *function.Set
 }
 
 // Input is all that a plan depends on.
@@ -60,6 +66,7 @@ type Input struct {
 	Params    int    // how many it has
 	Schema    *catalog.Schema
 	Tally     func(table catalog.Space) *catalog.Tally
+	Store     Store
 	Settings
 }
 

@@ -11,24 +11,6 @@ import (
 	"github.com/settdb/sett/parser"
 )
 
-// A schemaPragma describes the named table or index, as the pragma of SQLite does.
-type schemaPragma struct {
-	columns []string
-	rows    func(p *planner, name string) ([][]value.Value, error)
-}
-
-var schemaPragmas map[string]schemaPragma
-
-// They are set here because binding a view's columns may, in turn, look them up.
-func init() {
-	schemaPragmas = map[string]schemaPragma{
-		"table_info":       {[]string{"cid", "name", "type", "notnull", "dflt_value", "pk"}, (*planner).tableInfo},
-		"index_list":       {[]string{"seq", "name", "unique", "origin", "partial"}, (*planner).indexList},
-		"index_info":       {[]string{"seqno", "cid", "name"}, (*planner).indexInfo},
-		"foreign_key_list": {[]string{"id", "seq", "table", "from", "to", "on_update", "on_delete", "match"}, (*planner).foreignKeyList},
-	}
-}
-
 func isSchemaTable(name string) bool {
 	return catalog.SameName(name, "sqlite_schema") || catalog.SameName(name, "sqlite_master")
 }
@@ -52,10 +34,11 @@ func (p *planner) schemaFunction(name string) *function.Table {
 		return nil
 	}
 	return &function.Table{Name: name, Columns: pragma.columns, Rows: func(args []value.Value) ([][]value.Value, error) {
-		if len(args) == 0 {
-			return nil, nil
+		of := ""
+		if len(args) > 0 {
+			of = args[0].Text()
 		}
-		return pragma.rows(&planner{Input: in}, args[0].Text())
+		return pragma.rows(&planner{Input: in}, of)
 	}}
 }
 
@@ -110,73 +93,4 @@ func (p *planner) schemaRows(scope catalog.Scope) (rows [][]value.Value) {
 	}
 	slices.SortFunc(rows, func(a, b []value.Value) int { return cmp.Compare(a[3].Int(), b[3].Int()) })
 	return rows
-}
-
-func (p *planner) tableInfo(name string) (rows [][]value.Value, _ error) {
-	if view := p.Schema.View(catalog.Anywhere, name); view != nil {
-		_, seen, err := p.bindView(view, parser.Name(view.Name), false)
-		for i, c := range seen.visible {
-			rows = append(rows, []value.Value{integer(i), value.Text(c.name), value.Text(c.expr.declared), integer(0), value.Null, integer(0)})
-		}
-		return rows, err
-	}
-	table := p.Schema.Table(catalog.Anywhere, name)
-	if table == nil {
-		return nil, nil
-	}
-	var key []catalog.KeyPart
-	if index := table.PrimaryKey(); index != nil {
-		key = index.Parts
-	}
-	for i, c := range table.Columns {
-		place := 1 + slices.IndexFunc(key, func(part catalog.KeyPart) bool { return part.Column == i })
-		rows = append(rows, []value.Value{
-			integer(i), value.Text(c.Name), value.Text(c.Type), value.Bool(c.NotNull), textOrNull(c.Default), integer(place),
-		})
-	}
-	return rows, nil
-}
-
-func (p *planner) indexList(name string) (rows [][]value.Value, _ error) {
-	if table := p.Schema.Table(catalog.Anywhere, name); table != nil {
-		for _, index := range slices.Backward(table.Indexes) {
-			rows = append(rows, []value.Value{
-				integer(len(rows)), value.Text(index.Name), value.Bool(index.Unique), value.Text(string(index.Origin)), value.Bool(index.Where != ""),
-			})
-		}
-	}
-	return rows, nil
-}
-
-func (p *planner) indexInfo(name string) (rows [][]value.Value, _ error) {
-	if index := p.Schema.Index(catalog.Anywhere, name); index != nil {
-		for i, part := range index.Parts {
-			row := []value.Value{integer(i), integer(-2), value.Null} // an expression
-			if part.Expr == "" {
-				row[1], row[2] = integer(part.Column), value.Text(index.Table.Columns[part.Column].Name)
-			}
-			rows = append(rows, row)
-		}
-	}
-	return rows, nil
-}
-
-func (p *planner) foreignKeyList(name string) (rows [][]value.Value, _ error) {
-	table := p.Schema.Table(catalog.Anywhere, name)
-	if table == nil {
-		return nil, nil
-	}
-	for i, key := range slices.Backward(table.ForeignKeys) {
-		for seq, column := range key.Columns {
-			to := value.Null
-			if len(key.ParentColumns) > 0 {
-				to = value.Text(key.ParentColumns[seq])
-			}
-			rows = append(rows, []value.Value{
-				integer(len(table.ForeignKeys) - 1 - i), integer(seq), value.Text(key.Parent), value.Text(table.Columns[column].Name), to,
-				value.Text(cmp.Or(key.OnUpdate, "NO ACTION")), value.Text(cmp.Or(key.OnDelete, "NO ACTION")), value.Text("NONE"),
-			})
-		}
-	}
-	return rows, nil
 }

@@ -1,0 +1,96 @@
+package sett
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner"
+)
+
+// pragmaAliases are the short names. Any pragma is also an option under its own name, after an underscore.
+var pragmaAliases = map[string]string{
+	"_timeout": "busy_timeout", "_fk": "foreign_keys", "_defer_fk": "defer_foreign_keys", "_journal": "journal_mode", "_sync": "synchronous",
+	"_vacuum": "auto_vacuum", "_locking": "locking_mode", "_rt": "recursive_triggers", "_cslike": "case_sensitive_like",
+}
+
+// idleOptions ask for what Sett does anyway, or tune what it does not have.
+var idleOptions = []string{"_txlock", "_mutex", "_stmt_cache_size", "_inttotime", "_texttotime", "_defensive", "_error_rc"}
+
+var (
+	layoutNames = map[string]string{"sqlite": timeLayout, "datetime": time.DateTime, "string_no_monotonic": stringLayout}
+	unitNames   = map[string]time.Duration{"unix": time.Second, "unix_milli": time.Millisecond, "unix_micro": time.Microsecond, "unix_nano": time.Nanosecond}
+)
+
+// setForSQLite takes an option of mattn's or modernc's driver. Each starts with an underscore.
+func (c *config) setForSQLite(name, text string) (err error) {
+	switch {
+	case slices.Contains(idleOptions, name):
+	case name == "_loc" && strings.EqualFold(text, "auto"):
+		c.times.shown = time.Local
+	case name == "_loc":
+		c.times.shown, err = time.LoadLocation(text)
+	case name == "_timezone":
+		c.times.stored, err = time.LoadLocation(text)
+		c.times.shown = c.times.stored
+	case name == "_time_format":
+		c.times.layout, err = choose(layoutNames, text)
+	case name == "_time_integer_format":
+		c.times.unit, err = choose(unitNames, text)
+	case name == "_pragma":
+		parsed, err := parser.Parse("PRAGMA " + text)
+		if err != nil {
+			return fmt.Errorf("%q is not one pragma, such as foreign_keys(1): %w", text, err)
+		}
+		return c.setPragma(parsed.Statement.(*parser.Pragma))
+	case pragmaAliases[name] != "":
+		return c.setPragma(pragmaOf(pragmaAliases[name], text))
+	default:
+		return c.setPragma(pragmaOf(name[1:], text))
+	}
+	return err
+}
+
+func choose[T any](choices map[string]T, name string) (T, error) {
+	chosen, ok := choices[name]
+	if !ok {
+		return chosen, oneOf(name, slices.Sorted(maps.Keys(choices))...)
+	}
+	return chosen, nil
+}
+
+func pragmaOf(name, arg string) *parser.Pragma {
+	return &parser.Pragma{Name: parser.TableName{Name: parser.Name(name)}, Arg: &arg}
+}
+
+// syncOff tells which of SQLite's levels gives up on power cuts. Sett has nothing between off and full.
+var syncOff = map[string]bool{"0": true, "off": true, "1": false, "normal": false, "2": false, "full": false, "3": false, "extra": false}
+
+// setPragma also carries out the two that a statement cannot, since they belong to the store.
+func (c *config) setPragma(pragma *parser.Pragma) error {
+	if handled, err := c.settings.Set(pragma); handled {
+		return err
+	}
+	switch name := strings.ToLower(string(pragma.Name.Name)); {
+	case !planner.Tunes(name):
+		return sqlerr.Unsupported(fmt.Sprintf("a setting named %q", name))
+	case pragma.Arg == nil:
+	case name == "synchronous":
+		var err error
+		c.store.NoSync, err = choose(syncOff, strings.ToLower(*pragma.Arg))
+		return err
+	case name == "busy_timeout":
+		milliseconds, err := strconv.ParseInt(*pragma.Arg, 10, 32)
+		if err != nil {
+			return errors.New("it takes a number of milliseconds")
+		}
+		c.store.BusyTimeout = time.Duration(max(milliseconds, 1)) * time.Millisecond
+	}
+	return nil
+}

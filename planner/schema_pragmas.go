@@ -1,0 +1,168 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
+)
+
+// A schemaPragma describes the named table or index, as the pragma of SQLite does.
+type schemaPragma struct {
+	columns []string
+	rows    func(p *planner, name string) ([][]value.Value, error)
+}
+
+var schemaPragmas map[string]schemaPragma
+
+// They are set here because binding a view's columns may, in turn, look them up.
+func init() {
+	tableInfo := schemaPragma{[]string{"cid", "name", "type", "notnull", "dflt_value", "pk", "hidden"}, (*planner).tableInfo}
+	indexInfo := schemaPragma{[]string{"seqno", "cid", "name", "desc", "coll", "key"}, (*planner).indexInfo}
+	schemaPragmas = map[string]schemaPragma{
+		"table_xinfo": tableInfo, "table_info": tableInfo.upTo("pk"),
+		"index_xinfo": indexInfo, "index_info": indexInfo.upTo("name"),
+		"database_list":    {[]string{"seq", "name", "file"}, (*planner).databaseList},
+		"table_list":       {[]string{"schema", "name", "type", "ncol", "wr", "strict"}, (*planner).tableList},
+		"index_list":       {[]string{"seq", "name", "unique", "origin", "partial"}, (*planner).indexList},
+		"foreign_key_list": {[]string{"id", "seq", "table", "from", "to", "on_update", "on_delete", "match"}, (*planner).foreignKeyList},
+	}
+}
+
+// upTo leaves out the columns after last.
+func (s schemaPragma) upTo(last string) schemaPragma {
+	width := slices.Index(s.columns, last) + 1
+	return schemaPragma{s.columns[:width], func(p *planner, name string) ([][]value.Value, error) {
+		rows, err := s.rows(p, name)
+		for i := range rows {
+			rows[i] = rows[i][:width]
+		}
+		return rows, err
+	}}
+}
+
+func (p *planner) databaseList(string) ([][]value.Value, error) {
+	return [][]value.Value{{integer(0), value.Text("main"), value.Text(p.Store.Path)}}, nil
+}
+
+func (p *planner) tableList(only string) (rows [][]value.Value, _ error) {
+	for _, in := range []catalog.Scope{catalog.Main, catalog.Temp} {
+		schema := value.Text(cmp.Or(when(in == catalog.Temp, "temp"), "main"))
+		for _, object := range p.schemaRows(in) {
+			kind, name := object[0], object[1]
+			if kind.Text() != "table" && kind.Text() != "view" || only != "" && !catalog.SameName(only, name.Text()) {
+				continue
+			}
+			row := []value.Value{schema, name, kind, integer(0), integer(0), integer(0)}
+			if table := p.Schema.Table(in, name.Text()); table != nil {
+				row[3], row[4], row[5] = integer(len(table.Columns)), value.Bool(table.Rowid() < 0), value.Bool(table.Strict)
+			} else if columns, err := p.tableInfo(name.Text()); err == nil { // a broken view has none
+				row[3] = integer(len(columns))
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows, nil
+}
+
+func (p *planner) tableInfo(name string) (rows [][]value.Value, _ error) {
+	add := func(name, declared string, notNull bool, initial string, place int) {
+		rows = append(rows, []value.Value{
+			integer(len(rows)), value.Text(name), value.Text(declared), value.Bool(notNull), textOrNull(initial), integer(place), integer(0),
+		})
+	}
+	if view := p.Schema.View(catalog.Anywhere, name); view != nil {
+		_, seen, err := p.bindView(view, parser.Name(view.Name), false)
+		for _, c := range seen.visible {
+			add(c.name, c.expr.declared, false, "", 0)
+		}
+		return rows, err
+	}
+	table := p.Schema.Table(catalog.Anywhere, name)
+	if table == nil {
+		return nil, nil
+	}
+	var key []catalog.KeyPart
+	if index := table.PrimaryKey(); index != nil {
+		key = index.Parts
+	}
+	for i, c := range table.Columns {
+		add(c.Name, c.Type, c.NotNull, c.Default, 1+slices.IndexFunc(key, func(part catalog.KeyPart) bool { return part.Column == i }))
+	}
+	return rows, nil
+}
+
+// listedIndexes includes a clustered key where SQLite would have an index for it, under the first free name.
+func listedIndexes(table *catalog.Table) []*catalog.Index {
+	if table.Rowid() >= 0 {
+		return table.Indexes
+	}
+	key, constraints := *table.Rows, 0
+	for _, index := range table.Indexes {
+		constraints += btoi(index.Origin != catalog.OriginCreateIndex)
+	}
+	key.Name = fmt.Sprintf("sqlite_autoindex_%s_%d", table.Name, constraints+1)
+	return slices.Insert(slices.Clone(table.Indexes), constraints, &key)
+}
+
+func (p *planner) indexList(name string) (rows [][]value.Value, _ error) {
+	if table := p.Schema.Table(catalog.Anywhere, name); table != nil {
+		for _, index := range slices.Backward(listedIndexes(table)) {
+			rows = append(rows, []value.Value{
+				integer(len(rows)), value.Text(index.Name), value.Bool(index.Unique), value.Text(string(index.Origin)), value.Bool(index.Where != ""),
+			})
+		}
+	}
+	return rows, nil
+}
+
+func (p *planner) listedIndex(name string) *catalog.Index {
+	if index := p.Schema.Index(catalog.Anywhere, name); index != nil {
+		return index
+	}
+	for _, table := range p.Schema.Tables() {
+		for _, index := range listedIndexes(table) {
+			if catalog.SameName(index.Name, name) {
+				return index
+			}
+		}
+	}
+	return nil
+}
+
+func (p *planner) indexInfo(name string) (rows [][]value.Value, _ error) {
+	if index := p.listedIndex(name); index != nil {
+		for i, part := range index.Parts {
+			const expression = -2
+			row := []value.Value{integer(i), integer(expression), value.Null, value.Bool(part.Desc), value.Text(part.Collation.String()), integer(1)}
+			if part.Expr == "" {
+				row[1], row[2] = integer(part.Column), value.Text(index.Table.Columns[part.Column].Name)
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows, nil
+}
+
+func (p *planner) foreignKeyList(name string) (rows [][]value.Value, _ error) {
+	table := p.Schema.Table(catalog.Anywhere, name)
+	if table == nil {
+		return nil, nil
+	}
+	for i, key := range slices.Backward(table.ForeignKeys) {
+		for seq, column := range key.Columns {
+			to := value.Null
+			if len(key.ParentColumns) > 0 {
+				to = value.Text(key.ParentColumns[seq])
+			}
+			rows = append(rows, []value.Value{
+				integer(len(table.ForeignKeys) - 1 - i), integer(seq), value.Text(key.Parent), value.Text(table.Columns[column].Name), to,
+				value.Text(cmp.Or(key.OnUpdate, "NO ACTION")), value.Text(cmp.Or(key.OnDelete, "NO ACTION")), value.Text("NONE"),
+			})
+		}
+	}
+	return rows, nil
+}
