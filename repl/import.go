@@ -25,6 +25,7 @@ type importer struct {
 	source *os.File
 	header tabular.Header
 	added  int64
+	notes  []string // on what a user may not expect
 }
 
 func (s *shell) importFile(ctx context.Context, args []string) error {
@@ -43,6 +44,9 @@ func (s *shell) importFile(ctx context.Context, args []string) error {
 	}
 	if im.header.Titles > 0 {
 		fmt.Fprintf(s.stderr, "Note: the header is line %d, and the text above it is left out; --skip chooses another line\n", im.header.Line)
+	}
+	for _, note := range im.notes {
+		fmt.Fprintln(s.stderr, "Note:", escape(note))
 	}
 	if isTerminal(s.stderr) {
 		fmt.Fprintf(s.stderr, "Imported %s %s into %s.\n", humanize.Comma(im.added), english.PluralWord(int(im.added), "row", ""), escape(opts.table))

@@ -21,6 +21,12 @@ type survey struct {
 	typed           bool // the file tells numbers from text, as JSON does
 	// doubt is about the first cell that is a number only in another notation.
 	doubt error
+
+	// These count the cells whose type the file leaves open.
+	numbers, words int
+	inexact        bool // one is a number that would lose something, such as 01234
+	firstWord      string
+	firstWordLine  int
 }
 
 // createTable reads the whole file, so that its last row too has a say in the types.
@@ -33,7 +39,7 @@ func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 		return im.checkIsHeader(header)
 	}, func(row tabular.Row) error {
 		for i, cell := range row.Cells {
-			if s := &surveys[i]; s.add(cell, im.notation) && s.doubt == nil {
+			if s := &surveys[i]; s.add(cell, row.Line, im.notation) && s.doubt == nil {
 				s.doubt = tabular.Errorf(row.Line, "%w", notationError(names[i], cell.Text, im.notation))
 			}
 		}
@@ -51,6 +57,9 @@ func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 			return nil, s.doubt
 		case im.header.Names[i] == "" && !im.NoHeader && !s.text && !s.integers && !s.reals:
 			continue // a spreadsheet's margin
+		case 0 < s.words && s.words < s.numbers && !s.inexact:
+			im.notes = append(im.notes, fmt.Sprintf("column %s is mostly numbers, but is TEXT because line %d has %q; --null %s reads that as NULL",
+				names[i], s.firstWordLine, s.firstWord, asWord(s.firstWord)))
 		}
 		definitions = append(definitions, strings.TrimSpace(quoteName(names[i])+" "+s.columnType()))
 	}
@@ -98,7 +107,7 @@ func columnNames(header tabular.Header) []string {
 }
 
 // add reports whether the cell is a number in another notation.
-func (s *survey) add(cell tabular.Cell, notation tabular.Notation) (doubtful bool) {
+func (s *survey) add(cell tabular.Cell, line int, notation tabular.Notation) (doubtful bool) {
 	switch cell.Kind {
 	case tabular.String:
 		s.text = true
@@ -106,25 +115,38 @@ func (s *survey) add(cell tabular.Cell, notation tabular.Notation) (doubtful boo
 		s.typed = true
 		s.addNumber(cell.Text, tabular.Bare)
 	case tabular.Plain:
-		return !s.text && s.addNumber(cell.Text, notation)
+		if s.addNumber(cell.Text, notation) {
+			s.numbers++
+		} else if _, doubtful = notation.Other(cell.Text); doubtful {
+			s.numbers++
+		} else {
+			s.addWord(cell.Text, line)
+		}
 	}
-	return false
+	return doubtful
 }
 
-func (s *survey) addNumber(text string, notation tabular.Notation) (doubtful bool) {
+func (s *survey) addWord(text string, line int) {
+	if s.words == 0 {
+		s.firstWord, s.firstWordLine = fmt.Sprintf("%.40s", text), line
+	}
+	s.words++
+	s.text = true
+}
+
+func (s *survey) addNumber(text string, notation tabular.Notation) (isNumber bool) {
 	switch number, bare, ok := notation.Parse(text); {
 	case !ok:
-		_, doubtful = notation.Other(text)
-		s.text = s.text || !doubtful
+		return false
 	case !tabular.Exact(number, bare):
-		s.text = true
+		s.text, s.inexact = true, true
 	case number.Kind() == value.KindInt:
 		s.integers = true
 		s.hugeIntegers = s.hugeIntegers || number.Int() > 1<<53 || number.Int() < -1<<53
 	default:
 		s.reals = true
 	}
-	return doubtful
+	return true
 }
 
 func (s *survey) columnType() string {

@@ -175,3 +175,12 @@ func TestAnExistingTableTakesColumnsByName(t *testing.T) {
 		})
 	}
 }
+
+func TestANoteSaysWhyAColumnOfNumbersIsText(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "f.csv", "price,name,zip\n1.5,ada,01234\nn/a,bob,none\n7,42,98765\n")
+	const typeOfPrice = "SELECT typeof(price) FROM t LIMIT 1;"
+	expect(t, outcome{Stdout: "text\n", Stderr: `Note: column price is mostly numbers, but is TEXT because line 3 has "n/a"; --null n/a reads that as NULL` + "\n"},
+		pipe(t, ".import f.csv t\n"+typeOfPrice))
+	expect(t, outcome{Stdout: "real\n"}, pipe(t, ".import --null n/a f.csv t\n"+typeOfPrice))
+}
