@@ -37,6 +37,11 @@ var waits = map[string]func(context.Context, *sett.DB) error{
 	"Update": func(ctx context.Context, db *sett.DB) error {
 		return db.Update(ctx, func(*sett.Tx) error { return nil })
 	},
+	"database/sql": func(ctx context.Context, db *sett.DB) error {
+		pool := db.SQL()
+		defer pool.Close()
+		return zerr(pool.BeginTx(ctx, nil))
+	},
 	"Claim": func(ctx context.Context, db *sett.DB) error {
 		queue, second := db.Queue("empty"), make(chan error)
 		go func() { second <- zerr(queue.Claim(ctx, time.Hour)) }()

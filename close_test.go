@@ -1,6 +1,7 @@
 package sett_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -85,4 +86,47 @@ func TestCloseWithWorkInFlightKeepsExactlyWhatItAnswered(t *testing.T) {
 		}
 	}
 	t.Logf("steps %v", tr.promised)
+}
+
+// A stallingWriter calls its function in place of writing.
+type stallingWriter func()
+
+func (stall stallingWriter) Write(p []byte) (int, error) {
+	stall()
+	return len(p), nil
+}
+
+// stalls each stop in the user's own code, with something of the database in hand.
+var stalls = map[string]func(ctx context.Context, db *sett.DB, stall func()) error{
+	"Update": func(ctx context.Context, db *sett.DB, stall func()) error {
+		return db.Update(ctx, func(tx *sett.Tx) error {
+			defer stall()
+			return zerr(tx.Exec(ctx, "UPDATE t SET n = 0")) // which spills
+		})
+	},
+	"a loop over rows": func(ctx context.Context, db *sett.DB, stall func()) (err error) {
+		for _, err = range must(db.Query(ctx, "SELECT * FROM t")).All() {
+			stall()
+		}
+		return err
+	},
+	"a backup's writer": func(ctx context.Context, db *sett.DB, stall func()) error {
+		return db.Backup(ctx, stallingWriter(stall))
+	},
+}
+
+func TestCloseDoesNotWaitForTheUsersCode(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	for name, work := range stalls {
+		dsn := t.TempDir() + "?sync=off"
+		db := must(sett.OpenSpilling(dsn, smallBuffer))
+		exec(t, db, "CREATE TABLE t AS SELECT i AS n, zeroblob(1000) FROM "+numbers(1, 2000))
+		// The stalled code is what calls Close, so a Close that waited for it would never end.
+		if err := work(t.Context(), db, func() { mustDo(db.Close()) }); !errors.Is(err, sett.ErrClosed) {
+			t.Errorf("%s gave %v", name, err)
+		}
+		db = must(sett.Open(dsn))
+		wantRows(t, db, "SELECT count(*), sum(n) FROM t", []any{2000, 2001000})
+		mustDo(db.Close())
+	}
 }

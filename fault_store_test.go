@@ -85,6 +85,13 @@ func (s *faultyStore) Load(at kv.Snapshot, pairs []kv.Pair) error {
 	return s.Store.Load(at, pairs)
 }
 
+func (s *faultyStore) Vacuum(ctx context.Context) error {
+	if err := s.ask("Vacuum"); err != nil {
+		return err
+	}
+	return s.Store.Vacuum(ctx)
+}
+
 type faultyReader struct {
 	kv.Reader
 	store *faultyStore

@@ -3,6 +3,7 @@ package sett_test
 import (
 	"context"
 	"errors"
+	"io"
 	"time"
 
 	"github.com/settdb/sett"
@@ -105,6 +106,10 @@ var transactionCalls = []faultCall{
 	scriptCall("INSERT OR ROLLBACK INTO parent VALUES (4), (1)"),
 	scriptCall("BEGIN READ ONLY; SELECT * FROM child; COMMIT"),
 	scriptCall("WAIT FOR INDEX lagging"),
+	scriptCall("VACUUM"),
+	{"Backup", func(ctx context.Context, db *sett.DB, _ runner) ([][]any, error) {
+		return nil, db.Backup(ctx, io.Discard)
+	}},
 	{"Queue.Put", func(ctx context.Context, db *sett.DB, _ runner) ([][]any, error) {
 		return nil, db.Queue("jobs").Put(ctx, "job", time.Unix(1, 0))
 	}},

@@ -200,6 +200,7 @@ func schemaOperations(n int) []operation {
 	return []operation{
 		single(turning(index, true, "already exists"), "CREATE INDEX by_v ON t (v) RANKED"),
 		single(turning(index, false, "no such"), "DROP INDEX by_v"),
+		single(func(*world) ([][]any, string) { return nil, "" }, "VACUUM"),
 		single(turning(column, true, "duplicate column"), "ALTER TABLE t ADD COLUMN extra DEFAULT 'x'"),
 		single(turning(column, false, "no such"), "ALTER TABLE t DROP COLUMN extra"),
 		single(func(w *world) ([][]any, string) {

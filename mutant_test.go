@@ -44,6 +44,10 @@ var mutants = []mutant{{
 	old: "err = t.Rollback()", new: "t.record(newWrite([]byte{undoRecord}, entry{kind: absent}, 0)); err = t.Rollback()",
 	test: killTest + "recovery", symptom: lostData,
 }, {
+	name: "VACUUM discards the versions that an undo needs", file: "kv/vacuum.go",
+	old: "s.discardUnseen()", new: "s.disk.db.SetDiscardTs(s.written.ts)",
+	test: killTest + "vacuum", symptom: lostData,
+}, {
 	name: "a commit is answered before it is written", file: "kv/tx.go",
 	old: "return t.store.awaitDurable(ts)", new: "if len(t.savepoints) == 0 && t.lastID > 3 { go t.store.awaitDurable(ts); return nil }; return t.store.awaitDurable(ts)",
 	test: killTest + "group", symptom: lostData,
@@ -67,6 +71,14 @@ var mutants = []mutant{{
 	name: "a failed statement keeps its first rows", file: "run.go",
 	old: "tx.RollbackTo(before)", new: "error(nil)",
 	test: "TestEachFaultOfTheStoreUndoesItsStatement/in_a_transaction", symptom: `\(-want \+got\)`,
+}, {
+	name: "Close does not stop a statement", file: "executor/machine.go",
+	old: "case <-m.Closing:", new: "case <-chan struct{}(nil):",
+	test: "TestInterruptedStatement", symptom: `after \d{3,} more rows`,
+}, {
+	name: "Close leaves the background work running", file: "engine.go",
+	old: "e.catalog.Close()", new: "",
+	test: "TestCloseWithWork", symptom: "found unexpected goroutines",
 }}
 
 func TestMutantsAreCaught(t *testing.T) {
