@@ -4,12 +4,14 @@ import (
 	"context"
 	"io"
 
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
 
 // Backup writes the database as it is at the call to w, while others go on reading and
 // writing. The backup has checksums, and is encrypted if the database has a key.
-func (db *DB) Backup(ctx context.Context, w io.Writer) error {
+func (db *DB) Backup(ctx context.Context, w io.Writer) (err error) {
+	defer sqlerr.Catch(&err)
 	if db.closed.Load() {
 		return ErrClosed
 	}
