@@ -113,20 +113,30 @@ func readPair(in *bufio.Reader, key, value *bytes.Buffer) error {
 	if _, err := in.Peek(1); err != nil {
 		return err
 	}
-	for _, part := range []*bytes.Buffer{key, value} {
-		part.Reset()
-		length, err := binary.ReadUvarint(in)
-		if err == nil {
-			_, err = io.CopyN(part, in, int64(min(length, math.MaxInt64)))
-		}
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return damagedBackup("it ends inside a row")
-		}
-		if err != nil {
-			return err
-		}
+	if err := readPart(in, key, MaxKeySize); err != nil {
+		return err
 	}
-	return nil
+	if checkFirstByte(key.Bytes()) != nil {
+		return damagedBackup("a key is malformed")
+	}
+	return readPart(in, value, math.MaxInt64)
+}
+
+func readPart(in *bufio.Reader, part *bytes.Buffer, limit uint64) error {
+	start, err := in.Peek(binary.MaxVarintLen64)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	length, n := binary.Uvarint(start)
+	if n <= 0 || length > limit {
+		return damagedBackup("a row's length is malformed")
+	}
+	_, _ = in.Discard(n) // they are buffered
+	part.Reset()
+	if _, err = io.CopyN(part, in, int64(length)); errors.Is(err, io.EOF) {
+		return damagedBackup("it ends inside a row")
+	}
+	return err
 }
 
 // moveFolder replaces nothing but an empty folder.
