@@ -1,8 +1,11 @@
 package sett_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -115,4 +118,57 @@ func TestSQLHandleSharesTheStoreWithoutOwningIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantRows(t, db, "SELECT x FROM t", []any{1})
+}
+
+func TestDriverColumnTypesGiveDeclaredSizes(t *testing.T) {
+	db := openSQL(t)
+	must(db.Exec("ALTER TABLE t ADD price DECIMAL(10, 2)"))
+	rows := must(db.Query("SELECT name, price FROM t"))
+	defer rows.Close()
+	columns := must(rows.ColumnTypes())
+	if length, ok := columns[0].Length(); length != 9 || !ok {
+		t.Errorf("varchar(9) has length %d, %v", length, ok)
+	}
+	if precision, scale, ok := columns[1].DecimalSize(); precision != 10 || scale != 2 || !ok {
+		t.Errorf("DECIMAL(10, 2) has size %d, %d, %v", precision, scale, ok)
+	}
+}
+
+func TestDriverContextStopsAStatementAndFreesTheTurn(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	native := openWith(t, ":memory:", sett.WithFunction("cancel", func() int { cancel(); return 1 }))
+	db := native.SQL()
+	defer db.Close()
+	must(db.Exec("CREATE TABLE t (x)"))
+	tx := must(db.BeginTx(ctx, nil))
+	must(tx.Exec("INSERT INTO t VALUES (1)"))
+	_, err := tx.ExecContext(ctx, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + cancel() FROM n) INSERT INTO t SELECT i FROM n")
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("an endless insert ended with %v", err)
+	}
+	if must(db.Exec("INSERT INTO t VALUES (2)")); countRows(t, db) != 1 {
+		t.Error("the cancelled transaction left rows")
+	}
+}
+
+func TestDriverPoolNoticesThatItsDatabaseHasClosed(t *testing.T) {
+	native := openDB(t, ":memory:")
+	db := sql.OpenDB(native.Connector())
+	defer db.Close()
+	if err := errors.Join(db.Ping(), native.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if err := db.Ping(); !errors.Is(err, sett.ErrClosed) || db.Stats().OpenConnections != 0 {
+		t.Errorf("Ping gave %v, and %d connections are pooled", err, db.Stats().OpenConnections)
+	}
+}
+
+func TestOpenSaysHowToMoveAnSQLiteFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "app.db")
+	if err := os.WriteFile(path, []byte("SQLite format 3\x00"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	db := must(sql.Open("sett", path))
+	defer db.Close()
+	wantError(t, db.Ping(), "app.db", "folder", ".dump")
 }

@@ -22,7 +22,7 @@ func WithLogger(logger *slog.Logger) Option {
 type Stats struct {
 	// Commits counts the transactions that wrote, Sett's own upkeep included.
 	Commits int64
-	// KeysRead counts the rows and index entries that finished statements and transactions have read.
+	// KeysRead counts the keys, of rows and index entries, that finished statements and transactions have read.
 	KeysRead int64
 	// CacheHits counts the statements that found their plan ready, and CacheMisses those that were planned.
 	CacheHits, CacheMisses int64

@@ -13,7 +13,10 @@ import (
 	"github.com/settdb/sett/parser"
 )
 
-var errOpenedReadOnly = fmt.Errorf("%w: the database was opened with mode=ro", ErrReadOnly)
+var (
+	errOpenedReadOnly = fmt.Errorf("%w: the database was opened with mode=ro", ErrReadOnly)
+	errQueryOnly      = fmt.Errorf("%w: PRAGMA query_only is on", ErrReadOnly)
+)
 
 // dispatch takes one statement through the stages.
 func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (_ *Rows, err error) {
@@ -35,7 +38,7 @@ func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (
 	case !s.writes:
 		return c.read(ctx, s, args)
 	case c.settings.QueryOnly:
-		return nil, fmt.Errorf("%w: PRAGMA query_only is on", ErrReadOnly)
+		return nil, errQueryOnly
 	case c.db.config.readOnly:
 		return nil, errOpenedReadOnly
 	case c.tx == nil && s.survey != nil:

@@ -74,6 +74,8 @@ func (c *Conn) vacuum(ctx context.Context) error {
 	switch {
 	case c.db.config.readOnly:
 		return errOpenedReadOnly
+	case c.settings.QueryOnly:
+		return errQueryOnly
 	case c.tx != nil:
 		return errors.New("cannot VACUUM from within a transaction")
 	}

@@ -26,7 +26,7 @@ func Exists(dir string) bool {
 // claimFolder locks dir and readies it for Badger. It changes nothing in a folder that it refuses.
 func claimFolder(dir string, key []byte) (*flock.Flock, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return nil, errors.New("it is a file, and a database is a folder")
+		return nil, errors.New("it is a file, and a database is a folder (to move an SQLite database, load the output of sqlite3's .dump)")
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err

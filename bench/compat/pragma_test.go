@@ -51,7 +51,7 @@ func TestDeferredForeignKeysLastOneTransaction(t *testing.T) {
 		for _, statement := range []string{
 			"BEGIN", "DELETE FROM parent", "PRAGMA defer_foreign_keys = ON", "DELETE FROM parent", "COMMIT",
 			"INSERT INTO parent VALUES (1, 'one'), (2, '2')", "COMMIT", "BEGIN", "DELETE FROM parent", "ROLLBACK",
-			"PRAGMA query_only = ON", "DELETE FROM child", "BEGIN", "SELECT 1", "COMMIT", "PRAGMA query_only = OFF", "DELETE FROM child",
+			"PRAGMA query_only = ON", "DELETE FROM child", "VACUUM", "BEGIN", "SELECT 1", "COMMIT", "PRAGMA query_only = OFF", "DELETE FROM child",
 		} {
 			_, err := db.Exec(statement)
 			t.see(statement, err == nil)
