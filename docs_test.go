@@ -2,31 +2,51 @@ package sett_test
 
 import (
 	"fmt"
+	"iter"
 	"os"
+	osexec "os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/repl"
 )
 
+// pagesWith yields the path and text of each page that has a code block of this kind.
+func pagesWith(t *testing.T, kind string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		found := false
+		for _, path := range append(must(filepath.Glob("docs/*.md")), "README.md") {
+			page := strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")
+			if len(blocksOf(page, kind)) == 0 {
+				continue
+			}
+			if found = true; !yield(path, page) {
+				return
+			}
+		}
+		if !found {
+			t.Errorf("no page has a block of %s", kind)
+		}
+	}
+}
+
+func blocksOf(page, kind string) (blocks []string) {
+	for _, match := range regexp.MustCompile("(?ms)^```"+kind+"\n(.*?)^```").FindAllStringSubmatch(page, -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
 // TestDocsShowWhatTheShellPrints runs each page's "sql run" blocks on one new database.
 func TestDocsShowWhatTheShellPrints(t *testing.T) {
-	readme, _ := filepath.Glob("README.md")
-	docs, _ := filepath.Glob("docs/*.md")
-	ran := 0
-	for _, path := range append(readme, docs...) {
-		page, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		script, want := docsScript(string(page))
-		if want == "" {
-			continue
-		}
-		ran++
+	for path, page := range pagesWith(t, "sql run") {
+		script, want := docsScript(page)
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			var got strings.Builder
@@ -37,9 +57,6 @@ func TestDocsShowWhatTheShellPrints(t *testing.T) {
 				t.Errorf("(-page +shell):\n%s", diff)
 			}
 		})
-	}
-	if ran == 0 {
-		t.Error("no page has a block to run")
 	}
 }
 
@@ -68,4 +85,95 @@ func docsScript(page string) (script, output string) {
 		in.WriteString("\n")
 	}
 	return in.String(), out.String()
+}
+
+// A plain "sql" block speaks of the README's shop. One that is only a grammar is marked "sql syntax".
+func TestDocsStatementsRunOnTheShop(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, string(must(os.ReadFile("examples/shop.sql"))))
+	for path, page := range pagesWith(t, "sql") {
+		for _, block := range blocksOf(page, "sql") {
+			args := make([]any, strings.Count(block, "?"))
+			if _, err := db.Exec(t.Context(), block, args...); err != nil {
+				t.Errorf("%s: %s: %v", path, block, err)
+			}
+		}
+	}
+}
+
+func TestDocsGoHoldsValidSQL(t *testing.T) {
+	call := regexp.MustCompile(`\.(?:Exec|Query|QueryRow)\((?:ctx, )?("[^"]*")`)
+	for path, page := range pagesWith(t, "go") {
+		for _, match := range call.FindAllStringSubmatch(strings.Join(blocksOf(page, "go"), ""), -1) {
+			for piece := range parser.Split(must(strconv.Unquote(match[1]))) {
+				if _, err := piece.Parse(); err != nil {
+					t.Errorf("%s: %s: %v", path, piece.Text, err)
+				}
+			}
+		}
+	}
+}
+
+// TestDocsSessionsAreReal runs the sett commands of each page's "console" blocks in one new folder.
+func TestDocsSessionsAreReal(t *testing.T) {
+	if _, err := osexec.LookPath("sh"); err != nil || testing.Short() {
+		t.Skip("it builds the command, and needs sh")
+	}
+	bin := t.TempDir()
+	if output, err := osexec.Command("go", "build", "-o", bin, "./cmd/sett").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	t.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	for path, page := range pagesWith(t, "console") {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			dir := t.TempDir()
+			if err := os.CopyFS(filepath.Join(dir, "examples"), os.DirFS("examples")); err != nil {
+				t.Fatal(err)
+			}
+			session := strings.ReplaceAll(strings.Join(blocksOf(page, "console"), ""), "go run ./cmd/sett", "sett")
+			for _, step := range regexp.MustCompile(`(?m)^\$ `).Split(session, -1)[1:] {
+				command, shown, _ := strings.Cut(step, "\n")
+				replay(t, dir, command, shown)
+			}
+		})
+	}
+}
+
+var (
+	showsFile = regexp.MustCompile(`^cat ([\w.]+)$`)
+	runsSett  = regexp.MustCompile(`(^|\| )sett `)
+	typedLine = regexp.MustCompile(`(?m)^ *(?:sett\*?|\.\.\.)> (.*\n)`)
+	errorLine = regexp.MustCompile(`(?m)^Error: (?:line \d+: )?(.*\n)`)
+)
+
+// replay runs a command that uses sett, or makes the file that a cat shows.
+func replay(t *testing.T, dir, command, want string) {
+	if file := showsFile.FindStringSubmatch(command); file != nil {
+		if err := os.WriteFile(filepath.Join(dir, file[1]), []byte(want), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !runsSett.MatchString(command) {
+		return
+	}
+	only := func(lines *regexp.Regexp, text string) (kept string) {
+		for _, match := range lines.FindAllStringSubmatch(text, -1) {
+			kept += match[1]
+		}
+		return kept
+	}
+	typed := only(typedLine, want)
+	shell := osexec.CommandContext(t.Context(), "sh", "-c", command)
+	shell.Dir, shell.Stdin = dir, strings.NewReader(typed)
+	output, err := shell.CombinedOutput()
+	if err != nil && !errorLine.MatchString(want) {
+		t.Errorf("%s: %v", command, err)
+	}
+	got := string(output)
+	if typed != "" { // the page shows a terminal, so only the errors look the same
+		want, got = only(errorLine, want), only(errorLine, got)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-page +shell):\n%s", command, diff)
+	}
 }
