@@ -175,3 +175,20 @@ func TestScanConvertsOrSaysWhyNot(t *testing.T) {
 	wantError(t, db.QueryRow(ctx, "SELECT 1").Scan(1), "points at nothing")
 	wantError(t, db.QueryRow(ctx, "SELECT 1, 2").Scan(new(int)), "2 columns")
 }
+
+func TestReadOnlyModeWritesAndCreatesNothing(t *testing.T) {
+	dir := t.TempDir()
+	exec(t, openDB(t, dir), "CREATE TABLE t AS SELECT 1 AS v")
+	db := openDB(t, dir+"?mode=ro")
+	for _, write := range []string{"INSERT INTO t VALUES (2)", "DROP TABLE t", "CREATE INDEX i ON t (v)", "ZADD s 1 a", "VACUUM", "ANALYZE"} {
+		_, err := db.Exec(t.Context(), write)
+		wantIs(t, err, sett.ErrReadOnly)
+	}
+	wantRows(t, db, "SELECT v FROM t", []any{1})
+	absent := filepath.Join(dir, "absent")
+	if _, err := sett.Open(absent + "?mode=ro"); err == nil {
+		t.Error("opened a database that does not exist")
+	}
+	_, err := os.Stat(absent)
+	wantIs(t, err, os.ErrNotExist)
+}

@@ -12,7 +12,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"runtime"
 )
 
 // Backup writes every key and value that from holds, encrypted unless key is nil.
@@ -146,12 +145,8 @@ func moveFolder(from, to string) error {
 			return err
 		}
 	}
-	if err := os.Rename(from, to); err != nil || runtime.GOOS == "windows" { // which cannot sync a folder
+	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	parent, err := os.Open(filepath.Dir(to))
-	if err != nil {
-		return err
-	}
-	return errors.Join(parent.Sync(), parent.Close())
+	return syncFolder(filepath.Dir(to))
 }

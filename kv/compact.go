@@ -73,7 +73,10 @@ func (d *disk) flush() error {
 	if err := errors.Join(txn.Set(key, nil), txn.CommitAt(beforeAll, nil)); err != nil {
 		return err
 	}
-	return d.db.DropPrefix(key)
+	if err := errors.Join(dismissWitness(d.dir), d.db.DropPrefix(key)); err != nil {
+		return err
+	}
+	return callWitness(d.dir)
 }
 
 // keptSize is about the size of the tables after compact. It reads every key.

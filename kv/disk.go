@@ -102,13 +102,16 @@ func openDisk(opts Options) (*disk, error) {
 	if d.db, err = badger.OpenManaged(config); err != nil {
 		return nil, errors.Join(err, d.unlock())
 	}
+	if err := callWitness(d.dir); err != nil {
+		return nil, errors.Join(err, d.close())
+	}
 	d.everything = d.at(math.MaxUint64)
 	return d, nil
 }
 
 // close waits in the background if the disk lacks the room for Badger's last flush.
 func (d *disk) close() error {
-	finish := func() error { return errors.Join(d.db.Close(), makePrivate(d.dir), d.unlock()) }
+	finish := func() error { return errors.Join(dismissWitness(d.dir), d.db.Close(), makePrivate(d.dir), d.unlock()) }
 	err := d.admit(0)
 	if !errors.Is(err, sqlerr.ErrFull) || d.written.Load() == 0 && d.db.Levels()[0].NumTables == 0 {
 		return finish()

@@ -43,8 +43,8 @@ func claimFolder(dir string, key []byte) (*flock.Flock, error) {
 		if err := os.Chmod(dir, 0o700); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return nil, err
 		}
-	} else if !slices.ContainsFunc(files, func(file fs.DirEntry) bool { return file.Name() == markFile }) {
-		return nil, fmt.Errorf("the folder is not a Sett database, and not empty: it holds %q", files[0].Name())
+	} else if !slices.ContainsFunc(files, named(markFile)) {
+		return nil, fmt.Errorf("the folder is not a Sett database, and not empty: it holds %q and lacks %s", files[0].Name(), markFile)
 	}
 	lock := flock.New(filepath.Join(dir, markFile))
 	locked, err := lock.TryLock()
@@ -60,11 +60,18 @@ func claimFolder(dir string, key []byte) (*flock.Flock, error) {
 	return lock, nil
 }
 
-// prepareFiles refuses damaged files, and removes the empty logs that a kill can
-// leave, which Badger fails on.
+func named(name string) func(fs.DirEntry) bool {
+	return func(file fs.DirEntry) bool { return file.Name() == name }
+}
+
+// prepareFiles refuses damaged files. It removes those that hold nothing and that Badger
+// can fail on: the value logs, and an empty write-ahead log that a kill has left.
 func prepareFiles(dir string, key []byte) error {
 	files, err := os.ReadDir(dir)
 	if err != nil {
+		return err
+	}
+	if err := checkWitness(files); err != nil {
 		return err
 	}
 	keys, err := readKeys(dir, key)
@@ -80,12 +87,16 @@ func prepareFiles(dir string, key []byte) error {
 			return err
 		}
 	}
+	if err := dismissWitness(dir); err != nil {
+		return err
+	}
 	for _, file := range files {
-		if ext := filepath.Ext(file.Name()); ext != ".mem" && ext != ".vlog" {
+		isValueLog := filepath.Ext(file.Name()) == ".vlog"
+		if !isValueLog && !isLog(file) {
 			continue
 		}
 		info, err := file.Info()
-		if err == nil && info.Size() == 0 {
+		if err == nil && (isValueLog || info.Size() == 0) {
 			err = os.Remove(filepath.Join(dir, file.Name()))
 		}
 		if err != nil {

@@ -36,7 +36,7 @@ var commitStart = []byte{0x80, 0, byte(len("!badger!txn") + 8)}
 func checkLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry) (logged uint64, err error) {
 	logged = math.MaxUint64
 	for _, file := range files {
-		if filepath.Ext(file.Name()) != ".mem" {
+		if !isLog(file) {
 			continue
 		}
 		data, err := os.ReadFile(filepath.Join(dir, file.Name()))
