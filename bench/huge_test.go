@@ -1,0 +1,69 @@
+package bench
+
+import (
+	"database/sql"
+	"runtime"
+	"runtime/metrics"
+	"testing"
+	"time"
+)
+
+// BenchmarkHugeUpdate changes an indexed column of every row in one statement.
+func BenchmarkHugeUpdate(b *testing.B) {
+	figures := map[string]float64{}
+	small, large := updateAll(b, 1_000_000), updateAll(b, 10_000_000)
+	for ending, cost := range large {
+		figures[ending+"-s"], figures[ending+"-heap-MB"] = cost.seconds, cost.heapMB
+		figures[ending+"-times-a-million"] = cost.seconds / small[ending].seconds
+	}
+	report(b, figures)
+}
+
+type cost struct{ seconds, heapMB float64 }
+
+func updateAll(b *testing.B, rows int) map[string]cost {
+	db := openSQL(b, "sett")
+	defer db.Close()
+	must(db.Exec("CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER);"+
+		series+"INSERT INTO t SELECT i, i * 7919 % 1000003 FROM n; CREATE INDEX by_v ON t (v)", rows))
+	sum := func() (sum int) {
+		check(db.QueryRow("SELECT sum(v) FROM t INDEXED BY by_v").Scan(&sum))
+		return sum
+	}
+	want, costs := sum()+rows, map[string]cost{}
+	for _, ending := range []struct {
+		name string
+		end  func(*sql.Tx) error
+	}{{"commit", (*sql.Tx).Commit}, {"rollback", (*sql.Tx).Rollback}} {
+		costs[ending.name] = costOf(func() {
+			tx := must(db.Begin())
+			must(tx.Exec("UPDATE t SET v = v + 1"))
+			check(ending.end(tx))
+		})
+		if got := sum(); got != want {
+			b.Fatalf("after the %s, the sum is %d, want %d", ending.name, got, want)
+		}
+	}
+	return costs
+}
+
+// costOf samples the heap, garbage included, while work runs.
+func costOf(work func()) (c cost) {
+	runtime.GC()
+	started, done := time.Now(), make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	for tick := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case <-tick:
+			metrics.Read(heap)
+			c.heapMB = max(c.heapMB, float64(heap[0].Value.Uint64())/1e6)
+		case <-done:
+			c.seconds = time.Since(started).Seconds()
+			return c
+		}
+	}
+}
