@@ -22,6 +22,80 @@ var interruptions = []interruption{
 	{"Close", func(db *sett.DB, _ context.CancelFunc) { mustDo(db.Close()) }, sett.ErrClosed},
 }
 
+// Each statement calls work() for each step of one kind of loop, and would do so thousands of times.
+var longStatements = map[string]string{
+	"scan":             "SELECT count(*) FROM t WHERE work(n)",
+	"index lookups":    "SELECT sum(work(b.n)) FROM t a JOIN t b ON b.id = a.n",
+	"sort's input":     "SELECT id FROM t ORDER BY work(n)",
+	"sort's output":    "SELECT work(n) FROM (SELECT n FROM t ORDER BY -n LIMIT 2000)",
+	"hash join":        "SELECT count(*) FROM t a JOIN t b ON a.n % 2 = b.n % 2 AND work(a.id + b.id)",
+	"groups":           "SELECT work(count(*)) FROM t GROUP BY n",
+	"window":           "SELECT work(sum(n) OVER (ORDER BY id)) FROM t",
+	"set operation":    "SELECT work(n) FROM (SELECT n FROM t UNION SELECT -n FROM t)",
+	"materialized":     "WITH m AS MATERIALIZED (SELECT n FROM t) SELECT sum(work(n)) FROM m",
+	"table function":   "SELECT work(value) FROM json_each((SELECT json_group_array(n) FROM t))",
+	"recursion":        "WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT work(i) + 1 FROM c WHERE i < 1e6) SELECT count(*) FROM c",
+	"insert":           "INSERT OR FAIL INTO t (n) SELECT work(n) FROM t",
+	"update":           "UPDATE t SET n = work(n) + 1 RETURNING n",
+	"delete":           "DELETE FROM t WHERE work(n)",
+	"cascade":          "UPDATE parent SET id = 2",
+	"create table as":  "CREATE TABLE made AS SELECT work(n) FROM t",
+	"index build":      "CREATE INDEX made ON t (work(n))",
+	"integrity check":  "PRAGMA integrity_check",
+	"explained update": "EXPLAIN ANALYZE UPDATE t SET n = work(n) + 1",
+}
+
+var longSchema = `CREATE TABLE t (id INTEGER PRIMARY KEY, n); INSERT INTO t SELECT i, 2001 - i FROM ` + numbers(1, 2000) + `;
+	CREATE TABLE parent (id INTEGER PRIMARY KEY); INSERT INTO parent VALUES (1);
+	CREATE TABLE child (parent REFERENCES parent ON UPDATE CASCADE CHECK (work(parent))); INSERT INTO child SELECT 1 FROM t`
+
+func TestInterruptedStatementStopsWithinAFewRowsAndRollsBack(t *testing.T) {
+	t.Run("buffered", func(t *testing.T) { interruptLongStatements(t, 0) })
+	t.Run("spilled", func(t *testing.T) { interruptLongStatements(t, smallBuffer) })
+}
+
+func interruptLongStatements(t *testing.T, spillBytes int) {
+	const interruptAt, mostLater = 500, 16
+	var calls int
+	var interrupt func()
+	work := sett.WithPureFunction("work", func(n int64) int64 {
+		if calls++; calls == interruptAt && interrupt != nil {
+			interrupt()
+		}
+		return n
+	})
+	// This handle keeps the store open, so nothing but the statement's own checks can stop it.
+	dsn := t.TempDir() + "?sync=off"
+	witness := must(sett.OpenSpilling(dsn, spillBytes, work))
+	defer witness.Close()
+	exec(t, witness, longSchema)
+	const state = "SELECT count(*), sum(n), (SELECT sum(parent) FROM child), (SELECT count(*) FROM sqlite_schema) FROM t"
+
+	for _, how := range interruptions {
+		for name, statement := range longStatements {
+			for _, begin := range []string{"", "BEGIN"} {
+				db := must(sett.Open(dsn, work))
+				conn := db.Conn()
+				exec(t, conn, begin)
+				ctx, cancel := context.WithCancel(t.Context())
+				calls, interrupt = 0, func() { how.do(db, cancel) }
+				_, err := conn.Exec(ctx, statement)
+				if later := calls - interruptAt; !errors.Is(err, how.want) || later > mostLater {
+					t.Errorf("%s, %s %s: got %v, after %d more rows", how.name, begin, name, err, later)
+				}
+				if cancel(); begin != "" && how.name == "cancel" {
+					exec(t, conn, "COMMIT")
+				}
+				mustDo(errors.Join(conn.Close(), db.Close()))
+				wantRows(t, witness, state, []any{2000, 2001000, 2000, 3})
+			}
+		}
+	}
+	interrupt = nil
+	wantRows(t, witness, "PRAGMA integrity_check", []any{"ok"})
+	waitForNoStrayKeys(t, witness)
+}
+
 func execCall(script string) func(context.Context, *sett.DB) error {
 	return func(ctx context.Context, db *sett.DB) error { return zerr(db.Exec(ctx, script)) }
 }

@@ -36,8 +36,8 @@ func StrayKeys(db *DB) (stray int, err error) {
 }
 
 // OpenSpilling is Open with a write buffer of this many bytes, so that small transactions spill. Zero is the usual size.
-func OpenSpilling(dsn string, spillBytes int) (*DB, error) {
-	config, err := parseDSN(dsn)
+func OpenSpilling(dsn string, spillBytes int, options ...Option) (*DB, error) {
+	config, err := configure(dsn, options)
 	if err != nil {
 		return nil, err
 	}
