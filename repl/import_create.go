@@ -57,7 +57,7 @@ func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 			return nil, s.doubt
 		case im.header.Names[i] == "" && !im.NoHeader && !s.text && !s.integers && !s.reals:
 			continue // a spreadsheet's margin
-		case 0 < s.words && s.words < s.numbers && !s.inexact:
+		case 0 < s.words && s.words < s.numbers && !s.inexact && !strings.Contains(s.firstWord, "\n"):
 			im.notes = append(im.notes, fmt.Sprintf("column %s is mostly numbers, but is TEXT because line %d has %q; --null %s reads that as NULL",
 				names[i], s.firstWordLine, s.firstWord, asWord(s.firstWord)))
 		}
