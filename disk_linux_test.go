@@ -58,7 +58,8 @@ func (d *smallDisk) share(size int64) {
 }
 
 func spaceTakenBy(dir string) (size int64) {
-	for _, file := range must(os.ReadDir(dir)) {
+	files, _ := os.ReadDir(dir) // a Close that waits for room may ask after the folder is gone
+	for _, file := range files {
 		if info, err := file.Info(); err == nil {
 			size += info.Sys().(*syscall.Stat_t).Blocks * 512
 		}

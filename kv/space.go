@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,7 +41,36 @@ func reserveFor(logs, levelZero, deeper int64) int64 {
 }
 
 // admit returns ErrFull unless the disk has extra bytes beyond what Badger may need.
+// The output of a flush or a compaction counts twice until that ends, so a refusal waits for it.
 func (d *disk) admit(extra int64) error {
+	const patience, step = time.Second, 10 * time.Millisecond
+	err := d.admitNow(extra)
+	for waited := time.Duration(0); errors.Is(err, sqlerr.ErrFull) && waited < patience; waited += step {
+		if !d.rewriting() {
+			return d.admitNow(extra)
+		}
+		time.Sleep(step)
+		err = d.admitNow(extra)
+	}
+	return err
+}
+
+// rewriting reports whether the folder has a log or a table that Badger is about to drop or adopt.
+func (d *disk) rewriting() bool {
+	files, _ := os.ReadDir(d.dir)
+	unsettled := -1 // for the present log
+	for _, file := range files {
+		if isLog(file) || filepath.Ext(file.Name()) == ".sst" {
+			unsettled++
+		}
+	}
+	for _, level := range d.db.Levels() {
+		unsettled -= level.NumTables
+	}
+	return unsettled > 0
+}
+
+func (d *disk) admitNow(extra int64) error {
 	g := &d.gauge
 	if g.free == nil {
 		return nil
