@@ -143,6 +143,16 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestRestoreFollowsALinkButSparesTheWorkingFolder(t *testing.T) {
+	backup, link := backupOf(t, openDB(t, ":memory:")), filepath.Join(t.TempDir(), "link")
+	t.Chdir(t.TempDir())
+	wantIs(t, sett.Restore(t.Context(), ".", bytes.NewReader(backup)), fs.ErrExist)
+	if err := errors.Join(os.Symlink(t.TempDir(), link), sett.Restore(t.Context(), link, bytes.NewReader(backup))); err != nil {
+		t.Fatal(err)
+	}
+	wantRows(t, openDB(t, link+"?mode=rw"), "PRAGMA integrity_check", []any{"ok"})
+}
+
 func TestRestoreOverwritesNothing(t *testing.T) {
 	dir := t.TempDir()
 	db := openDB(t, dir)

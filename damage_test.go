@@ -88,7 +88,8 @@ func TestADamagedCopyGivesAnErrorOrTheRightAnswer(t *testing.T) {
 					continue
 				}
 				rows := int(query(t, db, "SELECT count(*) FROM t")[0][0].(int64))
-				lostTail := filepath.Ext(name) == ".mem" && how != "removed" && rows%batchSize == 0
+				lostTail := filepath.Ext(name) == ".mem" && rows%batchSize == 0 &&
+					(strings.HasPrefix(how, "cut") || how != "removed" && rows >= (batches-2)*batchSize)
 				if rows != batches*batchSize && !lostTail {
 					t.Errorf("%s, %s %s: %d rows", state, name, how, rows)
 				}

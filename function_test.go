@@ -26,7 +26,9 @@ func TestFunctionsConvertArgumentsAndResults(t *testing.T) {
 	db := openWith(t, ":memory:",
 		sett.WithFunction("Twice", func(n int8) int { return 2 * int(n) }),
 		sett.WithFunction("joined", func(between string, parts ...string) string { return strings.Join(parts, between) }),
-		sett.WithFunction("missing", func(p *int, n sql.NullInt64, b []byte, v any) bool { return p == nil && !n.Valid && b == nil && v == nil }),
+		sett.WithFunction("missing", func(p *int, n sql.NullInt64, b []byte, v any) bool {
+			return p == nil && !n.Valid && b == nil && v == nil
+		}),
 		sett.WithFunction("next_day", func(at time.Time) time.Time { return at.AddDate(0, 0, 1) }),
 		sett.WithFunction("absent", func() *string { return nil }),
 		sett.WithPureFunction("regexp", regexp.MatchString))

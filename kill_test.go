@@ -96,12 +96,12 @@ func (tr *trial) killInRecovery() (inUndo bool) {
 func (tr *trial) kill(within time.Duration, aim func(e event, worker int) bool) (inUndo bool) {
 	v := victim{Scenario: tr.name, DSN: tr.dir + []string{"", "?sync=off"}[tr.random.IntN(2)]}
 	v.kill(tr.T, aim, time.Duration(tr.random.Int64N(int64(within))), func(what event, worker, step int) {
-		switch inUndo = what == undoing; {
-		case what == acknowledged || what == observed:
+		switch inUndo = what == undoing; what {
+		case acknowledged, observed:
 			tr.promised[worker] = max(tr.promised[worker], step)
-		case what == vacuuming:
+		case vacuuming:
 			tr.inVacuum++
-		case what == vacuumed:
+		case vacuumed:
 			tr.inVacuum--
 		}
 	})

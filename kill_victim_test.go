@@ -10,6 +10,7 @@ import (
 	"os"
 	process "os/exec"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -138,7 +139,7 @@ func (s scenario) play(db *sett.DB, steps int) {
 }
 
 func (v victim) command(t *testing.T, before ...string) *process.Cmd {
-	words := append(before, must(os.Executable()))
+	words := slices.Concat(before, []string{must(os.Executable())})
 	child := process.CommandContext(t.Context(), words[0], words[1:]...)
 	child.Env, child.Stderr = append(os.Environ(), victimVariable+"="+string(must(json.Marshal(v)))), os.Stderr
 	return child

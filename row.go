@@ -22,8 +22,9 @@ func firstRow(rows *Rows, err error) Row {
 	if err != nil {
 		return Row{err: err}
 	}
-	for row := range rows.All() {
-		return row // which holds the error, if there is one
+	for row, err := range rows.All() {
+		row.err = err
+		return row
 	}
 	return Row{err: ErrNoRows}
 }

@@ -51,7 +51,10 @@ func Restore(ctx context.Context, opts Options, backup io.Reader, accept func(St
 	if err != nil {
 		return err
 	}
-	if files, err := os.ReadDir(target); len(files) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if linked, err := filepath.EvalSymlinks(target); err == nil {
+		target = linked
+	}
+	if files, err := os.ReadDir(target); len(files) > 0 || isWorkingFolder(target) || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: %s is in the way, and a restore overwrites nothing", fs.ErrExist, opts.Dir)
 	}
 	frames, err := newFrameReader(backup, opts.Key)
@@ -71,6 +74,7 @@ func Restore(ctx context.Context, opts Options, backup io.Reader, accept func(St
 	if err != nil {
 		return err
 	}
+	defer s.Close() // if the caller's reader panics
 	if err = putPairs(ctx, s, frames); err == nil {
 		err = accept(s)
 	}
@@ -78,6 +82,12 @@ func Restore(ctx context.Context, opts Options, backup io.Reader, accept func(St
 		return err
 	}
 	return moveFolder(opts.Dir, target)
+}
+
+func isWorkingFolder(dir string) bool {
+	working, _ := os.Stat(".")
+	info, _ := os.Stat(dir)
+	return os.SameFile(working, info)
 }
 
 func putPairs(ctx context.Context, s Store, frames io.Reader) error {

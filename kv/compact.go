@@ -76,7 +76,7 @@ func (d *disk) flush() error {
 	if err := errors.Join(dismissWitness(d.dir), d.db.DropPrefix(key)); err != nil {
 		return err
 	}
-	return callWitness(d.dir)
+	return d.callWitness()
 }
 
 // keptSize is about the size of the tables after compact. It reads every key.

@@ -112,6 +112,27 @@ func TestOpenRefusesALogDamagedBeforeLaterCommits(t *testing.T) {
 	}
 }
 
+func TestOpenRefusesASyncedLogDamagedInItsHeaderOrAmongZeros(t *testing.T) {
+	for _, key := range [][]byte{nil, bytes.Repeat([]byte{7}, 16)} {
+		dir := t.TempDir()
+		s := openStore(t, Options{Dir: dir, Key: key})
+		for n := range 20 {
+			update(t, s, func(tx Tx) { putRange(t, tx, 'a', n, n+1, string(make([]byte, 1000))) })
+		}
+		files := imageOf(t, dir, "MANIFEST", "KEYREGISTRY", witnessFile, firstLog)
+		places := []int{7, 3000, 5000}
+		if key != nil {
+			places = append(places, keyIDSize, walHeaderSize-1)
+		}
+		for _, at := range places {
+			log := slices.Clone(files[firstLog])
+			log[at] ^= 1
+			_, err := Open(Options{Dir: folderOf(t, files, image{firstLog: log}), Key: key})
+			fails(t, "Open", err, sqlerr.ErrCorrupt)
+		}
+	}
+}
+
 func TestOpenAcceptsALogThatACrashTore(t *testing.T) {
 	files := killedAfter(t, 200)
 	const sectorEnd = 10 * sectorSize
@@ -119,8 +140,8 @@ func TestOpenAcceptsALogThatACrashTore(t *testing.T) {
 		for _, to := range []int{sectorEnd, len(files[firstLog])} {
 			log := slices.Clone(files[firstLog])
 			clear(log[from:to])
-			check(t, wal(log).check())
-			check(t, wal(log[:from]).check())
+			check(t, wal(log).check(false))
+			check(t, wal(log[:from]).check(true))
 			if from%sectorSize == 0 {
 				commits := bytes.Count(log[:from], []byte("!badger!txn")) // the last may be torn
 				if keys := keysIn(t, folderOf(t, files, image{firstLog: log})); keys != commits && keys != commits-1 {

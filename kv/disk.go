@@ -102,7 +102,7 @@ func openDisk(opts Options) (*disk, error) {
 	if d.db, err = badger.OpenManaged(config); err != nil {
 		return nil, errors.Join(err, d.unlock())
 	}
-	if err := callWitness(d.dir); err != nil {
+	if err := d.callWitness(); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
 	d.everything = d.at(math.MaxUint64)

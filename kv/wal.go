@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/pb"
 	"github.com/dgraph-io/badger/v4/y"
 )
 
@@ -28,8 +30,11 @@ const (
 	sectorSize    = 512
 )
 
-// commitStart begins the entry that ends a commit: its flags, and the length of its key.
-var commitStart = []byte{0x80, 0, byte(len("!badger!txn") + 8)}
+// commitKey is that of the entry that ends a commit.
+const commitKey = "!badger!txn"
+
+// commitStart begins that entry: its flags, and the length of its key.
+var commitStart = []byte{0x80, 0, byte(len(commitKey) + 8)}
 
 // checkLogs refuses a log that is damaged before its last commits, which Badger would
 // drop without a word. It returns the earliest timestamp at which a log starts.
@@ -44,7 +49,7 @@ func checkLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry) (logge
 			return 0, err
 		}
 		start, err := wal(data).start(keys)
-		if err := cmp.Or(err, wal(data).check()); err != nil {
+		if err := cmp.Or(err, wal(data).check(logIsSynced(dir))); err != nil {
 			return 0, damaged(file.Name(), err)
 		}
 		logged = min(logged, start)
@@ -52,7 +57,7 @@ func checkLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry) (logge
 	return logged, nil
 }
 
-func (w wal) check() error {
+func (w wal) check(synced bool) error {
 	bad := walHeaderSize
 	key, end := w.entry(bad)
 	for key != nil {
@@ -61,7 +66,7 @@ func (w wal) check() error {
 	}
 	// The first may end the very commit that a crash tore.
 	first := w.commitEnd(bad)
-	if w.commitEnd(first+1) >= len(w) || w.unwritten(bad, min(end, first)) {
+	if w.commitEnd(first+1) >= len(w) || !synced && w.unwritten(bad, min(end, first)) {
 		return nil
 	}
 	return fmt.Errorf("the entry at byte %d is damaged, and commits follow it", bad)
@@ -107,15 +112,28 @@ func (w wal) start(keys *badger.KeyRegistry) (uint64, error) {
 		return math.MaxUint64, nil
 	}
 	secret, err := dataKey(keys, binary.BigEndian.Uint64(w))
-	key, _ := w.entry(walHeaderSize)
-	if err != nil || key == nil {
+	if err != nil {
+		return 0, err
+	}
+	// The header has no checksum, but under a wrong one this known key decrypts to noise.
+	if key, err := w.clearKey(w.commitEnd(walHeaderSize), secret); err != nil || key != nil && !bytes.HasPrefix(key, []byte(commitKey)) {
+		return 0, cmp.Or(err, errors.New("its header is changed"))
+	}
+	key, err := w.clearKey(walHeaderSize, secret)
+	if key == nil {
 		return math.MaxUint64, err
 	}
-	if secret != nil {
-		iv := binary.BigEndian.AppendUint32(slices.Clone(w[keyIDSize:walHeaderSize]), walHeaderSize)
-		key, err = y.XORBlockAllocate(key, secret.GetData(), iv)
-	}
 	return y.ParseTs(key), err
+}
+
+// clearKey returns the decrypted key of the entry at an offset, or nil if that is bad.
+func (w wal) clearKey(at int, secret *pb.DataKey) ([]byte, error) {
+	key, _ := w.entry(at)
+	if key == nil || secret == nil {
+		return key, nil
+	}
+	iv := binary.BigEndian.AppendUint32(slices.Clone(w[keyIDSize:walHeaderSize]), uint32(at))
+	return y.XORBlockAllocate(key, secret.GetData(), iv)
 }
 
 // unwritten reports whether zeros run from among these bytes to the end of a sector.

@@ -12,9 +12,17 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 )
 
-// witnessFile is empty. It is there only while a write-ahead log must be, since
-// a crashed store that has lost its log looks to Badger like one that was closed.
+// witnessFile is there only while a write-ahead log must be, since a crashed store
+// that has lost its log looks to Badger like one that was closed.
 const witnessFile = "SETT-HAS-LOG"
+
+// syncedTestimony is the witness's text if every write to the log is synced. Otherwise it is empty.
+const syncedTestimony = "synced\n"
+
+func logIsSynced(dir string) bool {
+	text, _ := os.ReadFile(filepath.Join(dir, witnessFile))
+	return string(text) == syncedTestimony
+}
 
 func isLog(file fs.DirEntry) bool { return filepath.Ext(file.Name()) == ".mem" }
 
@@ -27,14 +35,18 @@ func checkWitness(files []fs.DirEntry) error {
 }
 
 // callWitness syncs first, so that no power cut leaves the witness without the log.
-func callWitness(dir string) error {
-	if dir == "" {
+func (d *disk) callWitness() error {
+	if d.dir == "" {
 		return nil
 	}
-	if err := syncFolder(dir); err != nil {
+	if err := syncFolder(d.dir); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, witnessFile), nil, 0o600)
+	var text []byte
+	if d.db.Opts().SyncWrites {
+		text = []byte(syncedTestimony)
+	}
+	return os.WriteFile(filepath.Join(d.dir, witnessFile), text, 0o600)
 }
 
 // dismissWitness comes before Badger deletes its last log.

@@ -14,7 +14,7 @@ import (
 
 func (s *shell) backup(ctx context.Context, args []string) error {
 	path := args[0]
-	if err := checkFileName(path); err != nil {
+	if err := s.checkTarget(ctx, path); err != nil {
 		return err
 	}
 	err := replaceFile(ctx, path, func(ctx context.Context, file io.Writer) error {

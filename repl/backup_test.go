@@ -30,11 +30,18 @@ func TestABackupIsPrivateAndRestoresWhatWasCommitted(t *testing.T) {
 		pipe(t, ".restore b 'a copy?'\n.tables\n.open 'a copy?'\nSELECT * FROM t; ZSCORE board ada; PRAGMA integrity_check;"))
 }
 
+func TestNothingIsWrittenAmongTheDatabasesFiles(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, command := range []string{".backup", ".once", ".output"} {
+		expectFailure(t, "", "line 2: db/MANIFEST is inside the database's folder", pipe(t, ".open db\n"+command+" db/MANIFEST"))
+	}
+}
+
 func TestAnEncryptedBackupNeedsItsKey(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "key", strings.Repeat("ab", 32))
 	writeFile(t, "other", strings.Repeat("cd", 32))
-	expect(t, outcome{}, pipe(t, ".open file:db?key_file=key\n"+secrets+".backup b"))
+	expect(t, outcome{}, pipe(t, ".open db?key_file=key\n"+secrets+".backup b"))
 	if strings.Contains(readFile(t, "b"), "swordfish") {
 		t.Error("the backup shows a value")
 	}

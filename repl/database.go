@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/settdb/sett"
@@ -28,10 +29,12 @@ func (s *shell) disconnect() error {
 	return errors.Join(s.conn.Close(), s.db.Close())
 }
 
-// dataSourceName keeps a '?' in a folder's name from starting options.
+var hasOptions = regexp.MustCompile(`\?\w+=`)
+
+// dataSourceName keeps a '?' in a folder's name from starting options, unless one follows.
 func dataSourceName(database string, readOnly bool) string {
 	dsn := cmp.Or(database, ":memory:")
-	if dsn != ":memory:" && !strings.HasPrefix(dsn, "file:") {
+	if dsn != ":memory:" && !strings.HasPrefix(dsn, "file:") && !hasOptions.MatchString(dsn) {
 		dsn = "file:" + url.PathEscape(dsn)
 	}
 	if readOnly {

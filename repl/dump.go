@@ -92,9 +92,9 @@ func (d *dumper) chosenEntries(ctx context.Context) ([]schemaEntry, error) {
 		return nil, err
 	}
 	var chosen []schemaEntry
-	for row := range rows.All() {
+	for row, err := range rows.All() {
 		var e schemaEntry
-		if err := row.Scan(&e.kind, &e.name, &e.sql); err != nil {
+		if err := cmp.Or(err, row.Scan(&e.kind, &e.name, &e.sql)); err != nil {
 			return nil, err
 		}
 		chosen = append(chosen, e)

@@ -21,6 +21,9 @@ type survey struct {
 	typed           bool // the file tells numbers from text, as JSON does
 	// doubt is about the first cell that is a number only in another notation.
 	doubt error
+	// pointDoubt is about the first cell whose point may mark thousands, and truePoint says that another's cannot.
+	pointDoubt error
+	truePoint  bool
 
 	// These count the cells whose type the file leaves open.
 	numbers, words int
@@ -39,8 +42,16 @@ func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 		return im.checkIsHeader(header)
 	}, func(row tabular.Row) error {
 		for i, cell := range row.Cells {
-			if s := &surveys[i]; s.add(cell, row.Line, im.notation) && s.doubt == nil {
-				s.doubt = tabular.Errorf(row.Line, "%w", notationError(names[i], cell.Text, im.notation))
+			s := &surveys[i]
+			doubt := func() error { return tabular.Errorf(row.Line, "%w", notationError(names[i], cell.Text, im.notation)) }
+			if s.add(cell, row.Line, im.notation) && s.doubt == nil {
+				s.doubt = doubt()
+			}
+			// Semicolons come from where the decimal mark is a comma.
+			if im.header.Separator == ";" && im.notation == tabular.Bare && !s.truePoint && strings.Contains(cell.Text, ".") {
+				if s.truePoint = !tabular.MayMarkThousands(cell.Text); s.pointDoubt == nil {
+					s.pointDoubt = doubt()
+				}
 			}
 		}
 		return nil
@@ -55,6 +66,8 @@ func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 			s = survey{text: true}
 		case s.doubt != nil && !s.text:
 			return nil, s.doubt
+		case s.pointDoubt != nil && !s.truePoint && !s.text:
+			return nil, s.pointDoubt
 		case im.header.Names[i] == "" && !im.NoHeader && !s.text && !s.integers && !s.reals:
 			continue // a spreadsheet's margin
 		case 0 < s.words && s.words < s.numbers && !s.inexact && !strings.Contains(s.firstWord, "\n"):

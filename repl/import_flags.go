@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/settdb/sett/internal/tabular"
 )
@@ -111,6 +112,9 @@ func (o *importOptions) setSeparator(text string) error {
 func (o *importOptions) setEncoding(name string) (err error) {
 	if o.Encoding, err = htmlindex.Get(name); err != nil {
 		return errors.New("expected a name such as windows-1252, iso-8859-2, shift_jis or utf-16le")
+	}
+	if o.Encoding == unicode.UTF8 {
+		o.Encoding = nil // its decoder would replace bad bytes, which are refused without one
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,9 +35,9 @@ func (im *importer) describeTable(ctx context.Context) (*importTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	for row := range rows.All() {
+	for row, err := range rows.All() {
 		var c importColumn
-		if err := row.Scan(&c.name, &c.declared, &c.notNull, &c.isKey, &c.defaultSQL); err != nil {
+		if err := cmp.Or(err, row.Scan(&c.name, &c.declared, &c.notNull, &c.isKey, &c.defaultSQL)); err != nil {
 			return nil, err
 		}
 		if c.affinity = value.AffinityOf(c.declared); c.declared == "ANY" {
@@ -124,6 +125,8 @@ func (c *importColumn) convert(cell tabular.Cell, notation tabular.Notation) (an
 		notation = tabular.Bare
 	case c.declared == "BLOB":
 		return []byte(cell.Text), nil
+	case c.affinity == value.AffinityInteger && notation == tabular.Bare && tabular.MayMarkThousands(cell.Text):
+		return nil, notationError(c.name, cell.Text, notation)
 	}
 	if c.affinity != value.AffinityBlob {
 		return c.convertToNumber(strings.TrimSpace(cell.Text), notation)

@@ -14,11 +14,11 @@ import (
 	"syscall"
 )
 
-func (s *shell) setOutput(_ context.Context, args []string) error {
+func (s *shell) setOutput(ctx context.Context, args []string) error {
 	if len(args) == 0 || args[0] == "stdout" {
 		return s.closeOutput()
 	}
-	if err := checkFileName(args[0]); err != nil {
+	if err := s.checkTarget(ctx, args[0]); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(args[0], os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -40,20 +40,26 @@ func (s *shell) closeOutput() error {
 	return file.Close()
 }
 
-func (s *shell) setOnce(_ context.Context, args []string) error {
-	err := checkFileName(args[0])
+func (s *shell) setOnce(ctx context.Context, args []string) error {
+	err := s.checkTarget(ctx, args[0])
 	if err == nil {
 		s.oncePath = args[0]
 	}
 	return err
 }
 
-// checkFileName refuses what sqlite3 takes for a program or a flag, rather than make a file of that name.
-func checkFileName(name string) error {
+// checkTarget refuses a file to write that sqlite3 takes for a program or a flag, or that lies among the database's own.
+func (s *shell) checkTarget(ctx context.Context, name string) error {
 	if name == "" || strings.ContainsAny(name[:1], "|-") {
 		return fmt.Errorf("expected the name of a file, not %q", name)
 	}
-	return nil
+	var database string
+	err := s.conn.QueryRow(ctx, "SELECT file FROM pragma_database_list WHERE name = 'main'").Scan(&database)
+	own, _ := os.Stat(database)
+	if folder, _ := os.Stat(filepath.Dir(name)); os.SameFile(own, folder) {
+		return fmt.Errorf("%s is inside the database's folder: choose another place", name)
+	}
+	return err
 }
 
 // withOutput runs a statement or a command, into the file of .once if one is waiting.
@@ -75,9 +81,15 @@ func (s *shell) withOutput(ctx context.Context, run func(context.Context) error)
 }
 
 // replaceFile gives a path what write writes, whole or not at all, in a file that only its
-// owner can read. A device or a pipe, which cannot be replaced, is written directly.
+// owner can read. A device, a pipe or the process's own output, which cannot be replaced, is written directly.
 func replaceFile(ctx context.Context, path string, write func(context.Context, io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
+		if own, _ := stream.Stat(); os.SameFile(info, own) {
+			return write(ctx, stream)
+		}
+	}
+	if err == nil && !info.Mode().IsRegular() {
 		device, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
 			return err

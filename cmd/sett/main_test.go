@@ -105,6 +105,20 @@ func TestTestFlagReportsAndRewrites(t *testing.T) {
 	expect(t, outcome{Stdout: "4 passed, 0 failed\n"}, runSett(t, "", "-test", "a.slt", "."))
 }
 
+func TestOnceDoesNotReplaceTheFileBehindStandardOutput(t *testing.T) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	cmd := command(t, "", ":memory:", "SELECT 1", ".once /dev/stdout", "SELECT 2", "SELECT 3")
+	cmd.Stdout = log
+	ran := cmd.Run()
+	if text, err := os.ReadFile(log.Name()); string(text) != "1\n2\n3\n" {
+		t.Errorf("the file holds %q (%v, %v)", text, ran, err)
+	}
+}
+
 func TestClosedPipeEndsQuietly(t *testing.T) {
 	var stderr strings.Builder
 	cmd := command(t, strings.Repeat(fmt.Sprintf("SELECT '%01000d';\n", 0), 2000))

@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 )
 
-// Catch, when deferred, turns a panic into an error, so that the work rolls back as after any other.
+// Catch is deferred to turn a panic into an error, so that the work rolls back as after any other.
 func Catch(err *error) {
 	if recovered := recover(); recovered != nil {
 		*err = FromPanic(recovered)

@@ -38,7 +38,7 @@ func newCSVReader(text io.Reader, start string, opts Options) (*csvReader, error
 	if slices.ContainsFunc(r.first.fields, func(f field) bool { return strings.Contains(f.text, "\x00") }) && !opts.NoHeader {
 		return nil, Errorf(r.first.line, "the header holds a zero byte: if this is UTF-16 without a mark, add --encoding utf-16le")
 	}
-	r.header.Names = make([]string, len(r.first.fields))
+	r.header.Names, r.header.Separator = make([]string, len(r.first.fields)), r.Separator
 	if !opts.NoHeader {
 		r.header.Line, r.header.Titles = r.first.line, l.titles
 		for i, f := range r.first.fields {

@@ -20,6 +20,7 @@ type layout struct {
 
 	startsWell bool // the second row is as wide as the first
 	misfits    int  // how many rows are not
+	sparse     bool // most rows have one cell, so the titles may be rows too
 }
 
 // separatorLine is how a file tells Excel its separator.
@@ -41,6 +42,10 @@ func findLayout(start string, opts Options) (layout, error) {
 	if opts.Separator != "" {
 		separators, single.separator = []string{opts.Separator}, opts.Separator
 	}
+	if opts.Separator == "" && isColumnOfNumbers(start, single.above, opts) {
+		single.separator = ";"
+		return single, nil
+	}
 	var found []layout
 	for _, opts.Separator = range separators {
 		// Where tabs are expected, a column of names such as "Lovelace, Ada" is not two below a title.
@@ -56,8 +61,24 @@ func findLayout(start string, opts Options) (layout, error) {
 	case len(found) > 1 && compareLayouts(found[0], found[1]) == 0 && found[0].separator != "\t":
 		a, b := found[0].separator, found[1].separator
 		return layout{}, Errorf(found[0].above+1, "both %q and %q split the rows evenly: choose with --separator %s or --separator '%s'", a, b, a, b)
+	case found[0].sparse:
+		return layout{}, Errorf(found[0].above+1, "this row may be the header below a title, or a row of a table that starts above it: "+
+			"choose with --skip %d or --skip %d", found[0].above, single.above)
 	}
 	return found[0], nil
+}
+
+// isColumnOfNumbers reports whether the file is one name above numbers, whose commas then separate nothing.
+func isColumnOfNumbers(start string, skip int, opts Options) bool {
+	opts.Separator = ";"
+	records := sample(start, skip, opts)
+	for i, r := range records {
+		_, isNumber := Bare.Other(r.fields[0].text)
+		if len(r.fields) > 1 || i > 0 && !isNumber || i == 0 && strings.ContainsAny(r.fields[0].text, ",\t|") {
+			return false
+		}
+	}
+	return len(records) > 1
 }
 
 // compareLayouts puts the likelier first.
@@ -93,7 +114,11 @@ func layoutOf(records []record, opts Options) (l layout, ok bool) {
 	}
 	header, rows := records[l.titles], records[l.titles+1:]
 	l.separator, l.above, l.startsWell = opts.Separator, header.line-1, true
+	lone := 0
 	for i, r := range rows {
+		if count, _ := r.filled(); count == 1 {
+			lone++
+		}
 		if !fits(r.fields, header.fields) {
 			l.misfits++
 			l.startsWell = l.startsWell && i > 0
@@ -104,6 +129,7 @@ func layoutOf(records []record, opts Options) (l layout, ok bool) {
 	}
 	// The "titles" may be a table of one column, and the "header" a cell that holds a separator.
 	title := records[l.titles-1]
+	l.sparse = len(title.fields) > 1 && title.line == l.above && (2*lone > len(rows) || len(rows) == 0 && l.titles > 1)
 	setOff := len(title.fields) > 1 || title.line < l.above
 	return l, setOff || len(rows) > 0 && l.startsWell
 }

@@ -27,7 +27,7 @@ var grouped = map[Notation]*regexp.Regexp{
 
 // Parse reads a number. It also returns it in bare notation, for [Exact].
 func (n Notation) Parse(text string) (number value.Value, bare string, ok bool) {
-	if text == "" || !strings.Contains("0123456789-+.,", text[:1]) {
+	if text == "" || !strings.ContainsAny(text[:1], "0123456789-+.,") {
 		return value.Null, "", false
 	}
 	if n != Bare {
@@ -62,6 +62,11 @@ func (n Notation) Other(text string) (other Notation, found bool) {
 		}
 	}
 	return n, false
+}
+
+// MayMarkThousands reports whether the point in a bare number, as in 1.200, may be a mark between thousands.
+func MayMarkThousands(text string) bool {
+	return len(text) > 4 && text[len(text)-4] == '.' && grouped[Comma].MatchString(text)
 }
 
 // Exact reports whether a number keeps all that its text says. It does not if there is a

@@ -97,6 +97,8 @@ type Header struct {
 	Keyed bool
 	// Titles counts the rows above Line that were passed over as a title.
 	Titles int
+	// Separator is empty for JSON.
+	Separator string
 }
 
 // Errorf returns an error at a line of the file.
