@@ -92,8 +92,10 @@ func (r *Rows) advance() (more bool, err error) {
 	if r.timing != nil {
 		defer r.timing.add(time.Now())
 	}
-	r.conn.setIdle(false)
-	defer r.conn.setIdle(true)
+	if len(r.columns) > 0 { // or else there is no work left
+		r.conn.setIdle(false)
+		defer r.conn.setIdle(true)
+	}
 	return r.run.Next(), r.run.Err()
 }
 

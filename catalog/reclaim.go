@@ -13,6 +13,8 @@ const (
 	// reclaimRest is how many times as long as a batch took the reclaimer then rests. Without
 	// it, turns would alternate, and every commit after a drop would wait for a batch.
 	reclaimRest = 4
+	// busyRest multiplies that while others write.
+	busyRest = 8
 )
 
 func retire(tx kv.Tx, space Space) error { return putRecord(tx, spaceRetired.keyOf(space), space) }
@@ -32,6 +34,8 @@ func (c *Catalog) reclaimRetired(ctx context.Context, restFactor int) error {
 	if err != nil {
 		return err
 	}
+	othersWrote := make(chan struct{}, 1)
+	defer c.store.Watch(nil, othersWrote)()
 	for _, space := range spaces {
 		c.store.Forget(space.prefix())
 		c.tallies.Delete(space)
@@ -42,6 +46,11 @@ func (c *Catalog) reclaimRetired(ctx context.Context, restFactor int) error {
 				return reclaimSome(tx, space, &rest)
 			}); err != nil {
 				return err
+			}
+			select {
+			case <-othersWrote:
+				took *= busyRest
+			default:
 			}
 			select {
 			case <-ctx.Done():

@@ -15,6 +15,9 @@ func (m *machine) test(e *planner.Expr) test {
 	if e == nil {
 		return func() bool { return true }
 	}
+	if e.Op == planner.OpCompare && e.Args[0].Op == planner.OpSlot && e.Cmp != planner.Is && e.Cmp != planner.IsNot {
+		return m.testColumn(e)
+	}
 	if e.Op != planner.OpAnd && e.Op != planner.OpOr {
 		v := m.eval(e)
 		return func() bool { return v().Truth() }
@@ -34,6 +37,15 @@ func (m *machine) test(e *planner.Expr) test {
 	}
 }
 
+// testColumn compiles the commonest condition of a scan, a column against a value, to fewer calls.
+func (m *machine) testColumn(e *planner.Expr) test {
+	column, other, outcome, rule := &m.values[e.Args[0].Slot], m.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
+	return func() bool {
+		v := other()
+		return !column.IsNull() && !v.IsNull() && outcome[order(rule, *column, v)]
+	}
+}
+
 // outcomes gives a comparison's result for less, equal and greater.
 var outcomes = map[planner.Cmp][3]bool{
 	planner.Lt: {true, false, false}, planner.Le: {true, true, false},
@@ -44,8 +56,10 @@ var outcomes = map[planner.Cmp][3]bool{
 
 // order returns 0, 1 or 2 as a is less than, equal to or greater than b.
 func order(rule planner.Rule, a, b value.Value) int {
-	c := value.Compare(rule.Affinity.ForComparison(a), rule.Affinity.ForComparison(b), rule.Collation)
-	return 1 + max(-1, min(c, 1))
+	if rule.Affinity.MayConvert(a.Kind()) || rule.Affinity.MayConvert(b.Kind()) {
+		a, b = rule.Affinity.ForComparison(a), rule.Affinity.ForComparison(b)
+	}
+	return 1 + value.Compare(a, b, rule.Collation)
 }
 
 const equal = 1

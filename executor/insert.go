@@ -52,7 +52,6 @@ func (op *insert) add(row []value.Value) []value.Value {
 	if w.table.Source != 0 && !w.resumeAt(row[w.integerKey].Int()) {
 		return nil
 	}
-	newKey = newKey || w.isAboveAll(row)
 	for _, u := range op.upserts {
 		for i := range w.indexes {
 			if index := w.inCheckingOrder(i); index.Unique && (u.Index == nil || u.Index == index.Index) {

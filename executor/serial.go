@@ -58,22 +58,6 @@ func (w *writer) assignKeys(row []value.Value) (newKey bool) {
 	return newKey
 }
 
-// bulkRows is how many rows a statement writes before one seek is likely to save it many lookups.
-const bulkRows = 16
-
-// isAboveAll reports whether a row's integer key is known to be higher than any other,
-// as in a sorted file or a dump. Then there is no rival to look for.
-func (w *writer) isAboveAll(row []value.Value) bool {
-	if w.changes < bulkRows || w.integerKey < 0 || w.table.IsHeap() {
-		return false
-	}
-	s := &w.serials[1]
-	if !s.known {
-		*s = w.readSerial(w.table.Rows)
-	}
-	return s.known && (s.empty || row[w.integerKey].Int() > s.highest)
-}
-
 // resumeAt lets an event be put back in a change feed, unless its number has been used.
 func (w *writer) resumeAt(seq int64) bool {
 	last, err := catalog.LastEvent(w.m.Tx, w.table)

@@ -36,7 +36,7 @@ func (b *bounds) passed(key []byte) bool {
 
 // A cursor stacks its parts like this, leaving out the upper two if nothing is buffered:
 //
-//	skipper → mergeCursor (buffer) → skipper → diskCursor (Badger)
+//	skipper → mergeCursor (buffer) → skipper → readAhead → diskCursor (Badger)
 type cursor struct {
 	owner *reader
 	state
@@ -44,6 +44,7 @@ type cursor struct {
 	impatient bool // it fails with errLongDeadRun rather than cross one
 
 	disk        diskCursor
+	ahead       readAhead
 	liveOnDisk  skipper
 	merged      mergeCursor
 	liveOverall skipper
@@ -62,7 +63,8 @@ func (r *reader) scan(keys Range, reverse bool) *cursor {
 	keys = Range{Start: ends[:len(keys.Start)], End: ends[len(keys.Start):]}
 	c := &cursor{owner: r, state: r.state, bounds: bounds{keys, reverse}}
 	c.disk = diskCursor{bounds: &c.bounds, session: r.session, stage: r.stage, it: r.session.borrow(keys, reverse)}
-	c.liveOnDisk = skipper{cursor: c, source: &c.disk, known: &c.stage.dead, share: (*cursor).shareDead}
+	c.ahead.disk = &c.disk
+	c.liveOnDisk = skipper{cursor: c, source: &c.ahead, known: &c.stage.dead, share: (*cursor).shareDead}
 	if c.buffered() {
 		c.merged = mergeCursor{cursor: c}
 		c.liveOverall = skipper{cursor: c, source: &c.merged, known: &c.masked, share: (*cursor).shareMasked}
@@ -121,7 +123,7 @@ func (c *cursor) Value() ([]byte, error) {
 	if w := c.merged.write; w != nil {
 		return se.valueOf(c.state, c.key, w.entry)
 	}
-	e, err := c.disk.entry()
+	e, err := c.ahead.entry()
 	if err != nil {
 		return nil, err
 	}
@@ -147,6 +149,7 @@ func (c *cursor) stop(err error) {
 	}
 	c.stopped, c.err = true, err
 	se := c.owner.session
+	c.ahead.stop()
 	se.giveBack(c.disk.it)
 	i := slices.Index(se.cursors, c)
 	se.cursors = slices.Delete(se.cursors, i, i+1)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
-	"github.com/dgraph-io/badger/v4/pb"
 	"github.com/dgraph-io/badger/v4/skl"
 	"github.com/gofrs/flock"
 
@@ -71,7 +70,7 @@ func openDisk(opts Options) (*disk, error) {
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
 		WithNumCompactors(2).
-		WithNumLevelZeroTables(2).
+		WithNumLevelZeroTables(3).
 		WithValueThreshold(2 * chunkSize). // so no value goes to the value log
 		WithValueLogFileSize(1 << 20)
 	d := new(disk)
@@ -83,7 +82,7 @@ func openDisk(opts Options) (*disk, error) {
 			return nil, err
 		}
 		config = config.WithDir(d.dir).WithValueDir(d.dir).
-			WithMemTableSize(32 << 20).
+			WithMemTableSize(16 << 20).
 			WithSyncWrites(!opts.NoSync).
 			WithCompactL0OnClose(true)
 		if opts.Key != nil {
@@ -140,55 +139,6 @@ func (d *disk) at(ts uint64) *badger.Txn {
 // batchLimit is the total size of the writes that one call of write may hold.
 func (d *disk) batchLimit() int {
 	return int(d.db.MaxBatchSize()) - 4*writeOverhead
-}
-
-// write stores batches atomically at a new timestamp. The last write of a key wins.
-// A lone batch whose writes have cuts is stored at those instead, and not atomically.
-func (d *disk) write(ts uint64, batches ...[]write) error {
-	size := 0
-	for _, batch := range batches {
-		size += sizeOf(batch)
-	}
-	d.valve.enter(d.written.Add(int64(size)))
-	defer d.valve.leave()
-	if len(batches) == 1 && len(batches[0]) > 0 && batches[0][0].cut != 0 {
-		return d.writeCuts(batches[0])
-	}
-	txn := d.db.NewTransactionAt(ts, true)
-	defer txn.Discard()
-	for _, batch := range batches {
-		for _, w := range batch {
-			var err error
-			if w.live() {
-				err = txn.SetEntry(badger.NewEntry(w.stored, w.value).WithMeta(byte(w.kind)))
-			} else {
-				err = txn.Delete(w.stored)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return txn.CommitAt(ts, nil)
-}
-
-// writeCuts keeps the order of the writes, which Badger's transactions and batches
-// shuffle. Its memtable takes keys in their own order several times faster.
-func (d *disk) writeCuts(writes []write) error {
-	loader := d.db.NewKVLoader(1)
-	deleted := []byte{1} // Badger's flag, as its backups hold it
-	for _, w := range writes {
-		pair := pb.KV{Key: w.stored, Version: w.cut}
-		if w.live() {
-			pair.Value, pair.UserMeta = w.value, []byte{byte(w.kind)}
-		} else {
-			pair.Meta = deleted
-		}
-		if err := loader.Set(&pair); err != nil {
-			return err
-		}
-	}
-	return loader.Finish()
 }
 
 // appendStored appends key as Badger holds it: with a zero byte at its end. That

@@ -81,10 +81,16 @@ func (d *diskCursor) read() (key []byte, live bool) {
 
 // entry returns the current key's, which is valid until the cursor moves.
 func (d *diskCursor) entry() (entry, error) {
-	if d.resting {
-		return d.copyEntry()
+	if !d.resting {
+		return d.passing, nil
 	}
-	return d.passing, nil
+	if d.item.IsDeletedOrExpired() {
+		return entry{kind: absent}, nil
+	}
+	// Badger hands over a buffer of the item's own, which only a later step reuses.
+	e := entry{kind: kind(d.item.UserMeta())}
+	err := d.item.Value(func(value []byte) error { e.value = value; return nil })
+	return e, err
 }
 
 func (d *diskCursor) copyEntry() (entry, error) {

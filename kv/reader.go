@@ -17,6 +17,7 @@ type stage struct {
 	txn    *badger.Txn // at diskTs, made on first use
 	dead   deadRanges  // in Badger at diskTs
 	buffer *buffer
+	gap    *gap // of a transaction's stage
 
 	start   uint64       // later writes are the transaction's own; earlier ones, queued commits
 	counts  *spaceCounts // at start
@@ -106,7 +107,15 @@ func (se *session) get(st state, key []byte) (entry, error) {
 		}
 	}
 	se.scratch = appendStored(se.scratch[:0], key)
-	return se.getStored(st.stage, se.scratch)
+	gap := st.stage.gap
+	if gap != nil && gap.holds(se.scratch) {
+		return entry{kind: absent}, nil
+	}
+	e, err := se.getStored(st.stage, se.scratch)
+	if gap != nil && err == nil && !e.live() {
+		gap.missed(se, se.scratch)
+	}
+	return e, err
 }
 
 func (se *session) getStored(sg *stage, stored []byte) (entry, error) {

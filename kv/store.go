@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,8 @@ type store struct {
 	epochs   atomic.Uint64
 
 	commits, keysRead atomic.Int64
+
+	spareCores chan struct{} // holds a token for each scan that reads ahead
 
 	logger    *slog.Logger
 	vacuuming sync.Mutex // taken before any other lock
@@ -89,9 +92,10 @@ func open(opts Options) (*store, error) {
 		spillBytes: min(cmp.Or(opts.SpillBytes, largestBuffer), largestBuffer),
 		logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		closing:    make(chan struct{}),
+		spareCores: make(chan struct{}, runtime.GOMAXPROCS(0)/segmentsAhead),
 		building:   map[string]chan struct{}{},
 	}
-	s.turn = turn{busyTimeout: cmp.Or(opts.BusyTimeout, defaultBusyTimeout), closed: s.closing}
+	s.turn = turn{busyTimeout: cmp.Or(opts.BusyTimeout, defaultBusyTimeout), closed: s.closing, opened: time.Now()}
 	s.close = sync.OnceValue(s.shutDown)
 	s.group.done.L = &s.mu
 	s.written.ts = max(d.db.MaxVersion(), beforeAll)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/settdb/sett/internal/sqlerr"
@@ -14,11 +15,12 @@ import (
 type turn struct {
 	busyTimeout time.Duration
 	closed      <-chan struct{}
+	opened      time.Time
+	idleSince   atomic.Int64 // counted from opened; zero while the holder is busy
 
-	mu        sync.Mutex
-	taken     bool
-	idleSince time.Time       // zero while the holder is busy
-	line      []chan struct{} // closing one hands it the turn
+	mu    sync.Mutex
+	taken bool
+	line  []chan struct{} // closing one hands it the turn
 }
 
 func (t *turn) take(ctx context.Context) error {
@@ -75,7 +77,7 @@ func (t *turn) leaveLine(granted chan struct{}) bool {
 func (t *turn) pass() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.idleSince = time.Time{}
+	t.setIdle(false)
 	if len(t.line) == 0 {
 		t.taken = false
 		return
@@ -84,21 +86,18 @@ func (t *turn) pass() {
 	t.line = t.line[1:]
 }
 
+// setIdle runs around every statement and row, so it takes no lock.
 func (t *turn) setIdle(idle bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	if !idle {
-		t.idleSince = time.Time{}
-	} else if t.idleSince.IsZero() {
-		t.idleSince = time.Now()
+		t.idleSince.Store(0)
+	} else if t.idleSince.Load() == 0 {
+		t.idleSince.Store(int64(max(time.Since(t.opened), 1)))
 	}
 }
 
 func (t *turn) idleFor() time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.idleSince.IsZero() {
-		return 0
+	if since := t.idleSince.Load(); since != 0 {
+		return time.Since(t.opened) - time.Duration(since)
 	}
-	return time.Since(t.idleSince)
+	return 0
 }

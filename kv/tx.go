@@ -79,7 +79,7 @@ func (t *tx) start() error {
 
 // startStage needs the store's mu.
 func (t *tx) startStage(buf *buffer, counts *spaceCounts) {
-	next := &stage{diskTs: buf.base, dead: t.store.written.dead, buffer: buf, start: buf.latest(), counts: counts}
+	next := &stage{diskTs: buf.base, dead: t.store.written.dead, buffer: buf, gap: new(gap), start: buf.latest(), counts: counts}
 	t.state, t.size = state{stage: next, ts: next.start}, 0
 }
 
@@ -194,8 +194,6 @@ func (t *tx) NewEpoch() uint64 {
 }
 
 func (t *tx) SetIdle(idle bool) {
-	t.session.mu.Lock()
-	defer t.session.mu.Unlock()
 	if !t.done {
 		t.store.turn.setIdle(idle)
 	}

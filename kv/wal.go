@@ -34,7 +34,7 @@ const (
 const commitKey = "!badger!txn"
 
 // commitStart begins that entry: its flags, and the length of its key.
-var commitStart = []byte{0x80, 0, byte(len(commitKey) + 8)}
+var commitStart = []byte{flagEndsCommit, 0, byte(len(commitKey) + 8)}
 
 // checkLogs refuses a log that is damaged before its last commits, which Badger would
 // drop without a word. It returns the earliest timestamp at which a log starts.

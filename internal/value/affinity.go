@@ -55,6 +55,14 @@ func (a Affinity) Apply(v Value) Value {
 	return v
 }
 
+// MayConvert reports whether ForComparison can change a value of this kind.
+func (a Affinity) MayConvert(k Kind) bool {
+	if k == KindText {
+		return a.IsNumeric()
+	}
+	return a == AffinityText
+}
+
 // ForComparison returns v as a comparison under this affinity sees it: text that
 // spells a number becomes one, or a number becomes text.
 func (a Affinity) ForComparison(v Value) Value {

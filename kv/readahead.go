@@ -1,0 +1,198 @@
+package kv
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"github.com/dgraph-io/badger/v4/y"
+
+	"github.com/settdb/sett/internal/sqlerr"
+)
+
+const (
+	// longScan is the number of steps in a row after which a scan reads ahead.
+	longScan = 16 << 10
+	// A scan reads this many segments at once, each at most so many pages ahead.
+	segmentsAhead, pagesAhead = 2, 64
+	pageSize                  = 64 << 10
+)
+
+// A readAhead gives the keys of its diskCursor. Badger's iterator is most of the cost of
+// a long scan, so it then cuts the rest of the range into segments, where Badger's tables
+// start, and has other goroutines read those.
+type readAhead struct {
+	disk  *diskCursor
+	steps int
+	crew  *crew // nil while the diskCursor itself is read
+}
+
+func (a *readAhead) seek(bound []byte) (key []byte, live bool) {
+	a.stop()
+	return a.disk.seek(bound)
+}
+
+func (a *readAhead) next() (key []byte, live bool) {
+	if a.crew != nil {
+		return a.crew.next()
+	}
+	if a.steps++; a.steps%longScan != 0 || a.disk.reverse {
+		return a.disk.next()
+	}
+	select {
+	case a.disk.session.store.spareCores <- struct{}{}:
+		a.crew = newCrew(a.disk)
+		return a.crew.next()
+	default:
+		return a.disk.next()
+	}
+}
+
+// entry returns the current key's, which is valid until the cursor moves.
+func (a *readAhead) entry() (entry, error) {
+	if a.crew != nil {
+		return a.crew.current, nil
+	}
+	return a.disk.entry()
+}
+
+func (a *readAhead) stop() {
+	if a.steps = 0; a.crew != nil {
+		close(a.crew.dismissed)
+		a.crew.working.Wait()
+		<-a.disk.session.store.spareCores
+		a.crew = nil
+	}
+}
+
+// A crew reads the range of a diskCursor from after its current key.
+type crew struct {
+	disk      *diskCursor
+	edges     [][]byte     // of the segments that nobody reads yet
+	segments  []chan *page // under way, in order
+	spare     chan *page
+	dismissed chan struct{}
+	working   sync.WaitGroup
+
+	page    *page
+	taken   int // of its keys
+	current entry
+}
+
+// A page is a run of keys, dead ones too, each followed by its value.
+type page struct {
+	data     []byte
+	items    []pageItem
+	keysRead int64
+	err      error
+}
+
+type pageItem struct {
+	key, value, end int32 // offsets in the data
+	kind            kind
+}
+
+func newCrew(d *diskCursor) *crew {
+	start := []byte(keyAfter(bareKey(d.it.stored)))
+	edges := [][]byte{start, d.End}
+	for _, table := range d.session.store.disk.db.Tables() {
+		if key := bareKey(y.ParseKey(table.Left)); bytes.Compare(start, key) < 0 && !d.passed(key) {
+			edges = append(edges, key)
+		}
+	}
+	slices.SortFunc(edges, bytes.Compare)
+	return &crew{
+		disk: d, edges: slices.CompactFunc(edges, bytes.Equal), page: new(page),
+		spare: make(chan *page, segmentsAhead*pagesAhead), dismissed: make(chan struct{}),
+	}
+}
+
+func (c *crew) next() (key []byte, live bool) {
+	for c.taken == len(c.page.items) {
+		if !c.turnPage() {
+			return nil, false
+		}
+	}
+	item, data := c.page.items[c.taken], c.page.data
+	c.taken++
+	c.current = entry{value: data[item.value:item.end:item.end], kind: item.kind}
+	return data[item.key:item.value:item.value], c.current.live()
+}
+
+func (c *crew) turnPage() bool {
+	for c.disk.err = c.page.err; c.disk.err == nil; c.segments = c.segments[1:] {
+		for ; len(c.segments) < segmentsAhead && len(c.edges) > 1; c.edges = c.edges[1:] {
+			keys, pages := Range{Start: c.edges[0], End: c.edges[1]}, make(chan *page, pagesAhead)
+			c.segments = append(c.segments, pages)
+			c.working.Go(func() { c.read(keys, pages) })
+		}
+		if len(c.segments) == 0 {
+			break
+		}
+		if next, more := <-c.segments[0]; more {
+			select {
+			case c.spare <- c.page:
+			default:
+			}
+			c.page, c.taken = next, 0
+			c.disk.session.keysRead += next.keysRead
+			return true
+		}
+	}
+	return false
+}
+
+// read sends the pages of one segment. It has a session of its own, which the cursor's keeps valid.
+func (c *crew) read(keys Range, pages chan<- *page) {
+	defer close(pages)
+	se := &session{store: c.disk.session.store}
+	d := &diskCursor{bounds: &bounds{Range: keys}, session: se, stage: &stage{diskTs: c.disk.stage.diskTs}}
+	defer func() {
+		if d.it != nil {
+			d.it.Close()
+		}
+	}()
+	for more := true; more; {
+		var p *page
+		select {
+		case <-c.dismissed:
+			return
+		case p = <-c.spare:
+		default:
+			p = &page{data: make([]byte, 0, pageSize+pageSize/16)}
+		}
+		more, p.err = p.fill(d)
+		p.keysRead, se.keysRead = se.keysRead, 0
+		select {
+		case <-c.dismissed:
+			return
+		case pages <- p:
+		}
+	}
+}
+
+// fill reads d's next keys, and reports whether more may follow.
+func (p *page) fill(d *diskCursor) (more bool, err error) {
+	defer sqlerr.Catch(&err)
+	p.data, p.items = p.data[:0], p.items[:0]
+	for len(p.data) < pageSize {
+		var key []byte
+		if d.it == nil {
+			d.it = d.session.borrow(d.Range, false)
+			key, _ = d.seek(d.Start)
+		} else {
+			key, _ = d.next()
+		}
+		if key == nil {
+			return false, d.err
+		}
+		e, err := d.entry()
+		if err != nil {
+			return false, err
+		}
+		start := len(p.data)
+		p.data = append(append(p.data, key...), e.value...)
+		p.items = append(p.items, pageItem{int32(start), int32(start + len(key)), int32(len(p.data)), e.kind})
+	}
+	return true, nil
+}
