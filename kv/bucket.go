@@ -3,7 +3,6 @@ package kv
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 )
 
 // buckets cut a space into ranges. An entry's key is where a range starts, and its
@@ -97,10 +96,6 @@ func (r *reader) cut(ctx context.Context, counts *buckets, space []byte, keys Ra
 // nearerToEnd guesses, from the bytes alone, whether key lies in the upper half of r.
 func (r Range) nearerToEnd(key []byte) bool {
 	common := commonPrefix(r.Start, r.End)
-	number := func(key []byte) uint64 {
-		var digits [8]byte
-		copy(digits[:], key[common:])
-		return binary.BigEndian.Uint64(digits[:])
-	}
+	number := func(key []byte) uint64 { return startOf(key[common:]) }
 	return number(r.End)-number(key) < number(key)-number(r.Start)
 }

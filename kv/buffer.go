@@ -2,6 +2,7 @@ package kv
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -40,16 +41,26 @@ type buffer struct {
 	base uint64
 	log  []write    // log[i] has the timestamp base+i+1
 	head bufferNode // of a skip list over the log's keys
+
+	spare []bufferNode // allocated together, and not yet in the list
 }
 
 const bufferLevels = 8 // each a quarter as dense as the one below
 
 type bufferNode struct {
+	start  uint64 // see startOf
+	next   [bufferLevels]*bufferNode
+	prev   *bufferNode
 	key    []byte
 	writes []int32 // the key's positions in the log, ascending
 	first  [1]int32
-	prev   *bufferNode
-	next   [bufferLevels]*bufferNode
+}
+
+// startOf returns a key's first bytes, which settle most comparisons.
+func startOf(key []byte) uint64 {
+	var start [8]byte
+	copy(start[:], key)
+	return binary.BigEndian.Uint64(start[:])
 }
 
 // latest is the timestamp of the last write.
@@ -88,8 +99,8 @@ func (b *buffer) add(w write) {
 	below := b.descend(key, &path)
 	node := below.next[0]
 	if node == nil || !bytes.Equal(node.key, key) {
-		node = &bufferNode{key: key, prev: below}
-		node.writes = node.first[:0]
+		node = b.newNode()
+		node.start, node.key, node.prev, node.writes = startOf(key), key, below, node.first[:0]
 		if above := below.next[0]; above != nil {
 			above.prev = node
 		}
@@ -98,14 +109,29 @@ func (b *buffer) add(w write) {
 		}
 	}
 	node.writes = append(node.writes, int32(len(b.log)))
+	if len(b.log) == cap(b.log) { // append would grow a long one by only a quarter
+		b.log = slices.Grow(b.log, len(b.log)+4)
+	}
 	b.log = append(b.log, w)
+}
+
+func (b *buffer) newNode() *bufferNode {
+	if len(b.spare) == 0 {
+		b.spare = make([]bufferNode, min(1+len(b.log)/2, 128))
+	}
+	node := &b.spare[0]
+	b.spare = b.spare[1:]
+	return node
 }
 
 // descend notes the last node below key on each level, and returns that of the lowest.
 func (b *buffer) descend(key []byte, path *[bufferLevels]*bufferNode) *bufferNode {
-	node := &b.head
+	node, start := &b.head, startOf(key)
 	for level := bufferLevels - 1; level >= 0; level-- {
-		for next := node.next[level]; next != nil && bytes.Compare(next.key, key) < 0; next = node.next[level] {
+		for next := node.next[level]; next != nil; next = node.next[level] {
+			if next.start > start || next.start == start && bytes.Compare(next.key, key) >= 0 {
+				break
+			}
 			node = next
 		}
 		path[level] = node

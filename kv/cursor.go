@@ -56,8 +56,8 @@ type cursor struct {
 
 // scan opens a cursor on any keys, the store's own too.
 func (r *reader) scan(keys Range, reverse bool) *cursor {
-	if keys.empty() {
-		return r.stoppedCursor(nil)
+	if err := r.session.land(); err != nil || keys.empty() {
+		return r.stoppedCursor(err)
 	}
 	ends := slices.Concat(keys.Start, keys.End)
 	keys = Range{Start: ends[:len(keys.Start)], End: ends[len(keys.Start):]}

@@ -70,7 +70,7 @@ func openDisk(opts Options) (*disk, error) {
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
 		WithNumCompactors(2).
-		WithNumLevelZeroTables(3).
+		WithNumLevelZeroTables(4).
 		WithValueThreshold(2 * chunkSize). // so no value goes to the value log
 		WithValueLogFileSize(1 << 20)
 	d := new(disk)
@@ -83,6 +83,7 @@ func openDisk(opts Options) (*disk, error) {
 		}
 		config = config.WithDir(d.dir).WithValueDir(d.dir).
 			WithMemTableSize(16 << 20).
+			WithBaseLevelSize(64 << 20). // so that it holds what level 0 gives it at once
 			WithSyncWrites(!opts.NoSync).
 			WithCompactL0OnClose(true)
 		if opts.Key != nil {

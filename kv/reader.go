@@ -106,6 +106,9 @@ func (se *session) get(st state, key []byte) (entry, error) {
 			return w.entry, nil
 		}
 	}
+	if l := se.landing; l != nil && l.stage == st.stage {
+		return se.get(l.before, key)
+	}
 	se.scratch = appendStored(se.scratch[:0], key)
 	gap := st.stage.gap
 	if gap != nil && gap.holds(se.scratch) {

@@ -22,6 +22,7 @@ type session struct {
 	spare    []*iterator
 	spills   int    // an iterator made before a spill may not see it
 	writer   *state // the transaction's present state, or nil
+	landing  *landing
 	scratch  []byte
 }
 
@@ -94,6 +95,7 @@ func (se *session) end(reason error) {
 		return
 	}
 	se.ended = reason
+	_ = se.land() // the store keeps any failure
 	se.stopCursors(nil, reason)
 	se.closeSpares()
 	se.store.keysRead.Add(se.keysRead)

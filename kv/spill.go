@@ -6,9 +6,23 @@ import (
 	"slices"
 )
 
+// A landing is a spill that is on its way to Badger while the transaction goes on. Until
+// it ends, the stage above it looks keys up in the state before, and a scan waits.
+type landing struct {
+	stage  *stage
+	before state
+	done   chan struct{}
+	// These are set when done is closed.
+	dead deadRanges
+	err  error
+}
+
 // spill moves the buffer to Badger, at timestamps that no snapshot sees yet.
 func (t *tx) spill() error {
 	s := t.store
+	if err := t.session.land(); err != nil {
+		return err
+	}
 	if err := s.disk.admit(copies * int64(t.size)); err != nil {
 		return err
 	}
@@ -23,21 +37,66 @@ func (t *tx) spill() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	cuts := t.cuts()
-	if !t.spilled && len(cuts) > 1 { // the undo record goes first, in an atomic write
-		if err := t.spillCuts(cuts[:1]); err != nil {
+	if !t.spilled {
+		if err := t.startSpilling(cuts[0]); err != nil {
 			return err
 		}
 		cuts = cuts[1:]
 	}
-	if err := t.spillCuts(cuts); err != nil {
+	if err := s.writable(); err != nil {
 		return err
+	}
+	var writes []write
+	if len(cuts) > 0 {
+		s.history.add(newSpan(t.stage.buffer.between(s.written.ts, t.ts), t.ts))
+		writes = t.stage.buffer.atCuts(s.written.ts, cuts)
 	}
 	// Badger may have no cut where these start.
 	t.undone = slices.DeleteFunc(t.undone, func(p period) bool { return p.from > t.stage.start })
-	s.discardUnseen()
+	l := &landing{before: t.state, done: make(chan struct{})}
 	t.startStage(&buffer{base: t.ts}, counts)
-	t.session.spills++
-	t.session.closeSpares()
+	l.stage, t.session.landing = t.stage, l
+	go l.write(s, writes)
+	return nil
+}
+
+// startSpilling stores the writes up to the first cut, atomically with the undo record. It needs the store's mu.
+func (t *tx) startSpilling(cut uint64) error {
+	s := t.store
+	if err := s.writable(); err != nil {
+		return err
+	}
+	writes := t.stage.buffer.between(s.written.ts, cut)
+	s.history.add(newSpan(writes, cut))
+	t.spilled = true
+	record := entry{value: binary.BigEndian.AppendUint64(nil, t.began.ts)}
+	return s.writeBatches(cut, [][]write{writes, {newWrite([]byte{undoRecord}, record, 0)}})
+}
+
+// write stores each write at its cut, with one sync for them all.
+func (l *landing) write(s *store, writes []write) {
+	defer close(l.done)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(writes) > 0 {
+		l.err = s.writeBatches(l.stage.diskTs, [][]write{writes})
+	}
+	l.dead = s.written.dead
+	s.discardUnseen()
+}
+
+// land waits until Badger holds all that the session has spilled.
+func (se *session) land() error {
+	l := se.landing
+	if l == nil {
+		return nil
+	}
+	if <-l.done; l.err != nil {
+		return l.err
+	}
+	se.landing, l.stage.dead = nil, l.dead
+	se.spills++
+	se.closeSpares()
 	return nil
 }
 
@@ -50,28 +109,6 @@ func (t *tx) cuts() []uint64 {
 	}
 	cuts = slices.Compact(append(cuts, t.ts))
 	return slices.DeleteFunc(cuts, func(ts uint64) bool { return ts <= t.store.written.ts })
-}
-
-// spillCuts stores each write at the first cut that includes it, with one sync for
-// them all. It needs the store's mu.
-func (t *tx) spillCuts(cuts []uint64) error {
-	s := t.store
-	if err := s.writable(); err != nil || len(cuts) == 0 {
-		return err
-	}
-	from, to := s.written.ts, cuts[len(cuts)-1]
-	writes := t.stage.buffer.between(from, to)
-	s.history.add(newSpan(writes, to))
-	if t.spilled { // so the undo record is there, and this need not be atomic
-		writes = t.stage.buffer.atCuts(from, cuts)
-	}
-	batches := [][]write{writes}
-	if !t.spilled {
-		t.spilled = true
-		record := entry{value: binary.BigEndian.AppendUint64(nil, t.began.ts)}
-		batches = append(batches, []write{newWrite([]byte{undoRecord}, record, 0)})
-	}
-	return s.writeBatches(to, batches)
 }
 
 // recoverSpill rolls back a transaction that had spilled when its process ended.

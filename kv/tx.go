@@ -244,6 +244,9 @@ func (t *tx) end(finish func() (uint64, error), ifDone error) error {
 }
 
 func (t *tx) commit() (uint64, error) {
+	if err := t.session.land(); err != nil {
+		return 0, err
+	}
 	// A new epoch needs a write to commit with, and this one is harmless.
 	if t.spilled || t.ts == t.began.ts && t.epoch != t.began.epoch {
 		t.record(newWrite([]byte{undoRecord}, entry{kind: absent}, 0))

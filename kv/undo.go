@@ -2,6 +2,7 @@ package kv
 
 import (
 	"bytes"
+	"cmp"
 	"iter"
 
 	"github.com/dgraph-io/badger/v4"
@@ -23,6 +24,9 @@ type recall struct {
 // undo returns to a savepoint by writing the earlier entry of each key changed since.
 // Nothing is taken back, so views, counts and dead ranges need no special care.
 func (t *tx) undo(p savepoint) error {
+	if err := t.session.land(); err != nil {
+		return err
+	}
 	t.epoch = p.epoch
 	err := t.undoChanges(p.ts, t.changesSince(p.ts))
 	if t.ts > p.ts {
@@ -95,7 +99,7 @@ func (t *tx) recall(p period) (keys [][]byte) {
 
 // undoSpilled undoes any number of writes, without holding their keys in memory.
 func (t *tx) undoSpilled(earlier state) error {
-	if err := t.spill(); err != nil {
+	if err := cmp.Or(t.spill(), t.session.land()); err != nil {
 		return err
 	}
 	var last []byte
