@@ -236,7 +236,7 @@ func TestAQueueUnderChurnStaysAtASteadySize(t *testing.T) {
 		peak = max(peak, spaceTakenBy(dir))
 	}
 	t.Logf("peak of %d MB, after %d MB were written", peak>>20, *churnRounds/5)
-	if peak > 5*32<<20 {
-		t.Errorf("the folder reached %d MB, more than five memtables", peak>>20)
+	if peak > 160<<20 {
+		t.Errorf("the folder reached %d MB", peak>>20)
 	}
 }

@@ -151,3 +151,18 @@ func TestOpenAcceptsALogThatACrashTore(t *testing.T) {
 		}
 	}
 }
+
+func TestASortedCommitIsWholeOrAbsentWhereverItsLogEnds(t *testing.T) {
+	dir := t.TempDir()
+	update(t, openStore(t, Options{Dir: dir}), func(tx Tx) {
+		putRange(t, tx, 'a', 0, manyWrites+1, "overwritten")
+		putRange(t, tx, 'a', 0, manyWrites, "value")
+		deleteRange(t, tx, 'a', manyWrites-1, manyWrites+1)
+	})
+	files := imageOf(t, dir, "MANIFEST", firstLog)
+	equal(t, "keys", manyWrites-1, keysIn(t, folderOf(t, files)))
+	end := wal(files[firstLog]).commitEnd(walHeaderSize)
+	for _, length := range []int{end / 2, end, end + 10} {
+		equal(t, "keys after a cut", 0, keysIn(t, folderOf(t, files, image{firstLog: files[firstLog][:length]})))
+	}
+}

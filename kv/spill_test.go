@@ -265,3 +265,28 @@ func readReports(t *testing.T, pipe io.Reader, reports int) (last int) {
 	}
 	return last
 }
+
+func TestATransactionReadsItsWritesWhileTheyLand(t *testing.T) {
+	s := openStore(t, Options{SpillBytes: 10 << 10})
+	tx, keys := begin(t, s).(*tx), 0
+	fill := func() {
+		for start := tx.stage; tx.stage == start; keys++ {
+			putRange(t, tx, 'a', keys, keys+1, "value")
+		}
+	}
+	fill()
+	check(t, tx.session.land())
+	held, persist := make(chan struct{}), s.persist
+	s.persist = func(ts uint64, batches ...[]write) error {
+		<-held
+		return persist(ts, batches...)
+	}
+	fill()
+	for n := range keys + 1 {
+		_, found, err := tx.Get(numbered('a', n))
+		check(t, err)
+		equal(t, "found", n < keys, found)
+	}
+	close(held)
+	equal(t, "a scan", map[string]int{"value": keys}, valuesIn(t, tx, 'a'))
+}
