@@ -40,8 +40,8 @@ var mutants = []mutant{{
 	test: killTest + "recovery", symptom: lostData,
 }, {
 	// Only a kill in the middle of recovery shows this one.
-	name: "recovery clears its record first", file: "kv/spill.go",
-	old: "err = t.Rollback()", new: "t.record(newWrite([]byte{undoRecord}, entry{kind: absent}, 0)); err = t.Rollback()",
+	name: "recovery clears its record first", file: "kv/store.go",
+	old: "if err := t.end(t.rollback, nil);", new: "t.record(newWrite([]byte{undoRecord}, entry{kind: absent}, 0)); if err := t.end(t.rollback, nil);",
 	test: killTest + "recovery", symptom: lostData,
 }, {
 	name: "VACUUM discards the versions that an undo needs", file: "kv/vacuum.go",
