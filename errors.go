@@ -2,6 +2,7 @@ package sett
 
 import (
 	"database/sql"
+	"errors"
 
 	"github.com/settdb/sett/internal/sqlerr"
 )
@@ -24,6 +25,9 @@ var (
 	ErrReadOnly = sqlerr.ErrReadOnly
 	// ErrTxDone means that a transaction was used after its end.
 	ErrTxDone = sqlerr.ErrTxDone
+	// ErrClaimLost means that a Claim no longer holds its job: the job has since been
+	// claimed again, moved or removed, or the claim's transaction rolled back.
+	ErrClaimLost = errors.New("the claim no longer holds its job")
 	// ErrNoRows means that QueryRow found no row.
 	ErrNoRows = sql.ErrNoRows
 )

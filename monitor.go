@@ -5,9 +5,6 @@ import (
 	"log/slog"
 	"strings"
 	"time"
-
-	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/parser"
 )
 
 // WithLogger gives logger a warning for each statement that takes longer than the DSN's slow
@@ -46,22 +43,6 @@ type timing struct {
 }
 
 func (t *timing) add(started time.Time) { t.spent += time.Since(started) }
-
-// run takes one statement through the stages, and times it if there is a logger.
-func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
-	// A blocking pop and WAIT FOR INDEX are meant to wait.
-	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.store.Logger == nil || waits || s.survey != nil {
-		return c.dispatch(ctx, s, args)
-	}
-	t, started := &timing{ctx: ctx, text: s.text}, time.Now()
-	rows, err := c.dispatch(ctx, s, args)
-	if t.add(started); err == nil && rows.run != nil {
-		rows.timing = t
-	} else {
-		c.db.logIfSlow(t, err)
-	}
-	return rows, err
-}
 
 // timed does what the statement text stands for.
 func (c *Conn) timed(ctx context.Context, text string, do func() error) error {

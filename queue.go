@@ -9,10 +9,6 @@ import (
 	"time"
 )
 
-// ErrClaimLost means that a Claim no longer holds its job: the job has since been
-// claimed again, moved or removed, or the claim's transaction rolled back.
-var ErrClaimLost = errors.New("the claim no longer holds its job")
-
 // A Queue is a handle on a sorted set whose members are jobs, and whose scores are
 // the times at which they fall due: Unix seconds, kept to the microsecond, as
 // unixepoch('subsec') counts them. Claiming a job moves it to the end of its lease,

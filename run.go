@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/sqlerr"
@@ -18,7 +19,23 @@ var (
 	errQueryOnly      = fmt.Errorf("%w: PRAGMA query_only is on", ErrReadOnly)
 )
 
-// dispatch takes one statement through the stages.
+// run takes one statement through the stages, and times it if there is a logger.
+func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
+	// A blocking pop and WAIT FOR INDEX are meant to wait.
+	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.store.Logger == nil || waits || s.survey != nil {
+		return c.dispatch(ctx, s, args)
+	}
+	t, started := &timing{ctx: ctx, text: s.text}, time.Now()
+	rows, err := c.dispatch(ctx, s, args)
+	if t.add(started); err == nil && rows.run != nil {
+		rows.timing = t
+	} else {
+		c.db.logIfSlow(t, err)
+	}
+	return rows, err
+}
+
+// dispatch gives a statement the snapshot or the transaction that it needs.
 func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (_ *Rows, err error) {
 	defer c.rollBackOnPanic(&err)
 	// ROLLBACK is what a caller says after its context has ended, and it must free the turn.

@@ -3,14 +3,12 @@ package sett
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner"
 )
 
@@ -29,67 +27,6 @@ type transaction struct {
 	lone bool
 	// measuredAt holds the count of changes at which the transaction measured a table.
 	measuredAt map[catalog.Space]int64
-}
-
-type savepoint struct {
-	name string
-	mark kv.Savepoint
-}
-
-var errManaged = errors.New("this transaction was begun from Go, and must end there")
-
-// control carries out a statement that steers the connection, and reports whether it is one.
-func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled bool, err error) {
-	switch s := statement.(type) {
-	case *parser.Begin:
-		return true, c.begin(ctx, s.ReadOnly)
-	case *parser.Commit:
-		if err := c.checkEndable("commit"); err != nil {
-			return true, err
-		}
-		return true, c.commit(ctx)
-	case *parser.Rollback:
-		if s.To != "" {
-			return true, c.rollbackTo(string(s.To))
-		}
-		if err := c.checkEndable("roll back"); err != nil {
-			return true, err
-		}
-		return true, c.rollback()
-	case *parser.Savepoint:
-		return true, c.savepoint(ctx, string(s.Name))
-	case *parser.Release:
-		return true, c.release(ctx, string(s.Name))
-	case *parser.WaitForIndex:
-		return true, c.waitForIndex(ctx, s.Name)
-	case *parser.Vacuum:
-		return true, c.vacuum(ctx)
-	case *parser.Pragma:
-		return c.settings.Set(s)
-	}
-	return false, nil
-}
-
-func (c *Conn) vacuum(ctx context.Context) error {
-	switch {
-	case c.db.config.readOnly:
-		return errOpenedReadOnly
-	case c.settings.QueryOnly:
-		return errQueryOnly
-	case c.tx != nil:
-		return errors.New("cannot VACUUM from within a transaction")
-	}
-	return c.db.engine.catalog.Vacuum(ctx)
-}
-
-func (c *Conn) checkEndable(verb string) error {
-	switch {
-	case c.tx == nil:
-		return fmt.Errorf("cannot %s: no transaction is active", verb)
-	case c.managed:
-		return errManaged
-	}
-	return nil
 }
 
 func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
@@ -224,62 +161,4 @@ func (c *Conn) commitManaged(ctx context.Context) (err error) {
 	}
 	c.setIdle(false)
 	return c.commitOrRollback(ctx)
-}
-
-func (c *Conn) savepoint(ctx context.Context, name string) error {
-	if c.tx == nil {
-		if err := c.begin(ctx, false); err != nil {
-			return err
-		}
-		c.tx.bySavepoint = true
-	}
-	s := savepoint{name: name}
-	if c.tx.writer != nil {
-		s.mark = c.tx.writer.Savepoint()
-	}
-	c.tx.savepoints = append(c.tx.savepoints, s)
-	return nil
-}
-
-// findSavepoint returns the position of the latest with this name.
-func (c *Conn) findSavepoint(name string) (int, error) {
-	if c.tx != nil {
-		for i, s := range slices.Backward(c.tx.savepoints) {
-			if catalog.SameName(s.name, name) {
-				return i, nil
-			}
-		}
-	}
-	return 0, fmt.Errorf("no such savepoint: %s", name)
-}
-
-func (c *Conn) rollbackTo(name string) error {
-	i, err := c.findSavepoint(name)
-	if err != nil {
-		return err
-	}
-	t := c.tx
-	if t.savepoints = t.savepoints[:i+1]; t.writer == nil {
-		return nil
-	}
-	if err := t.writer.RollbackTo(t.savepoints[i].mark); err != nil {
-		return errors.Join(err, c.rollback())
-	}
-	return nil
-}
-
-func (c *Conn) release(ctx context.Context, name string) error {
-	i, err := c.findSavepoint(name)
-	if err != nil {
-		return err
-	}
-	t := c.tx
-	if i == 0 && t.bySavepoint {
-		return c.commit(ctx)
-	}
-	if t.writer != nil {
-		t.writer.Release(t.savepoints[i].mark)
-	}
-	t.savepoints = t.savepoints[:i]
-	return nil
 }

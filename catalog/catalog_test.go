@@ -179,9 +179,9 @@ func TestOpenDropsTheTemporaryTablesOfADeadProcess(t *testing.T) {
 func TestNewerFormatIsRefusedByName(t *testing.T) {
 	store := openStore(t)
 	tx := must(store.Begin(t.Context()))
-	check(t, putRecord(tx, spaceHeader.prefix(), header{Format: FormatVersion + 1}))
+	check(t, putRecord(tx, spaceHeader.prefix(), header{Format: formatVersion + 1}))
 	check(t, tx.Commit())
-	if _, err := Open(store); err == nil || !strings.Contains(err.Error(), fmt.Sprint("format version ", FormatVersion+1)) {
+	if _, err := Open(store); err == nil || !strings.Contains(err.Error(), fmt.Sprint("format version ", formatVersion+1)) {
 		t.Errorf("Open gave %v", err)
 	}
 }

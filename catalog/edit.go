@@ -37,7 +37,7 @@ func (e *Edit) Finish() error {
 }
 
 func (e *Edit) putHeader() error {
-	h := header{Format: FormatVersion, LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: e.schema.UserVersion}
+	h := header{Format: formatVersion, LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: e.schema.UserVersion}
 	return putRecord(e.tx, SchemaKey(), h)
 }
 

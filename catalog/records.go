@@ -8,8 +8,8 @@ import (
 	"github.com/settdb/sett/kv"
 )
 
-// FormatVersion numbers the stored format that docs/format.md describes.
-const FormatVersion = 1
+// formatVersion numbers the stored format that docs/format.md describes.
+const formatVersion = 1
 
 type header struct {
 	Format      int   `json:"format"`
@@ -64,9 +64,9 @@ func readHeader(r kv.Reader) (header, error) {
 		return header{}, err
 	}
 	h, err := decodeRecord[header](data)
-	if err == nil && h.Format > FormatVersion {
+	if err == nil && h.Format > formatVersion {
 		err = fmt.Errorf("the database has format version %d, and this Sett reads up to version %d: use a newer Sett",
-			h.Format, FormatVersion)
+			h.Format, formatVersion)
 	}
 	return h, err
 }

@@ -1,0 +1,65 @@
+package sett
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/settdb/sett/parser"
+)
+
+var errManaged = errors.New("this transaction was begun from Go, and must end there")
+
+// control carries out a statement that steers the connection, and reports whether it is one.
+func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled bool, err error) {
+	switch s := statement.(type) {
+	case *parser.Begin:
+		return true, c.begin(ctx, s.ReadOnly)
+	case *parser.Commit:
+		if err := c.checkEndable("commit"); err != nil {
+			return true, err
+		}
+		return true, c.commit(ctx)
+	case *parser.Rollback:
+		if s.To != "" {
+			return true, c.rollbackTo(string(s.To))
+		}
+		if err := c.checkEndable("roll back"); err != nil {
+			return true, err
+		}
+		return true, c.rollback()
+	case *parser.Savepoint:
+		return true, c.savepoint(ctx, string(s.Name))
+	case *parser.Release:
+		return true, c.release(ctx, string(s.Name))
+	case *parser.WaitForIndex:
+		return true, c.waitForIndex(ctx, s.Name)
+	case *parser.Vacuum:
+		return true, c.vacuum(ctx)
+	case *parser.Pragma:
+		return c.settings.Set(s)
+	}
+	return false, nil
+}
+
+func (c *Conn) vacuum(ctx context.Context) error {
+	switch {
+	case c.db.config.readOnly:
+		return errOpenedReadOnly
+	case c.settings.QueryOnly:
+		return errQueryOnly
+	case c.tx != nil:
+		return errors.New("cannot VACUUM from within a transaction")
+	}
+	return c.db.engine.catalog.Vacuum(ctx)
+}
+
+func (c *Conn) checkEndable(verb string) error {
+	switch {
+	case c.tx == nil:
+		return fmt.Errorf("cannot %s: no transaction is active", verb)
+	case c.managed:
+		return errManaged
+	}
+	return nil
+}
