@@ -37,7 +37,8 @@ type Result struct {
 	LastInsertID int64
 }
 
-// Exec runs the statements of a script in turn, until one fails. That one changes nothing.
+// Exec runs the statements of a script in turn, until one fails. That one changes
+// nothing, unless its conflict action is FAIL.
 //
 // Arguments are what database/sql takes. A sql.Named one goes to each parameter of
 // its name; the others go to the remaining parameters in order, through the whole script.

@@ -40,7 +40,7 @@ type DB struct {
 // Options follow a question mark, as in "data?sync=off&memory=1GB":
 //
 //	sync          full (the default), or off, which survives a killed process but not a power cut
-//	memory        the most that one statement's sorts and hash tables may hold; 256MB
+//	memory        the most that one statement's sorts and hash tables may hold; 256MiB
 //	busy_timeout  how long a transaction may sit idle before writers behind it get ErrBusy; 10s
 //	mode          rwc; rw, which refuses a database that does not exist; or ro, which also refuses every write
 //	slow          how long a statement may take before WithLogger's logger hears of it; 200ms
@@ -155,7 +155,8 @@ func (db *DB) transact(ctx context.Context, readOnly bool, body func(*Tx) error)
 // A Tx is the transaction of View or Update. It belongs to one goroutine, and ends with their function.
 type Tx struct{ conn *Conn }
 
-// Exec runs a script, as Conn.Exec does. A statement that fails leaves the transaction usable.
+// Exec runs a script, as Conn.Exec does. A statement that fails leaves the transaction
+// usable, unless its conflict action is ROLLBACK or the store has failed.
 func (tx *Tx) Exec(ctx context.Context, script string, args ...any) (Result, error) {
 	return tx.conn.Exec(ctx, script, args...)
 }

@@ -192,3 +192,10 @@ func TestReadOnlyModeWritesAndCreatesNothing(t *testing.T) {
 	_, err := os.Stat(absent)
 	wantIs(t, err, os.ErrNotExist)
 }
+
+func TestARowHoldsItsQuerysError(t *testing.T) {
+	db := openDB(t, ":memory:")
+	wantError(t, db.QueryRow(t.Context(), "SELECT nope").Err(), "no such column")
+	wantIs(t, db.QueryRow(t.Context(), "SELECT 1 WHERE false").Err(), sett.ErrNoRows)
+	wantIs(t, db.QueryRow(t.Context(), "SELECT 1").Err(), nil)
+}

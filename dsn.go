@@ -23,7 +23,6 @@ import (
 
 const (
 	defaultMemoryLimit = 256 << 20
-	defaultBusyTimeout = 10 * time.Second
 	defaultSlow        = 200 * time.Millisecond
 	leastMemoryLimit   = 64 << 10
 )
@@ -49,7 +48,7 @@ func configure(dsn string, options []Option) (config, error) {
 }
 
 func parseDSN(dsn string) (config, error) {
-	c := config{memoryLimit: defaultMemoryLimit, slow: defaultSlow, store: kv.Options{BusyTimeout: defaultBusyTimeout}}
+	c := config{memoryLimit: defaultMemoryLimit, slow: defaultSlow, store: kv.Options{BusyTimeout: kv.DefaultBusyTimeout}}
 	dir, query, _ := strings.Cut(dsn, "?")
 	options, err := url.ParseQuery(query)
 	if uri, ok := strings.CutPrefix(dir, "file:"); ok && err == nil {

@@ -36,5 +36,6 @@ var (
 type SyntaxError = sqlerr.SyntaxError
 
 // A ConstraintError has the Kind and name of the Constraint that refused a row,
-// its Table, and in Detail the values at fault.
+// its Table, and in Detail the values at fault. The Kind is "UNIQUE" (for a primary
+// key too), "NOT NULL", "CHECK", "FOREIGN KEY" or "TYPE".
 type ConstraintError = sqlerr.ConstraintError

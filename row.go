@@ -29,7 +29,10 @@ func firstRow(rows *Rows, err error) Row {
 	return Row{err: ErrNoRows}
 }
 
-// Values returns the row as nil, int64, float64, string and []byte values.
+// Err returns what kept QueryRow from giving a row, ErrNoRows included.
+func (r Row) Err() error { return r.err }
+
+// Values returns the row as nil, int64, float64, string and []byte values. It is empty if Err is not nil.
 func (r Row) Values() []any {
 	values := make([]any, len(r.values))
 	for i, v := range r.values {

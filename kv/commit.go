@@ -99,7 +99,7 @@ func (s *store) writeGroup() {
 	s.watchers.signal(func(prefix []byte) bool { return spilled || putsPrefix(batches, prefix) })
 }
 
-// writeBatches is the only way into Badger. The caller holds mu, which it lets go of meanwhile.
+// writeBatches is every transaction's way into Badger. The caller holds mu, which it lets go of meanwhile.
 func (s *store) writeBatches(ts uint64, batches [][]write) error {
 	s.mu.Unlock()
 	err := s.persist(ts, batches...)

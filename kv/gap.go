@@ -2,7 +2,7 @@ package kv
 
 import "bytes"
 
-// leastMisses is how many lookups in a row must miss before a gap is worth a seek.
+// leastMisses is how many lookups must miss before a gap is worth a seek.
 const leastMisses = 16
 
 // A gap is a range in which Badger has no key for a stage. A writer that adds keys in order

@@ -81,15 +81,15 @@ type crew struct {
 
 // A page is a run of keys, dead ones too, each followed by its value.
 type page struct {
-	data     []byte
-	items    []pageItem
-	keysRead int64
-	err      error
+	data  []byte
+	items []pageItem
+	err   error
 }
 
 type pageItem struct {
 	key, value, end int32 // offsets in the data
 	kind            kind
+	keysRead        uint8 // to reach it
 }
 
 func newCrew(d *diskCursor) *crew {
@@ -115,6 +115,7 @@ func (c *crew) next() (key []byte, live bool) {
 	}
 	item, data := c.page.items[c.taken], c.page.data
 	c.taken++
+	c.disk.session.keysRead += int64(item.keysRead)
 	c.current = entry{value: data[item.value:item.end:item.end], kind: item.kind}
 	return data[item.key:item.value:item.value], c.current.live()
 }
@@ -135,7 +136,6 @@ func (c *crew) turnPage() bool {
 			default:
 			}
 			c.page, c.taken = next, 0
-			c.disk.session.keysRead += next.keysRead
 			return true
 		}
 	}
@@ -162,7 +162,6 @@ func (c *crew) read(keys Range, pages chan<- *page) {
 			p = &page{data: make([]byte, 0, pageSize+pageSize/16)}
 		}
 		more, p.err = p.fill(d)
-		p.keysRead, se.keysRead = se.keysRead, 0
 		select {
 		case <-c.dismissed:
 			return
@@ -177,6 +176,7 @@ func (p *page) fill(d *diskCursor) (more bool, err error) {
 	p.data, p.items = p.data[:0], p.items[:0]
 	for len(p.data) < pageSize {
 		var key []byte
+		d.session.keysRead = 0
 		if d.it == nil {
 			d.it = d.session.borrow(d.Range, false)
 			key, _ = d.seek(d.Start)
@@ -192,7 +192,7 @@ func (p *page) fill(d *diskCursor) (more bool, err error) {
 		}
 		start := len(p.data)
 		p.data = append(append(p.data, key...), e.value...)
-		p.items = append(p.items, pageItem{int32(start), int32(start + len(key)), int32(len(p.data)), e.kind})
+		p.items = append(p.items, pageItem{int32(start), int32(start + len(key)), int32(len(p.data)), e.kind, uint8(d.session.keysRead)})
 	}
 	return true, nil
 }

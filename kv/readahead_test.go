@@ -77,6 +77,17 @@ func TestALongScanReadsAheadAndGivesItsOwnState(t *testing.T) {
 	}
 }
 
+func TestReadingAheadTakesNoLoneDeadKeyForARun(t *testing.T) {
+	s, model := storeOfManyTables(t)
+	update(t, s, func(tx Tx) {
+		for n := 0; n < len(model); n += 4 {
+			deleteRange(t, tx, 'a', n, n+1)
+		}
+	})
+	equal(t, "keys", len(model)*3/4, len(valuesIn(t, snap(t, s), 'a')))
+	equal(t, "size of the dead ranges", 0, s.visible.Load().dead.byStart.sum())
+}
+
 func TestClosingTheStoreStopsAScanThatReadsAhead(t *testing.T) {
 	before := runtime.NumGoroutine()
 	s, _ := storeOfManyTables(t)

@@ -13,7 +13,8 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 )
 
-const defaultBusyTimeout = 10 * time.Second
+// DefaultBusyTimeout holds where the options give none.
+const DefaultBusyTimeout = 10 * time.Second
 
 // A version is a committed state, and what is known about it.
 type version struct {
@@ -95,7 +96,7 @@ func open(opts Options) (*store, error) {
 		spareCores: make(chan struct{}, runtime.GOMAXPROCS(0)/segmentsAhead),
 		building:   map[string]chan struct{}{},
 	}
-	s.turn = turn{busyTimeout: cmp.Or(opts.BusyTimeout, defaultBusyTimeout), closed: s.closing, opened: time.Now()}
+	s.turn = turn{busyTimeout: cmp.Or(opts.BusyTimeout, DefaultBusyTimeout), closed: s.closing, opened: time.Now()}
 	s.close = sync.OnceValue(s.shutDown)
 	s.group.done.L = &s.mu
 	s.written.ts = max(d.db.MaxVersion(), beforeAll)

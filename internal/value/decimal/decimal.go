@@ -15,8 +15,8 @@ import (
 	"sync"
 )
 
-// RoundTrip is how many digits tell any two float64 values apart.
-const RoundTrip = 17
+// roundTrip is how many digits tell any two float64 values apart.
+const roundTrip = 17
 
 const mostDigits = 18 // that a 64-bit product can supply
 
@@ -57,9 +57,9 @@ func Text(f float64) string {
 	if math.IsInf(f, 0) {
 		return sign + "Inf"
 	}
-	d := Significant(f, RoundTrip, RoundTrip)
+	d := Significant(f, roundTrip, roundTrip)
 	exponent := ""
-	if d.Point < -3 || d.Point > RoundTrip {
+	if d.Point < -3 || d.Point > roundTrip {
 		exponent, d.Point = "e"+Exponent(d.Point-1), 1
 	}
 	whole, fraction := d.Split()
@@ -114,7 +114,7 @@ func (d Number) round(f float64, n int) Number {
 	if n >= len(d.Digits) {
 		return d.prefix(len(d.Digits))
 	}
-	if n == RoundTrip {
+	if n == roundTrip {
 		// Just past a run of nines or zeros, the digits may be noise.
 		var short Number
 		if d.Digits[14:16] == "99" {
