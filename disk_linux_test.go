@@ -220,6 +220,17 @@ func TestVacuumKeepsWhatAnOpenSnapshotSees(t *testing.T) {
 	wantError(t, err, "VACUUM", "transaction")
 }
 
+func TestVacuumKeepsWhatASpilledTransactionGoesBackTo(t *testing.T) {
+	db := openDB(t, t.TempDir()+"?sync=off")
+	exec(t, db, createBlobs)
+	exec(t, db, addBlobs, 1000)
+	conn := openConn(t, db)
+	exec(t, conn, "BEGIN; UPDATE t SET v = zeroblob(9000); SELECT count(v) FROM t")
+	exec(t, db, "VACUUM")
+	exec(t, conn, "ROLLBACK")
+	wantBlobs(t, db, 1000)
+}
+
 var churnRounds = flag.Int("churn", 2000, "batches of 200 kB that pass through the queue")
 
 func TestAQueueUnderChurnStaysAtASteadySize(t *testing.T) {

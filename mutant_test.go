@@ -46,7 +46,7 @@ var mutants = []mutant{{
 }, {
 	name: "VACUUM discards the versions that an undo needs", file: "kv/vacuum.go",
 	old: "s.discardUnseen()", new: "s.disk.db.SetDiscardTs(s.written.ts)",
-	test: killTest + "vacuum", symptom: lostData,
+	test: "TestVacuumKeepsWhatASpilled", symptom: `\(-want \+got\)`,
 }, {
 	name: "a commit is answered before it is written", file: "kv/tx.go",
 	old: "return t.store.awaitDurable(ts)", new: "if len(t.savepoints) == 0 && t.lastID > 3 { go t.store.awaitDurable(ts); return nil }; return t.store.awaitDurable(ts)",
