@@ -63,7 +63,8 @@ func TestASortsTemporaryFileIsNotInTheClear(t *testing.T) {
 	}
 	rows := must(openDB(t, ":memory:?memory=64KiB").Query(t.Context(),
 		"WITH RECURSIVE i(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM i WHERE n < 9000) SELECT ? || n AS v FROM i ORDER BY v", secret))
-	for range rows.All() {
+	for _, err := range rows.All() {
+		mustDo(err)
 		for _, fd := range must(filepath.Glob("/proc/self/fd/*")) {
 			if name, _ := os.Readlink(fd); strings.Contains(name, "sett-sort-") {
 				if len(must(os.ReadFile(fd))) == 0 || holdsSecret(fd) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -91,7 +92,6 @@ func NewBuilder(ctx context.Context, env Env, store kv.Store, plan *planner.Plan
 // Run does all that needs no turn. What is left is for the plan, run with the builder in its Env.
 func (b *Builder) Run() error {
 	const (
-		loadedAtOnce = 1000
 		// The replay ends when so few rows are left that writers will hardly notice, or stops gaining on them.
 		fewRows    = 200
 		mostRounds = 50
@@ -100,15 +100,7 @@ func (b *Builder) Run() error {
 	if b.base, err = b.store.Snapshot(); err != nil {
 		return err
 	}
-	var pairs []kv.Pair
-	b.sortEntries(b.base, b.indexer, b.build, func(key, record []byte) {
-		if pairs = append(pairs, kv.Pair{Key: bytes.Clone(key), Value: bytes.Clone(record)}); len(pairs) == loadedAtOnce {
-			b.check(b.store.Load(b.base, pairs))
-			pairs = pairs[:0]
-		}
-	})
-	b.check(b.store.Load(b.base, pairs))
-
+	b.loadBase()
 	for round := 0; round < mostRounds && b.err == nil && b.build.Lag() > fewRows; round++ {
 		var next kv.Snapshot
 		changed := b.build.Changed(func() { next, err = b.store.Snapshot() })
@@ -122,6 +114,32 @@ func (b *Builder) Run() error {
 		b.base = next
 	}
 	return b.err
+}
+
+// loadBase stores the entries of the base's rows. It gathers each batch while the one before is written.
+func (b *Builder) loadBase() {
+	const batchBytes = 64 << 10
+	var pairs []kv.Pair
+	var data []byte // of the pairs
+	loaded := make(chan error, 1)
+	loaded <- nil
+	load := func(pairs []kv.Pair) (err error) {
+		defer sqlerr.Catch(&err)
+		return b.store.Load(b.base, pairs)
+	}
+	b.sortEntries(b.base, b.indexer, b.build, func(key, record []byte) {
+		start := len(data)
+		data = append(append(data, key...), record...)
+		pairs = append(pairs, kv.Pair{Key: data[start:][:len(key)], Value: data[start+len(key):]})
+		if len(data) >= batchBytes {
+			b.check(<-loaded)
+			go func(full []kv.Pair) { loaded <- load(full) }(pairs)
+			pairs, data = make([]kv.Pair, 0, len(pairs)), make([]byte, 0, len(data))
+		}
+	})
+	if b.check(<-loaded) {
+		b.check(load(pairs))
+	}
 }
 
 // corrections returns, in order, the writes that take the index from base to next.
