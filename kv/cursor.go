@@ -63,7 +63,7 @@ func (r *reader) scan(keys Range, reverse bool) *cursor {
 	keys = Range{Start: ends[:len(keys.Start)], End: ends[len(keys.Start):]}
 	c := &cursor{owner: r, state: r.state, bounds: bounds{keys, reverse}}
 	c.disk = diskCursor{bounds: &c.bounds, session: r.session, stage: r.stage, it: r.session.borrow(keys, reverse)}
-	c.ahead.disk = &c.disk
+	c.ahead = readAhead{disk: &c.disk, commits: r.session.store.commits.Load()}
 	c.liveOnDisk = skipper{cursor: c, source: &c.ahead, known: &c.stage.dead, share: (*cursor).shareDead}
 	if c.buffered() {
 		c.merged = mergeCursor{cursor: c}

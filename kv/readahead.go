@@ -22,9 +22,10 @@ const (
 // a long scan, so it then cuts the rest of the range into segments, where Badger's tables
 // start, and has other goroutines read those.
 type readAhead struct {
-	disk  *diskCursor
-	steps int
-	crew  *crew // nil while the diskCursor itself is read
+	disk    *diskCursor
+	steps   int
+	commits int64 // the store's count when it last looked
+	crew    *crew // nil while the diskCursor itself is read
 }
 
 func (a *readAhead) seek(bound []byte) (key []byte, live bool) {
@@ -33,18 +34,33 @@ func (a *readAhead) seek(bound []byte) (key []byte, live bool) {
 }
 
 func (a *readAhead) next() (key []byte, live bool) {
+	if a.steps++; a.steps%longScan == 0 && !a.disk.reverse {
+		switch crowded := a.wouldCrowdWriters(); {
+		case crowded && a.crew != nil:
+			return a.seek([]byte(keyAfter(a.crew.key)))
+		case !crowded && a.crew == nil:
+			a.start()
+		}
+	}
 	if a.crew != nil {
 		return a.crew.next()
 	}
-	if a.steps++; a.steps%longScan != 0 || a.disk.reverse {
-		return a.disk.next()
-	}
+	return a.disk.next()
+}
+
+// wouldCrowdWriters holds while others commit, if one crew can keep all cores busy.
+// A commit passes through three goroutines, and each would wait for a core.
+func (a *readAhead) wouldCrowdWriters() bool {
+	s, before := a.disk.session.store, a.commits
+	a.commits = s.commits.Load()
+	return a.commits != before && cap(s.spareCores) == 1
+}
+
+func (a *readAhead) start() {
 	select {
 	case a.disk.session.store.spareCores <- struct{}{}:
 		a.crew = newCrew(a.disk)
-		return a.crew.next()
 	default:
-		return a.disk.next()
 	}
 }
 
@@ -76,6 +92,7 @@ type crew struct {
 
 	page    *page
 	taken   int // of its keys
+	key     []byte
 	current entry
 }
 
@@ -117,7 +134,8 @@ func (c *crew) next() (key []byte, live bool) {
 	c.taken++
 	c.disk.session.keysRead += int64(item.keysRead)
 	c.current = entry{value: data[item.value:item.end:item.end], kind: item.kind}
-	return data[item.key:item.value:item.value], c.current.live()
+	c.key = data[item.key:item.value:item.value]
+	return c.key, c.current.live()
 }
 
 func (c *crew) turnPage() bool {

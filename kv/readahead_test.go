@@ -88,6 +88,24 @@ func TestReadingAheadTakesNoLoneDeadKeyForARun(t *testing.T) {
 	equal(t, "size of the dead ranges", 0, s.visible.Load().dead.byStart.sum())
 }
 
+func TestReadingAheadGivesWayToWritersAndLosesNoKey(t *testing.T) {
+	s, model := storeOfManyTables(t)
+	c := snap(t, s).Scan(whole('a'), false)
+	var crews []int
+	for n := range model {
+		if c.Next(); string(c.Key()) != string(numbered('a', n)) {
+			t.Fatalf("at key %d, got %q", n, c.Key())
+		}
+		if n%longScan == 100 {
+			crews = append(crews, len(s.spareCores))
+		}
+		if n == longScan+200 {
+			update(t, s, func(tx Tx) { putRange(t, tx, 'b', 0, 1, "new") })
+		}
+	}
+	equal(t, "crews at work", []int{0, 1, 0, 1}, crews)
+}
+
 func TestClosingTheStoreStopsAScanThatReadsAhead(t *testing.T) {
 	before := runtime.NumGoroutine()
 	s, _ := storeOfManyTables(t)

@@ -35,10 +35,10 @@ func short(figure float64) string {
 }
 
 func printSizes(w io.Writer, runs []figures) {
-	fmt.Fprintln(w, "\n| Suite | Folder, MiB | × SQLite's file | Target | Anonymous memory, MiB |\n|---|--:|--:|--:|--:|")
+	fmt.Fprintln(w, "\n| Suite | Folder, MiB | × SQLite's file | Target | Anonymous memory, MiB | Target |\n|---|--:|--:|--:|--:|--:|")
 	for suite := range strings.SplitSeq(*suiteFlag, ",") {
 		disk := suite + "_disk_mb"
-		fmt.Fprintf(w, "| %s | %.0f | %.2f | at most 1.5 | %.0f |\n", suite,
+		fmt.Fprintf(w, "| %s | %.0f | %.2f | at most 1.5 | %.0f | under 400 |\n", suite,
 			median(runs, func(f figures) float64 { return f[disk]["sett"] }),
 			median(runs, func(f figures) float64 { return f[disk]["sett"] / f[disk]["mattn"] }),
 			median(runs, func(f figures) float64 { return f[suite+"_all_anon_rss_mb"]["sett"] }))
