@@ -269,3 +269,30 @@ func TestBuildIsListedOnlyWithItsTable(t *testing.T) {
 	})
 	wantError(t, err, "no such table")
 }
+
+func TestABulkStatementKeepsItsIndexesRightHoweverItEnds(t *testing.T) {
+	const rows = 25_000
+	db := openDB(t, ":memory:?memory=256KiB")
+	exec(t, db, `CREATE TABLE t (id INTEGER PRIMARY KEY, v INT CHECK (v >= 0), w INT);
+		CREATE INDEX by_v ON t (v) RANKED; CREATE INDEX by_w ON t (w) INCLUDE (v)`)
+	want := func(positive, sum int) {
+		t.Helper()
+		wantRows(t, db, "SELECT count(*) FROM t INDEXED BY by_v WHERE v > 0", []any{positive})
+		wantRows(t, db, "SELECT sum(v) FROM t INDEXED BY by_w", []any{sum})
+		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
+	}
+	exec(t, db, series+"INSERT INTO t SELECT i, 0, i % 7 FROM n", rows)
+	want(0, 0)
+	exec(t, db, series+"INSERT INTO t SELECT 1 + i % 100, 0, 0 FROM n WHERE true ON CONFLICT DO UPDATE SET v = 1 - v", rows+100)
+	want(100, 100) // each of a hundred rows flipped 251 times
+
+	const failing = " t SET v = iif(id <= 20000, 2, -1)"
+	_, err := db.Exec(t.Context(), "UPDATE"+failing)
+	wantError(t, err, "CHECK")
+	want(100, 100)
+	_, err = db.Exec(t.Context(), "UPDATE OR FAIL"+failing)
+	wantError(t, err, "CHECK")
+	want(20_000, 40_000)
+	exec(t, db, "DELETE FROM t WHERE id > 10")
+	want(10, 20)
+}

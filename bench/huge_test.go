@@ -40,6 +40,7 @@ func updateAll(b *testing.B, rows int) map[string]cost {
 			must(tx.Exec("UPDATE t SET v = v + 1"))
 			check(ending.end(tx))
 		})
+		b.Logf("%d rows, %s: %+v", rows, ending.name, costs[ending.name])
 		if got := sum(); got != want {
 			b.Fatalf("after the %s, the sum is %d, want %d", ending.name, got, want)
 		}

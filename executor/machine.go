@@ -59,6 +59,7 @@ func (m *machine) release() {
 	for _, forget := range m.forget {
 		forget()
 	}
+	m.dropPostponed()
 	clear(m.values)
 	m.Env, m.ctx = Env{}, nil
 }

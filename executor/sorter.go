@@ -21,6 +21,8 @@ type sorter struct {
 	top    int64
 	cutoff []byte
 	runs   *runFile
+	// longestRun is in bytes, and holds besides the memory limit.
+	longestRun int64
 
 	at          int
 	key, record []byte // the current ones, valid until next
@@ -37,7 +39,7 @@ type item struct {
 const itemSize = 24
 
 func (m *machine) newSorter() *sorter {
-	return &sorter{m: m, memory: account{m: m}, top: unlimited}
+	return &sorter{m: m, memory: account{m: m}, top: unlimited, longestRun: unlimited}
 }
 
 // admits reports whether a record with this key could be among the top.
@@ -53,7 +55,7 @@ func (s *sorter) add(key, record []byte) {
 	switch {
 	case int64(len(s.items)-slack)/2 > s.top:
 		s.dropAllButTop()
-	case s.memory.shouldSpill():
+	case s.memory.shouldSpill() || s.memory.bytes > s.longestRun:
 		s.spill()
 	}
 }

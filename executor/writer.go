@@ -20,6 +20,7 @@ type writeState struct {
 	disturbed bool
 	suspects  []suspect
 	depth     int // of cascades
+	postponed *postponed
 }
 
 func (w *writeState) resetWrites() {
@@ -33,6 +34,7 @@ func (m *machine) finishWrites() {
 	if failure != nil && m.resolution == "FAIL" {
 		m.err = nil
 	}
+	m.writePostponed()
 	for i := 0; i < len(m.touched); i++ {
 		m.touched[i].saveSequence()
 		m.touched[i].saveLastEvent()
@@ -153,8 +155,10 @@ func (w *writer) write(old, row []value.Value) {
 		case index.Async:
 			m.Session.posted++
 			w.outboxes[i].post(entryAsEvent(before), entryAsEvent(after))
+		case w.postpones(index.Index):
+			m.replaceEntry(m.postponing(), index.Index, before, after)
 		default:
-			m.replaceEntry(index.Index, before, after)
+			m.replaceEntry(m.Tx, index.Index, before, after)
 		}
 	}
 	for _, feed := range w.feeds {
@@ -172,16 +176,22 @@ func sameEntry(a, b *catalog.Entry) bool {
 	return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Record, b.Record)
 }
 
-func (m *machine) replaceEntry(index *catalog.Index, before, after *catalog.Entry) {
+// A keyWriter is a transaction, or what holds its writes back.
+type keyWriter interface {
+	Put(key, record []byte) error
+	Delete(key []byte) error
+}
+
+func (m *machine) replaceEntry(to keyWriter, index *catalog.Index, before, after *catalog.Entry) {
 	// The store counts a ranked index's keys by its puts and deletes, so there a put never overwrites.
 	overwrites := before != nil && after != nil && bytes.Equal(before.Key, after.Key) && !index.Ranked
 	if before != nil && !overwrites && m.err == nil {
 		m.written++
-		m.check(m.Tx.Delete(before.Key))
+		m.check(to.Delete(before.Key))
 	}
 	if after != nil && m.err == nil {
 		m.written++
-		m.check(m.Tx.Put(after.Key, after.Record))
+		m.check(to.Put(after.Key, after.Record))
 	}
 }
 
