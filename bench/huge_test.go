@@ -35,6 +35,7 @@ func updateAll(b *testing.B, rows int) map[string]cost {
 		name string
 		end  func(*sql.Tx) error
 	}{{"commit", (*sql.Tx).Commit}, {"rollback", (*sql.Tx).Rollback}} {
+		must(db.Exec("ANALYZE; VACUUM")) // so that no upkeep is owed for earlier writes
 		costs[ending.name] = costOf(func() {
 			tx := must(db.Begin())
 			must(tx.Exec("UPDATE t SET v = v + 1"))

@@ -70,19 +70,22 @@ func openDisk(opts Options) (*disk, error) {
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
 		WithNumCompactors(2).
-		WithNumLevelZeroTables(4).
+		// Badger keeps a dozen table builders' buffers, each as large as any table it has held.
+		WithMemTableSize(8 << 20).
+		WithNumMemtables(3). // that wait to be flushed
+		WithNumLevelZeroTables(6).
 		WithValueThreshold(2 * chunkSize). // so no value goes to the value log
 		WithValueLogFileSize(1 << 20)
+	config.TableSizeMultiplier = 1
 	d := new(disk)
 	var err error
 	if opts.Dir == "" {
-		config = config.WithInMemory(true).WithMemTableSize(8 << 20)
+		config = config.WithInMemory(true)
 	} else {
 		if d.dir, err = filepath.Abs(opts.Dir); err != nil { // the process may change its directory
 			return nil, err
 		}
 		config = config.WithDir(d.dir).WithValueDir(d.dir).
-			WithMemTableSize(16 << 20).
 			WithBaseLevelSize(64 << 20). // so that it holds what level 0 gives it at once
 			WithSyncWrites(!opts.NoSync).
 			WithCompactL0OnClose(true)
