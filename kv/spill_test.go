@@ -162,7 +162,7 @@ func TestCompactionKeepsWhatASnapshotReads(t *testing.T) {
 	s := openStore(t, Options{})
 	update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 100, "old") })
 	old := snap(t, s)
-	for range 40 {
+	for range 80 { // enough to fill level 0
 		update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 100, string(make([]byte, 10_000))) })
 	}
 	eventually(t, "Badger has compacted", func() bool {

@@ -28,6 +28,7 @@ func TestSpillSyncsOnceForAllSavepoints(t *testing.T) {
 	}
 	open := begin(t, s)
 	savepoints := nest(t, open, 3000)
+	check(t, open.(*tx).session.land())
 	equal(t, "writes", open.(*tx).session.spills+1, writes)
 	for _, n := range []int{2000, 1999, 500} {
 		check(t, open.RollbackTo(savepoints[n]))
