@@ -44,7 +44,8 @@ func (m *machine) eval(e *planner.Expr) eval {
 	case planner.OpConst:
 		return func() value.Value { return e.Value }
 	case planner.OpParam:
-		return func() value.Value { return m.Args[e.Param] }
+		param := e.Param
+		return func() value.Value { return m.Args[param] }
 	case planner.OpSlot, planner.OpStored:
 		slot := &m.values[e.Slot]
 		return func() value.Value { return *slot }

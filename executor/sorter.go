@@ -3,10 +3,10 @@ package executor
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
 )
 
@@ -30,7 +30,7 @@ type sorter struct {
 
 // An item is a key and its record, which lie side by side in data.
 type item struct {
-	head       uint64 // the key's first bytes, which settle most comparisons
+	head       uint64 // see kv.KeyStart
 	start      int
 	keySize    uint32
 	recordSize uint32
@@ -46,10 +46,8 @@ func (m *machine) newSorter() *sorter {
 func (s *sorter) admits(key []byte) bool { return s.cutoff == nil || bytes.Compare(key, s.cutoff) < 0 }
 
 func (s *sorter) add(key, record []byte) {
-	var head [8]byte
-	copy(head[:], key)
-	s.items = append(s.items, item{binary.BigEndian.Uint64(head[:]), len(s.data), uint32(len(key)), uint32(len(record))})
-	s.data = append(append(s.data, key...), record...)
+	s.items = append(withRoom(s.items, 1), item{kv.KeyStart(key), len(s.data), uint32(len(key)), uint32(len(record))})
+	s.data = append(append(withRoom(s.data, len(key)+len(record)), key...), record...)
 	s.memory.add(len(key) + len(record) + itemSize)
 	const slack = 64
 	switch {
@@ -58,6 +56,14 @@ func (s *sorter) add(key, record []byte) {
 	case s.memory.shouldSpill() || s.memory.bytes > s.longestRun:
 		s.spill()
 	}
+}
+
+// withRoom doubles a full slice. Append would grow a long one by only a quarter.
+func withRoom[T any](s []T, more int) []T {
+	if cap(s)-len(s) >= more {
+		return s
+	}
+	return slices.Grow(s, len(s)+more)
 }
 
 func (s *sorter) keyOf(it item) []byte { return s.data[it.start:][:it.keySize] }

@@ -96,6 +96,6 @@ func (r *reader) cut(ctx context.Context, counts *buckets, space []byte, keys Ra
 // nearerToEnd guesses, from the bytes alone, whether key lies in the upper half of r.
 func (r Range) nearerToEnd(key []byte) bool {
 	common := commonPrefix(r.Start, r.End)
-	number := func(key []byte) uint64 { return startOf(key[common:]) }
+	number := func(key []byte) uint64 { return KeyStart(key[common:]) }
 	return number(r.End)-number(key) < number(key)-number(r.Start)
 }

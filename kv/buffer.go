@@ -2,7 +2,6 @@ package kv
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -48,19 +47,12 @@ type buffer struct {
 const bufferLevels = 8 // each a quarter as dense as the one below
 
 type bufferNode struct {
-	start  uint64 // see startOf
+	start  uint64 // see KeyStart
 	next   [bufferLevels]*bufferNode
 	prev   *bufferNode
 	key    []byte
 	writes []int32 // the key's positions in the log, ascending
 	first  [1]int32
-}
-
-// startOf returns a key's first bytes, which settle most comparisons.
-func startOf(key []byte) uint64 {
-	var start [8]byte
-	copy(start[:], key)
-	return binary.BigEndian.Uint64(start[:])
 }
 
 // latest is the timestamp of the last write.
@@ -74,13 +66,13 @@ func (b *buffer) between(from, to uint64) []write {
 // atCuts returns the writes after from in the order of their keys, each marked with
 // the first cut that includes it. Of a key's writes at one cut, it keeps the last.
 func (b *buffer) atCuts(from uint64, cuts []uint64) []write {
-	writes := make([]write, 0, cuts[len(cuts)-1]-from)
+	writes := make([]write, 0, b.latest()-from)
 	for node := b.head.next[0]; node != nil; node = node.next[0] {
 		var previous uint64
 		for _, at := range node.writes {
 			ts := b.base + uint64(at) + 1
 			cut, _ := slices.BinarySearch(cuts, ts)
-			if ts <= from || cut == len(cuts) {
+			if ts <= from {
 				continue
 			}
 			w := b.log[at]
@@ -100,7 +92,7 @@ func (b *buffer) add(w write) {
 	node := below.next[0]
 	if node == nil || !bytes.Equal(node.key, key) {
 		node = b.newNode()
-		node.start, node.key, node.prev, node.writes = startOf(key), key, below, node.first[:0]
+		node.start, node.key, node.prev, node.writes = KeyStart(key), key, below, node.first[:0]
 		if above := below.next[0]; above != nil {
 			above.prev = node
 		}
@@ -126,7 +118,7 @@ func (b *buffer) newNode() *bufferNode {
 
 // descend notes the last node below key on each level, and returns that of the lowest.
 func (b *buffer) descend(key []byte, path *[bufferLevels]*bufferNode) *bufferNode {
-	node, start := &b.head, startOf(key)
+	node, start := &b.head, KeyStart(key)
 	for level := bufferLevels - 1; level >= 0; level-- {
 		for next := node.next[level]; next != nil; next = node.next[level] {
 			if next.start > start || next.start == start && bytes.Compare(next.key, key) >= 0 {

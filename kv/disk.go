@@ -167,11 +167,19 @@ func lookUp(txn *badger.Txn, stored []byte) (entry, error) {
 	return readItem(item, nil)
 }
 
+// entryOf returns an entry in the item's own buffer, which a later step of its iterator reuses.
+func entryOf(item *badger.Item) (entry, error) {
+	if item.IsDeletedOrExpired() {
+		return entry{kind: absent}, nil
+	}
+	e := entry{kind: kind(item.UserMeta())}
+	err := item.Value(func(value []byte) error { e.value = value; return nil })
+	return e, err
+}
+
 // readItem copies an item's value into buf.
 func readItem(item *badger.Item, buf []byte) (entry, error) {
-	if item.IsDeletedOrExpired() {
-		return entry{value: buf[:0], kind: absent}, nil
-	}
-	value, err := item.ValueCopy(buf)
-	return entry{value: value, kind: kind(item.UserMeta())}, err
+	e, err := entryOf(item)
+	e.value = append(buf[:0], e.value...)
+	return e, err
 }

@@ -84,13 +84,7 @@ func (d *diskCursor) entry() (entry, error) {
 	if !d.resting {
 		return d.passing, nil
 	}
-	if d.item.IsDeletedOrExpired() {
-		return entry{kind: absent}, nil
-	}
-	// Badger hands over a buffer of the item's own, which only a later step reuses.
-	e := entry{kind: kind(d.item.UserMeta())}
-	err := d.item.Value(func(value []byte) error { e.value = value; return nil })
-	return e, err
+	return entryOf(d.item)
 }
 
 func (d *diskCursor) copyEntry() (entry, error) {

@@ -12,6 +12,7 @@ package kv
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"log/slog"
 	"time"
@@ -184,4 +185,11 @@ func PrefixEnd(prefix []byte) []byte {
 		}
 	}
 	return nil
+}
+
+// KeyStart returns a key's first eight bytes as a number, which settles most comparisons.
+func KeyStart(key []byte) uint64 {
+	var start [8]byte
+	copy(start[:], key)
+	return binary.BigEndian.Uint64(start[:])
 }

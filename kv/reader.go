@@ -100,6 +100,9 @@ func (r *reader) KeysRead() int64 {
 }
 
 func (se *session) get(st state, key []byte) (entry, error) {
+	if se.fresh != nil && se.fresh.lacks(key) {
+		return entry{kind: absent}, nil
+	}
 	if st.buffered() {
 		if w := st.stage.buffer.get(key, st.ts); w != nil {
 			se.keysRead++

@@ -23,6 +23,7 @@ type session struct {
 	spills   int    // an iterator made before a spill may not see it
 	writer   *state // the transaction's present state, or nil
 	landing  *landing
+	fresh    *freshRanges // or nil
 	scratch  []byte
 }
 

@@ -20,6 +20,12 @@ type landing struct {
 // spill moves the buffer to Badger, at timestamps that no snapshot sees yet.
 func (t *tx) spill() error {
 	s := t.store
+	from, cuts := t.stage.start, t.cuts()
+	if !t.spilled {
+		from, cuts = cuts[0], cuts[1:]
+	}
+	// This comes first, since the last spill is still landing.
+	writes := t.stage.buffer.atCuts(from, cuts)
 	if err := t.session.land(); err != nil {
 		return err
 	}
@@ -34,27 +40,24 @@ func (t *tx) spill() error {
 	if err := s.awaitDurable(t.began.ts); err != nil {
 		return err
 	}
+	t.reviewFreshRanges()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	cuts := t.cuts()
 	if !t.spilled {
-		if err := t.startSpilling(cuts[0]); err != nil {
+		if err := t.startSpilling(from); err != nil {
 			return err
 		}
-		cuts = cuts[1:]
 	}
 	if err := s.writable(); err != nil {
 		return err
 	}
-	var writes []write
-	if len(cuts) > 0 {
-		s.history.add(newSpan(t.stage.buffer.between(s.written.ts, t.ts), t.ts))
-		writes = t.stage.buffer.atCuts(s.written.ts, cuts)
+	if from < t.ts {
+		s.history.add(newSpan(t.stage.buffer.between(from, t.ts), t.ts))
 	}
 	// Badger may have no cut where these start.
 	t.undone = slices.DeleteFunc(t.undone, func(p period) bool { return p.from > t.stage.start })
 	l := &landing{before: t.state, done: make(chan struct{})}
-	t.startStage(&buffer{base: t.ts}, counts)
+	t.startStage(&buffer{base: t.ts, log: make([]write, 0, len(t.stage.buffer.log)*9/8)}, counts)
 	l.stage, t.session.landing = t.stage, l
 	go l.write(s, writes)
 	return nil
@@ -101,14 +104,14 @@ func (se *session) land() error {
 }
 
 // cuts returns the timestamps of the buffered states that Badger must hold: each
-// savepoint's, and the present one. It needs the store's mu.
+// savepoint's, and the present one.
 func (t *tx) cuts() []uint64 {
 	var cuts []uint64
 	for _, p := range t.savepoints {
 		cuts = append(cuts, p.ts)
 	}
 	cuts = slices.Compact(append(cuts, t.ts))
-	return slices.DeleteFunc(cuts, func(ts uint64) bool { return ts <= t.store.written.ts })
+	return slices.DeleteFunc(cuts, func(ts uint64) bool { return ts <= t.stage.start })
 }
 
 // recoverSpill rolls back a transaction that had spilled when its process ended.

@@ -128,6 +128,9 @@ func (t *tx) write(key []byte, e entry, delta int8) error {
 
 func (t *tx) record(w write) {
 	t.stage.buffer.add(w)
+	if fresh := t.session.fresh; fresh != nil {
+		fresh.add(w.key())
+	}
 	t.ts++
 	t.size += w.size()
 	if t.growth--; w.live() {

@@ -40,6 +40,7 @@ var commitStart = []byte{flagEndsCommit, 0, byte(len(commitKey) + 8)}
 // drop without a word. It returns the earliest timestamp at which a log starts.
 func checkLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry) (logged uint64, err error) {
 	logged = math.MaxUint64
+	synced := logIsSynced(dir)
 	for _, file := range files {
 		if !isLog(file) {
 			continue
@@ -49,7 +50,7 @@ func checkLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry) (logge
 			return 0, err
 		}
 		start, err := wal(data).start(keys)
-		if err := cmp.Or(err, wal(data).check(logIsSynced(dir))); err != nil {
+		if err := cmp.Or(err, wal(data).check(synced)); err != nil {
 			return 0, damaged(file.Name(), err)
 		}
 		logged = min(logged, start)

@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// batchValues keeps a statement short enough for the engine to cache its plan.
-	batchValues = 2000
+	// batchValues keeps a statement's plan within the engine's cache, and the processor's.
+	batchValues = 500
 	batchBytes  = 1 << 20
 	// batchesAhead lets reading go on while the engine waits for the disk.
-	batchesAhead = 8
+	batchesAhead = 32
 )
 
 // A batch is rows that give values to the same columns, and so can share a statement.
