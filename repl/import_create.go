@@ -19,17 +19,21 @@ type survey struct {
 	hugeIntegers    bool // which a real would round
 	text            bool
 	typed           bool // the file tells numbers from text, as JSON does
-	// doubt is about the first cell that is a number only in another notation.
-	doubt error
-	// pointDoubt is about the first cell whose point may mark thousands, and truePoint says that another's cannot.
-	pointDoubt error
-	truePoint  bool
+	// foreign is the first cell that is a number only in another notation.
+	foreign *sighting
+	// grouped is the first cell whose point may mark thousands, and truePoint says that another's cannot.
+	grouped   *sighting
+	truePoint bool
 
 	// These count the cells whose type the file leaves open.
 	numbers, words int
 	inexact        bool // one is a number that would lose something, such as 01234
-	firstWord      string
-	firstWordLine  int
+	firstWord      sighting
+}
+
+type sighting struct {
+	text string
+	line int
 }
 
 // createTable reads the whole file, so that its last row too has a say in the types.
@@ -42,17 +46,7 @@ func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 		return im.checkIsHeader(header)
 	}, func(row tabular.Row) error {
 		for i, cell := range row.Cells {
-			s := &surveys[i]
-			doubt := func() error { return tabular.Errorf(row.Line, "%w", notationError(names[i], cell.Text, im.notation)) }
-			if s.add(cell, row.Line, im.notation) && s.doubt == nil {
-				s.doubt = doubt()
-			}
-			// Semicolons come from where the decimal mark is a comma.
-			if im.header.Separator == ";" && im.notation == tabular.Bare && !s.truePoint && strings.Contains(cell.Text, ".") {
-				if s.truePoint = !tabular.MayMarkThousands(cell.Text); s.pointDoubt == nil {
-					s.pointDoubt = doubt()
-				}
-			}
+			surveys[i].add(cell, row.Line, im.notation)
 		}
 		return nil
 	})
@@ -61,18 +55,16 @@ func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 	}
 	var definitions []string
 	for i, s := range surveys {
-		switch {
+		switch doubt := s.doubt(im.header.Separator); {
 		case im.keepsText(names[i]):
 			s = survey{text: true}
-		case s.doubt != nil && !s.text:
-			return nil, s.doubt
-		case s.pointDoubt != nil && !s.truePoint && !s.text:
-			return nil, s.pointDoubt
+		case doubt != nil:
+			return nil, tabular.Errorf(doubt.line, "%w", notationError(names[i], doubt.text, im.notation))
 		case im.header.Names[i] == "" && !im.NoHeader && !s.text && !s.integers && !s.reals:
 			continue // a spreadsheet's margin
-		case 0 < s.words && s.words < s.numbers && !s.inexact && !strings.Contains(s.firstWord, "\n"):
+		case 0 < s.words && s.words < s.numbers && !s.inexact && !strings.Contains(s.firstWord.text, "\n"):
 			im.notes = append(im.notes, fmt.Sprintf("column %s is mostly numbers, but is TEXT because line %d has %q; --null %s reads that as NULL",
-				names[i], s.firstWordLine, s.firstWord, asWord(s.firstWord)))
+				names[i], s.firstWord.line, s.firstWord.text, asWord(s.firstWord.text)))
 		}
 		definitions = append(definitions, strings.TrimSpace(quoteName(names[i])+" "+s.columnType()))
 	}
@@ -119,8 +111,7 @@ func columnNames(header tabular.Header) []string {
 	return names
 }
 
-// add reports whether the cell is a number in another notation.
-func (s *survey) add(cell tabular.Cell, line int, notation tabular.Notation) (doubtful bool) {
+func (s *survey) add(cell tabular.Cell, line int, notation tabular.Notation) {
 	switch cell.Kind {
 	case tabular.String:
 		s.text = true
@@ -130,18 +121,33 @@ func (s *survey) add(cell tabular.Cell, line int, notation tabular.Notation) (do
 	case tabular.Plain:
 		if s.addNumber(cell.Text, notation) {
 			s.numbers++
-		} else if _, doubtful = notation.Other(cell.Text); doubtful {
+		} else if _, isForeign := notation.Other(cell.Text); isForeign {
 			s.numbers++
+			s.foreign = cmp.Or(s.foreign, &sighting{cell.Text, line})
 		} else {
 			s.addWord(cell.Text, line)
 		}
+		if notation == tabular.Bare && !s.truePoint && strings.Contains(cell.Text, ".") {
+			s.truePoint = !tabular.MayMarkThousands(cell.Text)
+			s.grouped = cmp.Or(s.grouped, &sighting{cell.Text, line})
+		}
 	}
-	return doubtful
+}
+
+// doubt returns a cell that keeps a column of numbers from being read for certain, or nil.
+func (s *survey) doubt(separator string) *sighting {
+	switch {
+	case s.text:
+		return nil
+	case separator == ";" && !s.truePoint: // semicolons come from where the decimal mark is a comma
+		return cmp.Or(s.foreign, s.grouped)
+	}
+	return s.foreign
 }
 
 func (s *survey) addWord(text string, line int) {
 	if s.words == 0 {
-		s.firstWord, s.firstWordLine = fmt.Sprintf("%.40s", text), line
+		s.firstWord = sighting{fmt.Sprintf("%.40s", text), line}
 	}
 	s.words++
 	s.text = true

@@ -38,6 +38,7 @@ func TestARefusedFileNamesItsLineCauseAndFlag(t *testing.T) {
 		{"thousands for an INTEGER", table, "a,b\n15.000,1", "", `line 2: "15.000" in column a`, "--decimal comma reads it as 15000"},
 		{"thousands between semicolons", "", "a;b\nx;950\ny;1.200", "", `line 3: "1.200" in column b`, "--decimal point reads it as 1.200"},
 		{"a list with one remark", "", "name,\nAda,\nBob,\nCy,left\nDi,", "", "line 4: this row may be the header", "--skip 3 or --skip 0"},
+		{"a padded title of two cells", "", "Towns,2024,\n,,\nzip,town,area\n1,x,2", "", "line 1: this row may be a title", "--skip 2 or --skip 0"},
 		{"JSON not UTF-8", "", "{\"a\": 1}\n{\"a\": \"\xe9\"}", "", "line 2: the text is not UTF-8", "--encoding"},
 		{"UTF-16 without a mark", "", "a\x00,\x00b\x00\n\x00", "", "line 1:", "--encoding utf-16le"},
 		{"short row", table, many + "9", "", "line 1502: the row has 1 cell, but line 1 has 2", "--ragged"},

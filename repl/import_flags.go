@@ -65,8 +65,9 @@ func parseImportArgs(args []string) (*importOptions, error) {
 		return nil, errors.New("give --header or --no-header, not both")
 	}
 	o.file, o.table = operands[0], operands[1]
-	if o.Format == tabular.Unknown {
-		o.Format = formatsByName[strings.ToLower(strings.TrimPrefix(filepath.Ext(o.file), "."))]
+	// CSV is the default anyway, and a download of JSON is often named so.
+	if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(o.file), ".")); o.Format == tabular.Unknown && extension != "csv" {
+		o.Format = formatsByName[extension]
 	}
 	return o, nil
 }

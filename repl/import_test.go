@@ -124,6 +124,12 @@ func TestEachSavedFormGivesTheTableOfTheCleanFile(t *testing.T) {
 	}
 }
 
+func TestJSONInAFileNamedCSVIsReadAsJSON(t *testing.T) {
+	if got, want := importAndDump(t, "", "f.csv", `[{"a": 1, "b": "x"}]`, ""), `"a" INTEGER, "b" TEXT`+"\n1,'x'"; got != want {
+		t.Errorf("the new table is\n%s\nwant\n%s", got, want)
+	}
+}
+
 func TestANewTableTakesItsTypesAndNamesFromTheFile(t *testing.T) {
 	for _, test := range []struct{ name, text, flags, want string }{
 		{"numbers", "a,b,c\n1,1,\n-2,2.5e3,", "", `"a" INTEGER, "b" REAL, "c" TEXT` + "\n1,1.0,NULL\n-2,2500.0,NULL"},

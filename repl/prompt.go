@@ -7,12 +7,16 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/chzyer/readline"
 )
+
+// meantAsCommand matches what other shells leave or help with. No statement starts so.
+var meantAsCommand = regexp.MustCompile(`(?i)^\s*(exit|quit|help|\\q)\s*;?\s*$`)
 
 // interact runs what is typed on a terminal. An error ends its entry, not the shell.
 func (s *shell) interact(ctx context.Context) error {
@@ -69,6 +73,9 @@ func (s *shell) runEntry(ctx context.Context, e *editor) error {
 			return errQuit
 		}
 		entry = append(entry, lines...)
+		if len(entry) == 1 && meantAsCommand.MatchString(entry[0]) {
+			return errors.New(`commands start with a dot: enter ".quit" to leave, or ".help" for the others`)
+		}
 		if err := feedUntilInterrupt(ctx, sc, lines); err != nil {
 			return err
 		}

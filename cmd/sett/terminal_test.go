@@ -151,6 +151,12 @@ func TestErrorsHaveACaretAndDoNotEndTheShell(t *testing.T) {
 	script.await("Error: line 1: no such column: nme\n  SELECT nme\n         ^\nthe open transaction is rolled back\n")
 }
 
+func TestExitWithoutADotGetsAHint(t *testing.T) {
+	term := startShell(t)
+	term.enter("exit", `Error: commands start with a dot: enter ".quit" to leave, or ".help" for the others`+"\n")
+	term.leave(".quit\r")
+}
+
 func TestColoursUnlessRefused(t *testing.T) {
 	colour := regexp.MustCompile(`\x1b\[[\d;]*m`)
 	for env, want := range map[string]bool{"NO_COLOR=": true, "NO_COLOR=1": false} {
