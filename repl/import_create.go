@@ -8,49 +8,30 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/settdb/sett/internal/tabular"
 	"github.com/settdb/sett/internal/value"
 )
 
-// A survey is what the cells of one column have been, in the whole file.
-type survey struct {
-	integers, reals bool
-	hugeIntegers    bool // which a real would round
-	text            bool
-	typed           bool // the file tells numbers from text, as JSON does
-	// foreign is the first cell that is a number only in another notation.
-	foreign *sighting
-	// grouped is the first cell whose point may mark thousands, and truePoint says that another's cannot.
-	grouped   *sighting
-	truePoint bool
-
-	// These count the cells whose type the file leaves open.
-	numbers, words int
-	inexact        bool // one is a number that would lose something, such as 01234
-	firstWord      sighting
-}
-
-type sighting struct {
-	text string
-	line int
-}
-
 // createTable reads the whole file, so that its last row too has a say in the types.
 func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 	var names []string
 	var surveys []survey
+	rows := 0
 	err := im.readRows(ctx, "Reading", func(header tabular.Header) error {
 		names = columnNames(header)
 		surveys = append(surveys, make([]survey, len(names)-len(surveys))...)
 		return im.checkIsHeader(header)
 	}, func(row tabular.Row) error {
+		rows++
 		for i, cell := range row.Cells {
 			surveys[i].add(cell, row.Line, im.notation)
 		}
 		return nil
 	})
-	if err != nil {
+	if err := cmp.Or(err, im.checkIsNoTitle(surveys, rows)); err != nil {
 		return nil, err
 	}
 	var definitions []string
@@ -89,6 +70,25 @@ func (o *importOptions) checkIsHeader(header tabular.Header) error {
 	return errors.New("the first row has only numbers: --no-header reads it as data, and --header as the columns' names")
 }
 
+// checkIsNoTitle doubts a header that leaves a full column unnamed, if that starts with a word.
+// Columns before the first name are exempt: that is how a table's row labels are saved.
+func (im *importer) checkIsNoTitle(surveys []survey, rows int) error {
+	if im.hasHeader || im.Skip != nil || im.header.Line == 0 || rows < 2 {
+		return nil
+	}
+	named := false
+	for i, s := range surveys {
+		initial, _ := utf8.DecodeRuneInString(s.first.text)
+		if im.header.Names[i] != "" {
+			named = true
+		} else if named && 2*s.filled > rows && unicode.IsLetter(initial) {
+			return tabular.Errorf(im.header.Line, "this row has no name for column %d: add --header if it is the header, or --skip %d if it is a title",
+				i+1, s.first.line-1)
+		}
+	}
+	return nil
+}
+
 // columnNames gives a name to each column that has none, and a number to each that repeats one.
 func columnNames(header tabular.Header) []string {
 	names := slices.Clone(header.Names)
@@ -109,76 +109,4 @@ func columnNames(header tabular.Header) []string {
 		taken[value.NoCase.Fold(names[i])] = true
 	}
 	return names
-}
-
-func (s *survey) add(cell tabular.Cell, line int, notation tabular.Notation) {
-	switch cell.Kind {
-	case tabular.String:
-		s.text = true
-	case tabular.Number:
-		s.typed = true
-		s.addNumber(cell.Text, tabular.Bare)
-	case tabular.Plain:
-		if s.addNumber(cell.Text, notation) {
-			s.numbers++
-		} else if _, isForeign := notation.Other(cell.Text); isForeign {
-			s.numbers++
-			s.foreign = cmp.Or(s.foreign, &sighting{cell.Text, line})
-		} else {
-			s.addWord(cell.Text, line)
-		}
-		if notation == tabular.Bare && !s.truePoint && strings.Contains(cell.Text, ".") {
-			s.truePoint = !tabular.MayMarkThousands(cell.Text)
-			s.grouped = cmp.Or(s.grouped, &sighting{cell.Text, line})
-		}
-	}
-}
-
-// doubt returns a cell that keeps a column of numbers from being read for certain, or nil.
-func (s *survey) doubt(separator string) *sighting {
-	switch {
-	case s.text:
-		return nil
-	case separator == ";" && !s.truePoint: // semicolons come from where the decimal mark is a comma
-		return cmp.Or(s.foreign, s.grouped)
-	}
-	return s.foreign
-}
-
-func (s *survey) addWord(text string, line int) {
-	if s.words == 0 {
-		s.firstWord = sighting{fmt.Sprintf("%.40s", text), line}
-	}
-	s.words++
-	s.text = true
-}
-
-func (s *survey) addNumber(text string, notation tabular.Notation) (isNumber bool) {
-	switch number, bare, ok := notation.Parse(text); {
-	case !ok:
-		return false
-	case !tabular.Exact(number, bare):
-		s.text, s.inexact = true, true
-	case number.Kind() == value.KindInt:
-		s.integers = true
-		s.hugeIntegers = s.hugeIntegers || number.Int() > 1<<53 || number.Int() < -1<<53
-	default:
-		s.reals = true
-	}
-	return true
-}
-
-func (s *survey) columnType() string {
-	numbers := s.integers || s.reals
-	switch {
-	case s.text && numbers && s.typed:
-		return "" // each value keeps its own
-	case s.text || !numbers:
-		return "TEXT"
-	case !s.reals:
-		return "INTEGER"
-	case s.hugeIntegers:
-		return "NUMERIC"
-	}
-	return "REAL"
 }

@@ -21,7 +21,6 @@ type layout struct {
 	startsWell bool // the second row is as wide as the first
 	misfits    int  // how many rows are not
 	sparse     bool // most rows have one cell, so the titles may be rows too
-	nextHeader int  // the line of the first row, if that looks more like the header
 }
 
 // separatorLine is how a file tells Excel its separator.
@@ -65,9 +64,6 @@ func findLayout(start string, opts Options) (layout, error) {
 	case found[0].sparse:
 		return layout{}, Errorf(found[0].above+1, "this row may be the header below a title, or a row of a table that starts above it: "+
 			"choose with --skip %d or --skip %d", found[0].above, single.above)
-	case found[0].nextHeader > 0:
-		return layout{}, Errorf(found[0].above+1, "this row may be a title, or a header that leaves its last columns unnamed: "+
-			"choose with --skip %d or --skip %d", found[0].nextHeader-1, found[0].above)
 	}
 	return found[0], nil
 }
@@ -128,9 +124,6 @@ func layoutOf(records []record, opts Options) (l layout, ok bool) {
 			l.startsWell = l.startsWell && i > 0
 		}
 	}
-	if opts.Skip == nil && !opts.NoHeader && len(rows) > 1 && mayBeTitle(header, rows[0]) {
-		l.nextHeader = rows[0].line
-	}
 	if l.titles == 0 {
 		return l, true
 	}
@@ -139,15 +132,6 @@ func layoutOf(records []record, opts Options) (l layout, ok bool) {
 	l.sparse = len(title.fields) > 1 && title.line == l.above && (2*lone > len(rows) || len(rows) == 0 && l.titles > 1)
 	setOff := len(title.fields) > 1 || title.line < l.above
 	return l, setOff || len(rows) > 0 && l.startsWell
-}
-
-// mayBeTitle reports whether r is padded to the width of a next record that holds only words.
-func mayBeTitle(r, next record) bool {
-	isNoName := func(f field) bool {
-		_, _, isNumber := Bare.Parse(f.text)
-		return isNumber || f.isBlank()
-	}
-	return len(r.fields) == len(next.fields) && r.fields[len(r.fields)-1].isBlank() && !slices.ContainsFunc(next.fields, isNoName)
 }
 
 // countTitles counts the records of one cell above the first of several.

@@ -121,7 +121,8 @@ func NewReader(r io.Reader, opts Options) (Reader, error) {
 	text := transform.NewReader(r, transform.Chain(unicode.BOMOverride(decoder), encoding.UTF8Validator))
 	buffered := bufio.NewReaderSize(text, sampleSize)
 	start, _ := buffered.Peek(sampleSize) // a transform.Reader repeats its error, when the line is known
-	if opts.Format == JSON || opts.Format == Unknown && startsAsJSON.Match(start) {
+	mayBeJSON := opts.Format == Unknown && opts.Separator == "" && !opts.NoHeader
+	if opts.Format == JSON || mayBeJSON && startsAsJSON.Match(start) {
 		return newJSONReader(buffered, opts)
 	}
 	return newCSVReader(buffered, string(start), opts)
