@@ -37,6 +37,7 @@ func (v *valve) leave() { v.flushing.RUnlock() }
 // and any table that nothing overlaps, so each table first gets a key that does.
 func (d *disk) compact(oldest uint64) error {
 	defer d.gauge.remeasure()
+	defer d.shelf.clear() // its iterators keep the old tables
 	if _, tables := d.usage(); d.admit(tables) != nil {
 		if err := d.admit(d.keptSize(oldest)); err != nil {
 			return err

@@ -60,6 +60,7 @@ type disk struct {
 	written atomic.Int64 // the size of all writes so far
 	gauge   gauge
 	valve   valve
+	shelf   shelf
 }
 
 func openDisk(opts Options) (*disk, error) {
@@ -114,6 +115,7 @@ func openDisk(opts Options) (*disk, error) {
 
 // close waits in the background if the disk lacks the room for Badger's last flush.
 func (d *disk) close() error {
+	d.shelf.clear()
 	finish := func() error { return errors.Join(dismissWitness(d.dir), d.db.Close(), makePrivate(d.dir), d.unlock()) }
 	err := d.admit(0)
 	if !errors.Is(err, sqlerr.ErrFull) || d.written.Load() == 0 && d.db.Levels()[0].NumTables == 0 {

@@ -30,6 +30,7 @@ func (d *disk) write(ts uint64, batches ...[]write) error {
 	}
 	d.valve.enter(d.written.Add(int64(size)))
 	defer d.valve.leave()
+	defer d.shelf.clear()
 	switch {
 	case len(batches) == 1 && count > 0 && batches[0][0].cut != 0:
 		return d.writeCuts(batches[0])

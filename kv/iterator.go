@@ -16,31 +16,46 @@ type iterator struct {
 	*badger.Iterator
 	prefix  []byte // it opened only the tables that may hold these keys
 	reverse bool
-	spills  int
+	spills  int   // the session's, when it was made
+	edition int64 // the shelf's, likewise
 
 	stored, value, target []byte
+}
+
+func (it *iterator) serves(prefix []byte, reverse bool) bool {
+	return it.reverse == reverse && bytes.HasPrefix(prefix, it.prefix)
 }
 
 // borrow returns an iterator that covers r.
 func (se *session) borrow(r Range, reverse bool) *iterator {
 	prefix, narrow := r.prefix(), -1
 	for i, it := range se.spare {
-		if it.reverse != reverse {
-			continue
-		}
-		if bytes.HasPrefix(prefix, it.prefix) {
+		if it.serves(prefix, reverse) {
 			se.spare = slices.Delete(se.spare, i, i+1)
 			return it
 		}
-		narrow = i
+		if it.reverse == reverse {
+			narrow = i
+		}
 	}
 	if narrow >= 0 { // replace it with one that serves both ranges
 		prefix = prefix[:commonPrefix(prefix, se.spare[narrow].prefix)]
 		se.spare[narrow].Close()
 		se.spare = slices.Delete(se.spare, narrow, narrow+1)
 	}
-	options := badger.IteratorOptions{AllVersions: true, Reverse: reverse, Prefix: prefix}
-	return &iterator{Iterator: se.store.disk.everything.NewIterator(options), prefix: prefix, reverse: reverse, spills: se.spills}
+	it := se.store.disk.iterate(prefix, reverse)
+	it.spills = se.spills
+	return it
+}
+
+// iterate returns an iterator that sees all finished writes.
+func (d *disk) iterate(prefix []byte, reverse bool) *iterator {
+	if it := d.shelf.take(prefix, reverse); it != nil {
+		return it
+	}
+	it := &iterator{prefix: prefix, reverse: reverse, edition: d.shelf.edition.Load()}
+	it.Iterator = d.everything.NewIterator(badger.IteratorOptions{AllVersions: true, Reverse: reverse, Prefix: prefix})
+	return it
 }
 
 func (se *session) giveBack(it *iterator) {
@@ -51,9 +66,9 @@ func (se *session) giveBack(it *iterator) {
 	se.spare = append(se.spare, it)
 }
 
-func (se *session) closeSpares() {
+func (se *session) shelveSpares() {
 	for _, it := range se.spare {
-		it.Close()
+		se.store.disk.shelf.put(it)
 	}
 	se.spare = nil
 }

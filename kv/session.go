@@ -98,7 +98,7 @@ func (se *session) end(reason error) {
 	se.ended = reason
 	_ = se.land() // the store keeps any failure
 	se.stopCursors(nil, reason)
-	se.closeSpares()
+	se.shelveSpares()
 	se.store.keysRead.Add(se.keysRead)
 	se.store.sessions.remove(se)
 }

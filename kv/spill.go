@@ -99,7 +99,7 @@ func (se *session) land() error {
 	}
 	se.landing, l.stage.dead = nil, l.dead
 	se.spills++
-	se.closeSpares()
+	se.shelveSpares()
 	return nil
 }
 
