@@ -58,8 +58,9 @@ func (d *disk) iterate(prefix []byte, reverse bool) *iterator {
 	return it
 }
 
+// giveBack keeps an iterator for reuse, unless the session's end took it from a cursor whose key may still be read.
 func (se *session) giveBack(it *iterator) {
-	if it.spills != se.spills || len(se.spare) == maxSpares {
+	if se.ended != nil || it.spills != se.spills || len(se.spare) == maxSpares {
 		it.Close()
 		return
 	}

@@ -73,6 +73,7 @@ type Store interface {
 	// Load writes pairs without the writers' turn, as if they had been part of a
 	// snapshot's state. It is not atomic. It is for a space that nobody else has read or
 	// written, and that nobody has scanned. A key may be loaded once for each state.
+	// A transaction that is already open may not see the pairs.
 	Load(at Snapshot, pairs []Pair) error
 	// Forget frees what the store holds in memory about a space that is gone.
 	Forget(space []byte)

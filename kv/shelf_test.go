@@ -45,3 +45,19 @@ func TestAScanSeesWritesMadeAfterAnotherSnapshotsIterator(t *testing.T) {
 		scanOnce(t, s, 'a', want)
 	})
 }
+
+func TestAnOpenCursorsKeyOutlivesItsSnapshot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := openStore(t, Options{})
+		update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 3, "v") })
+		at := snap(t, s)
+		c := at.Scan(whole('a'), false)
+		defer c.Close()
+		equal(t, "has a key", true, c.Next())
+		key := c.Key()
+
+		at.Close()
+		scanOnce(t, s, 'a', map[string]int{"v": 3})
+		equal(t, "the key", numbered('a', 0), key)
+	})
+}
