@@ -25,6 +25,7 @@ type groupState struct {
 
 	writers int           // that were waiting when the last write ended
 	took    time.Duration // by that write
+	loaded  time.Time     // when a load last began
 }
 
 // enqueue accepts a commit, unless the counts have changed since it took them in.
@@ -65,6 +66,9 @@ func (s *store) awaitDurable(ts uint64) error {
 // settle into two groups that take turns, and each sync serves only half of them.
 // It yields, because a timer would sleep for longer than a sync takes.
 func (s *store) gather() {
+	if time.Since(s.group.loaded) < loadEcho {
+		return // a yield would wait behind the load's compactions, for a time slice each
+	}
 	patience := min(s.group.took/2, maxGather)
 	for start := time.Now(); len(s.queue) < s.group.writers && time.Since(start) < patience; {
 		s.mu.Unlock()

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // loadBatch bounds, in bytes, how long a load's write keeps a commit waiting for Badger.
 const loadBatch = 256 << 10
+
+// loadEcho is about how long Badger goes on compacting after a load.
+const loadEcho = time.Second
 
 func (s *store) Load(at Snapshot, pairs []Pair) error {
 	own, ok := at.(snapshot)
@@ -19,6 +23,7 @@ func (s *store) Load(at Snapshot, pairs []Pair) error {
 	defer own.session.mu.Unlock()
 	s.mu.Lock()
 	err := cmp.Or(own.usable(), s.writable())
+	s.group.loaded = time.Now()
 	s.mu.Unlock()
 
 	var batch []write
