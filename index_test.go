@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -169,63 +170,73 @@ func TestIndexBuiltUnderWritersEqualsOneBuiltAtRest(t *testing.T) {
 }
 
 // interruptBuild runs create, and meanwhile in a transaction between the build's start and its end.
+// It needs a synctest bubble.
 func interruptBuild(ctx context.Context, t *testing.T, db *sett.DB, create string, meanwhile func(*sett.Conn)) error {
 	t.Helper()
-	gate := openConn(t, db)
-	exec(t, gate, "BEGIN")
-	done := make(chan error)
-	go func() {
-		_, err := db.Exec(ctx, create)
-		done <- err
-	}()
+	first, gate := openConn(t, db), openConn(t, db)
+	exec(t, first, "BEGIN")
+	queue := func(run func() (sett.Result, error)) <-chan error {
+		done := make(chan error, 1)
+		go func() {
+			_, err := run()
+			done <- err
+		}()
+		synctest.Wait()
+		return done
+	}
 	// Writers take turns in order, so the gate gets one between the two of the build.
-	eventually(t, "the build has begun", func() bool {
-		exec(t, gate, "COMMIT; BEGIN")
-		return len(query(t, gate, "SELECT 1 FROM sett_indexes WHERE state = 'building'")) > 0
-	})
+	done := queue(func() (sett.Result, error) { return db.Exec(ctx, create) })
+	begun := queue(func() (sett.Result, error) { return gate.Exec(t.Context(), "BEGIN") })
+	exec(t, first, "COMMIT")
+	if err := <-begun; err != nil {
+		t.Fatal(err)
+	}
+	wantRows(t, gate, "SELECT count(*) FROM sett_indexes WHERE state = 'building'", []any{1})
 	meanwhile(gate)
 	exec(t, gate, "COMMIT")
 	return <-done
 }
 
 func TestInterruptedBuildIsWholeOrLeavesNothing(t *testing.T) {
-	const create = "CREATE UNIQUE INDEX by_tag ON t (tag)"
-	for _, test := range []struct{ meanwhile, wantErr string }{
-		{"UPDATE t SET tag = 3001 - tag", ""}, // every row takes another's value
-		{"ALTER TABLE t DROP spare; UPDATE t SET tag = -1 WHERE id = 1", ""},
-		{"CREATE INDEX other ON t (spare)", ""},
-		{"DROP TABLE t; CREATE TABLE t (tag); INSERT INTO t VALUES (1)", ""},
-		{"UPDATE t SET tag = 7 WHERE id = 1", "tag = 7 is taken"},
-		{"INSERT INTO t (tag) VALUES (-1), (-1)", "tag = -1 is taken"},
-		{"DROP TABLE t", "no such table"},
-		{"CREATE TABLE by_tag (x)", "already exists"},
-		{"", "context canceled"},
-	} {
-		db := openDB(t, ":memory:")
-		exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY, spare, tag);"+series+"INSERT INTO t SELECT i, 0, i FROM n", 3000)
-		ctx, cancel := context.WithCancel(t.Context())
-		err := interruptBuild(ctx, t, db, create, func(conn *sett.Conn) {
-			// It gets on without the turn, and says so, but no query uses it yet.
-			eventually(t, "the entries are loaded", func() bool {
-				return len(query(t, conn, "SELECT 1 FROM sett_indexes WHERE name = 'by_tag' AND progress = 1 AND entries = 3000")) > 0
+	synctest.Test(t, func(t *testing.T) {
+		const create = "CREATE UNIQUE INDEX by_tag ON t (tag)"
+		for _, test := range []struct{ meanwhile, wantErr string }{
+			{"UPDATE t SET tag = 3001 - tag", ""}, // every row takes another's value
+			{"ALTER TABLE t DROP spare; UPDATE t SET tag = -1 WHERE id = 1", ""},
+			{"CREATE INDEX other ON t (spare)", ""},
+			{"DROP TABLE t; CREATE TABLE t (tag); INSERT INTO t VALUES (1)", ""},
+			{"UPDATE t SET tag = 7 WHERE id = 1", "tag = 7 is taken"},
+			{"INSERT INTO t (tag) VALUES (-1), (-1)", "tag = -1 is taken"},
+			{"DROP TABLE t", "no such table"},
+			{"CREATE TABLE by_tag (x)", "already exists"},
+			{"", "context canceled"},
+		} {
+			db := openDB(t, ":memory:")
+			exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY, spare, tag);"+series+"INSERT INTO t SELECT i, 0, i FROM n", 3000)
+			ctx, cancel := context.WithCancel(t.Context())
+			err := interruptBuild(ctx, t, db, create, func(conn *sett.Conn) {
+				// It gets on without the turn, and says so, but no query uses it yet.
+				eventually(t, "the entries are loaded", func() bool {
+					return len(query(t, conn, "SELECT 1 FROM sett_indexes WHERE name = 'by_tag' AND progress = 1 AND entries = 3000")) > 0
+				})
+				wantPlan(t, explain(t, conn, "SELECT * FROM t WHERE tag = 5"), "Full scan")
+				if exec(t, conn, test.meanwhile); test.meanwhile == "" {
+					cancel()
+				}
 			})
-			wantPlan(t, explain(t, conn, "SELECT * FROM t WHERE tag = 5"), "Full scan")
-			if exec(t, conn, test.meanwhile); test.meanwhile == "" {
-				cancel()
+			cancel()
+			indexes := 1
+			if test.wantErr != "" {
+				indexes = 0
+				wantError(t, err, test.wantErr)
+			} else if err != nil {
+				t.Errorf("%s: %v", test.meanwhile, err)
 			}
-		})
-		cancel()
-		indexes := 1
-		if test.wantErr != "" {
-			indexes = 0
-			wantError(t, err, test.wantErr)
-		} else if err != nil {
-			t.Errorf("%s: %v", test.meanwhile, err)
+			wantRows(t, db, "SELECT count(*) FROM sett_indexes WHERE name = 'by_tag' AND kind = 'unique'", []any{indexes})
+			wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
+			waitForNoStrayKeys(t, db)
 		}
-		wantRows(t, db, "SELECT count(*) FROM sett_indexes WHERE name = 'by_tag' AND kind = 'unique'", []any{indexes})
-		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
-		waitForNoStrayKeys(t, db)
-	}
+	})
 }
 
 func TestAsyncBacklogIsBoundedButOneTransactionMayPassIt(t *testing.T) {
@@ -246,28 +257,32 @@ func TestAsyncBacklogIsBoundedButOneTransactionMayPassIt(t *testing.T) {
 }
 
 func TestBuildThatAnOpenTransactionOutwaitsLeavesNothing(t *testing.T) {
-	db := openDB(t, ":memory:?busy_timeout=200ms")
-	exec(t, db, "CREATE TABLE t (x);"+series+"INSERT INTO t SELECT i FROM n", 3000)
-	err := interruptBuild(t.Context(), t, db, "CREATE INDEX by_x ON t (x)", func(*sett.Conn) {
-		eventually(t, "the build has given up", func() bool {
-			return len(query(t, db, "SELECT 1 FROM sett_indexes WHERE name = 'by_x'")) == 0
+	synctest.Test(t, func(t *testing.T) {
+		db := openDB(t, ":memory:?busy_timeout=200ms")
+		exec(t, db, "CREATE TABLE t (x);"+series+"INSERT INTO t SELECT i FROM n", 3000)
+		err := interruptBuild(t.Context(), t, db, "CREATE INDEX by_x ON t (x)", func(*sett.Conn) {
+			eventually(t, "the build has given up", func() bool {
+				return len(query(t, db, "SELECT 1 FROM sett_indexes WHERE name = 'by_x'")) == 0
+			})
+			// The first attempt to clear up meets the same transaction.
+			_, err := db.Exec(t.Context(), "DELETE FROM t")
+			wantError(t, err, "busy")
 		})
-		// The first attempt to clear up meets the same transaction.
-		_, err := db.Exec(t.Context(), "DELETE FROM t")
 		wantError(t, err, "busy")
+		waitForNoStrayKeys(t, db)
 	})
-	wantError(t, err, "busy")
-	waitForNoStrayKeys(t, db)
 }
 
 func TestBuildIsListedOnlyWithItsTable(t *testing.T) {
-	db := openDB(t, ":memory:")
-	exec(t, db, "CREATE TABLE t (x);"+series+"INSERT INTO t SELECT i FROM n", 3000)
-	err := interruptBuild(t.Context(), t, db, "CREATE INDEX by_x ON t (x)", func(conn *sett.Conn) {
-		exec(t, conn, "DROP TABLE t")
-		wantRows(t, conn, "SELECT name FROM sett_indexes WHERE tbl_name = 't'")
+	synctest.Test(t, func(t *testing.T) {
+		db := openDB(t, ":memory:")
+		exec(t, db, "CREATE TABLE t (x);"+series+"INSERT INTO t SELECT i FROM n", 3000)
+		err := interruptBuild(t.Context(), t, db, "CREATE INDEX by_x ON t (x)", func(conn *sett.Conn) {
+			exec(t, conn, "DROP TABLE t")
+			wantRows(t, conn, "SELECT name FROM sett_indexes WHERE tbl_name = 't'")
+		})
+		wantError(t, err, "no such table")
 	})
-	wantError(t, err, "no such table")
 }
 
 func TestABulkStatementKeepsItsIndexesRightHoweverItEnds(t *testing.T) {
