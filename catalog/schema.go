@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 )
@@ -160,6 +161,17 @@ func (s *Schema) removeTable(t *Table) {
 
 // Feeds returns the change feeds on a table.
 func (s *Schema) Feeds(table *Table) []*Table { return s.feeds[table.ID] }
+
+// AsyncIndex returns the asynchronous index with this space, whoever owns it, or nil.
+func (s *Schema) AsyncIndex(space Space) *Index {
+	if i := slices.IndexFunc(s.async, func(x *Index) bool { return x.Space == space }); i >= 0 {
+		return s.async[i]
+	}
+	return nil
+}
+
+// AsyncIndexes yields every asynchronous index, whoever owns it.
+func (s *Schema) AsyncIndexes() iter.Seq[*Index] { return slices.Values(s.async) }
 
 // SourceOf returns the table that a change feed is on, or nil for any other table.
 func (s *Schema) SourceOf(feed *Table) *Table {
