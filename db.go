@@ -19,7 +19,6 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/kv"
 )
 
@@ -83,7 +82,7 @@ func (db *DB) Close() error {
 
 // Conn returns a new connection, which must be closed.
 func (db *DB) Conn() *Conn {
-	return &Conn{db: db, id: catalog.Session(db.engine.sessions.Add(1)), settings: db.config.settings}
+	return &Conn{db: db, id: db.engine.catalog.NewSession(), settings: db.config.settings}
 }
 
 // SQL returns a database/sql handle on the same store, usable until db is closed.

@@ -25,7 +25,6 @@ type engine struct {
 	store      kv.Store
 	catalog    *catalog.Catalog
 	statements *lru.Cache[string, *statement]
-	sessions   atomic.Uint64
 	facts      planner.Store
 
 	planHits, planMisses atomic.Int64

@@ -20,16 +20,16 @@ const (
 // Posted tells the applier that a commit has added events for asynchronous indexes.
 func (c *Catalog) Posted(events int64) {
 	c.backlog.Add(events)
-	select {
-	case c.posted <- struct{}{}:
-	default:
-	}
+	signal(c.posted)
 }
 
 // Throttle makes a writer help apply events, before its own turn, while there are too many.
+// If the disk has no room for that, the writer goes ahead, since it may be the one that frees some.
 func (c *Catalog) Throttle(ctx context.Context) error {
 	for c.backlog.Load() > MaxBacklog {
-		if err := c.updateIndexes(ctx, c.applySome); err != nil {
+		if err := c.updateIndexes(ctx, c.applySome); isRefusal(err) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
@@ -116,10 +116,10 @@ func (c *Catalog) applySome(tx kv.Tx) error {
 }
 
 // countBacklog corrects the running count, which commits only ever raise.
-func (c *Catalog) countBacklog(tx kv.Tx, schema *Schema) error {
+func (c *Catalog) countBacklog(r kv.Reader, schema *Schema) error {
 	var total int64
 	for _, index := range schema.async {
-		lag, err := index.Lag(tx)
+		lag, err := index.Lag(r)
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ func (c *Catalog) EndBuild(b *Build) {
 	c.changeBuilds(func(builds []*Build) []*Build {
 		return slices.DeleteFunc(builds, func(other *Build) bool { return other == b })
 	})
-	c.updateLater(c.retireAbandoned) // or else the next Open will
+	c.cleanUpLater()
 }
 
 // retireAbandoned hands the spaces of builds that are no longer running to the reclaimer.

@@ -106,7 +106,7 @@ func (c *Catalog) refresh(t *Tally, id Space, measured chan struct{}) {
 	if err == nil {
 		err = c.update(c.closing, func(tx kv.Tx) error { return c.saveTally(tx, id) })
 	}
-	c.reporter("refreshing statistics")(err)
+	c.report("refreshing statistics", err)
 }
 
 func (c *Catalog) measureCommitted(id Space) error {
@@ -157,15 +157,24 @@ func (c *Catalog) saveTally(tx kv.Tx, id Space) error {
 
 // saveTallies lets the changes of many short-lived processes add up to a refresh.
 func (c *Catalog) saveTallies() {
+	var unsaved []Space
+	for id, tally := range c.tallies.Range {
+		if tally.(*Tally).unsaved.Load() {
+			unsaved = append(unsaved, id.(Space))
+		}
+	}
+	if len(unsaved) == 0 {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), savePatience)
 	defer cancel()
-	_ = c.update(ctx, func(tx kv.Tx) (err error) {
-		for id, tally := range c.tallies.Range {
-			if err == nil && tally.(*Tally).unsaved.Load() {
-				err = c.saveTally(tx, id.(Space))
+	_ = c.update(ctx, func(tx kv.Tx) error {
+		for _, id := range unsaved {
+			if err := c.saveTally(tx, id); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 
