@@ -48,7 +48,7 @@ func (c *Catalog) CatchUp(ctx context.Context, index *Index, seq int64) error {
 				return err
 			}
 			done = true
-			for _, live := range schema.async {
+			for live := range schema.AsyncIndexes() {
 				if live.Space != index.Space {
 					continue
 				}
@@ -98,7 +98,7 @@ func (c *Catalog) applySome(tx kv.Tx) error {
 	if err != nil {
 		return err
 	}
-	for _, index := range schema.async {
+	for index := range schema.AsyncIndexes() {
 		applied := 0
 		for event, err := range index.Backlog(tx) {
 			if err == nil {
@@ -118,7 +118,7 @@ func (c *Catalog) applySome(tx kv.Tx) error {
 // countBacklog corrects the running count, which commits only ever raise.
 func (c *Catalog) countBacklog(r kv.Reader, schema *Schema) error {
 	var total int64
-	for _, index := range schema.async {
+	for index := range schema.AsyncIndexes() {
 		lag, err := index.Lag(r)
 		if err != nil {
 			return err

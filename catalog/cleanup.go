@@ -40,7 +40,7 @@ func (c *Catalog) cleanUpLater(owners ...Session) {
 // findLeftovers looks at a store that has just been opened, where every temporary object and
 // every build belongs to a process that has ended. A missing header is put in with the clean-up.
 func (c *Catalog) findLeftovers(r kv.Reader, h header, schema *Schema) error {
-	for owner := range schema.owners {
+	for _, owner := range schema.owners() {
 		c.leftovers.add(owner)
 		c.lastSession.Store(max(c.lastSession.Load(), uint64(owner)))
 	}

@@ -31,7 +31,6 @@ func (e *Edit) Finish() error {
 		return err
 	}
 	e.schema.Version = e.tx.NewEpoch()
-	e.schema.gather()
 	e.catalog.schemas.Add(e.schema.Version, e.schema)
 	return nil
 }
@@ -121,7 +120,7 @@ func (e *Edit) DropTable(table *Table) error {
 
 // DropView removes a view.
 func (e *Edit) DropView(view *View) error {
-	delete(e.schema.objects, view.nameOf(view.Name))
+	e.schema.removeView(view)
 	return e.tx.Delete(spaceObjects.keyOf(view.ID))
 }
 
@@ -135,10 +134,9 @@ func (e *Edit) retire(index *Index) error {
 }
 
 func (e *Edit) dropOwnedBy(session Session) (err error) {
-	for name, o := range e.schema.objects {
+	for o := range e.schema.objects.Under(numberKey(session)) {
 		switch {
-		case name.owner != session:
-		case o.table != nil:
+		case o.table != nil && o.table.Source == 0: // a feed goes with its table
 			err = e.DropTable(o.table)
 		case o.view != nil:
 			err = e.DropView(o.view)

@@ -83,7 +83,7 @@ func readSchema(r kv.Reader) (*Schema, error) {
 	for _, table := range builtinTables() {
 		definitions = append(definitions, definition{Table: table})
 	}
-	s := &Schema{Version: r.Epoch(), UserVersion: h.UserVersion, objects: map[objectName]object{}}
+	s := &Schema{Version: r.Epoch(), UserVersion: h.UserVersion}
 	for _, d := range definitions {
 		switch {
 		case d.View != nil:
@@ -95,6 +95,5 @@ func readSchema(r kv.Reader) (*Schema, error) {
 			s.addTable(d.Table)
 		}
 	}
-	s.gather()
 	return s, nil
 }

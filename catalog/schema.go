@@ -2,32 +2,46 @@ package catalog
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
-	"maps"
 	"slices"
+
+	"github.com/settdb/sett/internal/immutable"
 )
 
 // A Session identifies a connection, as the owner of temporary objects. Zero is nobody.
 type Session uint64
 
 // A Schema is an immutable snapshot of all definitions, as one session sees them.
+//
+// A change copies the struct and edits the copy's maps, which share all that is unchanged with
+// the original's. There is a map for each question that a change asks, so its cost does not
+// depend on how many other objects there are.
 type Schema struct {
 	// Version differs between any two schemas of an open database.
 	Version     uint64
 	UserVersion int64
 	Session     Session
 
-	objects map[objectName]object
-	owners  map[Session]bool
-	feeds   map[Space][]*Table // by their source
-	async   []*Index
+	// Tables, views and indexes share one namespace for each owner.
+	objects      immutable.Map[object] // by owner and name
+	tables       immutable.Map[*Table] // by ID
+	feeds        immutable.Map[*Table] // by their source's ID, then their own
+	children     immutable.Map[*Table] // by owner and the name of each parent, then ID
+	mentions     immutable.Map[*View]  // by owner and each word of their text, then ID
+	asyncIndexes immutable.Map[*Index] // by space
 }
 
-// Tables, views and indexes share one namespace for each owner.
-type objectName struct {
-	owner  Session
-	folded string
+// numberKey is a key that sorts as the number does.
+func numberKey[N Space | Session](n N) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+
+// nameKey holds the name's length, so that no such key starts another.
+func nameKey(owner Session, name string) []byte {
+	return append(binary.AppendUvarint(numberKey(owner), uint64(len(name))), FoldName(name)...)
 }
+
+// keyUnder returns the key of this object among those that share a prefix.
+func (o *Object) keyUnder(prefix []byte) []byte { return slices.Concat(prefix, numberKey(o.ID)) }
 
 // An object has one field set.
 type object struct {
@@ -54,19 +68,36 @@ func (s *Schema) For(session Session) *Schema {
 }
 
 // HasTemporary reports whether the session owns any object.
-func (s *Schema) HasTemporary(session Session) bool { return s.owners[session] }
+func (s *Schema) HasTemporary(session Session) bool {
+	var key [8]byte // on the stack, since every statement asks
+	binary.BigEndian.PutUint64(key[:], uint64(session))
+	return session != 0 && s.objects.HasUnder(key[:])
+}
+
+// owners lists the sessions that own anything.
+func (s *Schema) owners() []Session {
+	var owners []Session
+	for o := range s.objects.Under(nil) {
+		if o.table != nil {
+			owners = append(owners, o.table.Owner)
+		} else if o.view != nil {
+			owners = append(owners, o.view.Owner)
+		}
+	}
+	slices.Sort(owners)
+	return slices.DeleteFunc(slices.Compact(owners), func(owner Session) bool { return owner == 0 })
+}
 
 func (s *Schema) find(scope Scope, name string) object {
-	folded := FoldName(name)
-	if scope != Main && s.Session != 0 {
-		if found, ok := s.objects[objectName{s.Session, folded}]; ok {
+	if scope != Main && s.HasTemporary(s.Session) {
+		if found := s.objects.Get(nameKey(s.Session, name)); found != (object{}) {
 			return found
 		}
 	}
 	if scope == Temp {
 		return object{}
 	}
-	return s.objects[objectName{0, folded}]
+	return s.objects.Get(nameKey(0, name))
 }
 
 // Table returns the named table, or nil.
@@ -89,9 +120,11 @@ func (o *Object) Scope() Scope {
 // Tables lists the session's tables, the built-in ones too, oldest first.
 func (s *Schema) Tables() []*Table {
 	var tables []*Table
-	for name, o := range s.objects {
-		if o.table != nil && s.sees(name) {
-			tables = append(tables, o.table)
+	for _, owner := range s.ownersSeen() {
+		for o := range s.objects.Under(numberKey(owner)) {
+			if o.table != nil {
+				tables = append(tables, o.table)
+			}
 		}
 	}
 	slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(a.ID, b.ID) })
@@ -101,26 +134,41 @@ func (s *Schema) Tables() []*Table {
 // Views lists the session's views, oldest first.
 func (s *Schema) Views() []*View {
 	var views []*View
-	for name, o := range s.objects {
-		if o.view != nil && s.sees(name) {
-			views = append(views, o.view)
+	for _, owner := range s.ownersSeen() {
+		for o := range s.objects.Under(numberKey(owner)) {
+			if o.view != nil {
+				views = append(views, o.view)
+			}
 		}
 	}
 	slices.SortFunc(views, func(a, b *View) int { return cmp.Compare(a.ID, b.ID) })
 	return views
 }
 
-func (s *Schema) sees(name objectName) bool { return name.owner == 0 || name.owner == s.Session }
+// ownersSeen returns those whose objects the session sees: nobody, and itself.
+func (s *Schema) ownersSeen() []Session { return slices.Compact([]Session{0, s.Session}) }
 
 // TableByID returns the table with this ID, whoever owns it, or nil.
-func (s *Schema) TableByID(id Space) *Table {
-	for _, o := range s.objects {
-		if o.table != nil && o.table.ID == id {
-			return o.table
-		}
-	}
-	return nil
+func (s *Schema) TableByID(id Space) *Table { return s.tables.Get(numberKey(id)) }
+
+// Children returns the tables with a foreign key that names this one, oldest first.
+func (s *Schema) Children(parent *Table) []*Table {
+	return slices.Collect(s.children.Under(nameKey(parent.Owner, parent.Name)))
 }
+
+// Feeds returns the change feeds on a table, oldest first.
+func (s *Schema) Feeds(table *Table) []*Table {
+	return slices.Collect(s.feeds.Under(numberKey(table.ID)))
+}
+
+// SourceOf returns the table that a change feed is on, or nil for any other table.
+func (s *Schema) SourceOf(feed *Table) *Table { return s.TableByID(feed.Source) }
+
+// AsyncIndex returns the asynchronous index with this space, whoever owns it, or nil.
+func (s *Schema) AsyncIndex(space Space) *Index { return s.asyncIndexes.Get(numberKey(space)) }
+
+// AsyncIndexes yields every asynchronous index, whoever owns it.
+func (s *Schema) AsyncIndexes() iter.Seq[*Index] { return s.asyncIndexes.Under(nil) }
 
 // With returns the schema as it would be with these definitions in place of those with their IDs.
 func (s *Schema) With(tables []*Table, views []View) *Schema {
@@ -135,64 +183,49 @@ func (s *Schema) With(tables []*Table, views []View) *Schema {
 	return changed
 }
 
-func (s *Schema) addView(v *View) { s.objects[v.nameOf(v.Name)] = object{view: v} }
+func (s *Schema) clone() *Schema { return s.For(s.Session) }
 
-func (s *Schema) clone() *Schema {
-	clone := *s
-	clone.objects = maps.Clone(s.objects)
-	return &clone
+func (s *Schema) addTable(t *Table)    { s.fileTable(t, true) }
+func (s *Schema) removeTable(t *Table) { s.fileTable(t, false) }
+func (s *Schema) removeView(v *View)   { s.fileView(v, false) }
+
+// addView replaces the view of the same name, if there is one.
+func (s *Schema) addView(v *View) {
+	if old := s.objects.Get(nameKey(v.Owner, v.Name)).view; old != nil {
+		s.removeView(old)
+	}
+	s.fileView(v, true)
 }
 
-func (o *Object) nameOf(name string) objectName { return objectName{o.Owner, FoldName(name)} }
-
-func (s *Schema) addTable(t *Table) {
-	s.objects[t.nameOf(t.Name)] = object{table: t}
+// fileTable enters a table in every map that lists it, or takes it out of them.
+func (s *Schema) fileTable(t *Table, present bool) {
+	file(&s.objects, nameKey(t.Owner, t.Name), object{table: t}, present)
+	file(&s.tables, numberKey(t.ID), t, present)
+	if t.Source != 0 {
+		file(&s.feeds, t.keyUnder(numberKey(t.Source)), t, present)
+	}
+	for _, key := range t.ForeignKeys {
+		file(&s.children, t.keyUnder(nameKey(t.Owner, key.Parent)), t, present)
+	}
 	for _, index := range t.Indexes {
-		s.objects[t.nameOf(index.Name)] = object{index: index}
-	}
-}
-
-func (s *Schema) removeTable(t *Table) {
-	delete(s.objects, t.nameOf(t.Name))
-	for _, index := range t.Indexes {
-		delete(s.objects, t.nameOf(index.Name))
-	}
-}
-
-// Feeds returns the change feeds on a table.
-func (s *Schema) Feeds(table *Table) []*Table { return s.feeds[table.ID] }
-
-// AsyncIndex returns the asynchronous index with this space, whoever owns it, or nil.
-func (s *Schema) AsyncIndex(space Space) *Index {
-	if i := slices.IndexFunc(s.async, func(x *Index) bool { return x.Space == space }); i >= 0 {
-		return s.async[i]
-	}
-	return nil
-}
-
-// AsyncIndexes yields every asynchronous index, whoever owns it.
-func (s *Schema) AsyncIndexes() iter.Seq[*Index] { return slices.Values(s.async) }
-
-// SourceOf returns the table that a change feed is on, or nil for any other table.
-func (s *Schema) SourceOf(feed *Table) *Table {
-	if feed.Source == 0 {
-		return nil
-	}
-	return s.TableByID(feed.Source)
-}
-
-// gather notes what would otherwise take a search of all objects.
-func (s *Schema) gather() {
-	s.owners, s.feeds, s.async = map[Session]bool{}, map[Space][]*Table{}, nil
-	for name, o := range s.objects {
-		if name.owner != 0 {
-			s.owners[name.owner] = true
+		file(&s.objects, nameKey(t.Owner, index.Name), object{index: index}, present)
+		if index.Async {
+			file(&s.asyncIndexes, numberKey(index.Space), index, present)
 		}
-		if o.table != nil && o.table.Source != 0 {
-			s.feeds[o.table.Source] = append(s.feeds[o.table.Source], o.table)
-		}
-		if o.index != nil && o.index.Async {
-			s.async = append(s.async, o.index)
-		}
+	}
+}
+
+func (s *Schema) fileView(v *View, present bool) {
+	file(&s.objects, nameKey(v.Owner, v.Name), object{view: v}, present)
+	for _, word := range wordsOf(v.SQL) {
+		file(&s.mentions, v.keyUnder(nameKey(v.Owner, word)), v, present)
+	}
+}
+
+func file[V any](m *immutable.Map[V], key []byte, value V, present bool) {
+	if present {
+		m.Put(key, value)
+	} else {
+		m.Delete(key)
 	}
 }

@@ -190,7 +190,7 @@ func (a *alteration) dropColumn(name parser.Name) error {
 func (a *alteration) checkViews() error {
 	after := a.Input
 	after.Schema = a.Schema.With(a.define.PutTables, a.define.PutViews)
-	for _, view := range a.Schema.Views() {
+	for _, view := range a.Schema.ViewsMentioning(a.old.Name, string(a.table.Name.Name)) {
 		if _, _, err := (&planner{Input: a.Input}).bindView(view, "", false); err != nil {
 			continue
 		}

@@ -83,13 +83,13 @@ func (a *alteration) renameColumn(from, to parser.Name) error {
 
 // redefineWithChildren redefines the table, and edits each foreign key that refers to it.
 func (a *alteration) redefineWithChildren(edit func(*parser.ForeignKey)) error {
-	refers := func(key catalog.ForeignKey) bool { return catalog.SameName(key.Parent, a.old.Name) }
-	for _, table := range a.Schema.Tables() {
+	tables := a.Schema.Children(a.old)
+	if !slices.Contains(tables, a.old) {
+		tables = append(tables, a.old)
+	}
+	for _, table := range tables {
 		child := a
 		if table != a.old {
-			if table.Owner != a.old.Owner || !slices.ContainsFunc(table.ForeignKeys, refers) {
-				continue
-			}
 			var err error
 			if child, err = a.newAlteration(table, a.define); err != nil {
 				return err
@@ -138,7 +138,7 @@ func (u *use) sawColumn(ref *parser.ColumnRef, e *Expr) {
 
 // usesInViews returns the views that name the table. One that is broken already is left as it is.
 func (a *alteration) usesInViews() (uses []*use) {
-	for _, view := range a.Schema.Views() {
+	for _, view := range a.Schema.ViewsMentioning(a.old.Name) {
 		definition, err := parseDefinition[*parser.CreateView](view.SQL)
 		if err != nil {
 			continue

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 )
@@ -30,9 +31,9 @@ func (p *planner) target(table *catalog.Table, removes bool) (*Target, error) {
 	if !removes {
 		return t, nil
 	}
-	for _, child := range p.Schema.Tables() {
+	for _, child := range p.Schema.Children(table) {
 		for _, key := range child.ForeignKeys {
-			if child.Owner != table.Owner || !catalog.SameName(key.Parent, table.Name) {
+			if !catalog.SameName(key.Parent, table.Name) {
 				continue
 			}
 			ref := p.reference(child, key)
@@ -102,7 +103,8 @@ func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *Refer
 	ref := &Reference{ForeignKey: key, Child: child}
 	parent := p.Schema.Table(child.Scope(), key.Parent)
 	if parent == nil {
-		ref.Broken = fmt.Errorf("a foreign key of %s: %w", child.Name, p.unknownTable(parser.Name(key.Parent)))
+		// No similar name is suggested: that reads the whole schema, for an error that may never be shown.
+		ref.Broken = fmt.Errorf("a foreign key of %s: %w", child.Name, sqlerr.Unknown("table", key.Parent, nil))
 		return ref
 	}
 	if ref.ParentKey, ref.ChildColumns = parentKey(parent, key); ref.ParentKey == nil {
