@@ -1,7 +1,6 @@
 package kv
 
 import (
-	"bytes"
 	"runtime"
 	"slices"
 	"sync"
@@ -15,7 +14,6 @@ const maxGather = 200 * time.Microsecond
 type commit struct {
 	version
 	span
-	spilled bool // it made more writes than the span holds
 }
 
 // groupState lets one of the waiting writers write for all. It is guarded by the store's mu.
@@ -81,13 +79,12 @@ func (s *store) gather() {
 // publishes it. It lets go of mu while it writes.
 func (s *store) writeGroup() {
 	var batches [][]write
-	room, spilled := s.disk.batchLimit(), false
+	room := s.disk.batchLimit()
 	for _, c := range s.queue {
 		if room -= c.size; room < 0 {
 			break
 		}
 		batches = append(batches, c.writes)
-		spilled = spilled || c.spilled
 	}
 	last, start := s.queue[len(batches)-1], time.Now()
 	if s.writeBatches(last.ts, batches) != nil {
@@ -100,7 +97,7 @@ func (s *store) writeGroup() {
 	s.commits.Add(int64(len(batches)))
 	s.queue = slices.Delete(s.queue, 0, len(batches))
 	s.discardUnseen()
-	s.watchers.signal(func(prefix []byte) bool { return spilled || putsPrefix(batches, prefix) })
+	s.watchers.publish()
 }
 
 // writeBatches is every transaction's way into Badger. The caller holds mu, which it lets go of meanwhile.
@@ -112,6 +109,7 @@ func (s *store) writeBatches(ts uint64, batches [][]write) error {
 		return s.fail(err)
 	}
 	s.written.ts = ts
+	s.watchers.note(batches)
 	for _, batch := range batches {
 		for _, w := range batch {
 			s.written.dead = s.written.dead.after(w)
@@ -132,10 +130,4 @@ func (s *store) discardUnseen() {
 	} else {
 		s.history.trim(oldest, historyLimit)
 	}
-}
-
-func putsPrefix(batches [][]write, prefix []byte) bool {
-	return slices.ContainsFunc(batches, func(batch []write) bool {
-		return slices.ContainsFunc(batch, func(w write) bool { return w.live() && bytes.HasPrefix(w.key(), prefix) })
-	})
 }

@@ -203,7 +203,7 @@ func (s *store) shutDown() error {
 
 	_ = s.awaitDurable(last) // the commits' own callers get any error
 	s.sessions.endAll()
-	s.watchers.signal(func([]byte) bool { return true })
+	s.watchers.signalAll()
 	s.vacuuming.Lock()
 	defer s.vacuuming.Unlock()
 	// A spilled transaction lies above this, for the next Open to undo.

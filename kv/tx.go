@@ -262,7 +262,6 @@ func (t *tx) commit() (uint64, error) {
 		c := &commit{
 			version: version{ts: t.ts, epoch: t.epoch, counts: counts},
 			span:    span{writes: t.stage.buffer.between(t.stage.start, t.ts), end: t.ts, size: t.size},
-			spilled: t.spilled,
 		}
 		if accepted, err = t.store.enqueue(c, t.adopted); err != nil {
 			return 0, err

@@ -2,42 +2,107 @@ package kv
 
 import (
 	"bytes"
-	"slices"
 	"sync"
 )
 
-type watcher struct {
-	prefix []byte
-	wake   chan<- struct{}
-}
+// A watcher wants to hear when a key with its prefix has been put and can be read.
+//
+// Those are two moments. A write reaches Badger first, and note marks the prefixes that it
+// matches. Its commit becomes visible later, and publish then wakes their watchers. For a
+// transaction that spills, the two lie far apart, and its writes are not kept in between.
+//
+// The prefixes lie in a radix tree, so matching a write costs at most the length of its key,
+// and adding or removing a watcher the length of its prefix, however many watchers there are.
+type watcher struct{ wake chan<- struct{} }
 
 type watchers struct {
 	mu   sync.Mutex
-	list []*watcher
+	root prefixNode
+	// unpublished says that there are writes which note has seen, and readers cannot yet see.
+	unpublished bool
+	marked      map[*prefixNode]struct{}
+}
+
+// A prefixNode stands for the labels on the path from the root to it, joined. Each node but
+// the root has watchers, or at least two children.
+type prefixNode struct {
+	label    []byte
+	parent   *prefixNode
+	children map[byte]*prefixNode // by the first byte of their labels
+	watchers map[*watcher]struct{}
 }
 
 func (s *store) Watch(prefix []byte, wake chan<- struct{}) (stop func()) {
-	w, all := &watcher{prefix: bytes.Clone(prefix), wake: wake}, &s.watchers
+	w, all := &watcher{wake: wake}, &s.watchers
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.list = append(all.list, w)
+	node := all.root.insert(prefix)
+	if node.watchers == nil {
+		node.watchers = map[*watcher]struct{}{}
+	}
+	node.watchers[w] = struct{}{}
+	// The writes that have gone by may have matched, and there is no looking at them again.
+	if all.unpublished {
+		all.mark(node)
+	}
 	if s.closed.Load() {
 		w.signal()
 	}
-	return func() {
+	return sync.OnceFunc(func() {
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		all.list = slices.DeleteFunc(all.list, func(other *watcher) bool { return other == w })
+		if delete(node.watchers, w); len(node.watchers) == 0 {
+			delete(all.marked, node)
+			node.prune()
+		}
+	})
+}
+
+// note marks the watched prefixes of the keys that these writes put.
+func (all *watchers) note(batches [][]write) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.unpublished = true
+	for _, batch := range batches {
+		for _, w := range batch {
+			if !w.live() {
+				continue
+			}
+			for node, rest := &all.root, w.key(); node != nil; node, rest = node.follow(rest) {
+				if len(node.watchers) > 0 {
+					all.mark(node)
+				}
+			}
+		}
 	}
 }
 
-// signal wakes the watchers whose prefix matches.
-func (all *watchers) signal(matches func(prefix []byte) bool) {
+func (all *watchers) mark(node *prefixNode) {
+	if all.marked == nil {
+		all.marked = map[*prefixNode]struct{}{}
+	}
+	all.marked[node] = struct{}{}
+}
+
+// publish wakes the watchers of the marked prefixes. All that note has seen must be visible by now.
+func (all *watchers) publish() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for _, w := range all.list {
-		if matches(w.prefix) {
-			w.signal()
+	for node := range all.marked {
+		node.signal()
+	}
+	// A map that is cleared instead would cost every later commit as much as its largest size.
+	all.marked, all.unpublished = nil, false
+}
+
+// signalAll wakes every watcher.
+func (all *watchers) signalAll() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for nodes := []*prefixNode{&all.root}; len(nodes) > 0; nodes = nodes[1:] {
+		nodes[0].signal()
+		for _, child := range nodes[0].children {
+			nodes = append(nodes, child)
 		}
 	}
 }
@@ -47,4 +112,64 @@ func (w *watcher) signal() {
 	case w.wake <- struct{}{}:
 	default:
 	}
+}
+
+func (n *prefixNode) signal() {
+	for w := range n.watchers {
+		w.signal()
+	}
+}
+
+// follow returns the child whose label starts key, or nil, and what key has after the label.
+func (n *prefixNode) follow(key []byte) (child *prefixNode, rest []byte) {
+	if len(key) == 0 {
+		return nil, nil
+	}
+	if child = n.children[key[0]]; child == nil || !bytes.HasPrefix(key, child.label) {
+		return nil, nil
+	}
+	return child, key[len(child.label):]
+}
+
+// insert returns the node of a prefix, which it makes if need be.
+func (n *prefixNode) insert(prefix []byte) *prefixNode {
+	for len(prefix) > 0 {
+		child := n.children[prefix[0]]
+		if child == nil {
+			return n.adopt(&prefixNode{label: bytes.Clone(prefix)})
+		}
+		shared := 1
+		for shared < min(len(prefix), len(child.label)) && prefix[shared] == child.label[shared] {
+			shared++
+		}
+		if shared < len(child.label) {
+			fork := n.adopt(&prefixNode{label: child.label[:shared:shared]})
+			child.label = child.label[shared:]
+			fork.adopt(child)
+			child = fork
+		}
+		n, prefix = child, prefix[shared:]
+	}
+	return n
+}
+
+func (n *prefixNode) adopt(child *prefixNode) *prefixNode {
+	if n.children == nil {
+		n.children = map[byte]*prefixNode{}
+	}
+	n.children[child.label[0]], child.parent = child, n
+	return child
+}
+
+// prune takes a node out of the tree if it has no watchers and is no fork.
+func (n *prefixNode) prune() {
+	if n.parent == nil || len(n.watchers) > 0 || len(n.children) > 1 {
+		return
+	}
+	delete(n.parent.children, n.label[0])
+	for _, only := range n.children {
+		only.label = append(bytes.Clone(n.label), only.label...)
+		n.parent.adopt(only)
+	}
+	n.parent.prune()
 }
