@@ -1,0 +1,56 @@
+//go:build linux
+
+package systest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+)
+
+// The promises of a database bound the position at which it may open.
+type promises struct {
+	// told has each feature's last step that was acknowledged or seen. A worker takes one
+	// step at a time, so the database can be at most one further.
+	told position
+	// least has the steps that must have survived. Only a power cut with sync=off leaves them behind told.
+	least position
+}
+
+func promisesAt(at position) promises { return promises{told: maps.Clone(at), least: maps.Clone(at)} }
+
+// hear takes in what a victim has told. The steps that it resumed at must keep the earlier promises.
+func (p promises) hear(events []event) error {
+	for _, e := range events {
+		if e.Kind == resumed {
+			if err := p.checkStep(e.Feature, e.Step); err != nil {
+				return fmt.Errorf("in the victim's opening: %w", err)
+			}
+		}
+		if e.Kind == resumed || e.Kind == acknowledged || e.Kind == seen {
+			p.told[e.Feature] = max(p.told[e.Feature], e.Step)
+		}
+	}
+	return nil
+}
+
+// bind demands that all which has been told survives.
+func (p promises) bind() { maps.Copy(p.least, p.told) }
+
+func (p promises) check(at position) error {
+	var faults []error
+	for _, f := range features {
+		faults = append(faults, p.checkStep(f.name, at[f.name]))
+	}
+	return errors.Join(faults...)
+}
+
+func (p promises) checkStep(feature string, n int) error {
+	switch {
+	case n < p.least[feature]:
+		return fmt.Errorf("a commit is lost: %s is at step %d, and was promised %d", feature, n, p.least[feature])
+	case n > p.told[feature]+1:
+		return fmt.Errorf("%s is at step %d, but began none after %d", feature, n, p.told[feature]+1)
+	}
+	return nil
+}
