@@ -18,6 +18,7 @@ var (
 	seed       = flag.Uint64("seed", 1, "chooses the order of the strikes, their moments and the mixture of the work")
 	strikeList = flag.String("strikes", "kill=1,cut=2,space=1,inodes=1,descriptors=1", "how many strikes of each kind")
 	duration   = flag.Duration("duration", 0, "repeat the strikes for this long, so that their numbers are proportions")
+	syncList   = flag.String("sync", "full,off", "the sync modes to take turns with")
 	without    = flag.String("without", "", "features that are not to run, such as vacuum,backups")
 	dsnOptions = flag.String("options", "", "more options for the DSN, such as memory=1MiB&optimizer=off")
 	patience   = flag.Duration("watchdog", 2*time.Minute, "how long a victim may live before it counts as hung")
@@ -42,16 +43,16 @@ func TestAllAtOnce(t *testing.T) {
 	defer func() { t.Logf("seed %d: %v", *seed, &h.summary) }()
 
 	// Each kind of strike alternates between the sync modes.
-	made := map[strike]uint64{}
+	modes, made := strings.Split(*syncList, ","), map[strike]int{}
 	for i := 0; *duration == 0 && i < len(deck) || time.Since(h.summary.started) < *duration; i++ {
 		kind, random := deck[i%len(deck)], rand.New(rand.NewPCG(*seed, uint64(i+1)))
-		h.database.Sync = []syncMode{syncFull, syncOff}[(*seed+made[kind]+uint64(slices.Index(strikes, kind)))%2]
+		h.database.Sync = syncMode(modes[(int(*seed%2)+slices.Index(strikes, kind)+made[kind])%len(modes)])
 		made[kind]++
 		r, started := planRound(i+1, kind, running, random), time.Now()
 		if err := h.play(t.Context(), &r, random); err != nil {
 			t.Fatalf("seed %d, %v:\n%v", *seed, r, err)
 		}
-		if testing.Verbose() {
+		if testing.Verbose() { // Without -v, a failure would print all rounds before it.
 			t.Logf("%v (%.1f s)", r, time.Since(started).Seconds())
 		}
 	}

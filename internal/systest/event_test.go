@@ -36,7 +36,6 @@ const (
 	refused eventKind = "refused"
 
 	shortageBegins eventKind = "shortage begins"
-	shortageEnded  eventKind = "shortage ended"
 )
 
 // tell makes one system call, so what a victim has told survives it.

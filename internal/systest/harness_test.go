@@ -54,7 +54,7 @@ func (h *harness) play(ctx context.Context, r *round, random *rand.Rand) error {
 	}
 	if r.Moment == inOpen {
 		if err := h.strike(r.prelude(), random); err != nil {
-			return fmt.Errorf("before the kill that precedes the strike: %w", err)
+			return fmt.Errorf("the victim before the strike: %w", err)
 		}
 	}
 	if err := h.strike(*r, random); err != nil {
@@ -64,12 +64,12 @@ func (h *harness) play(ctx context.Context, r *round, random *rand.Rand) error {
 	if err := h.keepFolder("struck"); err != nil {
 		return err
 	}
-	at, err := inspect(ctx, r.Database, h.promised, r.Backups, random)
+	found, left, err := inspect(ctx, r.Database, h.promised, r.Backups, random)
 	if err != nil {
 		return err
 	}
-	h.promised = promisesAt(at)
-	h.summary.addRound(*r)
+	h.summary.addRound(*r, found.commits() < h.promised.told.commits())
+	h.promised = promisesAt(left)
 	return os.RemoveAll(filepath.Join(h.scratch, "struck"))
 }
 
@@ -93,8 +93,8 @@ func (h *harness) strike(r round, random *rand.Rand) error {
 	if err := errors.Join(err, h.promised.hear(p.events)); err != nil {
 		return err
 	}
-	if r.strike != powerCut || r.Database.Sync == syncFull || p.told(closed) {
-		h.promised.bind()
+	if r.strike == powerCut && r.Database.Sync == syncOff {
+		h.promised.forgiveUnsynced()
 	}
 	h.summary.addEvents(p.events)
 	return nil

@@ -18,9 +18,8 @@ import (
 const openings = 3
 
 // inspect holds a struck folder against its promises and the model, and then does the same for a backup:
-// the victim's last, or else a new one. It returns the position at which it leaves the folder.
-func inspect(ctx context.Context, d database, promised promises, backups string, random *rand.Rand) (position, error) {
-	var left position
+// the victim's last, or else a new one. It returns the positions at which it finds the folder and leaves it.
+func inspect(ctx context.Context, d database, promised promises, backups string, random *rand.Rand) (found, left position, _ error) {
 	for i := 1; i <= openings; i++ {
 		err := d.use(func(db *sett.DB) error {
 			at, err := verifyAtRest(ctx, db)
@@ -28,7 +27,7 @@ func inspect(ctx context.Context, d database, promised promises, backups string,
 			case err != nil:
 				return err
 			case i == 1:
-				err = promised.check(at)
+				found, err = maps.Clone(at), promised.check(at)
 			case !maps.Equal(at, left):
 				err = fmt.Errorf("the database was closed at %v, and opens at %v", left, at)
 			}
@@ -44,15 +43,15 @@ func inspect(ctx context.Context, d database, promised promises, backups string,
 			return nil
 		})
 		if err != nil {
-			return nil, fmt.Errorf("opening %d of %d: %w", i, openings, err)
+			return nil, nil, fmt.Errorf("opening %d of %d: %w", i, openings, err)
 		}
 	}
 	restored := d
 	restored.Dir = filepath.Join(backups, "restored")
 	if err := verifyBackup(ctx, backups, restored); err != nil {
-		return nil, fmt.Errorf("the restored backup: %w", err)
+		return nil, nil, fmt.Errorf("the restored backup: %w", err)
 	}
-	return left, os.RemoveAll(backups)
+	return found, left, os.RemoveAll(backups)
 }
 
 // stir gives Badger cause to compact, and advances at by the steps that it takes. VACUUM merges all

@@ -115,7 +115,7 @@ func verify(ctx context.Context, tx *sett.Tx, caughtUp bool) (position, error) {
 		faults = append(faults, expectInAnyOrder(ctx, tx, "SELECT * FROM "+table, want.tables[table]))
 	}
 	for _, x := range indexes {
-		if _, isTable := want.tables[x.name]; !isTable && (caughtUp || !x.async) {
+		if x.name != x.table && (caughtUp || !x.async) {
 			faults = append(faults, expectInAnyOrder(ctx, tx, fmt.Sprintf("SELECT * FROM %s INDEXED BY %s", x.table, x.name), want.tables[x.table]))
 		}
 	}

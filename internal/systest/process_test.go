@@ -115,8 +115,8 @@ func (p *process) told(kind eventKind) bool {
 	return told
 }
 
-// diedOfFullDisk reports whether SIGBUS ended the victim in its shortage. The signal may be
-// raised before the ballast is gone and handled after, so the end of the shortage is no bound.
+// diedOfFullDisk reports whether SIGBUS ended the victim once its shortage had begun.
+// The end of the shortage is no bound, since the signal may be raised before it and handled after.
 func (p *process) diedOfFullDisk() bool {
 	return p.told(shortageBegins) && strings.Contains(p.stderr.String(), "[signal SIGBUS")
 }

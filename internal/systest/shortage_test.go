@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -40,22 +42,23 @@ func planShortage(of strike, random *rand.Rand) *shortage {
 // files, where a full disk is SIGBUS, and Sett can only keep its own writes from filling one.
 func (s *shortage) takesReserve() bool { return s != nil && s.Of == noSpace && s.Spare == 0 }
 
-// during calls work while the database in dir suffers the shortage.
+// during calls work while the database in dir suffers the shortage. That ends when work
+// returns, or after its length, since an Open or a Close may wait for it to end.
 func (s *shortage) during(dir string, work func()) {
 	tell(event{Kind: shortageBegins})
+	giveBack := func() { must(removeBallast(dir)) }
 	switch s.Of {
 	case noSpace:
 		must(s.takeSpace(dir))
-		work()
-		must(removeBallast(dir))
 	case noInodes:
 		must(s.takeInodes(dir))
-		work()
-		must(removeBallast(dir))
 	default:
-		s.withoutDescriptors(work)
+		giveBack = s.takeDescriptors()
 	}
-	tell(event{Kind: shortageEnded})
+	giveBack = sync.OnceFunc(giveBack)
+	time.AfterFunc(s.Length, giveBack)
+	work()
+	giveBack()
 }
 
 func ballastBeside(dir string) string { return filepath.Join(filepath.Dir(dir), "ballast") }
@@ -123,38 +126,37 @@ func limitDescriptors() error {
 	return unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 1024, Max: 1024})
 }
 
-// withoutDescriptors also takes those that the database frees meanwhile, as a flood of connections would.
-func (s *shortage) withoutDescriptors(work func()) {
+// takeDescriptors goes on to take those that the database frees, as a flood of connections would.
+func (s *shortage) takeDescriptors() (giveBack func()) {
 	var held []int
-	giveBack := func(count int) {
-		for ; count > 0 && len(held) > 0; count-- {
-			must(unix.Close(held[len(held)-1]))
-			held = held[:len(held)-1]
+	release := func(count int) {
+		kept := max(0, len(held)-count)
+		for _, fd := range held[kept:] {
+			must(unix.Close(fd))
 		}
+		held = held[:kept]
 	}
 	take := func() {
 		for fd, err := unix.Dup(unix.Stdin); err == nil; fd, err = unix.Dup(unix.Stdin) {
 			held = append(held, fd)
 		}
-		giveBack(s.Spare)
+		release(s.Spare)
 	}
 	take()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	for start := time.Now(); ; {
-		select {
-		case <-done:
-			giveBack(len(held))
-			return
-		case <-time.After(500 * time.Microsecond):
+	var flood sync.WaitGroup
+	var over atomic.Bool
+	flood.Go(func() {
+		for start := time.Now(); !over.Load(); time.Sleep(500 * time.Microsecond) {
+			if s.Burst > 0 && time.Since(start)/s.Burst%2 == 1 {
+				release(len(held))
+			} else {
+				take()
+			}
 		}
-		if s.Burst > 0 && time.Since(start)/s.Burst%2 == 1 {
-			giveBack(len(held))
-		} else {
-			take()
-		}
+		release(len(held))
+	})
+	return func() {
+		over.Store(true)
+		flood.Wait()
 	}
 }

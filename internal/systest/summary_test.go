@@ -16,6 +16,8 @@ type summary struct {
 	steps   map[string]int
 	// refusals are the errors that shortages excused, and busErrors the deaths that they did.
 	refusals, busErrors int
+	// setbacks are the power cuts that lost commits, as sync=off allows. They show that the cuts are real.
+	setbacks int
 }
 
 func newSummary() summary {
@@ -26,7 +28,10 @@ func newSummary() summary {
 	return s
 }
 
-func (s *summary) addRound(r round) {
+func (s *summary) addRound(r round, wentBack bool) {
+	if wentBack {
+		s.setbacks++
+	}
 	s.rounds[r.strike][r.Database.Sync]++
 	s.moments[r.Moment]++
 }
@@ -52,7 +57,7 @@ func (s *summary) String() string {
 	for _, f := range features {
 		steps = append(steps, fmt.Sprint(f.name, " ", s.steps[f.name]))
 	}
-	return fmt.Sprintf("%d strikes passed in %v (sync=full+off: %s; %d in Open, %d in Close); %d refusals, %d deaths by SIGBUS; steps: %s",
+	return fmt.Sprintf("%d strikes passed in %v (sync=full+off: %s; %d in Open, %d in Close); %d cuts went back, %d refusals, %d deaths by SIGBUS; steps: %s",
 		total, time.Since(s.started).Round(time.Second), strings.Join(rounds, ", "), s.moments[inOpen], s.moments[inClose],
-		s.refusals, s.busErrors, strings.Join(steps, ", "))
+		s.setbacks, s.refusals, s.busErrors, strings.Join(steps, ", "))
 }
