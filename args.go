@@ -31,6 +31,7 @@ func namedValues(args []any) ([]driver.NamedValue, error) {
 type arguments struct {
 	given    []driver.NamedValue
 	times    *timeFormat
+	byName   map[string]int // positions in given; made when the first name is sought
 	next     int
 	inScript bool // so a named one may be for another statement
 }
@@ -45,7 +46,7 @@ func (a *arguments) take(s *statement) ([]value.Value, error) {
 	for slot, name := range s.Params {
 		at := -1
 		if name != "" {
-			at = slices.IndexFunc(a.given, func(arg driver.NamedValue) bool { return arg.Name == name[1:] })
+			at = a.named(name[1:])
 		}
 		if at < 0 {
 			at = a.nextUnnamed()
@@ -65,6 +66,22 @@ func (a *arguments) take(s *statement) ([]value.Value, error) {
 		}
 	}
 	return values, nil
+}
+
+// named returns the position of the first argument with this name, or -1.
+func (a *arguments) named(name string) int {
+	if a.byName == nil {
+		a.byName = make(map[string]int, len(a.given))
+		for at, arg := range slices.Backward(a.given) {
+			if arg.Name != "" {
+				a.byName[arg.Name] = at
+			}
+		}
+	}
+	if at, ok := a.byName[name]; ok {
+		return at
+	}
+	return -1
 }
 
 func (a *arguments) nextUnnamed() int {

@@ -1,0 +1,32 @@
+package sett
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"testing"
+
+	"github.com/settdb/sett/parser"
+)
+
+// Once the first statement has been served, the names are wiped. A second search of the
+// arguments, which would make the cost quadratic, finds nothing.
+func TestTheNamesOfArgumentsAreReadOnce(t *testing.T) {
+	const count = 1000
+	dealer := arguments{inScript: true}
+	for i := range count {
+		dealer.given = append(dealer.given, driver.NamedValue{Name: fmt.Sprint("a", i), Value: int64(i)})
+	}
+	// Of two arguments with one name the first counts.
+	dealer.given = append(dealer.given, driver.NamedValue{Name: "a7", Value: int64(-1)})
+	for i := range count {
+		values, err := dealer.take(&statement{Parsed: &parser.Parsed{Params: []string{fmt.Sprint(":a", i)}}})
+		if err != nil || values[0].Int() != int64(i) {
+			t.Fatalf(":a%d is %v, %v", i, values, err)
+		}
+		if i == 0 {
+			for j := range dealer.given {
+				dealer.given[j].Name = "wiped"
+			}
+		}
+	}
+}
