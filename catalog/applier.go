@@ -13,21 +13,23 @@ const (
 	MaxBacklog = 50_000
 
 	applyBatch = 1000 // events of one index in one transaction
+	// applyLimit ends a transaction that serves many indexes, since other writers wait for it.
+	applyLimit = 8 * applyBatch
 	// applyDelay lets the events of many small commits share a transaction, and its sync.
 	applyDelay = 10 * time.Millisecond
 )
 
-// Posted tells the applier that a commit has added events for asynchronous indexes.
-func (c *Catalog) Posted(events int64) {
-	c.backlog.Add(events)
+// Posted tells the applier how many events a commit has added for asynchronous indexes, by their spaces.
+func (c *Catalog) Posted(events map[Space]int64) {
+	c.backlog.add(events)
 	signal(c.posted)
 }
 
 // Throttle makes a writer help apply events, before its own turn, while there are too many.
 // If the disk has no room for that, the writer goes ahead, since it may be the one that frees some.
 func (c *Catalog) Throttle(ctx context.Context) error {
-	for c.backlog.Load() > MaxBacklog {
-		if err := c.updateIndexes(ctx, c.applySome); isRefusal(err) {
+	for c.backlog.total.Load() > MaxBacklog {
+		if err := c.applySome(ctx, c.backlog.indexes()); isRefusal(err) {
 			return nil
 		} else if err != nil {
 			return err
@@ -38,95 +40,78 @@ func (c *Catalog) Throttle(ctx context.Context) error {
 
 // CatchUp returns once an index has seen all events up to seq, or has been dropped.
 func (c *Catalog) CatchUp(ctx context.Context, index *Index, seq int64) error {
-	for done := false; !done; {
-		if err := c.updateIndexes(ctx, func(tx kv.Tx) error {
-			if err := c.applySome(tx); err != nil {
-				return err
-			}
-			schema, err := c.Schema(tx)
-			if err != nil {
-				return err
-			}
-			done = true
-			for live := range schema.AsyncIndexes() {
-				if live.Space != index.Space {
-					continue
-				}
-				for next, err := range live.Backlog(tx) {
-					done = next.Seq > seq
-					return err
-				}
-			}
-			return nil
-		}); err != nil {
+	for {
+		if err := c.applySome(ctx, []Space{index.Space}); err != nil {
+			return err
+		}
+		if behind, err := c.isBehind(index.Space, seq); err != nil || !behind {
 			return err
 		}
 	}
-	return nil
+}
+
+// isBehind reports whether an index has yet to see some event up to seq.
+func (c *Catalog) isBehind(space Space, seq int64) (behind bool, err error) {
+	err = c.view(func(r kv.Reader, schema *Schema) error {
+		if index := schema.AsyncIndex(space); index != nil {
+			for next, err := range index.Backlog(r) {
+				behind = next.Seq <= seq
+				return err
+			}
+		}
+		return nil
+	})
+	return behind, err
 }
 
 func (c *Catalog) applyAll() error {
-	for c.backlog.Load() > 0 {
-		if c.backlog.Load() < applyBatch {
-			time.Sleep(applyDelay)
+	for c.backlog.total.Load() > 0 {
+		if c.backlog.total.Load() < applyBatch && !c.sleep(applyDelay) {
+			return c.closing.Err()
 		}
-		if err := c.closing.Err(); err != nil {
-			return err
-		}
-		if err := c.updateIndexes(c.closing, c.applySome); err != nil {
+		if err := c.applySome(c.closing, c.backlog.indexes()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// updateIndexes runs a transaction that applies events. If that fails they wait
-// again, though it may have counted them as done.
-func (c *Catalog) updateIndexes(ctx context.Context, apply func(kv.Tx) error) error {
-	before := c.backlog.Load()
-	err := c.update(ctx, apply)
-	if err != nil {
-		c.Posted(max(0, before-c.backlog.Load()))
+// applySome applies a batch of each of these indexes' events and deletes them, in one
+// transaction, so a kill leaves each event either applied or waiting.
+func (c *Catalog) applySome(ctx context.Context, indexes []Space) error {
+	uncounted := map[Space]int64{}
+	err := c.update(ctx, func(tx kv.Tx) error {
+		schema, err := c.Schema(tx)
+		for i, total := 0, 0; i < len(indexes) && total < applyLimit && err == nil; i++ {
+			space, index, applied := indexes[i], schema.AsyncIndex(indexes[i]), 0
+			if index != nil {
+				if applied, err = index.applyBatch(tx); err != nil {
+					return err
+				}
+			}
+			var fall int64
+			fall, err = c.backlog.recount(tx, space, index)
+			total, uncounted[space] = total+applied, max(fall, int64(applied))
+		}
+		return err
+	})
+	if err != nil && len(uncounted) > 0 {
+		c.Posted(uncounted) // they wait again
 	}
 	return err
 }
 
-// applySome applies a batch of each index's events and deletes them, in one transaction,
-// so a kill leaves each event either applied or waiting.
-func (c *Catalog) applySome(tx kv.Tx) error {
-	schema, err := c.Schema(tx)
-	if err != nil {
-		return err
-	}
-	for index := range schema.AsyncIndexes() {
-		applied := 0
-		for event, err := range index.Backlog(tx) {
-			if err == nil {
-				err = event.apply(tx)
-			}
-			if err != nil {
-				return err
-			}
-			if applied++; applied == applyBatch {
-				break
-			}
+// applyBatch applies the oldest events.
+func (x *Index) applyBatch(tx kv.Tx) (applied int, err error) {
+	for event, err := range x.Backlog(tx) {
+		if err == nil {
+			err = event.apply(tx)
+		}
+		if applied++; err != nil || applied == applyBatch {
+			return applied, err
 		}
 	}
-	return c.countBacklog(tx, schema)
-}
-
-// countBacklog corrects the running count, which commits only ever raise.
-func (c *Catalog) countBacklog(r kv.Reader, schema *Schema) error {
-	var total int64
-	for index := range schema.AsyncIndexes() {
-		lag, err := index.Lag(r)
-		if err != nil {
-			return err
-		}
-		total += lag
-	}
-	c.backlog.Store(total)
-	return nil
+	return applied, nil
 }
 
 // apply is idempotent: after REINDEX, the index is ahead of the events that still wait.

@@ -95,6 +95,21 @@ func (c *Catalog) inBackground(work func()) (started bool) {
 	return true
 }
 
+// view calls read with the latest snapshot and its schema.
+func (c *Catalog) view(read func(kv.Reader, *Schema) error) (err error) {
+	defer sqlerr.Catch(&err)
+	snapshot, err := c.store.Snapshot()
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	schema, err := c.Schema(snapshot)
+	if err != nil {
+		return err
+	}
+	return read(snapshot, schema)
+}
+
 // update runs change in a transaction of its own.
 func (c *Catalog) update(ctx context.Context, change func(kv.Tx) error) (err error) {
 	defer func() {

@@ -115,6 +115,6 @@ func TestOpeningAndClosingAnUnchangedStoreBeginsNoTransaction(t *testing.T) {
 
 func TestAFullDiskDoesNotThrottleAWriter(t *testing.T) {
 	c := openCatalog(t, refusing(openStore(t), sqlerr.ErrFull))
-	c.Posted(2 * MaxBacklog)
+	c.Posted(map[Space]int64{firstUserSpace: 2 * MaxBacklog})
 	check(t, c.Throttle(t.Context()))
 }

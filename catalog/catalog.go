@@ -37,7 +37,7 @@ type Catalog struct {
 
 	tallies sync.Map // a table's ID, or an index's space, to its *Tally
 	builds  atomic.Pointer[[]*Build]
-	backlog atomic.Int64 // about how many events the asynchronous indexes have yet to see
+	backlog backlog
 	posted  chan struct{}
 
 	leftovers leftovers
@@ -63,7 +63,7 @@ func Open(store kv.Store) (*Catalog, error) {
 	}
 	c := &Catalog{store: store, schemas: schemas, posted: make(chan struct{}, 1), littered: make(chan struct{}, 1)}
 	c.closing, c.stop = context.WithCancel(context.Background())
-	if err = guard(c.load); err == nil {
+	if err = c.view(c.load); err == nil {
 		err = c.cleanUp()
 	}
 	if err != nil && !isRefusal(err) {
@@ -81,22 +81,13 @@ func Open(store kv.Store) (*Catalog, error) {
 }
 
 // load reads what the catalog keeps in memory.
-func (c *Catalog) load() error {
-	snapshot, err := c.store.Snapshot()
-	if err != nil {
-		return err
-	}
-	defer snapshot.Close()
-	h, err := readHeader(snapshot)
+func (c *Catalog) load(r kv.Reader, schema *Schema) error {
+	h, err := readHeader(r)
 	if err != nil {
 		return err
 	}
 	c.lastSpace.Store(uint64(max(h.LastSpace, firstUserSpace-1)))
-	schema, err := c.Schema(snapshot)
-	if err != nil {
-		return err
-	}
-	return errors.Join(c.loadStatistics(snapshot), c.countBacklog(snapshot, schema), c.findLeftovers(snapshot, h, schema))
+	return errors.Join(c.loadStatistics(r), c.backlog.load(r, schema), c.findLeftovers(r, h, schema))
 }
 
 // NewSession returns a number that no other session has, and that owns no stored object.

@@ -14,13 +14,13 @@ type Session struct {
 
 	deferred map[foreignKeyID][]string   // the keys of rows that may lack a parent
 	logged   map[*catalog.Build][]string // the keys of rows changed under an index build
-	posted   int64                       // events for asynchronous indexes
+	posted   map[catalog.Space]int64     // counts the events for each asynchronous index
 }
 
 // EndTransaction forgets what belonged to the transaction.
 func (s *Session) EndTransaction() {
 	clear(s.Changed)
-	s.deferred, s.logged, s.posted = nil, nil, 0
+	s.deferred, s.logged, s.posted = nil, nil, nil
 }
 
 func (s *Session) noteChanges(table *catalog.Table, changes int64) {
@@ -30,13 +30,20 @@ func (s *Session) noteChanges(table *catalog.Table, changes int64) {
 	s.Changed[table.ID] += changes
 }
 
+func (s *Session) noteEvent(index *catalog.Index) {
+	if s.posted == nil {
+		s.posted = map[catalog.Space]int64{}
+	}
+	s.posted[index.Space]++
+}
+
 // Commit commits a transaction, and tells the builds and the applier what it left for them.
 func (s *Session) Commit(tx kv.Tx, c *catalog.Catalog) error {
 	for build, rowKeys := range s.logged {
 		defer build.Log(rowKeys)()
 	}
 	err := tx.Commit()
-	if s.posted > 0 {
+	if len(s.posted) > 0 {
 		c.Posted(s.posted)
 	}
 	return err

@@ -153,7 +153,7 @@ func (w *writer) write(old, row []value.Value) {
 		case sameEntry(before, after):
 		case after != nil && !m.check(index.checkSize(after)):
 		case index.Async:
-			m.Session.posted++
+			m.Session.noteEvent(index.Index)
 			w.outboxes[i].post(entryAsEvent(before), entryAsEvent(after))
 		case w.postpones(index.Index):
 			m.replaceEntry(m.postponing(), index.Index, before, after)

@@ -1,0 +1,83 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"testing"
+
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+)
+
+// A scanCountingStore counts the scans of its transactions, and can refuse their commits.
+type scanCountingStore struct {
+	kv.Store
+	scans atomic.Int64
+	full  atomic.Bool
+}
+
+type scanCountingTx struct {
+	kv.Tx
+	store *scanCountingStore
+}
+
+func (s *scanCountingStore) Begin(ctx context.Context) (kv.Tx, error) {
+	tx, err := s.Store.Begin(ctx)
+	return scanCountingTx{tx, s}, err
+}
+
+func (tx scanCountingTx) Scan(r kv.Range, reverse bool) kv.Cursor {
+	tx.store.scans.Add(1)
+	return tx.Tx.Scan(r, reverse)
+}
+
+func (tx scanCountingTx) Commit() error {
+	if tx.store.full.Load() {
+		return sqlerr.ErrFull
+	}
+	return tx.Tx.Commit()
+}
+
+// postBesideIdleIndexes makes many asynchronous indexes, and returns the one for which an event waits.
+func postBesideIdleIndexes(t *testing.T, c *Catalog, store kv.Store) *Index {
+	definition := users()
+	definition.Indexes = nil
+	for i := range 200 {
+		definition.Indexes = append(definition.Indexes, &Index{Name: fmt.Sprint("x", i), Parts: []KeyPart{{Column: 1}}, Async: true})
+	}
+	tx := must(store.Begin(t.Context()))
+	index := createFilled(t, c, tx, definition, 0).Indexes[7]
+	var entry, event Entry
+	index.Encode(&entry, []value.Value{value.Int(1), value.Text("ann")})
+	index.Outbox.Rows.Encode(&event, []value.Value{value.Int(1), value.Text("insert"), value.Null, entry.AsEvent()})
+	check(t, tx.Put(event.Key, event.Record))
+	check(t, SetLastEvent(tx, index.Outbox, 1))
+	check(t, tx.Commit())
+	c.Posted(map[Space]int64{index.Space: 1})
+	return index
+}
+
+func TestTheApplierLooksOnlyAtIndexesThatHaveEvents(t *testing.T) {
+	store := &scanCountingStore{Store: openStore(t)}
+	index := postBesideIdleIndexes(t, openCatalog(t, store), store)
+	waitForEmpty(t, store, index.Outbox.Rows.Span())
+	if scans := store.scans.Load(); scans > 4 {
+		t.Errorf("one event took %d scans", scans)
+	}
+}
+
+func TestEventsWaitAgainAfterARefusedCommitAndAfterReopening(t *testing.T) {
+	store := &scanCountingStore{Store: openStore(t)}
+	c := openCatalog(t, store)
+	c.Close() // so that the test is the only applier
+	index := postBesideIdleIndexes(t, c, store)
+	store.full.Store(true)
+	if err := c.CatchUp(t.Context(), index, 1); !isRefusal(err) || c.backlog.total.Load() != 1 {
+		t.Errorf("catching up gave %v, and left a count of %d", err, c.backlog.total.Load())
+	}
+	store.full.Store(false)
+	openCatalog(t, store)
+	waitForEmpty(t, store, index.Outbox.Rows.Span())
+}
