@@ -24,7 +24,8 @@ type Change struct {
 
 // Changes yields the unacknowledged changes of a feed, oldest first, and then waits
 // for new ones. It holds nothing while it waits, or while the loop's body runs. It
-// ends with an error, once the context ends, the feed is dropped or the database closes.
+// ends with an error, once the context ends, the feed is dropped or the database closes. A feed
+// that is made again in the transaction that dropped it is the same feed, and Changes goes on.
 //
 // A change stays in the feed, and a later call yields it again, until it is
 // acknowledged with DELETE FROM feed WHERE seq <= ?.
@@ -65,7 +66,7 @@ func (db *DB) changesAfter(ctx context.Context, feed *catalog.Table, seq int64) 
 		return nil, err
 	}
 	defer rows.Close()
-	// A new feed of the same name numbers its changes anew.
+	// A feed made in a later transaction lacks the changes in between, and the consumer must learn of that.
 	if current, err := db.feed(feed.Name); err != nil {
 		return nil, err
 	} else if current.ID != feed.ID {

@@ -10,6 +10,9 @@ import (
 // WithLogger gives logger a warning for each statement that takes longer than the DSN's slow
 // option allows, and the errors of background work. Arguments are never logged.
 //
+// It also warns, at the commit, of a drop that has cascaded into other tables or discarded a change
+// feed's events. Such a record has the attributes "dropped", a name, and "rows", a count.
+//
 // Where a store is shared, its background errors go to the logger of the DB that opened it.
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) { c.store.Logger = logger }

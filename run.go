@@ -94,7 +94,7 @@ func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*Row
 // write runs a statement in the open transaction, whole or not at all.
 func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
 	tx := c.tx.writer
-	before, view := tx.Savepoint(), tx.View()
+	before, view := c.mark(), tx.View()
 	rows := &Rows{conn: c}
 	err := c.start(ctx, rows, s, executor.Env{Reader: view, Tx: tx, Args: args})
 	view.Close()
@@ -106,11 +106,11 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*Ro
 		resolution = "ROLLBACK" // which comes to the same, and is cheaper
 	}
 	if err != nil && resolution != "FAIL" && resolution != "ROLLBACK" {
-		if undoErr := tx.RollbackTo(before); undoErr != nil {
+		if undoErr := c.undoTo(before); undoErr != nil {
 			err, resolution = errors.Join(err, undoErr), "ROLLBACK"
 		}
 	}
-	if tx.Release(before); resolution == "ROLLBACK" {
+	if tx.Release(before.writes); resolution == "ROLLBACK" {
 		err = errors.Join(err, c.rollback())
 	}
 	return rows.opened(err)
@@ -162,6 +162,7 @@ func (c *Conn) start(ctx context.Context, rows *Rows, s *statement, env executor
 func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.session, c.db.config.memoryLimit
 	c.session.DeferForeignKeys = c.settings.DeferForeignKeys
+	c.session.JudgesAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
 	env.Builder, env.Closing = c.builder, c.db.closing
 	env.Schema, err = env.Catalog.Schema(env.Reader)
 	return env, err

@@ -7,12 +7,26 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/kv"
 )
 
 type savepoint struct {
 	name string
-	mark kv.Savepoint
+	mark mark
+}
+
+// A mark is a state that a writing transaction can go back to.
+type mark struct {
+	writes kv.Savepoint
+	drops  executor.Drops
+}
+
+func (c *Conn) mark() mark { return mark{c.tx.writer.Savepoint(), c.session.Drops} }
+
+func (c *Conn) undoTo(m mark) error {
+	c.session.Drops = m.drops
+	return c.tx.writer.RollbackTo(m.writes)
 }
 
 func (c *Conn) savepoint(ctx context.Context, name string) error {
@@ -24,7 +38,7 @@ func (c *Conn) savepoint(ctx context.Context, name string) error {
 	}
 	s := savepoint{name: name}
 	if c.tx.writer != nil {
-		s.mark = c.tx.writer.Savepoint()
+		s.mark = c.mark()
 	}
 	c.tx.savepoints = append(c.tx.savepoints, s)
 	return nil
@@ -51,7 +65,7 @@ func (c *Conn) rollbackTo(name string) error {
 	if t.savepoints = t.savepoints[:i+1]; t.writer == nil {
 		return nil
 	}
-	if err := t.writer.RollbackTo(t.savepoints[i].mark); err != nil {
+	if err := c.undoTo(t.savepoints[i].mark); err != nil {
 		return errors.Join(err, c.rollback())
 	}
 	return nil
@@ -67,7 +81,7 @@ func (c *Conn) release(ctx context.Context, name string) error {
 		return c.commit(ctx)
 	}
 	if t.writer != nil {
-		t.writer.Release(t.savepoints[i].mark)
+		t.writer.Release(t.savepoints[i].mark.writes)
 	}
 	t.savepoints = t.savepoints[:i]
 	return nil

@@ -57,12 +57,20 @@ func (c *Conn) setIdle(idle bool) {
 	}
 }
 
-// commit leaves the transaction open if a deferred foreign key refuses it, so that it can be mended.
+// commit leaves the transaction open if a foreign key refuses it, so that it can be mended.
 func (c *Conn) commit(ctx context.Context) error {
-	if err := c.verifyDeferred(ctx); err != nil {
+	if err := c.settleForeignKeys(ctx); err != nil {
 		return err
 	}
-	return c.end(true)
+	losses, err := c.losses()
+	if err != nil {
+		return errors.Join(err, c.rollback())
+	}
+	if err := c.end(true); err != nil {
+		return err
+	}
+	c.db.logLosses(ctx, losses)
+	return nil
 }
 
 func (c *Conn) commitOrRollback(ctx context.Context) error {
@@ -127,12 +135,19 @@ func (c *Conn) verifyDeferred(ctx context.Context) error {
 	if len(tables) == 0 {
 		return nil
 	}
-	env, err := c.complete(executor.Env{Reader: c.tx.writer, Tx: c.tx.writer})
+	return c.runAtCommit(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildVerify(in, tables) })
+}
+
+// runAtCommit plans and runs work that statements have left for the commit. A nil plan has nothing to do.
+func (c *Conn) runAtCommit(ctx context.Context, build func(planner.Input) (*planner.Plan, error)) error {
+	view := c.tx.writer.View()
+	defer view.Close()
+	env, err := c.complete(executor.Env{Reader: view, Tx: c.tx.writer})
 	if err != nil {
 		return err
 	}
-	plan, err := planner.BuildVerify(c.plannerInput(env.Schema), tables)
-	if err != nil {
+	plan, err := build(c.plannerInput(env.Schema))
+	if plan == nil || err != nil {
 		return err
 	}
 	run := executor.NewProgram(plan).Start(ctx, env)

@@ -115,6 +115,9 @@ func (e *Edit) DropTable(table *Table) error {
 			return err
 		}
 	}
+	if table.Source != 0 {
+		return e.rememberFeed(table)
+	}
 	return e.tx.Delete(spaceObjects.keyOf(table.ID))
 }
 
@@ -142,6 +145,11 @@ func (e *Edit) dropOwnedBy(session Session) (err error) {
 			err = e.DropView(o.view)
 		}
 		if err != nil {
+			return err
+		}
+	}
+	for dropped := range e.schema.droppedFeeds.Under(numberKey(session)) {
+		if err := e.forget(dropped); err != nil {
 			return err
 		}
 	}

@@ -19,8 +19,9 @@ type header struct {
 
 // A definition has one field set.
 type definition struct {
-	Table *Table `json:"table,omitempty"`
-	View  *View  `json:"view,omitempty"`
+	Table       *Table       `json:"table,omitempty"`
+	View        *View        `json:"view,omitempty"`
+	DroppedFeed *DroppedFeed `json:"droppedFeed,omitempty"`
 }
 
 func putRecord[T any](tx kv.Tx, key []byte, record T) error {
@@ -88,6 +89,8 @@ func readSchema(r kv.Reader) (*Schema, error) {
 		switch {
 		case d.View != nil:
 			s.addView(d.View)
+		case d.DroppedFeed != nil:
+			s.droppedFeeds.Put(d.DroppedFeed.key(), d.DroppedFeed)
 		case d.Table != nil:
 			if err := d.Table.Link(); err != nil {
 				return nil, fmt.Errorf("reading table %s: %w", d.Table.Name, err)

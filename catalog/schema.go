@@ -24,12 +24,13 @@ type Schema struct {
 	Session     Session
 
 	// Tables, views and indexes share one namespace for each owner.
-	objects      immutable.Map[object] // by owner and name
-	tables       immutable.Map[*Table] // by ID
-	feeds        immutable.Map[*Table] // by their source's ID, then their own
-	children     immutable.Map[*Table] // by owner and the name of each parent, then ID
-	mentions     immutable.Map[*View]  // by owner and each word of their text, then ID
-	asyncIndexes immutable.Map[*Index] // by space
+	objects      immutable.Map[object]       // by owner and name
+	tables       immutable.Map[*Table]       // by ID
+	feeds        immutable.Map[*Table]       // by their source's ID, then their own
+	children     immutable.Map[*Table]       // by owner and the name of each parent, then ID
+	mentions     immutable.Map[*View]        // by owner and each word of their text, then ID
+	asyncIndexes immutable.Map[*Index]       // by space
+	droppedFeeds immutable.Map[*DroppedFeed] // by owner and name
 }
 
 // numberKey is a key that sorts as the number does.
@@ -84,6 +85,9 @@ func (s *Schema) owners() []Session {
 			owners = append(owners, o.view.Owner)
 		}
 	}
+	for dropped := range s.droppedFeeds.Under(nil) {
+		owners = append(owners, dropped.Owner)
+	}
 	slices.Sort(owners)
 	return slices.DeleteFunc(slices.Compact(owners), func(owner Session) bool { return owner == 0 })
 }
@@ -127,9 +131,12 @@ func (s *Schema) Tables() []*Table {
 			}
 		}
 	}
-	slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(tables, OldestFirst)
 	return tables
 }
+
+// OldestFirst compares tables for sorting.
+func OldestFirst(a, b *Table) int { return cmp.Compare(a.ID, b.ID) }
 
 // Views lists the session's views, oldest first.
 func (s *Schema) Views() []*View {

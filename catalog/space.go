@@ -12,7 +12,7 @@ type Space uint64
 // The spaces below firstUserSpace are fixed.
 const (
 	spaceHeader     Space = iota // one key
-	spaceObjects                 // a table's or view's definition, by its ID
+	spaceObjects                 // a table's, view's or dropped feed's definition, by its ID
 	spaceRetired                 // the spaces whose keys are yet to be deleted
 	spaceStatistics              // by the table's ID
 	spaceSets

@@ -22,10 +22,8 @@ func (m *machine) newDefine(plan *planner.Define) operator {
 		indexers = append(indexers, m.newIndexer(x))
 	}
 	return action(func() {
-		if before != nil {
-			before.open()
-			skip(before, unlimited)
-			before.close()
+		if plan.Parent != nil {
+			m.releaseChildren(*plan.Parent, before)
 		}
 		edit, err := m.Catalog.Edit(m.Tx)
 		if !m.check(err) {
@@ -44,6 +42,12 @@ func (m *machine) newDefine(plan *planner.Define) operator {
 			default:
 				m.putTable(edit, table)
 			}
+		}
+		if plan.CreateFeed != nil {
+			m.createFeed(edit, plan.CreateFeed)
+		}
+		for _, dropped := range plan.PutDroppedFeeds {
+			m.check(edit.PutDroppedFeed(dropped))
 		}
 		for _, view := range plan.PutViews {
 			m.check(edit.PutView(view))
@@ -64,8 +68,7 @@ func (m *machine) newDefine(plan *planner.Define) operator {
 
 func (m *machine) applyDrops(plan *planner.Define, edit *catalog.Edit) {
 	if plan.DropTable != nil {
-		m.moveSequence(plan.DropTable, nil)
-		m.check(edit.DropTable(plan.DropTable))
+		m.dropTable(edit, plan.DropTable)
 	}
 	if plan.DropView != nil {
 		m.check(edit.DropView(plan.DropView))
@@ -78,8 +81,9 @@ func (m *machine) putTable(edit *catalog.Edit, table *catalog.Table) *catalog.Ta
 	if !m.check(err) {
 		return nil
 	}
-	if old := m.Schema.TableByID(table.ID); old != nil {
+	if old := m.Schema.TableByID(table.ID); old != nil && old.Name != stored.Name {
 		m.moveSequence(old, stored)
+		m.Session.Drops.noteRename(old)
 	}
 	return stored
 }

@@ -106,6 +106,8 @@ func (m *machine) newOperator(node planner.Node) operator {
 		return &indexReport{m: m, plan: n}
 	case *planner.Verify:
 		return action(func() { m.verifyDeferred(n) })
+	case *planner.Judge:
+		return m.newJudge(n)
 	case *planner.Define:
 		return m.newDefine(n)
 	case *planner.Analyze:

@@ -78,7 +78,7 @@ func (r *reference) hasParent(row []value.Value) bool {
 	if slices.ContainsFunc(r.Columns, func(column int) bool { return row[column].IsNull() }) {
 		return true
 	}
-	if !r.m.check(r.Broken) {
+	if r.Parentless || !r.m.check(r.Broken) {
 		return false
 	}
 	parent := r.ParentKey
@@ -179,6 +179,9 @@ func (r *reference) act(action string, childKey []byte, parent []value.Value) {
 	}
 	r.m.disturbed = true
 	r.m.Session.TotalChanges++
+	if r.m.actedOn != nil {
+		r.m.actedOn[r.Child]++
+	}
 	if action == "CASCADE" && parent == nil {
 		r.child.write(old, nil)
 		return

@@ -58,14 +58,21 @@ func (w *writer) assignKeys(row []value.Value) (newKey bool) {
 	return newKey
 }
 
-// resumeAt lets an event be put back in a change feed, unless its number has been used.
+// resumeAt lets an event be put back in a change feed, unless its number has been used. The numbers
+// of a dropped predecessor are free until the feed has gone past them, so that a dump can
+// be loaded into the database that it came from.
 func (w *writer) resumeAt(seq int64) bool {
 	last, err := catalog.LastEvent(w.m.Tx, w.table)
-	if last = max(last, w.lastEvent); w.m.check(err) && (seq <= last || seq == math.MaxInt64) {
+	last = max(last, w.lastEvent)
+	used := last
+	if predecessor := w.m.Schema.Predecessor(w.table); predecessor != nil && predecessor.LastSeq == last {
+		used = 0
+	}
+	if w.m.check(err) && (seq <= used || seq == math.MaxInt64) {
 		w.m.failf("change feed %s cannot take seq %d: it has counted to %d", w.table.Name, seq, last)
 	}
 	w.touch()
-	w.lastEvent = seq
+	w.lastEvent = max(last, seq)
 	return w.m.err == nil
 }
 
@@ -136,7 +143,7 @@ func (m *machine) sequenceRow(table *catalog.Table) (*writer, []value.Value) {
 
 // moveSequence follows a table that is renamed, or dropped if renamed is nil.
 func (m *machine) moveSequence(table, renamed *catalog.Table) {
-	if !table.Autoincrement || renamed != nil && renamed.Name == table.Name {
+	if !table.Autoincrement {
 		return
 	}
 	switch sequences, old := m.sequenceRow(table); {

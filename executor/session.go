@@ -9,6 +9,9 @@ import (
 type Session struct {
 	LastInsertID, Changes, TotalChanges int64
 	DeferForeignKeys                    bool // all of them
+	// JudgesAtCommit makes DROP TABLE leave the table's children to the commit.
+	JudgesAtCommit bool
+	Drops          Drops
 	// Changed counts the open transaction's row changes by table.
 	Changed map[catalog.Space]int64
 
@@ -21,6 +24,7 @@ type Session struct {
 func (s *Session) EndTransaction() {
 	clear(s.Changed)
 	s.deferred, s.logged, s.posted = nil, nil, nil
+	s.Drops = Drops{}
 }
 
 func (s *Session) noteChanges(table *catalog.Table, changes int64) {

@@ -21,6 +21,7 @@ type writeState struct {
 	suspects  []suspect
 	depth     int // of cascades
 	postponed *postponed
+	actedOn   map[*catalog.Table]int64 // the rows that foreign key actions have changed, while a drop counts them
 }
 
 func (w *writeState) resetWrites() {

@@ -104,16 +104,20 @@ func (a *alteration) keepForeignKeyIDs(table *catalog.Table) {
 	unclaimed := slices.Clone(a.old.ForeignKeys)
 	for i := range table.ForeignKeys {
 		key := &table.ForeignKeys[i]
-		at := slices.IndexFunc(unclaimed, func(old catalog.ForeignKey) bool {
-			return slices.EqualFunc(old.Columns, key.Columns, func(x, y int) bool { return a.old.Columns[x].ID == table.Columns[y].ID })
-		})
+		at := slices.IndexFunc(unclaimed, func(old catalog.ForeignKey) bool { return sameColumns(a.old, old.Columns, table, key.Columns) })
 		if at >= 0 {
-			key.ID, unclaimed = unclaimed[at].ID, slices.Delete(unclaimed, at, at+1)
+			key.ID = unclaimed[at].ID
+			unclaimed = slices.Delete(unclaimed, at, at+1)
 		} else {
 			table.LastID++
 			key.ID = table.LastID
 		}
 	}
+}
+
+// sameColumns compares columns of two definitions of one table, in which their positions may differ.
+func sameColumns(a *catalog.Table, inA []int, b *catalog.Table, inB []int) bool {
+	return slices.EqualFunc(inA, inB, func(x, y int) bool { return a.Columns[x].ID == b.Columns[y].ID })
 }
 
 func (a *alteration) addColumn(def parser.ColumnDef) error {

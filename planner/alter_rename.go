@@ -95,16 +95,22 @@ func (a *alteration) redefineWithChildren(edit func(*parser.ForeignKey)) error {
 				return err
 			}
 		}
-		parser.Visit(child.table, func(key *parser.ForeignKey) {
-			if same(key.Parent, parser.Name(a.old.Name)) {
-				edit(key)
-			}
-		})
-		if _, err := child.redefine(); err != nil {
+		if err := child.redefineKeysTo(a.old, edit); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// redefineKeysTo redefines the table, with an edit to each of its foreign keys that names parent.
+func (a *alteration) redefineKeysTo(parent *catalog.Table, edit func(*parser.ForeignKey)) error {
+	parser.Visit(a.table, func(key *parser.ForeignKey) {
+		if same(key.Parent, parser.Name(parent.Name)) {
+			edit(key)
+		}
+	})
+	_, err := a.redefine()
+	return err
 }
 
 // A use is where a view's definition names a table and its columns. Only binding can tell.

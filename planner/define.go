@@ -188,7 +188,8 @@ func dropIndex(define *Define, index *catalog.Index) error {
 	return nil
 }
 
-// dropTable first deletes the rows, as SQLite does, if other tables' rows may refer to them.
+// dropTable plans both ways to deal with other tables' rows that refer to the table: to delete its
+// rows first, as SQLite does, and to leave them to the commit. The plan may run in a transaction or outside one.
 func (p *planner) dropTable(define *Define, table *catalog.Table) error {
 	if table.IsBuiltin() {
 		return errBuiltin(table)
@@ -200,6 +201,8 @@ func (p *planner) dropTable(define *Define, table *catalog.Table) error {
 	}
 	target.Children = slices.DeleteFunc(target.Children, func(ref *Reference) bool { return ref.Child == table || ref.Broken != nil })
 	if len(target.Children) > 0 {
+		target.Feeds = nil // a drop is no change of rows, and a feed that is made again would report it as one
+		define.Parent = &DroppedParent{Table: table, Children: target.Children}
 		define.Before, _, err = p.delete(&parser.Delete{Table: parser.TableName{Schema: schemaName(table), Name: parser.Name(table.Name)}})
 	}
 	return err

@@ -184,6 +184,7 @@ func (n *Insert) String() string         { return "Insert into " + n.Target.Tabl
 func (n *Update) String() string         { return "Update " + n.Target.Table.Name }
 func (n *Delete) String() string         { return "Delete from " + n.Target.Table.Name }
 func (n *Verify) String() string         { return "Verify foreign keys" }
+func (n *Judge) String() string          { return "Judge the children of dropped tables" }
 func (n *Define) String() string         { return n.label }
 func (n *IndexReport) String() string    { return "Report on indexes" }
 func (n *Analyze) String() string        { return "Analyze" }

@@ -1,9 +1,14 @@
 package planner
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 )
 
@@ -20,7 +25,7 @@ func (p *planner) createChangefeed(s *parser.CreateChangefeed) (Node, error) {
 		return nothingToDo(), err
 	}
 	feed := catalog.NewOutbox(catalog.Object{Name: name, Owner: source.Owner, SQL: p.definitionText()}, source.ID)
-	return &Define{label: "Create changefeed " + name, PutTables: []*catalog.Table{feed}}, nil
+	return &Define{label: "Create changefeed " + name, CreateFeed: feed}, nil
 }
 
 // writableTable finds a table that takes new rows.
@@ -48,4 +53,37 @@ func (a *alteration) renameInFeeds(to parser.Name) {
 		feed.SQL = (&parser.CreateChangefeed{Name: parser.TableName{Name: parser.Name(feed.Name)}, Table: to}).String()
 		a.define.PutTables = append(a.define.PutTables, feed)
 	}
+}
+
+// droppedFeedsPragma lets a dump carry how far dropped feeds had counted, as a JSON object from
+// their names to their last seq. It is a pragma because sqlite3 skips those that it does not know.
+const droppedFeedsPragma = "dropped_changefeeds"
+
+func (p *planner) listDroppedFeeds() (Node, []Column, error) {
+	counts := map[string]int64{}
+	for _, dropped := range p.Schema.DroppedFeeds() {
+		if dropped.LastSeq > 0 {
+			counts[dropped.Name] = dropped.LastSeq
+		}
+	}
+	text, err := json.Marshal(counts)
+	if err != nil {
+		return nil, nil, err
+	}
+	return p.oneRow([]string{droppedFeedsPragma}, value.Text(string(text)))
+}
+
+func putDroppedFeeds(text string) (Node, error) {
+	var counts map[string]int64
+	if json.Unmarshal([]byte(text), &counts) != nil {
+		return nil, fmt.Errorf(`PRAGMA %s takes a JSON object such as '{"billing":17}', not %q`, droppedFeedsPragma, text)
+	}
+	define := &Define{label: "Set " + droppedFeedsPragma}
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if seq := counts[name]; seq < 0 || seq == math.MaxInt64 {
+			return nil, fmt.Errorf("change feed %s cannot have counted to %d", name, seq)
+		}
+		define.PutDroppedFeeds = append(define.PutDroppedFeeds, catalog.DroppedFeed{Name: name, LastSeq: counts[name]})
+	}
+	return define, nil
 }

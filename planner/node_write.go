@@ -34,6 +34,8 @@ type Reference struct {
 	ParentKey    *catalog.Index
 	ChildColumns []int
 	Broken       error
+	// Parentless says that the parent table is gone at the commit, so that no row has its parent.
+	Parentless bool
 	// Find gives the key columns, from slot Row on, of each child of the parent
 	// key that lies in the slots from Key on.
 	Find     Node
@@ -93,20 +95,25 @@ type Verify struct {
 	References []*Reference
 }
 
-// Define changes the schema. It runs Before to its end, applies the drops and puts, and
-// builds the indexes in Build, new or anew. If Fill is set, it then inserts those rows into the one table put.
+// Define changes the schema. It applies the drops and puts, and builds the indexes in Build,
+// new or anew. If Fill is set, it then inserts those rows into the one table put.
 type Define struct {
 	estimate
-	Before      Node
-	DropTable   *catalog.Table
-	DropView    *catalog.View
-	PutTables   []*catalog.Table
-	PutViews    []catalog.View
-	Added       *AddedColumn
-	Build       []*Indexer
-	UserVersion *int64
-	Fill        Node
-	FillSlots   []Slot
+	// Parent is set if other tables refer to DropTable. Then Before deletes its rows, unless
+	// the children are left to the commit.
+	Parent          *DroppedParent
+	Before          Node
+	DropTable       *catalog.Table
+	DropView        *catalog.View
+	PutTables       []*catalog.Table
+	CreateFeed      *catalog.Table
+	PutDroppedFeeds []catalog.DroppedFeed
+	PutViews        []catalog.View
+	Added           *AddedColumn
+	Build           []*Indexer
+	UserVersion     *int64
+	Fill            Node
+	FillSlots       []Slot
 
 	label string
 }

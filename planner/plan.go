@@ -50,6 +50,8 @@ type Settings struct {
 	// Naive gives full scans and nested loops in the order written: the oracle for all other plans.
 	Naive         bool
 	NoForeignKeys bool
+	// AskedForeignKeys says that a pragma or the DSN has set NoForeignKeys, so DROP TABLE acts as in SQLite.
+	AskedForeignKeys bool
 	// WritableSchema lets a dump put a change feed's events back.
 	WritableSchema bool
 	// DeferForeignKeys lasts until the end of a transaction.
@@ -84,6 +86,7 @@ type planner struct {
 	refusal    error    // of a hint that the chosen plan cannot follow
 	watching   *use     // is told of the names that are bound
 	repeats    bool     // the query being optimized may run many times
+	committing bool     // the plan is one that a commit runs
 	command    *command // whose SQL is being planned, if any
 }
 

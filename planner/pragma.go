@@ -45,7 +45,7 @@ func Writes(statement parser.Statement) bool {
 	case *parser.Explain:
 		return s.Analyze && Writes(s.Statement)
 	case *parser.Pragma:
-		return s.Arg != nil && catalog.SameName(string(s.Name.Name), "user_version")
+		return s.Arg != nil && (same(s.Name.Name, "user_version") || same(s.Name.Name, droppedFeedsPragma))
 	default:
 		return true
 	}
@@ -80,6 +80,7 @@ func (s *Settings) Set(pragma *parser.Pragma) (bool, error) {
 		return true, fmt.Errorf("PRAGMA %s takes ON or OFF, not %q", name, *pragma.Arg)
 	case isToggle:
 		*t.setting = on == t.on
+		s.AskedForeignKeys = s.AskedForeignKeys || name == "foreign_keys"
 	}
 	return true, nil
 }
@@ -122,6 +123,11 @@ func (p *planner) pragma(s *parser.Pragma) (Node, []Column, error) {
 			return nil, nil, fmt.Errorf("PRAGMA user_version takes an integer, not %q", *s.Arg)
 		}
 		return &Define{label: "Set user_version", UserVersion: &version}, nil, nil
+	case name == droppedFeedsPragma && s.Arg == nil:
+		return p.listDroppedFeeds()
+	case name == droppedFeedsPragma:
+		define, err := putDroppedFeeds(*s.Arg)
+		return define, nil, err
 	case name == "integrity_check" || name == "quick_check":
 		slot := p.newSlots(1)
 		check, err := p.integrityCheck(s.Arg, slot)
@@ -135,7 +141,7 @@ func (p *planner) pragma(s *parser.Pragma) (Node, []Column, error) {
 		}
 		return p.selectStatement(&parser.Select{Core: &parser.Core{Columns: []parser.ResultColumn{{Star: true}}, From: &parser.From{First: source}}})
 	}
-	known := slices.Concat([]string{"user_version", "integrity_check", "foreign_key_check"}, slices.Collect(maps.Keys(p.toggles())))
+	known := slices.Concat([]string{"user_version", droppedFeedsPragma, "integrity_check", "foreign_key_check"}, slices.Collect(maps.Keys(p.toggles())))
 	known = slices.AppendSeq(slices.AppendSeq(known, maps.Keys(schemaPragmas)), maps.Keys(tuningPragmas))
 	return nil, nil, sqlerr.Unknown("pragma", string(s.Name.Name), known)
 }

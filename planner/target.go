@@ -105,6 +105,7 @@ func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *Refer
 	if parent == nil {
 		// No similar name is suggested: that reads the whole schema, for an error that may never be shown.
 		ref.Broken = fmt.Errorf("a foreign key of %s: %w", child.Name, sqlerr.Unknown("table", key.Parent, nil))
+		ref.Parentless, ref.ChildColumns = p.committing, key.Columns
 		return ref
 	}
 	if ref.ParentKey, ref.ChildColumns = parentKey(parent, key); ref.ParentKey == nil {
@@ -163,7 +164,7 @@ func parentKey(parent *catalog.Table, key catalog.ForeignKey) (*catalog.Index, [
 
 // BuildVerify plans the check, at a commit, of the foreign keys of these tables.
 func BuildVerify(in Input, children []catalog.Space) (*Plan, error) {
-	p := &planner{Input: in}
+	p := &planner{Input: in, committing: true}
 	verify := &Verify{}
 	for _, id := range children {
 		if child := in.Schema.TableByID(id); child != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"net/url"
 	"regexp"
 	"strings"
@@ -13,7 +14,7 @@ import (
 
 // connect lets go of the present database only once the new one is open.
 func (s *shell) connect(database string, readOnly bool) error {
-	db, err := sett.Open(dataSourceName(database, readOnly))
+	db, err := sett.Open(dataSourceName(database, readOnly), sett.WithLogger(slog.New(dropWarnings{s.stderr})))
 	if err != nil {
 		return err
 	}

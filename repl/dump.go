@@ -58,15 +58,32 @@ func (d *dumper) write(ctx context.Context) error {
 			return fmt.Errorf("dumping %s %s: %w", entry.kind, entry.name, err)
 		}
 	}
+	if len(d.patterns) == 0 && !d.dataOnly {
+		if err := d.writePragmas(ctx); err != nil {
+			return err
+		}
+	}
+	return d.out.writeLine("COMMIT;\nPRAGMA foreign_keys=ON;")
+}
+
+// writePragmas restores what belongs to the database as a whole, where that differs from a new one's.
+func (d *dumper) writePragmas(ctx context.Context) error {
 	var version int64
-	if err := d.conn.QueryRow(ctx, "PRAGMA user_version").Scan(&version); err != nil {
+	var droppedFeeds string
+	if err := errors.Join(
+		d.conn.QueryRow(ctx, "PRAGMA user_version").Scan(&version),
+		d.conn.QueryRow(ctx, "PRAGMA dropped_changefeeds").Scan(&droppedFeeds),
+	); err != nil {
 		return err
 	}
-	end := "COMMIT;\nPRAGMA foreign_keys=ON;"
-	if version != 0 && len(d.patterns) == 0 && !d.dataOnly {
-		end = fmt.Sprintf("PRAGMA user_version=%d;\n%s", version, end)
+	var lines []string
+	if version != 0 {
+		lines = append(lines, fmt.Sprintf("PRAGMA user_version=%d;", version))
 	}
-	return d.out.writeLine(end)
+	if droppedFeeds != "{}" {
+		lines = append(lines, "PRAGMA dropped_changefeeds="+quoteJSON(droppedFeeds)+";")
+	}
+	return d.out.writeLines(lines)
 }
 
 // chosenEntries puts indexes after the rows, where they are quicker to build, and

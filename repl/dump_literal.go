@@ -62,3 +62,16 @@ func quoteText(text string) string {
 	}
 	return fmt.Sprintf("CAST(X'%x' AS TEXT)", text)
 }
+
+// quoteJSON is quoteText for a pragma's argument, which cannot be an expression. JSON has escapes of its own.
+func quoteJSON(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if isControl(r) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return quoteText(escaped.String())
+}

@@ -1,0 +1,108 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/parser"
+)
+
+// SQLite's users change a table by making a new one, copying the rows, dropping the old one and
+// renaming the new. Foreign keys are off there by default, so the children stay. Here they are on
+// by default, and a DROP TABLE that acted at once would delete the children of every row.
+//
+// So unless the connection has asked for foreign keys, a DROP TABLE inside a transaction leaves
+// the children alone, and the commit judges them. A child that had its parent in the dropped
+// table, and has none in the table that its foreign key names by then, is an orphan. It gets the
+// key's ON DELETE action, or the commit is refused.
+
+// A DroppedParent is a dropped table whose children are yet to be judged. Its rows
+// can still be read, since nothing reclaims them before the commit.
+type DroppedParent struct {
+	Table *catalog.Table
+	// Children are the other tables' foreign keys to it, as they were at the drop.
+	Children []*Reference
+	// FormerNames are those that it had earlier in the transaction, oldest first.
+	FormerNames []string
+}
+
+// Judge finds the orphans of dropped tables, and does what their foreign keys ask.
+type Judge struct {
+	estimate
+	Keys []JudgedKey
+}
+
+// A JudgedKey is one foreign key, as it leads to the dropped table and as it leads now.
+type JudgedKey struct{ Was, Now *Reference }
+
+// BuildRedirect plans for a rebuild that began by renaming the old table out of the way. The
+// children's foreign keys followed it to its new name, and must go back to the table that has
+// taken its place. The plan is nil if there is no such table, or if the last name is in use again.
+func BuildRedirect(in Input, dropped DroppedParent) (*Plan, error) {
+	p, old := &planner{Input: in}, dropped.Table
+	if in.Schema.Table(old.Scope(), old.Name) != nil {
+		return nil, nil
+	}
+	for _, name := range slices.Backward(dropped.FormerNames) {
+		successor := in.Schema.Table(old.Scope(), name)
+		if successor == nil || successor.Source != 0 {
+			continue
+		}
+		define := &Define{label: "Redirect foreign keys to " + successor.Name}
+		for _, child := range in.Schema.Children(old) {
+			a, err := p.newAlteration(child, define)
+			if err != nil {
+				return nil, err
+			}
+			if err := a.redefineKeysTo(old, func(key *parser.ForeignKey) { key.Parent = parser.Name(successor.Name) }); err != nil {
+				return nil, err
+			}
+		}
+		return p.finish(define, nil)
+	}
+	return nil, nil
+}
+
+// BuildJudge plans the judgement, at a commit, of the children of dropped tables.
+func BuildJudge(in Input, dropped []DroppedParent) (*Plan, error) {
+	in.NoForeignKeys = false // they were on at the drop
+	p, judge := &planner{Input: in, committing: true}, &Judge{}
+	for _, parent := range dropped {
+		for _, ref := range parent.Children {
+			was := referenceAfterChanges(in.Schema, ref)
+			if was == nil {
+				continue
+			}
+			now := p.reference(was.Child, was.ForeignKey)
+			if changesChild(now.OnDelete) {
+				var err error
+				if now.Target, err = p.target(now.Child, true); err != nil {
+					return nil, err
+				}
+			}
+			judge.Keys = append(judge.Keys, JudgedKey{was, now})
+		}
+	}
+	return p.finish(judge, nil)
+}
+
+// referenceAfterChanges returns a reference to the same parent from the child as it is now, which
+// may have been altered since. It is nil if the child or its foreign key has been dropped.
+func referenceAfterChanges(schema *catalog.Schema, ref *Reference) *Reference {
+	child := schema.TableByID(ref.Child.ID)
+	if child == nil {
+		return nil
+	}
+	// The ID alone will not do: release 1 could give several keys of an altered table the same one.
+	at := slices.IndexFunc(child.ForeignKeys, func(key catalog.ForeignKey) bool {
+		return key.ID == ref.ID && sameColumns(child, key.Columns, ref.Child, ref.Columns)
+	})
+	if at < 0 {
+		return nil
+	}
+	moved := &Reference{ForeignKey: child.ForeignKeys[at], Child: child, ParentKey: ref.ParentKey}
+	for _, column := range ref.ChildColumns {
+		moved.ChildColumns = append(moved.ChildColumns, moved.Columns[slices.Index(ref.Columns, column)])
+	}
+	return moved
+}
