@@ -2,6 +2,7 @@ package sett
 
 import (
 	"context"
+	"errors"
 	"math"
 	"time"
 
@@ -19,21 +20,28 @@ func surveyOf(parsed *parser.Parsed) *statement {
 	return &statement{Parsed: &parser.Parsed{Statement: query, Params: parsed.Params}}
 }
 
-// A sighting is what a blocking pop learns from a snapshot.
+// A sighting is what a blocking pop learns from one state of its sets.
 type sighting struct {
-	sets    []string
-	ready   bool // one of them has members
+	sets    []string // in the command's order
+	filled  []string // those that have members; a pop takes from the first of them
+	empty   map[string]bool
 	seconds float64
 }
 
 func (c *Conn) survey(ctx context.Context, pop *statement, args []value.Value) (seen sighting, err error) {
+	defer c.setIdle(false) // reading rows leaves a transaction idle, as if it waited for its user
 	rows, err := c.read(ctx, pop.survey, args)
 	if err != nil {
 		return seen, err
 	}
+	seen.empty = map[string]bool{}
 	for rows.next() {
-		seen.sets = append(seen.sets, rows.run.Column(0).Text())
-		seen.ready = seen.ready || rows.run.Column(1).Truth()
+		set := rows.run.Column(0).Text()
+		if seen.sets = append(seen.sets, set); rows.run.Column(1).Truth() {
+			seen.filled = append(seen.filled, set)
+		} else {
+			seen.empty[set] = true
+		}
 		seen.seconds = rows.run.Column(2).Real()
 	}
 	return seen, rows.err
@@ -48,26 +56,113 @@ func (s sighting) deadline() time.Time {
 	return time.Now().Add(time.Duration(nanoseconds))
 }
 
-// popOrWait runs a blocking pop outside a transaction. It asks for the writers' turn only once it has seen a member.
+// A blockingPop is one run of BZPOPMIN, BZPOPMAX or BZMPOP outside a transaction.
+type blockingPop struct {
+	conn      *Conn
+	statement *statement
+	args      []value.Value
+	waiter    *waiter
+	deadline  time.Time
+	seen      sighting // the latest
+	reply     *Rows    // nil until it has popped
+}
+
+// popOrWait runs a blocking pop. It asks for the writers' turn only once it has seen a member that is its to take.
 func (c *Conn) popOrWait(ctx context.Context, pop *statement, args []value.Value) (*Rows, error) {
-	first, err := c.survey(ctx, pop, args)
+	seen, err := c.survey(ctx, pop, args)
 	if err != nil {
 		return nil, err
 	}
-	deadline := first.deadline()
-	reply := &Rows{conn: c, columns: []Column{{"key", "TEXT"}, {"member", "TEXT"}, {"score", "REAL"}}}
-	err = c.db.await(ctx, first.sets, func() (done bool, again time.Time, err error) {
-		seen, err := c.survey(ctx, pop, args)
-		if err == nil && seen.ready {
-			if reply, err = c.writeAlone(ctx, pop, args); err != nil || reply.affected > 0 {
-				return true, again, err
-			}
-			reply.abandon(nil) // another was quicker
+	p := &blockingPop{
+		conn: c, statement: pop, args: args, seen: seen,
+		waiter: c.db.engine.pops.newWaiter(seen.sets...), deadline: seen.deadline(),
+	}
+	stale := false
+	err = c.db.awaitInLine(ctx, p.waiter, func() (done bool, again time.Time, err error) {
+		if stale {
+			err = p.look(ctx)
 		}
-		return !deadline.IsZero() && !time.Now().Before(deadline), deadline, err
+		if stale = true; err == nil && p.mayTake() {
+			err = p.take(ctx)
+		}
+		if err != nil || p.reply != nil {
+			return true, time.Time{}, err
+		}
+		done, again = p.standBy()
+		return done, again, nil
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case p.reply == nil:
+		return &Rows{conn: c, columns: []Column{{"key", "TEXT"}, {"member", "TEXT"}, {"score", "REAL"}}}, nil
 	}
-	return reply, nil
+	return p.reply, nil
+}
+
+func (p *blockingPop) look(ctx context.Context) (err error) {
+	p.seen, err = p.conn.survey(ctx, p.statement, p.args)
+	return err
+}
+
+func (p *blockingPop) mayTake() bool {
+	return len(p.seen.filled) > 0 && p.waiter.isFirst(p.seen.filled[0])
+}
+
+// take pops in a transaction of its own. It gives no reply if, once it has the turn, the members are gone or another's.
+func (p *blockingPop) take(ctx context.Context) (err error) {
+	c := p.conn
+	if err := c.begin(ctx, false); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.rollback()) }()
+	c.tx.lone = true
+	if len(p.seen.sets) > 1 { // a set that comes earlier in the command may have been fed meanwhile
+		if err := p.look(ctx); err != nil || !p.mayTake() {
+			return err
+		}
+	}
+	reply, err := c.write(ctx, p.statement, p.args)
+	if err != nil {
+		return err
+	}
+	if reply.affected == 0 {
+		reply.abandon(nil)
+		return p.look(ctx)
+	}
+	// The next waiter is let go before the commit, so that their pops can share a sync.
+	if p.waiter.hasFollowers() {
+		if err = p.look(ctx); err == nil {
+			p.waiter.leave(p.seen.empty)
+		}
+	} else {
+		p.waiter.leave(nil)
+	}
+	if err == nil {
+		err = c.commitOrRollback(context.WithoutCancel(ctx))
+	}
+	if err != nil {
+		reply.abandon(err)
+		err = errors.Join(err, c.rollback())
+		p.waiter.lines.wakeFirst(p.seen.sets) // the members are back
+		return err
+	}
+	p.reply = reply
+	return nil
+}
+
+// standBy decides what a pop does that has taken nothing: time out, or wait.
+//
+// If it has seen members, earlier waiters are about to take them. Until they have, the pop can neither
+// take from a set that comes later in the command, nor say that its time ran out with all sets empty.
+func (p *blockingPop) standBy() (timedOut bool, again time.Time) {
+	p.waiter.reportEmpty(p.seen.empty)
+	overdue, filled := !p.deadline.IsZero() && !time.Now().Before(p.deadline), p.seen.filled
+	if len(filled) > 1 || len(filled) == 1 && overdue {
+		p.waiter.deferUntilEmpty(filled[0])
+	}
+	if overdue {
+		return len(filled) == 0, time.Time{}
+	}
+	return false, p.deadline
 }

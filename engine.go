@@ -19,7 +19,9 @@ type engine struct {
 	store      kv.Store
 	catalog    *catalog.Catalog
 	statements *lru.Cache[string, *statement]
-	facts      planner.Store
+	// pops and claims wait in lines of their own, since a member may be there to pop and not yet due.
+	pops, claims *lines
+	facts        planner.Store
 
 	planHits, planMisses atomic.Int64
 
@@ -42,7 +44,7 @@ func openEngine(options kv.Options) (*engine, error) {
 }
 
 func newEngine(store kv.Store) (_ *engine, err error) {
-	e := &engine{store: store}
+	e := &engine{store: store, pops: newLines(store), claims: newLines(store)}
 	if e.statements, err = lru.New[string, *statement](cachedStatements); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 )
 
@@ -15,16 +14,14 @@ import (
 // so it falls due again unless it is acknowledged. SQL and the sorted-set commands
 // can read and change the same set.
 //
-// Each call is atomic. A handle from a DB is safe for concurrent use, and is best
-// shared: of the workers that wait on one handle, new work wakes one at a time.
-// A handle from a Tx ends with it.
+// Each call is atomic. A handle from a DB is safe for concurrent use. A handle from
+// a Tx ends with it.
 //
 // Sets whose names start with "sett:" are reserved. A queue keeps a row in one for
 // each claimed job.
 type Queue struct {
-	in      runner
-	name    string
-	lookout chan struct{} // held by the one idle worker that watches the set
+	in   runner
+	name string
 }
 
 // A Claim is the right to finish one job. It holds until the job is next claimed,
@@ -38,9 +35,7 @@ type Claim struct {
 }
 
 // Queue returns the queue in the sorted set with this name.
-func (db *DB) Queue(name string) *Queue {
-	return &Queue{in: db, name: name, lookout: make(chan struct{}, 1)}
-}
+func (db *DB) Queue(name string) *Queue { return &Queue{in: db, name: name} }
 
 // Queue returns the queue in the sorted set with this name. What it does commits
 // or rolls back with the transaction.
@@ -56,59 +51,56 @@ func (q *Queue) Put(ctx context.Context, job string, due time.Time) error {
 // the lease. Jobs that fell due together are taken in the order of their bytes.
 //
 // If none is due it waits, without holding up any reader or writer, until one is or
-// the context ends. In a transaction it returns ErrNoRows instead.
+// the context ends. Workers that wait are served in the order of their arrival.
+// In a transaction it returns ErrNoRows instead.
 func (q *Queue) Claim(ctx context.Context, lease time.Duration) (claim Claim, err error) {
 	if err := q.checkLease(lease); err != nil {
 		return Claim{}, err
 	}
-	db, mayWait := q.in.(*DB)
-	if !mayWait {
-		return q.claimNow(ctx, lease)
-	}
-	try := func() (done bool, again time.Time, err error) {
-		// Only work that a snapshot shows to be due is worth the writers' turn.
-		for {
-			_, due, err := ledgerOf(db, q.name).first(ctx)
-			if errors.Is(err, ErrNoRows) {
-				return false, time.Time{}, nil
-			} else if err != nil || due > scoreAt(time.Now()) {
-				return false, timeAt(due).Add(time.Microsecond), err
-			}
-			if claim, err = q.claimNow(ctx, lease); !errors.Is(err, ErrNoRows) {
-				return true, time.Time{}, err
-			}
-		}
-	}
-	if done, _, err := try(); done || err != nil {
-		return claim, err
-	}
-	select {
-	case q.lookout <- struct{}{}:
-		defer func() { <-q.lookout }()
-	case <-ctx.Done():
-		return Claim{}, ctx.Err()
-	}
-	err = db.await(ctx, []string{q.name}, try)
-	return claim, err
-}
-
-func (q *Queue) claimNow(ctx context.Context, lease time.Duration) (Claim, error) {
-	var claim Claim
-	err := q.change(ctx, func(l ledger) error {
-		job, due, err := l.first(ctx)
-		if err != nil {
+	if db, mayWait := q.in.(*DB); mayWait {
+		claim, err = q.claimOrWait(ctx, db, lease)
+	} else {
+		err = q.change(ctx, func(l ledger) (err error) {
+			claim, err = l.claim(ctx, lease)
 			return err
-		}
-		if due > scoreAt(time.Now()) {
-			return ErrNoRows
-		}
-		claim = Claim{Job: job, Due: timeAt(due), token: rand.Uint64()}
-		return l.lease(ctx, claim, lease)
-	})
+		})
+	}
 	if err != nil {
 		return Claim{}, err
 	}
 	return claim, nil
+}
+
+// claimOrWait waits in the queue's line. Only the first worker there looks at the jobs, and keeps a timer for the next one.
+func (q *Queue) claimOrWait(ctx context.Context, db *DB, lease time.Duration) (claim Claim, err error) {
+	w := db.engine.claims.newWaiter(q.name)
+	take := func(l ledger) (err error) {
+		if claim, err = l.claim(ctx, lease); err != nil || !w.hasFollowers() {
+			return err
+		}
+		// If another job is due, the next worker is let go before the commit, so that their claims can share a sync.
+		_, due, err := l.first(ctx)
+		if err == nil && isDue(due) {
+			w.leave(nil)
+		}
+		return err
+	}
+	err = db.awaitInLine(ctx, w, func() (done bool, again time.Time, err error) {
+		// Only work that a snapshot shows to be due is worth the writers' turn.
+		for w.isFirst(q.name) {
+			_, due, err := ledgerOf(db, q.name).first(ctx)
+			if errors.Is(err, ErrNoRows) {
+				break
+			} else if err != nil || !isDue(due) {
+				return false, timeAt(due).Add(time.Microsecond), err
+			}
+			if err = q.change(ctx, take); !errors.Is(err, ErrNoRows) {
+				return true, time.Time{}, err
+			}
+		}
+		return false, time.Time{}, nil
+	})
+	return claim, err
 }
 
 // Ack removes a claimed job, or returns ErrClaimLost and changes nothing.

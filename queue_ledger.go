@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -27,6 +28,19 @@ func (l ledger) first(ctx context.Context) (job string, due float64, err error) 
 	const first = "SELECT member, score FROM main.zsets WHERE key = ? ZRANGE score 0 TO 0"
 	err = l.jobs.in.QueryRow(ctx, first, l.jobs.name).Scan(&job, &due)
 	return job, due, err
+}
+
+// claim leases the job that fell due first, or returns ErrNoRows if none is due.
+func (l ledger) claim(ctx context.Context, lease time.Duration) (Claim, error) {
+	job, due, err := l.first(ctx)
+	if err != nil {
+		return Claim{}, err
+	}
+	if !isDue(due) {
+		return Claim{}, ErrNoRows
+	}
+	claim := Claim{Job: job, Due: timeAt(due), token: rand.Uint64()}
+	return claim, l.lease(ctx, claim, lease)
 }
 
 func (l ledger) put(ctx context.Context, job string, due time.Time) error {
@@ -76,6 +90,8 @@ func (c Claim) receipt(leaseEnd float64) float64 {
 	const prime = 1<<53 - 111
 	return float64((c.token ^ math.Float64bits(leaseEnd)) % prime)
 }
+
+func isDue(score float64) bool { return score <= scoreAt(time.Now()) }
 
 // scoreAt never gives a later time a lower score.
 func scoreAt(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond()/1e3)/1e6 }
