@@ -132,6 +132,9 @@ func (a *alteration) addColumn(def parser.ColumnDef) error {
 	if err != nil {
 		return err
 	}
+	if err := checkRowidsIn(table, &parser.CreateTable{Columns: []parser.ColumnDef{def}}); err != nil {
+		return err
+	}
 	added := &AddedColumn{}
 	if added.Target, err = a.bareTarget(table); err != nil {
 		return err

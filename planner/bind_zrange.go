@@ -86,7 +86,7 @@ func aliasesIn(condition parser.Expr, results []parser.ResultColumn, s *scope) (
 	parser.Walk(condition, func(e parser.Expr) bool {
 		ref, ok := e.(*parser.ColumnRef)
 		for _, result := range results {
-			if ok && result.Alias != nil && same(*result.Alias, ref.Column) && len(s.lookUp(ref)) == 0 {
+			if ok && result.Alias != nil && same(*result.Alias, ref.Column) && len(slices.Concat(s.lookUp(ref))) == 0 {
 				used = append(used, result)
 			}
 		}
@@ -98,7 +98,7 @@ func aliasesIn(condition parser.Expr, results []parser.ResultColumn, s *scope) (
 // restrict leaves out b's rows whose column is NULL, and returns the reading order of the others.
 func (z zset) restrict(b *block) ([]SortKey, error) {
 	r := b.from.relations[0]
-	if !b.scope.sources[0].stored {
+	if b.scope.sources[0].table == nil {
 		return nil, errZRangeTable
 	}
 	own := z.newScope(nil)

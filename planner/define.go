@@ -99,8 +99,11 @@ func (p *planner) createTable(s *parser.CreateTable) (Node, error) {
 		object.SQL = s.String()
 	}
 	table, err := p.defineTable(s, object)
+	if err != nil {
+		return nil, err
+	}
 	define.PutTables = []*catalog.Table{table}
-	return define, err
+	return define, checkRowidsIn(table, s)
 }
 
 var affinityTypes = map[value.Affinity]string{

@@ -41,7 +41,7 @@ type source struct {
 	name          string
 	columns       []column
 	rowid         *Expr
-	stored        bool // a table, not a query or function
+	table         *catalog.Table // nil for a query or a function
 	qualifiedOnly bool
 }
 
@@ -58,7 +58,7 @@ func namesOf(s *source) names { return names{[]*source{s}, slices.Clone(s.column
 
 // tableSource names the row of a table that lies in the slots from row on.
 func tableSource(table *catalog.Table, alias parser.Name, row Slot) *source {
-	s := &source{name: string(alias), stored: true}
+	s := &source{name: string(alias), table: table}
 	if alias == "" {
 		s.name = table.Name
 	}
@@ -76,8 +76,9 @@ func fieldRef(table *catalog.Table, row Slot, position int) *Expr {
 	return slotRef(row+Slot(position), c.Name, typing{affinity: c.Affinity, collation: c.Collation, claim: columnClaim, declared: c.Type})
 }
 
-func isRowidName(name string) bool {
-	return slices.Contains([]string{"rowid", "oid", "_rowid_"}, catalog.FoldName(name))
+// answersTo reports whether the name's qualifier, or its lack of one, allows it to be the source's.
+func (s *source) answersTo(ref *parser.ColumnRef) bool {
+	return ref.Table == "" && !s.qualifiedOnly || catalog.SameName(s.name, string(ref.Table))
 }
 
 func named(columns []column, name string) (found []column) {
@@ -89,15 +90,14 @@ func named(columns []column, name string) (found []column) {
 	return found
 }
 
-// lookUp returns the columns that ref could mean in this scope alone.
-func (s *scope) lookUp(ref *parser.ColumnRef) []column {
+// lookUp returns the columns that ref could mean in this scope alone, and the rowids that it could mean if there are none.
+func (s *scope) lookUp(ref *parser.ColumnRef) (found, rowids []column) {
 	name := string(ref.Column)
-	var found, rowids []column
 	if ref.Table == "" {
 		found = named(s.visible, name)
 	}
 	for _, src := range s.sources {
-		if (ref.Table != "" || src.qualifiedOnly) && !catalog.SameName(src.name, string(ref.Table)) {
+		if !src.answersTo(ref) {
 			continue
 		}
 		if ref.Table != "" {
@@ -107,10 +107,7 @@ func (s *scope) lookUp(ref *parser.ColumnRef) []column {
 			rowids = append(rowids, column{src.rowid.name, src.rowid})
 		}
 	}
-	if len(found) == 0 {
-		return rowids
-	}
-	return found
+	return found, rowids
 }
 
 // resolve finds the column that ref names. It returns no expression if there is none.
@@ -118,8 +115,12 @@ func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
 	if _, err := scopeOf(ref.Schema); err != nil {
 		return column{}, err
 	}
+	var noRowid error // of an inner table; from there on, only a column that has the name will do
 	for s := from; s != nil; s = s.parent {
-		found := s.lookUp(ref)
+		found, rowids := s.lookUp(ref)
+		if len(found) == 0 && noRowid == nil {
+			found = rowids
+		}
 		if len(found) > 1 {
 			return column{}, fmt.Errorf("ambiguous column name: %s", ref)
 		}
@@ -135,8 +136,11 @@ func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
 			p.reachOut(s, found[0].expr)
 			return found[0], nil
 		}
+		if noRowid == nil {
+			noRowid = s.checkRowid(ref)
+		}
 	}
-	return column{}, nil
+	return column{}, noRowid
 }
 
 // reachOut notes that each query opened inside s now depends on e, which belongs to s.
@@ -238,6 +242,9 @@ func (p *planner) unknownTable(name parser.Name) error {
 func columnOf(table *catalog.Table, name parser.Name) (int, error) {
 	if position := table.Column(string(name)); position >= 0 {
 		return position, nil
+	}
+	if err := checkRowid(table, name); err != nil {
+		return 0, err
 	}
 	return 0, fmt.Errorf("table %s: %w", table.Name, sqlerr.Unknown("column", string(name), table.ColumnNames()))
 }
