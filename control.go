@@ -51,7 +51,17 @@ func (c *Conn) vacuum(ctx context.Context) error {
 	case c.tx != nil:
 		return errors.New("cannot VACUUM from within a transaction")
 	}
-	return c.db.engine.catalog.Vacuum(ctx)
+	cat := c.db.engine.catalog
+	err := cat.EraseDropped(ctx)
+	if errors.Is(err, ErrFull) { // rewriting rows takes room, which the vacuum may make
+		if err = cat.Vacuum(ctx); err == nil {
+			err = cat.EraseDropped(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return cat.Vacuum(ctx)
 }
 
 func (c *Conn) checkEndable(verb string) error {
