@@ -152,7 +152,11 @@ func (c *Conn) queryScript(ctx context.Context, script string, args []driver.Nam
 func (c *Conn) runScript(script string, args []driver.NamedValue, run func(*statement, []value.Value) error) error {
 	// Arguments that do not fit are found before any statement has run.
 	if len(args) > 0 {
-		if err := c.eachStatement(script, args, func(*statement, []value.Value) error { return nil }); err != nil {
+		var names scriptNames
+		if err := c.eachStatement(script, args, func(s *statement, _ []value.Value) error { names.add(s); return nil }); err != nil {
+			return err
+		}
+		if err := names.check(args); err != nil {
 			return err
 		}
 	}

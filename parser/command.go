@@ -2,6 +2,7 @@ package parser
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,10 +34,42 @@ type Command struct {
 
 func (c cursor) command() *Command {
 	command := &Command{Name: c.Next().Value}
+	var tokens []*lexer.Token
 	for c.Peek().Type == tokenArgument || c.Peek().Type >= tokenParam {
+		tokens = append(tokens, c.Peek())
 		command.Args = append(command.Args, word(c.Next()))
 	}
+	if failed := findBuriedParam(tokens); failed != nil {
+		panic(failed)
+	}
 	return command
+}
+
+var numberedParam = regexp.MustCompile(`[$?][0-9]+`)
+
+// findBuriedParam refuses a bare word such as limit:$1 in a command that numbers its parameters in
+// that way and up to that number. Its author surely meant the parameter, and would get the text.
+// In any other command there can be no such argument, and the word is what it says.
+func findBuriedParam(tokens []*lexer.Token) *failure {
+	params, sigils := 0, map[byte]bool{}
+	for _, token := range tokens {
+		if token.Type >= tokenParam {
+			params = max(params, int(token.Type-tokenParam)+1)
+			sigils[token.Value[0]] = sigils[token.Value[0]] || token.Value != "?"
+		}
+	}
+	for _, token := range tokens {
+		if params == 0 || token.Type != tokenArgument || token.Value[0] == '\'' || token.Value[0] == '"' {
+			continue
+		}
+		for _, param := range numberedParam.FindAllString(token.Value, -1) {
+			if n, _ := strconv.Atoi(param[1:]); sigils[param[0]] && 1 <= n && n <= params {
+				return refusal(token.Pos.Offset, "found %s inside %s, but a parameter is a whole argument: pass all of the word as one, or quote it to mean the text",
+					param, excerpt(token.Value))
+			}
+		}
+	}
+	return nil
 }
 
 func (c *Command) String() string { return words(c.Name, joined(c.Args, " ")) }
@@ -92,7 +125,7 @@ func (w Word) String() string {
 		return w.Param.String()
 	}
 	escaped := escape(w.Text)
-	if escaped == w.Text && w.Text != "" && w.Text[0] != '\'' {
+	if escaped == w.Text && w.Text != "" && w.Text[0] != '\'' && !numberedParam.MatchString(w.Text) {
 		if typ, n := scanArgument(w.Text); typ == tokenArgument && n == len(w.Text) {
 			return w.Text
 		}

@@ -116,6 +116,9 @@ func (p *planner) planCommand(s *parser.Command, surveying bool) (Node, []Column
 	if len(s.Args) < form.least || len(s.Args) > form.most {
 		return nil, nil, fmt.Errorf("wrong number of arguments for %s: it takes %s", s.Name, form.usage)
 	}
+	if err := checkParamsUsed(s); err != nil {
+		return nil, nil, err
+	}
 	c := &command{
 		planner: p, root: &Command{name: s.Name}, usage: form.usage, words: s.Args,
 		names: map[qualifiedName]*Expr{}, surveying: surveying,
@@ -127,4 +130,20 @@ func (p *planner) planCommand(s *parser.Command, surveying bool) (Node, []Column
 	}
 	c.root.Reply, c.root.rows = reply.node, reply.node.EstimatedRows()
 	return c.root, reply.columns, c.err
+}
+
+// checkParamsUsed refuses a gap in the numbers of a command's parameters, whose argument would be dropped.
+func checkParamsUsed(s *parser.Command) error {
+	used := map[int]bool{}
+	for _, word := range s.Args {
+		if word.Param != nil {
+			used[word.Param.Slot] = true
+		}
+	}
+	for slot := range len(used) {
+		if !used[slot] {
+			return fmt.Errorf("%s has no parameter for argument %d: a parameter is a whole word, outside quotes, and their numbers may have no gap", s.Name, slot+1)
+		}
+	}
+	return nil
 }
