@@ -36,12 +36,22 @@ func (c *Conn) settleForeignKeys(ctx context.Context) error {
 // judgeChildren deals with the rows that referred to the tables which the transaction has dropped.
 func (c *Conn) judgeChildren(ctx context.Context) error {
 	dropped := c.session.Drops.Parents
+	if err := c.redirectChildren(ctx, dropped); err != nil {
+		return err
+	}
+	return c.runUpkeep(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildJudge(in, dropped) })
+}
+
+// redirectChildren points foreign keys at the tables that have replaced these, where the old one was
+// renamed first. It runs after the drop, so that the children can be used again, and at
+// the commit, for a replacement that came later.
+func (c *Conn) redirectChildren(ctx context.Context, dropped []planner.DroppedParent) error {
 	for _, parent := range dropped {
-		if err := c.runAtCommit(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildRedirect(in, parent) }); err != nil {
+		if err := c.runUpkeep(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildRedirect(in, parent) }); err != nil {
 			return err
 		}
 	}
-	return c.runAtCommit(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildJudge(in, dropped) })
+	return nil
 }
 
 // A loss is data that a drop takes along, though the statement does not name it.

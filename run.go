@@ -97,7 +97,9 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*Ro
 	before, view := c.mark(), tx.View()
 	rows := &Rows{conn: c}
 	err := c.start(ctx, rows, s, executor.Env{Reader: view, Tx: tx, Args: args})
-	view.Close()
+	if view.Close(); err == nil {
+		err = c.redirectChildren(ctx, c.session.Drops.Parents[len(before.drops.Parents):])
+	}
 	resolution := ""
 	if rows.run != nil {
 		resolution, rows.affected = rows.run.Resolution(), rows.run.RowsAffected()

@@ -135,11 +135,11 @@ func (c *Conn) verifyDeferred(ctx context.Context) error {
 	if len(tables) == 0 {
 		return nil
 	}
-	return c.runAtCommit(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildVerify(in, tables) })
+	return c.runUpkeep(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildVerify(in, tables) })
 }
 
-// runAtCommit plans and runs work that statements have left for the commit. A nil plan has nothing to do.
-func (c *Conn) runAtCommit(ctx context.Context, build func(planner.Input) (*planner.Plan, error)) error {
+// runUpkeep plans and runs, in the open transaction, work that its statements have left to be done. A nil plan has nothing to do.
+func (c *Conn) runUpkeep(ctx context.Context, build func(planner.Input) (*planner.Plan, error)) error {
 	view := c.tx.writer.View()
 	defer view.Close()
 	env, err := c.complete(executor.Env{Reader: view, Tx: c.tx.writer})
