@@ -58,7 +58,7 @@ func (s *faultyStore) arm(n int, kind faultKind) (disarm func() (struck string))
 		mu.Lock()
 		defer mu.Unlock()
 		// Statistics only steer plans, so it is no statement's error if they cannot be taken.
-		if n > 0 && strings.HasPrefix(call, deep) || n == 1 && calledFrom("measureUncommitted") {
+		if n > 0 && strings.HasPrefix(call, deep) || n == 1 && calledFrom("(*Conn).freshen") {
 			return nil
 		}
 		if n--; n > 0 {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
-	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner"
 )
@@ -119,26 +118,33 @@ func (c *Conn) plannerInput(schema *catalog.Schema) planner.Input {
 	return planner.Input{Schema: schema.For(c.id), Tally: c.db.engine.catalog.Tally, Store: c.db.engine.facts, Settings: c.settings}
 }
 
-// freshen brings the statistics behind a plan up to date, and reports whether they are still the plan's.
+// freshen makes the statistics behind a plan usable, and reports whether they are still the plan's. It never waits.
 func (c *Conn) freshen(ctx context.Context, plan *planner.Plan) (unchanged bool) {
 	unchanged = true
 	for _, m := range plan.Measured {
-		id := m.Table.ID
-		if t := c.tx; t != nil && m.Tally.Outgrown(c.session.Changed[id]-t.measuredAt[id]) {
-			c.measureUncommitted(ctx, t.reader, m.Table)
+		if c.tx == nil || c.tx.writer == nil {
+			c.db.engine.catalog.Freshen(ctx, m.Tally, m.Table)
 		} else {
-			c.db.engine.catalog.Freshen(ctx, m.Tally, id)
+			c.freshenForWriter(ctx, m.Tally, m.Table)
 		}
 		unchanged = unchanged && m.Tally.Statistics() == m.Statistics
 	}
 	return unchanged
 }
 
-// measureUncommitted measures a table that is mostly the open transaction's work, which no snapshot shows.
-func (c *Conn) measureUncommitted(ctx context.Context, r kv.Reader, table *catalog.Table) {
-	if c.tx.measuredAt == nil {
-		c.tx.measuredAt = map[catalog.Space]int64{}
+// freshenForWriter also takes in the open transaction's rows and indexes, which no snapshot shows.
+func (c *Conn) freshenForWriter(ctx context.Context, tally *catalog.Tally, table *catalog.Table) {
+	t, changed := c.tx, c.session.Changed[table.ID]
+	measuredAt, measured := t.measuredAt[table.ID]
+	pending := changed - measuredAt
+	if !measured && !tally.Outgrown(pending) {
+		c.db.engine.catalog.Freshen(ctx, tally, table)
 	}
-	c.tx.measuredAt[table.ID] = c.session.Changed[table.ID]
-	_ = c.db.engine.catalog.Measure(ctx, r, table) // the statement will meet the same error
+	if tally.Outgrown(pending) || tally.Lacks(table) {
+		if t.measuredAt == nil {
+			t.measuredAt = map[catalog.Space]int64{}
+		}
+		t.measuredAt[table.ID] = changed
+		_ = tally.EstimateUncommitted(ctx, t.reader, table, pending) // the statement will meet the same error
+	}
 }

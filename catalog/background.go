@@ -85,14 +85,12 @@ func guard(work func() error) (err error) {
 }
 
 // inBackground starts work, unless the catalog is closing.
-func (c *Catalog) inBackground(work func()) (started bool) {
+func (c *Catalog) inBackground(work func()) {
 	c.starting.Lock()
 	defer c.starting.Unlock()
-	if c.closing.Err() != nil {
-		return false
+	if c.closing.Err() == nil {
+		c.background.Go(work)
 	}
-	c.background.Go(work)
-	return true
 }
 
 // view calls read with the latest snapshot and its schema.

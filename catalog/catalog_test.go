@@ -197,7 +197,7 @@ func TestStatisticsSeeSkewAndOutliveTheProcess(t *testing.T) {
 	c.Close() // the count of changes is saved, though nothing was measured
 
 	c = openCatalog(t, store)
-	c.Freshen(t.Context(), c.Tally(table.ID), table.ID)
+	c.Freshen(t.Context(), c.Tally(table.ID), table)
 	c.Close()
 
 	index := table.Indexes[0]

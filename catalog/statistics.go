@@ -3,6 +3,7 @@ package catalog
 import (
 	"bytes"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/settdb/sett/internal/value"
@@ -55,7 +56,7 @@ func (s *IndexStatistics) Estimate(r kv.Range, guess float64) float64 {
 func measureTable(ctx context.Context, r kv.Reader, table *Table) (*Statistics, error) {
 	stats := &Statistics{Indexes: map[Space]*IndexStatistics{}}
 	for _, index := range table.AllIndexes() {
-		measured, err := measureIndex(ctx, r, index)
+		measured, _, err := measureIndex(ctx, r, index, math.MaxInt64)
 		if err != nil {
 			return nil, err
 		}
@@ -65,17 +66,21 @@ func measureTable(ctx context.Context, r kv.Reader, table *Table) (*Statistics, 
 	return stats, nil
 }
 
-func measureIndex(ctx context.Context, r kv.Reader, index *Index) (*IndexStatistics, error) {
+// measureIndex describes an index's first keys, up to a limit, and reports whether those are all.
+func measureIndex(ctx context.Context, r kv.Reader, index *Index, limit int64) (_ *IndexStatistics, whole bool, err error) {
 	s := &IndexStatistics{Distinct: make([]int64, len(index.Parts)), Step: 1}
 	var previous []byte
 	cursor := index.Reader(r, nil).Scan(index.Span(), false)
 	defer cursor.Close()
 	for ; cursor.Next(); s.Keys++ {
+		if s.Keys == limit {
+			return s, false, nil
+		}
 		key, end := index.Suffix(cursor.Key()), 0
 		for i, part := range index.Parts {
 			size, err := value.KeySize(key[end:], part.Desc)
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			if end += size; !bytes.HasPrefix(previous, key[:end]) {
 				s.Distinct[i]++
@@ -84,12 +89,17 @@ func measureIndex(ctx context.Context, r kv.Reader, index *Index) (*IndexStatist
 		previous = append(previous[:0], key...)
 		if s.Keys%s.Step == 0 {
 			if err := ctx.Err(); err != nil {
-				return nil, err
+				return nil, false, err
 			}
-			s.sample(slices.Concat(index.prefix, key[:min(len(key), sampleBytes)]))
+			s.sample(index.asSample(key))
 		}
 	}
-	return s, cursor.Err()
+	return s, true, cursor.Err()
+}
+
+// asSample returns a copy of a key, given without its space and partition, that is short enough to keep.
+func (x *Index) asSample(suffix []byte) []byte {
+	return slices.Concat(x.prefix, suffix[:min(len(suffix), sampleBytes)])
 }
 
 func (s *IndexStatistics) sample(key []byte) {

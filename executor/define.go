@@ -96,7 +96,7 @@ func (m *machine) addIndex(edit *catalog.Edit, table *catalog.Table, x indexer) 
 		table.Indexes[last].Space = b.build.Index.Space
 		if m.check(b.finish(m.Tx, edit)) {
 			m.putTable(edit, table)
-			m.Session.noteChanges(table, b.build.Scanned.Load()) // so that the new index is measured
+			m.noteIndexed(table, b.build.Scanned.Load())
 		}
 	} else if stored := m.putTable(edit, table); stored != nil {
 		x.Index = stored.Indexes[last]
@@ -113,7 +113,12 @@ func (m *machine) buildIndex(x *indexer) {
 	m.sortEntries(m.Reader, x, &progress, func(key, record []byte) {
 		m.replaceEntry(m.Tx, x.Index, nil, &catalog.Entry{Key: key, Record: record})
 	})
-	m.Session.noteChanges(x.Table, progress.Scanned.Load())
+	m.noteIndexed(x.Table, progress.Scanned.Load())
+}
+
+// noteIndexed has a new index measured, without making the table's other statistics worthless.
+func (m *machine) noteIndexed(table *catalog.Table, rows int64) {
+	m.Session.noteChanges(table, m.Catalog.Tally(table.ID).ChangesForIndex(rows, m.Session.Changed[table.ID]))
 }
 
 func (m *machine) fill(table *catalog.Table, input operator, slots []planner.Slot) {
