@@ -73,7 +73,10 @@ func Open(store kv.Store) (*Catalog, error) {
 	c.background.Go(func() {
 		retired := make(chan struct{}, 1)
 		defer store.Watch(spaceRetired.prefix(), retired)()
-		c.repeat("reclaiming dropped data", func() error { return c.reclaimRetired(c.closing, reclaimRest) }, retired)
+		c.repeat("reclaiming dropped data", func() error {
+			_, err := c.reclaimRetired(c.closing, reclaimRest)
+			return err
+		}, retired)
 	})
 	c.background.Go(func() { c.repeat("updating asynchronous indexes", c.applyAll, c.posted) })
 	c.background.Go(func() { c.repeat("cleaning up", c.cleanUp, c.littered) })

@@ -3,8 +3,10 @@ package catalog
 import (
 	"bytes"
 	"context"
+	"errors"
 	"time"
 
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
 
@@ -21,18 +23,27 @@ func retire(tx kv.Tx, space Space) error { return putRecord(tx, spaceRetired.key
 
 // Vacuum deletes now, without rests, what drops have left, and frees the space of all that is deleted.
 func (c *Catalog) Vacuum(ctx context.Context) error {
-	if err := c.reclaimRetired(ctx, 0); err != nil {
-		return err
+	for vacuumed := false; ; vacuumed = true {
+		batches, err := c.reclaimRetired(ctx, 0)
+		if err != nil && !errors.Is(err, sqlerr.ErrFull) {
+			return err
+		}
+		// Deleting takes room too. On a full disk, each vacuum makes the room to delete more.
+		if err != nil && vacuumed && batches == 0 {
+			return err
+		}
+		if vacuumErr := c.store.Vacuum(ctx); vacuumErr != nil || err == nil {
+			return vacuumErr
+		}
 	}
-	return c.store.Vacuum(ctx)
 }
 
 // reclaimRetired deletes the keys of retired spaces. Snapshots from before a drop
 // still see them, as they do any deleted key.
-func (c *Catalog) reclaimRetired(ctx context.Context, restFactor int) error {
+func (c *Catalog) reclaimRetired(ctx context.Context, restFactor int) (batches int, _ error) {
 	spaces, err := c.retired()
 	if err != nil {
-		return err
+		return batches, err
 	}
 	othersWrote := make(chan struct{}, 1)
 	defer c.store.Watch(nil, othersWrote)()
@@ -45,8 +56,9 @@ func (c *Catalog) reclaimRetired(ctx context.Context, restFactor int) error {
 				defer func(started time.Time) { took = time.Since(started) }(time.Now())
 				return reclaimSome(tx, space, &rest)
 			}); err != nil {
-				return err
+				return batches, err
 			}
+			batches++
 			select {
 			case <-othersWrote:
 				took *= busyRest
@@ -54,12 +66,12 @@ func (c *Catalog) reclaimRetired(ctx context.Context, restFactor int) error {
 			}
 			select {
 			case <-ctx.Done():
-				return ctx.Err()
+				return batches, ctx.Err()
 			case <-time.After(time.Duration(restFactor) * took):
 			}
 		}
 	}
-	return nil
+	return batches, nil
 }
 
 func (c *Catalog) retired() ([]Space, error) {

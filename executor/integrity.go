@@ -16,6 +16,7 @@ type integrityCheck struct {
 	m       *machine
 	plan    *planner.IntegrityCheck
 	writers []*writer
+	stored  kv.Reader // which skips nothing that the store remembers
 	faults  []string
 	entry   catalog.Entry
 	// pending has the entries that the table's asynchronous indexes have yet to get, and nil for those to go.
@@ -31,6 +32,7 @@ func (m *machine) newIntegrityCheck(plan *planner.IntegrityCheck) *integrityChec
 }
 
 func (c *integrityCheck) open() {
+	c.stored = c.m.Reader.Direct()
 	for _, w := range c.writers {
 		c.readBacklogs(w.table)
 		c.checkRows(w)
@@ -59,7 +61,7 @@ func (c *integrityCheck) readBacklogs(table *catalog.Table) {
 		if !index.Async {
 			continue
 		}
-		for event, err := range index.Backlog(c.m.Reader) {
+		for event, err := range index.Backlog(c.stored) {
 			if !c.m.check(err) {
 				return
 			}
@@ -78,7 +80,7 @@ func (c *integrityCheck) settled(key []byte) (record []byte, found bool) {
 	entry, waits := c.pending[string(key)]
 	switch {
 	case !waits:
-		return c.m.get(c.m.Reader, key)
+		return c.m.get(c.stored, key)
 	case entry == nil:
 		return nil, false
 	default:
@@ -103,7 +105,7 @@ func describeRow(table *catalog.Table, row []value.Value) string {
 func (c *integrityCheck) checkRows(w *writer) {
 	table := w.table
 	row := make([]value.Value, len(table.Fields()))
-	for key, record := range c.m.entries(c.m.Reader, table.Rows) {
+	for key, record := range c.m.entries(c.stored, table.Rows) {
 		if w.decoder.Decode(key, record, row) != nil {
 			c.report("row %x of %s cannot be decoded", key, table.Name)
 			continue
@@ -140,7 +142,7 @@ func (c *integrityCheck) checkEntries(w *writer, index *indexer) {
 	table, decoder := w.table, index.NewRowDecoder()
 	held := make([]value.Value, len(table.Fields()))
 	var position int64
-	for key, record := range c.m.entries(c.m.Reader, index.Index) {
+	for key, record := range c.m.entries(c.stored, index.Index) {
 		if index.Ranked && position%countEvery == 0 {
 			c.checkCount(index, key, position)
 		}
@@ -153,7 +155,7 @@ func (c *integrityCheck) checkEntries(w *writer, index *indexer) {
 			continue
 		}
 		owner := rowKey(table, held)
-		stored, found := c.m.get(c.m.Reader, owner)
+		stored, found := c.m.get(c.stored, owner)
 		if !found {
 			c.report("index %s has an entry for %s, which does not exist", index.Name, describeRow(table, held))
 		} else if w.decoder.Decode(owner, stored, held) == nil {

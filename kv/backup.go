@@ -12,6 +12,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // Backup writes every key and value that from holds, encrypted unless key is nil.
@@ -20,7 +22,7 @@ func Backup(ctx context.Context, from Reader, key []byte, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	cursor := from.Scan(Range{Start: []byte{MinKeyByte}, End: bytes.Repeat([]byte{0xff}, MaxKeySize+1)}, false)
+	cursor := from.Direct().Scan(Range{Start: []byte{MinKeyByte}, End: bytes.Repeat([]byte{0xff}, MaxKeySize+1)}, false)
 	defer cursor.Close()
 	var length []byte
 	for cursor.Next() {
@@ -158,5 +160,5 @@ func moveFolder(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return syncFolder(filepath.Dir(to))
+	return lsm.SyncFolder(filepath.Dir(to))
 }

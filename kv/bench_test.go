@@ -2,6 +2,7 @@ package kv
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -73,9 +74,9 @@ func BenchmarkRead(b *testing.B) {
 		name string
 		run  func(Reader) error
 	}{
-		{"BareBadgerGet", func(Reader) error {
-			_, err := lookUp(s.disk.everything, appendStored(nil, from().Start))
-			return err
+		{"BareTreeGet", func(Reader) error {
+			shared.(snapshot).session.files.Get(appendStored(nil, from().Start), math.MaxUint64)
+			return nil
 		}},
 		{"Get", func(r Reader) error { _, _, err := r.Get(from().Start); return err }},
 		{"Scan", func(r Reader) error { return ten(r.Scan(from(), false)) }},

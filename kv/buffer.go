@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // A write is one change of a key. It never changes once made.
@@ -24,7 +26,7 @@ func newWrite(key []byte, e entry, delta int8) write {
 
 func (w write) key() []byte { return bareKey(w.stored) }
 
-func (w write) size() int { return len(w.stored) + len(w.value) + writeOverhead }
+func (w write) size() int { return len(w.stored) + len(w.value) + lsm.EntryOverhead }
 
 func sizeOf(writes []write) (size int) {
 	for _, w := range writes {

@@ -29,10 +29,7 @@ func (se *session) valueOf(st state, key []byte, e entry) ([]byte, error) {
 	}
 	value := make([]byte, 0, e.length())
 	for n := 0; len(value) < e.length(); n++ {
-		chunk, err := se.get(st, chunkKey(key, n))
-		if err != nil {
-			return nil, err
-		}
+		chunk := se.get(st, chunkKey(key, n))
 		if !chunk.live() {
 			return nil, fmt.Errorf("%w: part %d of a value of %d bytes is missing", sqlerr.ErrCorrupt, n, e.length())
 		}
@@ -44,8 +41,8 @@ func (se *session) valueOf(st state, key []byte, e entry) ([]byte, error) {
 // writeChunks stores value in chunks if it is large, deletes the chunks that key no
 // longer needs, and returns the entry to store at key.
 func (t *tx) writeChunks(key []byte, e entry) (entry, error) {
-	stale, err := t.chunksOf(key)
-	n := 0
+	var err error
+	stale, n := t.chunksOf(key), 0
 	if len(e.value) > chunkSize {
 		t.store.largeKeys.add(key)
 		for chunk := range slices.Chunk(e.value, chunkSize) {
@@ -69,15 +66,14 @@ func (t *tx) writeChunks(key []byte, e entry) (entry, error) {
 	return e, err
 }
 
-func (t *tx) chunksOf(key []byte) (int, error) {
+func (t *tx) chunksOf(key []byte) int {
 	if !t.store.largeKeys.mayHold(key) {
-		return 0, nil
+		return 0
 	}
-	e, err := t.session.get(t.state, key)
-	if err != nil || e.kind != chunked {
-		return 0, err
+	if e := t.session.get(t.state, key); e.kind == chunked {
+		return (e.length() + chunkSize - 1) / chunkSize
 	}
-	return (e.length() + chunkSize - 1) / chunkSize, nil
+	return 0
 }
 
 // largeKeys is a Bloom filter of the keys that have had a chunked value. It spares

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // maxGather bounds how long a commit waits for others to share its sync.
@@ -38,24 +40,25 @@ func (s *store) enqueue(c *commit, adopted *spaceCounts) (accepted bool, err err
 	return true, nil
 }
 
-// awaitDurable returns once the commits up to ts are visible. There is no committer
+// awaitDurable returns once an era's commits up to ts are visible. There is no committer
 // goroutine: a waiter that finds nobody writing writes the queue itself.
-func (s *store) awaitDurable(ts uint64) error {
+func (s *store) awaitDurable(era *era, ts uint64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.visible.Load().ts < ts {
-		switch {
-		case s.group.writing:
+	// A group that is being written may yet succeed, whatever else has failed meanwhile.
+	for era == s.era && era.durable < ts && (era.failure == nil || s.group.writing) {
+		if s.group.writing {
 			s.group.done.Wait()
-		case s.failure != nil:
-			return s.failure
-		default:
-			s.group.writing = true
-			s.gather()
-			s.writeGroup()
-			s.group.writing = false
-			s.group.done.Broadcast()
+			continue
 		}
+		s.group.writing = true
+		s.gather()
+		s.writeGroup()
+		s.group.writing = false
+		s.group.done.Broadcast()
+	}
+	if era.durable < ts {
+		return era.failure
 	}
 	return nil
 }
@@ -79,7 +82,7 @@ func (s *store) gather() {
 // publishes it. It lets go of mu while it writes.
 func (s *store) writeGroup() {
 	var batches [][]write
-	room := s.disk.batchLimit()
+	room := lsm.MaxWriteSize
 	for _, c := range s.queue {
 		if room -= c.size; room < 0 {
 			break
@@ -87,44 +90,24 @@ func (s *store) writeGroup() {
 		batches = append(batches, c.writes)
 	}
 	last, start := s.queue[len(batches)-1], time.Now()
-	if s.writeBatches(last.ts, batches) != nil {
+	if s.apply(change{ts: last.ts, batches: batches}) != nil {
 		return
 	}
 	s.group.writers, s.group.took = len(s.queue), time.Since(start)
 	published := last.version
 	published.dead = s.written.dead
 	s.visible.Store(&published)
+	s.era.durable = published.ts
+	s.tree.SetHorizon(published.ts)
 	s.commits.Add(int64(len(batches)))
 	s.queue = slices.Delete(s.queue, 0, len(batches))
-	s.discardUnseen()
+	s.trimHistory()
 	s.watchers.publish()
 }
 
-// writeBatches is every transaction's way into Badger. The caller holds mu, which it lets go of meanwhile.
-func (s *store) writeBatches(ts uint64, batches [][]write) error {
-	s.mu.Unlock()
-	err := s.persist(ts, batches...)
-	s.mu.Lock()
-	if err != nil {
-		return s.fail(err)
-	}
-	s.written.ts = ts
-	s.watchers.note(batches)
-	for _, batch := range batches {
-		for _, w := range batch {
-			s.written.dead = s.written.dead.after(w)
-			if !w.live() {
-				s.noteDeletion(w.stored)
-			}
-		}
-	}
-	return nil
-}
-
-// discardUnseen lets go of the versions and the history that no reader needs. The caller holds mu.
-func (s *store) discardUnseen() {
+// trimHistory lets go of the history that no reader needs. The caller holds mu.
+func (s *store) trimHistory() {
 	oldest := s.sessions.oldest(s.visible.Load().ts)
-	s.disk.db.SetDiscardTs(oldest)
 	if len(s.building) > 0 {
 		s.history.trim(oldest, buildHistoryLimit)
 	} else {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"testing"
+
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // A gate holds each write to Badger until the test lets it pass or fails it.
@@ -17,7 +19,7 @@ type gate struct {
 func gateWrites(s *store) gate {
 	g := gate{arrived: make(chan int), verdict: make(chan error)}
 	s.persist = func(ts uint64, batches ...[]write) error {
-		err := s.disk.write(ts, batches...)
+		err := s.writeToTree(ts, batches...)
 		g.arrived <- len(batches)
 		return errors.Join(err, <-g.verdict)
 	}
@@ -75,7 +77,7 @@ func TestGroupIsCutAtBadgersLimit(t *testing.T) {
 	g := gateWrites(s)
 	answers := []<-chan error{commitLater(t, s, 0)}
 	<-g.arrived
-	keys := s.spillBytes * 2 / 3 / (writeOverhead + 10)
+	keys := s.spillBytes * 2 / 3 / (lsm.EntryOverhead + 10)
 	for _, space := range []byte("bcd") {
 		tx := begin(t, s)
 		putRange(t, tx, space, 0, keys, "")

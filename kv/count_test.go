@@ -109,7 +109,7 @@ func TestCountsBuiltBehindWritersAreCarriedForward(t *testing.T) {
 	tail := Range{numbered('a', 3000), whole('a').End}
 	equal(t, "count", 2001, count(t, snap(t, s), tail))
 	putRange(t, tx, 'b', 0, 1, "")
-	s.persist = s.disk.write
+	s.persist = s.writeToTree
 	check(t, tx.Commit())
 	if costs := rankingCosts(t, func() Reader { return snap(t, s) }, 5001); costs[0] > 100*40 {
 		t.Errorf("100 counts read %d keys", costs[0])

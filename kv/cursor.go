@@ -62,7 +62,7 @@ func (r *reader) scan(keys Range, reverse bool) *cursor {
 	ends := slices.Concat(keys.Start, keys.End)
 	keys = Range{Start: ends[:len(keys.Start)], End: ends[len(keys.Start):]}
 	c := &cursor{owner: r, state: r.state, bounds: bounds{keys, reverse}}
-	c.disk = diskCursor{bounds: &c.bounds, session: r.session, stage: r.stage, it: r.session.borrow(keys, reverse)}
+	c.disk = diskCursor{bounds: &c.bounds, session: r.session, stage: r.stage, it: r.session.files.Iterate(reverse)}
 	c.ahead = readAhead{disk: &c.disk, commits: r.session.store.commits.Load()}
 	c.liveOnDisk = skipper{cursor: c, source: &c.ahead, known: &c.stage.dead, share: (*cursor).shareDead}
 	if c.buffered() {
@@ -123,11 +123,7 @@ func (c *cursor) Value() ([]byte, error) {
 	if w := c.merged.write; w != nil {
 		return se.valueOf(c.state, c.key, w.entry)
 	}
-	e, err := c.ahead.entry()
-	if err != nil {
-		return nil, err
-	}
-	return se.valueOf(c.state, c.key, e)
+	return se.valueOf(c.state, c.key, c.ahead.entry())
 }
 
 func (c *cursor) Err() error {
@@ -150,7 +146,7 @@ func (c *cursor) stop(err error) {
 	c.stopped, c.err = true, err
 	se := c.owner.session
 	c.ahead.stop()
-	se.giveBack(c.disk.it)
+	c.disk.it.Close()
 	i := slices.Index(se.cursors, c)
 	se.cursors = slices.Delete(se.cursors, i, i+1)
 }

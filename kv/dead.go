@@ -23,7 +23,10 @@ type deadRange struct {
 
 // deadRanges is an immutable set of disjoint ranges that are dead in one state.
 // It is only a hint: any range may be left out.
-type deadRanges struct{ byStart *tree[deadRange] }
+type deadRanges struct {
+	byStart *tree[deadRange]
+	loads   uint64 // how many batches of loads the state includes
+}
 
 func (d deadRanges) find(key []byte) (deadRange, bool) {
 	if at := d.byStart.floor(key).at; at != nil && string(key) < at.value.end {
@@ -67,6 +70,13 @@ func (d deadRanges) after(w write) deadRanges {
 	return d.insert(below).insert(above).bounded()
 }
 
+func (d deadRanges) afterAll(writes []write) deadRanges {
+	for i := 0; i < len(writes) && d.byStart != nil; i++ {
+		d = d.after(writes[i])
+	}
+	return d
+}
+
 // carry adds what is left of r, which was dead before the later writes. It gives up
 // when that is more work than finding the range again.
 func (d deadRanges) carry(r deadRange, later ...[]write) deadRanges {
@@ -99,7 +109,7 @@ func (d deadRanges) bounded() deadRanges {
 		ranges = append(ranges, r)
 	}
 	slices.SortFunc(ranges, func(a, b deadRange) int { return cmp.Compare(b.worth, a.worth) })
-	var kept deadRanges
+	kept := deadRanges{loads: d.loads}
 	for ; kept.byStart.sum() < deadRangesLimit/2; ranges = ranges[1:] {
 		kept = kept.insert(ranges[0])
 	}

@@ -3,27 +3,30 @@ package kv
 import (
 	"bytes"
 
-	"github.com/dgraph-io/badger/v4"
-
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // maxVersionSteps is how many versions of a key cost about as much as a seek past them all.
 const maxVersionSteps = 8
 
-// A diskCursor visits each key that Badger has any version of, and says whether it
-// is live at the stage's timestamp. Badger gives a key's versions newest first,
+// A diskCursor visits each key that the tree has any version of, and says whether it
+// is live at the stage's timestamp. The tree gives a key's versions newest first,
 // and oldest first in reverse.
+//
+// It copies the keys and values that it hands out. The tree's own lie in mapped files,
+// which Close may take away while a caller still reads them.
 type diskCursor struct {
 	*bounds
 	session *session
 	stage   *stage
-	it      *iterator
-	item    *badger.Item // under the iterator, or nil at its end
+	it      *lsm.Iterator
+	at      lsm.Entry // under the iterator; its key is nil at the end
 
-	resting bool  // on the current key's entry; otherwise the iterator has left the key
-	passing entry // the current key's entry, copied on the way past
-	err     error
+	stored, value []byte // of the current key
+	resting       bool   // on the current key's entry; otherwise the iterator has left the key
+	passing       entry  // the current key's entry, copied on the way past
+	err           error
 }
 
 func (d *diskCursor) seek(bound []byte) (key []byte, live bool) {
@@ -33,8 +36,7 @@ func (d *diskCursor) seek(bound []byte) (key []byte, live bool) {
 	if d.reverse {
 		d.jump(bound)
 	} else {
-		d.it.target = appendStored(d.it.target[:0], bound)
-		d.jump(d.it.target)
+		d.jumpToStored(bound)
 	}
 	return d.read()
 }
@@ -54,60 +56,67 @@ func (d *diskCursor) read() (key []byte, live bool) {
 	if d.session.store.closed.Load() {
 		d.err = sqlerr.ErrClosed
 	}
-	if d.err != nil || d.item == nil || d.passed(bareKey(d.item.Key())) {
+	if d.err != nil || d.at.Key == nil || d.passed(bareKey(d.at.Key)) {
 		return nil, false
 	}
-	d.it.stored = append(d.it.stored[:0], d.item.Key()...)
-	key = bareKey(d.it.stored)
+	d.stored = append(d.stored[:0], d.at.Key...)
+	key = bareKey(d.stored)
 	d.resting, d.passing = false, entry{kind: absent}
-	for steps := 0; d.err == nil; steps++ {
-		visible := d.item.Version() <= d.stage.diskTs
+	for steps := 0; ; steps++ {
+		visible := d.at.Timestamp <= d.stage.diskTs
 		switch {
 		case visible && !d.reverse:
 			d.resting = true
-			return key, !d.item.IsDeletedOrExpired()
+			return key, !d.at.Deleted
 		case steps == maxVersionSteps:
-			d.passing, d.err = d.session.getStored(d.stage, d.it.stored)
+			d.session.keysRead++
+			d.passing = entryOf(d.it.Files().Get(d.stored, d.stage.diskTs))
 			d.leaveKey()
+			return key, d.passing.live()
 		case visible:
-			d.passing, d.err = d.copyEntry()
+			d.passing = d.copyEntry()
 		}
-		if d.err == nil && (steps == maxVersionSteps || !d.step()) {
+		if !d.step() {
 			return key, d.passing.live()
 		}
 	}
-	return nil, false
 }
 
 // entry returns the current key's, which is valid until the cursor moves.
-func (d *diskCursor) entry() (entry, error) {
+func (d *diskCursor) entry() entry {
 	if !d.resting {
-		return d.passing, nil
+		return d.passing
 	}
-	return entryOf(d.item)
+	return d.copyEntry()
 }
 
-func (d *diskCursor) copyEntry() (entry, error) {
-	e, err := readItem(d.item, d.it.value)
-	d.it.value = e.value
-	return e, err
+func (d *diskCursor) copyEntry() entry {
+	e := copyOf(d.at, d.value)
+	d.value = e.value
+	return e
 }
 
 // step moves on by one version, and reports whether that is still the current key's.
 func (d *diskCursor) step() bool {
 	d.it.Next()
 	d.arrive()
-	return d.item != nil && bytes.Equal(d.item.Key(), d.it.stored)
+	return bytes.Equal(d.at.Key, d.stored)
 }
 
 // leaveKey seeks past the remaining versions of the current key.
 func (d *diskCursor) leaveKey() {
 	if d.reverse {
-		d.jump(bareKey(d.it.stored))
+		d.jump(bareKey(d.stored))
 		return
 	}
-	d.it.target = appendStored(d.it.target[:0], d.it.stored)
-	d.jump(d.it.target)
+	d.jumpToStored(d.stored)
+}
+
+// jumpToStored goes to the first version at or above the stored form of key.
+func (d *diskCursor) jumpToStored(key []byte) {
+	se := d.session
+	se.scratch = appendStored(se.scratch[:0], key)
+	d.jump(se.scratch)
 }
 
 func (d *diskCursor) jump(target []byte) {
@@ -117,7 +126,7 @@ func (d *diskCursor) jump(target []byte) {
 
 func (d *diskCursor) arrive() {
 	d.session.keysRead++
-	if d.item = nil; d.it.Valid() {
-		d.item = d.it.Item()
+	if d.at.Key = nil; d.it.Valid() {
+		d.at = d.it.Entry()
 	}
 }

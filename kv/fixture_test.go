@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/settdb/sett/kv/lsm"
 )
 
 func check(tb testing.TB, err error) {
@@ -59,6 +61,8 @@ func snap(tb testing.TB, s Store) Snapshot {
 	return snapshot
 }
 
+func filesOf(tb testing.TB, s *store) *lsm.FileSet { return snap(tb, s).(snapshot).session.files }
+
 // numbered returns the n-th key of a space.
 func numbered(space byte, n int) []byte {
 	return binary.BigEndian.AppendUint64([]byte{space}, uint64(n))
@@ -104,4 +108,11 @@ func many() int {
 		return 10_000
 	}
 	return 200_000
+}
+
+func keysIn(t *testing.T, dir string) int {
+	s := openStore(t, Options{Dir: dir})
+	n := valuesIn(t, snap(t, s), 'a')["value"]
+	check(t, s.Close())
+	return n
 }

@@ -13,9 +13,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/dgraph-io/badger/v4/y"
-
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // A backup is backupMagic and then frames: a length, that many bytes, and a checksum of
@@ -36,7 +35,9 @@ type frames struct {
 	count  uint64
 }
 
-func (f *frames) add(data []byte) { f.sum = crc32.Update(f.sum, y.CastagnoliCrcTable, data) }
+func (f *frames) add(data []byte) {
+	f.sum = crc32.Update(f.sum, crc32.MakeTable(crc32.Castagnoli), data)
+}
 
 // encryptWith derives a key for this backup alone, so that frames can be numbered from one.
 func (f *frames) encryptWith(key, salt []byte) error {
@@ -121,7 +122,7 @@ func damagedBackup(how string) error {
 }
 
 func newFrameReader(from io.Reader, key []byte) (*frameReader, error) {
-	if err := checkKeySize(key); err != nil {
+	if err := lsm.CheckKeySize(key); err != nil {
 		return nil, err
 	}
 	magic, err := io.ReadAll(io.LimitReader(from, int64(len(backupMagic))))

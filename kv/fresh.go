@@ -68,15 +68,11 @@ func anyHolds(ranges []Range, key []byte) bool {
 // gapAround returns the range between key's neighbours in Badger. It is empty if Badger has key.
 func (se *session) gapAround(key []byte) Range {
 	gap, stored := Range{Start: []byte{0}, End: []byte{0xff}}, appendStored(nil, key)
-	below, above := se.borrow(gap, true), se.borrow(gap, false)
-	defer se.giveBack(below)
-	defer se.giveBack(above)
-	se.keysRead += 2
-	if below.Seek(stored); below.Valid() {
-		gap.Start = []byte(keyAfter(bareKey(below.Item().Key())))
+	if below := se.neighbour(stored, true); below != nil {
+		gap.Start = []byte(keyAfter(bareKey(below)))
 	}
-	if above.Seek(stored); above.Valid() {
-		gap.End = bareKey(above.Item().KeyCopy(nil))
+	if above := se.neighbour(stored, false); above != nil {
+		gap.End = bareKey(above)
 	}
 	return gap
 }

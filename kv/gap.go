@@ -28,10 +28,5 @@ func (g *gap) missed(se *session, stored []byte) {
 	}
 	// An odd wait ends on another index when a writer goes back and forth between two.
 	*g = gap{start: bytes.Clone(stored), patience: 2*g.patience + leastMisses + 1}
-	it := se.borrow(Range{Start: []byte{0}, End: []byte{0xff}}, false)
-	defer se.giveBack(it)
-	se.keysRead++
-	if it.Seek(stored); it.Valid() {
-		g.end = it.Item().KeyCopy(nil)
-	}
+	g.end = se.neighbour(stored, false)
 }

@@ -45,6 +45,14 @@ func (h *history) trim(oldest uint64, limit int) {
 	}
 }
 
+// dropAfter drops the spans that end after ts.
+func (h *history) dropAfter(ts uint64) {
+	for n := len(h.spans) - 1; n >= 0 && h.spans[n].end > ts; n-- {
+		h.size -= h.spans[n].size
+		h.spans = h.spans[:n]
+	}
+}
+
 // between returns the writes between two timestamps at which spans end, given in
 // either order, if the history reaches back that far.
 func (h *history) between(a, b uint64) (batches [][]write, ok bool) {

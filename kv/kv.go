@@ -71,16 +71,16 @@ type Store interface {
 	// signal without cause, as after a transaction that spilled.
 	Watch(prefix []byte, wake chan<- struct{}) (stop func())
 	// Load writes pairs without the writers' turn, as if they had been part of a
-	// snapshot's state. It is not atomic. It is for a space that nobody else has read or
-	// written, and that nobody has scanned. A key may be loaded once for each state.
-	// A transaction that is already open may not see the pairs.
+	// snapshot's state. It is not atomic. It is for a space that nobody else writes.
+	// A key may be loaded once for each state, in the order of the states. A snapshot or
+	// transaction that is already open may not see the pairs.
 	Load(at Snapshot, pairs []Pair) error
 	// Forget frees what the store holds in memory about a space that is gone.
 	Forget(space []byte)
-	// Vacuum frees the space of all that no open snapshot sees. The store also does
-	// so by itself after many deletes. If ctx ends first, the work goes on.
+	// Vacuum frees the space of all that is deleted or overwritten, while others read and write.
+	// An open snapshot keeps its files until it closes. The store also vacuums by itself after many deletes.
 	Vacuum(ctx context.Context) error
-	// Counters reads the folder's directory, and no key.
+	// Counters reads no key.
 	Counters() Counters
 	// Close fails the readers and the transaction that are still open: their
 	// later calls return an error.
@@ -111,6 +111,10 @@ type Reader interface {
 	Count(ctx context.Context, space []byte, r Range) (int64, error)
 	// ScanFrom is Scan without its first skip keys, at the cost of Count.
 	ScanFrom(ctx context.Context, space []byte, r Range, reverse bool, skip int64) Cursor
+	// Direct returns a reader of the present state that reads every key from the tables and
+	// logs, and skips nothing that the store remembers to be dead or absent. It is for checks
+	// and backups, which must not inherit a fault in what is remembered. It ends with r's snapshot or transaction.
+	Direct() Reader
 	// Epoch is the value of the latest NewEpoch that this state includes, or zero
 	// if there was none since the store opened. It reads no key.
 	Epoch() uint64

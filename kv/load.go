@@ -2,15 +2,18 @@ package kv
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/settdb/sett/kv/lsm"
 )
 
-// loadBatch bounds, in bytes, how long a load's write keeps a commit waiting for Badger.
+// loadBatch bounds, in bytes, how long a load's write keeps a commit waiting for the tree.
 const loadBatch = 256 << 10
 
-// loadEcho is about how long Badger goes on compacting after a load.
+// loadEcho is about how long compactions go on after a load.
 const loadEcho = time.Second
 
 func (s *store) Load(at Snapshot, pairs []Pair) error {
@@ -18,7 +21,7 @@ func (s *store) Load(at Snapshot, pairs []Pair) error {
 	if !ok {
 		return errors.New("a load needs a snapshot of the store")
 	}
-	// The session's lock keeps Close from taking Badger away meanwhile.
+	// The session's lock keeps Close from taking the tree away meanwhile.
 	own.session.mu.Lock()
 	defer own.session.mu.Unlock()
 	s.mu.Lock()
@@ -37,13 +40,20 @@ func (s *store) Load(at Snapshot, pairs []Pair) error {
 		if pair.Delete {
 			w.kind = absent
 		}
-		batch, size = append(batch, w), size+len(pair.Key)+len(pair.Value)+writeOverhead
+		batch, size = append(batch, w), size+w.size()
 		if err = checkFirstByte(pair.Key); err == nil && (size >= loadBatch || i == len(pairs)-1) {
-			if err = s.disk.admit(copies*int64(size) + headroom); err == nil {
-				err = s.persist(own.ts, batch)
-			}
+			err = s.loadBatch(own.ts, batch, size)
 			batch, size = nil, 0
 		}
 	}
 	return err
+}
+
+func (s *store) loadBatch(ts uint64, batch []write, size int) error {
+	if err := cmp.Or(s.tree.Pace(context.Background()), s.admit(lsm.Demand{Bytes: int64(size), Leave: lsm.ForUpdating})); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.apply(change{ts: ts, batches: [][]write{batch}, backdated: true})
 }

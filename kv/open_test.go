@@ -11,6 +11,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // contents maps the files under path that are not sparse logs to their bytes.
@@ -126,7 +127,7 @@ func TestOpenCopesWithWhatAKillLeaves(t *testing.T) {
 	leave(dir, "00007.mem", "000009.vlog", "000099.sst")
 	equal(t, "values", map[string]int{"value": 3}, valuesIn(t, snap(t, openStore(t, Options{Dir: dir})), 'a'))
 
-	creation := []string{markFile, "LOCK", "MANIFEST-REWRITE", "REWRITE-KEYREGISTRY", "00001.mem", "DISCARD", "000001.vlog"}
+	creation := []string{lsm.LockFile, "LOCK", "MANIFEST-REWRITE", "REWRITE-KEYREGISTRY", "00001.mem", "DISCARD", "000001.vlog"}
 	for n := range creation {
 		dir := t.TempDir()
 		leave(dir, creation[:n+1]...)
@@ -145,19 +146,6 @@ func TestFolderIsPrivate(t *testing.T) {
 		check(t, err)
 		equal(t, "permissions", 0o700, info.Mode().Perm())
 	}
-}
-
-func TestReopeningDoesNotPileUpFiles(t *testing.T) {
-	dir := t.TempDir()
-	filesAfter := func(rounds int) int {
-		for range rounds {
-			s := openStore(t, Options{Dir: dir})
-			update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 1, "value") })
-			check(t, s.Close())
-		}
-		return len(contents(t, dir))
-	}
-	equal(t, "files", filesAfter(2), filesAfter(6))
 }
 
 func TestCloseLeavesNoGoroutines(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/dgraph-io/badger/v4/y"
-
 	"github.com/settdb/sett/internal/sqlerr"
 )
 
@@ -65,9 +63,9 @@ func (a *readAhead) start() {
 }
 
 // entry returns the current key's, which is valid until the cursor moves.
-func (a *readAhead) entry() (entry, error) {
+func (a *readAhead) entry() entry {
 	if a.crew != nil {
-		return a.crew.current, nil
+		return a.crew.current
 	}
 	return a.disk.entry()
 }
@@ -110,10 +108,10 @@ type pageItem struct {
 }
 
 func newCrew(d *diskCursor) *crew {
-	start := []byte(keyAfter(bareKey(d.it.stored)))
+	start := []byte(keyAfter(bareKey(d.stored)))
 	edges := [][]byte{start, d.End}
-	for _, table := range d.session.store.disk.db.Tables() {
-		if key := bareKey(y.ParseKey(table.Left)); bytes.Compare(start, key) < 0 && !d.passed(key) {
+	for _, stored := range d.it.Files().TableStarts() {
+		if key := bareKey(stored); bytes.Compare(start, key) < 0 && !d.passed(key) {
 			edges = append(edges, key)
 		}
 	}
@@ -163,7 +161,7 @@ func (c *crew) turnPage() bool {
 // read sends the pages of one segment. It has a session of its own, which the cursor's keeps valid.
 func (c *crew) read(keys Range, pages chan<- *page) {
 	defer close(pages)
-	se := &session{store: c.disk.session.store}
+	se := &session{store: c.disk.session.store, files: c.disk.it.Files()}
 	d := &diskCursor{bounds: &bounds{Range: keys}, session: se, stage: &stage{diskTs: c.disk.stage.diskTs}}
 	defer func() {
 		if d.it != nil {
@@ -196,7 +194,7 @@ func (p *page) fill(d *diskCursor) (more bool, err error) {
 		var key []byte
 		d.session.keysRead = 0
 		if d.it == nil {
-			d.it = d.session.borrow(d.Range, false)
+			d.it = d.session.files.Iterate(false)
 			key, _ = d.seek(d.Start)
 		} else {
 			key, _ = d.next()
@@ -204,11 +202,7 @@ func (p *page) fill(d *diskCursor) (more bool, err error) {
 		if key == nil {
 			return false, d.err
 		}
-		e, err := d.entry()
-		if err != nil {
-			return false, err
-		}
-		start := len(p.data)
+		e, start := d.entry(), len(p.data)
 		p.data = append(append(p.data, key...), e.value...)
 		p.items = append(p.items, pageItem{int32(start), int32(start + len(key)), int32(len(p.data)), e.kind, uint8(d.session.keysRead)})
 	}

@@ -22,7 +22,7 @@ func storeOfManyTables(t *testing.T) (s *store, model []string) {
 		putRange(t, tx, 'b', 0, 10, "beyond the range")
 	})
 	check(t, s.Vacuum(t.Context()))
-	if tables := len(s.disk.db.Tables()); tables < 3 {
+	if tables := len(filesOf(t, s).TableStarts()); tables < 3 {
 		t.Fatalf("the keys lie in %d tables", tables)
 	}
 	return s, model

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-
-	"github.com/dgraph-io/badger/v4"
 )
 
 var errSnapshotClosed = errors.New("snapshot is closed")
@@ -14,8 +12,7 @@ var errSnapshotClosed = errors.New("snapshot is closed")
 // without a buffer. A transaction starts a new one with each spill.
 type stage struct {
 	diskTs uint64
-	txn    *badger.Txn // at diskTs, made on first use
-	dead   deadRanges  // in Badger at diskTs
+	dead   deadRanges // in Badger at diskTs
 	buffer *buffer
 	gap    *gap // of a transaction's stage
 
@@ -29,6 +26,7 @@ type state struct {
 	stage  *stage
 	ts     uint64
 	masked deadRanges // dead in the buffer and Badger taken together
+	direct bool       // it is read without anything that the store remembers
 }
 
 func (st state) buffered() bool { return st.ts > st.stage.diskTs }
@@ -74,9 +72,9 @@ func (r *reader) Get(key []byte) (value []byte, found bool, err error) {
 	if err := cmp.Or(r.usable(), checkFirstByte(key)); err != nil {
 		return nil, false, err
 	}
-	e, err := r.session.get(r.state, key)
-	if err != nil || !e.live() {
-		return nil, false, err
+	e := r.session.get(r.state, key)
+	if !e.live() {
+		return nil, false, nil
 	}
 	value, err = r.session.valueOf(r.state, key, e)
 	return value, err == nil, err
@@ -91,6 +89,14 @@ func (r *reader) Scan(keys Range, reverse bool) Cursor {
 	return r.scan(keys.within(Range{Start: []byte{MinKeyByte}, End: keys.End}), reverse)
 }
 
+func (r *reader) Direct() Reader {
+	r.session.mu.Lock()
+	defer r.session.mu.Unlock()
+	direct := &reader{session: r.session, state: r.state, epoch: r.epoch, closed: r.closed}
+	direct.direct = true
+	return direct
+}
+
 func (r *reader) Epoch() uint64 { return r.epoch }
 
 func (r *reader) KeysRead() int64 {
@@ -99,37 +105,32 @@ func (r *reader) KeysRead() int64 {
 	return r.session.keysRead
 }
 
-func (se *session) get(st state, key []byte) (entry, error) {
-	if se.fresh != nil && se.fresh.lacks(key) {
-		return entry{kind: absent}, nil
+func (se *session) get(st state, key []byte) entry {
+	if se.fresh != nil && !st.direct && se.fresh.lacks(key) {
+		return entry{kind: absent}
 	}
 	if st.buffered() {
 		if w := st.stage.buffer.get(key, st.ts); w != nil {
 			se.keysRead++
-			return w.entry, nil
+			return w.entry
 		}
 	}
 	if l := se.landing; l != nil && l.stage == st.stage {
-		return se.get(l.before, key)
+		before := l.before
+		before.direct = st.direct
+		return se.get(before, key)
 	}
 	se.scratch = appendStored(se.scratch[:0], key)
 	gap := st.stage.gap
-	if gap != nil && gap.holds(se.scratch) {
-		return entry{kind: absent}, nil
-	}
-	e, err := se.getStored(st.stage, se.scratch)
-	if gap != nil && err == nil && !e.live() {
-		gap.missed(se, se.scratch)
-	}
-	return e, err
-}
-
-func (se *session) getStored(sg *stage, stored []byte) (entry, error) {
-	if sg.txn == nil {
-		sg.txn = se.store.disk.at(sg.diskTs)
+	if gap != nil && !st.direct && gap.holds(se.scratch) {
+		return entry{kind: absent}
 	}
 	se.keysRead++
-	return lookUp(sg.txn, stored)
+	e := entryOf(se.files.Get(se.scratch, st.stage.diskTs))
+	if gap != nil && !e.live() {
+		gap.missed(se, se.scratch)
+	}
+	return e
 }
 
 func checkFirstByte(key []byte) error {

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // A session is what a snapshot, or a transaction with its views, holds in Badger.
@@ -11,7 +12,7 @@ import (
 // the iterators away before Badger unmaps their memory.
 type session struct {
 	store *store
-	// pinned is the timestamp whose versions Badger must keep for it.
+	// pinned is the timestamp from which it may need the history.
 	pinned     uint64
 	prev, next *session // guarded by the list's lock
 
@@ -19,9 +20,8 @@ type session struct {
 	ended    error // what calls return, once it has ended
 	keysRead int64
 	cursors  []*cursor
-	spare    []*iterator
-	spills   int    // an iterator made before a spill may not see it
-	writer   *state // the transaction's present state, or nil
+	files    *lsm.FileSet // a transaction takes a new one after each spill
+	writer   *state       // the transaction's present state, or nil
 	landing  *landing
 	fresh    *freshRanges // or nil
 	scratch  []byte
@@ -41,7 +41,13 @@ func (s *store) enter(se *session) (*version, error) {
 	if s.closed.Load() {
 		return nil, sqlerr.ErrClosed
 	}
+	// A set that was current all the while holds the version: it is neither too old nor compacted too far.
+	se.files = s.tree.Files()
 	v := s.visible.Load()
+	for ; !se.files.IsCurrent(); v = s.visible.Load() {
+		se.files.Release()
+		se.files = s.tree.Files()
+	}
 	se.store, se.pinned, se.prev = s, v.ts, list.last
 	if list.last == nil {
 		list.first = se
@@ -98,7 +104,7 @@ func (se *session) end(reason error) {
 	se.ended = reason
 	_ = se.land() // the store keeps any failure
 	se.stopCursors(nil, reason)
-	se.shelveSpares()
+	se.files.Release()
 	se.store.keysRead.Add(se.keysRead)
 	se.store.sessions.remove(se)
 }

@@ -33,6 +33,9 @@ func (s *skipper) seek(bound []byte) []byte { return s.skipDead(s.source.seek(bo
 func (s *skipper) next() []byte { return s.skipDead(s.source.next()) }
 
 func (s *skipper) skipDead(key []byte, live bool) []byte {
+	for s.cursor.direct && key != nil && !live {
+		key, live = s.source.next()
+	}
 	if key == nil || live {
 		return key
 	}
@@ -81,6 +84,9 @@ func (c *cursor) shareDead(r deadRange) {
 	s, found := c.owner.session.store, c.stage.diskTs
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if c.stage.dead.loads != s.written.dead.loads {
+		return // a load may have put keys there, and the history would not show it
+	}
 	carry := func(dead deadRanges, ts uint64) deadRanges {
 		if ts < found || int64(ts-found) > r.worth*stepCost {
 			return dead

@@ -1,9 +1,14 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"slices"
+
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // A landing is a spill that is on its way to Badger while the transaction goes on. Until
@@ -29,15 +34,15 @@ func (t *tx) spill() error {
 	if err := t.session.land(); err != nil {
 		return err
 	}
-	if err := s.disk.admit(copies * int64(t.size)); err != nil {
+	if err := cmp.Or(s.tree.Pace(context.Background()), s.tree.Admit(lsm.Demand{Bytes: int64(t.size)})); err != nil {
 		return err
 	}
-	t.onDisk += t.size
+	t.weigh(t.stage.buffer.between(t.stage.start, t.ts))
 	counts, err := t.settleCounts()
 	if err != nil {
 		return err
 	}
-	if err := s.awaitDurable(t.began.ts); err != nil {
+	if err := s.awaitDurable(t.era, t.began.ts); err != nil {
 		return err
 	}
 	t.reviewFreshRanges()
@@ -73,7 +78,7 @@ func (t *tx) startSpilling(cut uint64) error {
 	s.history.add(newSpan(writes, cut))
 	t.spilled = true
 	record := entry{value: binary.BigEndian.AppendUint64(nil, t.began.ts)}
-	return s.writeBatches(cut, [][]write{writes, {newWrite([]byte{undoRecord}, record, 0)}})
+	return s.apply(change{ts: cut, batches: [][]write{writes, {newWrite([]byte{undoRecord}, record, 0)}}})
 }
 
 // write stores each write at its cut, with one sync for them all.
@@ -82,10 +87,10 @@ func (l *landing) write(s *store, writes []write) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(writes) > 0 {
-		l.err = s.writeBatches(l.stage.diskTs, [][]write{writes})
+		l.err = s.apply(change{ts: l.stage.diskTs, batches: [][]write{writes}})
 	}
 	l.dead = s.written.dead
-	s.discardUnseen()
+	s.trimHistory()
 }
 
 // land waits until Badger holds all that the session has spilled.
@@ -98,8 +103,8 @@ func (se *session) land() error {
 		return l.err
 	}
 	se.landing, l.stage.dead = nil, l.dead
-	se.spills++
-	se.shelveSpares()
+	se.files.Release()
+	se.files = se.store.tree.Files()
 	return nil
 }
 
@@ -114,17 +119,36 @@ func (t *tx) cuts() []uint64 {
 	return slices.DeleteFunc(cuts, func(ts uint64) bool { return ts <= t.stage.start })
 }
 
-// recoverSpill rolls back a transaction that had spilled when its process ended.
-// If this is cut short too, the undo record is still there for the next Open.
+// recoverSpill finds the last commit, and rolls back a transaction that had spilled when its process
+// ended. Readers do not see that one in any case, so if the folder cannot be written, the undoing
+// is left to the first Begin. If it is cut short, the undo record is still there for the next Open.
 func (s *store) recoverSpill() error {
-	record, err := lookUp(s.disk.everything, appendStored(nil, []byte{undoRecord}))
-	if err != nil || !record.live() {
+	files := s.tree.Files()
+	record := entryOf(files.Get(appendStored(nil, []byte{undoRecord}), s.written.ts))
+	files.Release()
+	committed := s.written.ts
+	if record.live() {
+		committed = binary.BigEndian.Uint64(record.value)
+	}
+	s.era = &era{durable: committed}
+	s.visible.Store(&version{ts: committed})
+	s.tree.SetHorizon(committed)
+	s.abandoned.Store(record.live())
+	if err := s.undoAbandoned(context.Background()); err != nil && s.tree.Start() == nil && !errors.Is(err, sqlerr.ErrFull) {
 		return err
 	}
-	s.visible.Store(&version{ts: binary.BigEndian.Uint64(record.value)})
-	t, err := s.Begin(context.Background())
+	return nil
+}
+
+// undoAbandoned undoes the spills of a transaction that ended without the room or the time to do so.
+func (s *store) undoAbandoned(ctx context.Context) error {
+	if !s.abandoned.Load() {
+		return nil
+	}
+	t, err := s.Begin(ctx)
 	if err != nil {
 		return err
 	}
+	s.abandoned.Store(false)
 	return t.Rollback()
 }

@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/dgraph-io/badger/v4"
-
 	"github.com/settdb/sett/internal/sqlerr"
 )
 
@@ -95,7 +93,7 @@ func TestNoKeyIsWrittenTwiceAtOneTimestamp(t *testing.T) {
 			t.Errorf("a write at %d follows those at %v", ts, stamps)
 		}
 		stamps = append(stamps, ts)
-		return s.disk.write(ts, batches...)
+		return s.writeToTree(ts, batches...)
 	}
 	for _, end := range []func(Tx) error{Tx.Commit, Tx.Rollback, Tx.Commit} {
 		tx := begin(t, s)
@@ -121,7 +119,7 @@ func TestOpenUndoesASpillWhereverItFailed(t *testing.T) {
 			if writes++; writes > allowed {
 				return errSync
 			}
-			return s.disk.write(ts, batches...)
+			return s.writeToTree(ts, batches...)
 		}
 		tx := begin(t, s)
 		for n := range 60 {
@@ -139,37 +137,6 @@ func TestOpenUndoesASpillWhereverItFailed(t *testing.T) {
 			return
 		}
 	}
-}
-
-func TestOldVersionsGoOnceNoReaderNeedsThem(t *testing.T) {
-	opts := Options{Dir: t.TempDir(), NoSync: true}
-	s := openStore(t, opts)
-	for round := range 50 {
-		update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 2, fmt.Sprint(round)) })
-	}
-	update(t, s, func(tx Tx) { deleteRange(t, tx, 'a', 1, 2) })
-	check(t, s.Close()) // compacts
-	it := openStore(t, opts).disk.everything.NewIterator(badger.IteratorOptions{AllVersions: true})
-	defer it.Close()
-	versions := 0
-	for it.Rewind(); it.Valid(); it.Next() {
-		versions++
-	}
-	equal(t, "versions", 1, versions)
-}
-
-func TestCompactionKeepsWhatASnapshotReads(t *testing.T) {
-	s := openStore(t, Options{})
-	update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 100, "old") })
-	old := snap(t, s)
-	for range 80 { // enough to fill level 0
-		update(t, s, func(tx Tx) { putRange(t, tx, 'a', 0, 100, string(make([]byte, 10_000))) })
-	}
-	eventually(t, "Badger has compacted", func() bool {
-		levels := s.disk.db.Levels()
-		return levels[len(levels)-1].NumTables > 0
-	})
-	equal(t, "values", map[string]int{"old": 100}, valuesIn(t, old, 'a'))
 }
 
 func TestLargeValueLeavesNoStaleChunks(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // DefaultBusyTimeout holds where the options give none.
@@ -26,8 +27,8 @@ type version struct {
 
 // Locks are taken in this order: a session's, the store's, then any other.
 type store struct {
-	disk *disk
-	// persist is disk.write. Tests put their faults here.
+	tree *lsm.Tree
+	// persist is writeToTree. Tests put their faults here.
 	persist    func(ts uint64, batches ...[]write) error
 	spillBytes int
 
@@ -36,6 +37,8 @@ type store struct {
 	watchers watchers
 	visible  atomic.Pointer[version] // what a new snapshot sees; replaced under mu
 	epochs   atomic.Uint64
+	// abandoned says that the tree may hold spills of a transaction that has ended.
+	abandoned atomic.Bool
 
 	commits, keysRead atomic.Int64
 
@@ -59,10 +62,11 @@ type store struct {
 		ts   uint64
 		dead deadRanges
 	}
-	failure  error
-	garbage  garbage
-	history  history
-	building map[string]chan struct{} // by space; closed when its counts are built
+	era        *era
+	garbage    garbage
+	vacuumedAt int64 // the tree's count of bytes written when the last vacuum began
+	history    history
+	building   map[string]chan struct{} // by space; closed when its counts are built
 }
 
 // Open opens or creates a store, and undoes a transaction that a crash cut short.
@@ -78,18 +82,14 @@ func open(opts Options) (*store, error) {
 	if opts.BusyTimeout < 0 || opts.SpillBytes < 0 {
 		return nil, fmt.Errorf("the busy timeout (%v) and the spill size (%d) must not be negative", opts.BusyTimeout, opts.SpillBytes)
 	}
-	if err := checkKeySize(opts.Key); err != nil {
-		return nil, err
-	}
-	d, err := openDisk(opts)
+	tree, err := lsm.Open(lsm.Options{Dir: opts.Dir, NoSync: opts.NoSync, Key: opts.Key, Logger: opts.Logger, FreeSpace: opts.FreeSpace})
 	if err != nil {
 		return nil, err
 	}
-	// A buffer must fit one Badger transaction, with the write that fills it.
-	largestBuffer := d.batchLimit() - chunkSize - 2*MaxKeySize
+	// A buffer must fit one write to the tree, with the write that fills it.
+	const largestBuffer = lsm.MaxWriteSize - chunkSize - 2*MaxKeySize
 	s := &store{
-		disk:       d,
-		persist:    d.write,
+		tree:       tree,
 		spillBytes: min(cmp.Or(opts.SpillBytes, largestBuffer), largestBuffer),
 		logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		closing:    make(chan struct{}),
@@ -99,16 +99,21 @@ func open(opts Options) (*store, error) {
 	s.turn = turn{busyTimeout: cmp.Or(opts.BusyTimeout, DefaultBusyTimeout), closed: s.closing, opened: time.Now()}
 	s.close = sync.OnceValue(s.shutDown)
 	s.group.done.L = &s.mu
-	s.written.ts = max(d.db.MaxVersion(), beforeAll)
-	s.visible.Store(&version{ts: s.written.ts})
-
+	s.persist, s.written.ts = s.writeToTree, tree.Newest()
 	if err = s.recoverSpill(); err == nil {
 		err = s.loadLargeKeys()
 	}
 	if err != nil {
 		s.sessions.endAll()
-		_ = d.close() // the first error says more
+		close(s.closing)
+		_ = tree.Close() // the first error says more
 		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if tree.TakePostponedVacuum() {
+		s.garbage.due = true
+		s.tidyLater()
 	}
 	return s, nil
 }
@@ -129,6 +134,12 @@ func (s *store) Snapshot() (Snapshot, error) {
 }
 
 func (s *store) Begin(ctx context.Context) (Tx, error) {
+	if s.closed.Load() {
+		return nil, sqlerr.ErrClosed
+	}
+	if err := cmp.Or(s.tree.Start(), s.tree.Pace(ctx)); err != nil {
+		return nil, err
+	}
 	for {
 		t, err := s.begin(ctx)
 		if err != nil {
@@ -154,8 +165,7 @@ func (s *store) Forget(space []byte) {
 }
 
 func (s *store) Counters() Counters {
-	logs, tables := s.disk.usage()
-	return Counters{Commits: s.commits.Load(), KeysRead: s.keysRead.Load(), Size: logs + tables}
+	return Counters{Commits: s.commits.Load(), KeysRead: s.keysRead.Load(), Size: s.tree.Size()}
 }
 
 // revise changes what is known about the visible version and the queued ones, oldest first.
@@ -176,41 +186,26 @@ func (s *store) head() *version {
 	return s.visible.Load()
 }
 
-// writable says why the store takes no writes. The caller holds mu.
-func (s *store) writable() error {
-	if s.closed.Load() {
-		return sqlerr.ErrClosed
-	}
-	return s.failure
-}
-
-// fail stops all writing, since what Badger holds is no longer known. The caller holds mu.
-func (s *store) fail(cause error) error {
-	if s.failure == nil {
-		s.failure = fmt.Errorf("a write failed, and the database takes no more until it is reopened: %w", cause)
-	}
-	return s.failure
-}
-
 func (s *store) Close() error { return s.close() }
 
 func (s *store) shutDown() error {
 	s.mu.Lock()
 	s.closed.Store(true)
-	last := s.head().ts
+	era, last := s.era, s.head().ts
 	s.mu.Unlock()
 	close(s.closing)
 
-	_ = s.awaitDurable(last) // the commits' own callers get any error
+	_ = s.awaitDurable(era, last) // the commits' own callers get any error
 	s.sessions.endAll()
 	s.watchers.signalAll()
+	s.tree.StopCompacting()
 	s.vacuuming.Lock()
 	defer s.vacuuming.Unlock()
-	// A spilled transaction lies above this, for the next Open to undo.
-	s.disk.db.SetDiscardTs(s.visible.Load().ts)
-	s.vacuumIfWasteful()
-	if err := s.disk.close(); err != nil {
-		return fmt.Errorf("closing the database: %w", err)
+	if s.isWasteful() {
+		s.tree.PostponeVacuum()
 	}
-	return nil
+	return s.tree.Close()
 }
+
+// Exists reports whether dir holds a store.
+func Exists(dir string) bool { return lsm.Exists(dir) }

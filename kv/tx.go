@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/lsm"
 )
 
 type savepoint struct {
@@ -19,14 +20,14 @@ type tx struct {
 	reader
 	store *store
 
+	era        *era
 	began      savepoint // the last commit before it
 	savepoints []savepoint
 	lastID     Savepoint
 	undone     []period // that end in the state they began in, ascending
 	recalled   recall
-	size       int          // of its own writes in the buffer
-	growth     int          // its puts less its deletes
-	onDisk     int          // the size of what it has spilled
+	size       int // of its own writes in the buffer
+	footprint  footprint
 	spilled    bool         // so Badger holds the undo record
 	adopted    *spaceCounts // the store's counts when it last took them in
 	done       bool
@@ -50,6 +51,7 @@ func (t *tx) start() error {
 	s := t.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.resume()
 	if err := s.writable(); err != nil {
 		return err
 	}
@@ -67,7 +69,7 @@ func (t *tx) start() error {
 	}
 	s.buffer = nil
 	head := s.head()
-	t.began = savepoint{ts: head.ts, epoch: head.epoch}
+	t.era, t.began = s.era, savepoint{ts: head.ts, epoch: head.epoch}
 	t.epoch, t.adopted = head.epoch, head.counts
 	// Badger is ahead of the last commit if a crash or a full disk kept a spill from being undone.
 	if t.spilled = s.written.ts > head.ts; t.spilled {
@@ -96,7 +98,7 @@ func (t *tx) change(key []byte, e entry, delta int8) error {
 	if len(key) > MaxKeySize {
 		return fmt.Errorf("%w: %d bytes, and the limit is %d", ErrKeyTooLong, len(key), MaxKeySize)
 	}
-	if more := len(key) + len(e.value) + 2*writeOverhead; t.size+more >= t.store.spillBytes {
+	if more := len(key) + len(e.value) + 2*lsm.EntryOverhead; t.size+more >= t.store.spillBytes {
 		if err := t.admit(more); err != nil {
 			return err
 		}
@@ -106,16 +108,6 @@ func (t *tx) change(key []byte, e entry, delta int8) error {
 		err = t.write(key, e, delta)
 	}
 	return t.breakOn(err)
-}
-
-// admit asks for the room to store the buffer and more. A transaction that adds
-// keys must also leave the room to undo its spills, and to delete others.
-func (t *tx) admit(more int) error {
-	extra := copies * int64(t.size+more)
-	if t.growth > 0 || more > chunkSize {
-		extra += headroom + int64(t.onDisk)
-	}
-	return t.store.disk.admit(extra)
 }
 
 func (t *tx) write(key []byte, e entry, delta int8) error {
@@ -133,8 +125,10 @@ func (t *tx) record(w write) {
 	}
 	t.ts++
 	t.size += w.size()
-	if t.growth--; w.live() {
-		t.growth += 2
+	if w.live() {
+		t.footprint.puts++
+	} else {
+		t.footprint.deletes++
 	}
 	t.masked = t.masked.after(w)
 }
@@ -238,12 +232,15 @@ func (t *tx) end(finish func() (uint64, error), ifDone error) error {
 	}
 	t.session.end(sqlerr.ErrTxDone)
 	t.session.mu.Unlock()
+	if t.spilled {
+		t.store.abandoned.Store(err != nil)
+	}
 
 	t.store.turn.pass()
 	if err != nil {
 		return err
 	}
-	return t.store.awaitDurable(ts)
+	return t.store.awaitDurable(t.era, ts)
 }
 
 func (t *tx) commit() (uint64, error) {
@@ -280,7 +277,7 @@ func (t *tx) rollback() (uint64, error) {
 	if err := t.undo(t.began); err != nil {
 		return 0, err
 	}
-	if err := t.store.disk.admit(copies * int64(t.size)); err != nil {
+	if err := t.store.tree.Admit(lsm.Demand{Bytes: int64(t.size)}); err != nil {
 		return 0, err
 	}
 	return t.commit()

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"iter"
 
-	"github.com/dgraph-io/badger/v4"
+	"github.com/settdb/sett/kv/lsm"
 )
 
 // A period is the timestamps after from, up to and including to.
@@ -71,11 +71,7 @@ func (t *tx) undoChanges(ts uint64, changes []period) error {
 			continue
 		}
 		seen[string(key)] = true
-		e, err := t.session.get(now, key)
-		if err == nil {
-			err = t.restore(earlier, key, e)
-		}
-		if err != nil {
+		if err := t.restore(earlier, key, t.session.get(now, key)); err != nil {
 			return err
 		}
 	}
@@ -87,8 +83,8 @@ func (t *tx) recall(p period) (keys [][]byte) {
 	r := &t.recalled
 	if p.from < p.to && (p.from < r.from || p.to > r.to) {
 		*r = recall{period{p.to - min(recallSize, p.to-t.began.ts), p.to}, map[uint64][][]byte{}}
-		for item := range t.versions(r.period) {
-			r.keys[item.Version()] = append(r.keys[item.Version()], bareKey(item.KeyCopy(nil)))
+		for version := range t.versions(r.period) {
+			r.keys[version.Timestamp] = append(r.keys[version.Timestamp], bytes.Clone(bareKey(version.Key)))
 		}
 	}
 	for ts := p.to; ts > p.from; ts-- {
@@ -103,16 +99,12 @@ func (t *tx) undoSpilled(earlier state) error {
 		return err
 	}
 	var last []byte
-	for item := range t.versions(period{earlier.ts, t.ts}) {
-		if bytes.Equal(item.Key(), last) {
+	for version := range t.versions(period{earlier.ts, t.ts}) {
+		if bytes.Equal(version.Key, last) {
 			continue
 		}
-		last = item.KeyCopy(last)
-		now, err := readItem(item, nil)
-		if err == nil {
-			err = t.restore(earlier, bareKey(last), now)
-		}
-		if err != nil {
+		last = append(last[:0], version.Key...)
+		if err := t.restore(earlier, bareKey(last), entryOf(version)); err != nil {
 			return err
 		}
 	}
@@ -121,21 +113,26 @@ func (t *tx) undoSpilled(earlier state) error {
 
 // versions yields Badger's versions in a period, each key's newest first. It opens
 // only the tables written since the period began.
-func (t *tx) versions(p period) iter.Seq[*badger.Item] {
-	return func(yield func(*badger.Item) bool) {
-		it := t.store.disk.at(p.to).NewIterator(badger.IteratorOptions{AllVersions: true, SinceTs: p.from})
+func (t *tx) versions(p period) iter.Seq[lsm.Entry] {
+	return func(yield func(lsm.Entry) bool) {
+		it := t.session.files.IterateSince(p.from)
 		defer it.Close()
-		for it.Seek([]byte{undoRecord + 1}); it.Valid() && yield(it.Item()); it.Next() {
-			t.session.keysRead++
+		for it.Seek([]byte{undoRecord + 1}); it.Valid(); it.Next() {
+			if ts := it.Timestamp(); ts <= p.from || ts > p.to {
+				continue
+			}
+			if t.session.keysRead++; !yield(it.Entry()) {
+				return
+			}
 		}
 	}
 }
 
 // restore gives key its earlier entry in place of the one it has now.
 func (t *tx) restore(earlier state, key []byte, now entry) error {
-	old, err := t.session.get(earlier, key)
-	if err != nil || old.kind == now.kind && bytes.Equal(old.value, now.value) {
-		return err
+	old := t.session.get(earlier, key)
+	if old.kind == now.kind && bytes.Equal(old.value, now.value) {
+		return nil
 	}
 	var delta int8
 	if !now.live() {

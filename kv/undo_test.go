@@ -3,6 +3,7 @@ package kv
 import (
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"testing"
 )
@@ -22,14 +23,15 @@ func TestSpillSyncsOnceForAllSavepoints(t *testing.T) {
 	writes := 0
 	s.persist = func(ts uint64, batches ...[]write) error {
 		writes++
-		err := s.disk.write(ts, batches...)
-		equal(t, "Badger has the undo record", true, hasUndoRecord(t, s))
+		err := s.writeToTree(ts, batches...)
+		equal(t, "Badger has the undo record", true, hasUndoRecord(s))
 		return err
 	}
 	open := begin(t, s)
 	savepoints := nest(t, open, 3000)
 	check(t, open.(*tx).session.land())
-	equal(t, "writes", open.(*tx).session.spills+1, writes)
+	spills := open.(*tx).footprint.puts * int64(newWrite(numbered('a', 0), entry{value: []byte("new")}, 0).size()) / int64(opts.SpillBytes)
+	equal(t, "writes", int(spills)+1, writes)
 	for _, n := range []int{2000, 1999, 500} {
 		check(t, open.RollbackTo(savepoints[n]))
 		equal(t, "values", map[string]int{"new": n}, valuesIn(t, open, 'a'))
@@ -38,10 +40,10 @@ func TestSpillSyncsOnceForAllSavepoints(t *testing.T) {
 	equal(t, "after reopening", map[string]int{}, valuesIn(t, snap(t, openStore(t, opts)), 'a'))
 }
 
-func hasUndoRecord(t *testing.T, s *store) bool {
-	record, err := lookUp(s.disk.everything, appendStored(nil, []byte{undoRecord}))
-	check(t, err)
-	return record.live()
+func hasUndoRecord(s *store) bool {
+	files := s.tree.Files()
+	defer files.Release()
+	return !files.Get(appendStored(nil, []byte{undoRecord}), math.MaxUint64).Deleted
 }
 
 func TestUnwindingSavepointsReadsEachKeyAFewTimes(t *testing.T) {

@@ -3,27 +3,31 @@ package kv
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
-	"github.com/dgraph-io/badger/v4"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/lsm"
 )
 
 const (
 	// The store vacuums itself when deletes have left this much, and a quarter of its size.
 	leastWaste = 8 << 20
-	// It does so after an interval in which little was written: a busy Badger compacts by itself.
+	// It does so after an interval in which little was written: a busy tree compacts by itself.
 	tidyInterval = time.Second
 	quietBytes   = 1 << 20
 
 	sampledDeletions = 256
 )
 
-// garbage is what is known of the deletions since the last vacuum. Badger would keep
+// garbage is what is known of the deletions since the last vacuum. The tree would keep
 // what they hide until enough later writes push them down to it.
 type garbage struct {
 	deletions int64
 	sample    [][]byte // of their stored keys, drawn evenly
+	due       bool     // a vacuum is wanted, whatever the sample says
 	watched   bool     // a call of tidy is due
 }
 
@@ -35,92 +39,104 @@ func (s *store) noteDeletion(stored []byte) {
 	} else if i := rand.Int64N(g.deletions); i < sampledDeletions {
 		g.sample[i] = bytes.Clone(stored)
 	}
-	if !g.watched {
-		s.tidyLater(s.written.ts)
+	s.tidyLater()
+}
+
+// noteRefusal hears that a write lacked room. Overwritten and undone rows are garbage that no
+// sample shows, so a vacuum is worth a try if a good deal has been written since the last. It needs the store's mu.
+func (s *store) noteRefusal() {
+	if s.tree.Written()-s.vacuumedAt > max(quietBytes, s.tree.Size()/16) {
+		s.garbage.due = true
+		s.tidyLater()
 	}
 }
 
 // tidyLater needs the store's mu.
-func (s *store) tidyLater(deletedBy uint64) {
+func (s *store) tidyLater() {
+	if s.garbage.watched {
+		return
+	}
 	s.garbage.watched = true
-	written := s.disk.written.Load()
+	written := s.tree.Written()
 	timer := time.NewTimer(tidyInterval)
 	go func() {
 		select {
 		case <-timer.C:
-			s.tidy(deletedBy, written)
+			s.tidy(written)
 		case <-s.closing:
 		}
 	}()
 }
 
-// tidy waits until the store is quiet and no snapshot is older than the deletions.
-func (s *store) tidy(deletedBy uint64, written int64) {
+// tidy vacuums if the store has been quiet since it had written so much, and that is worthwhile.
+func (s *store) tidy(written int64) {
 	s.vacuuming.Lock()
 	defer s.vacuuming.Unlock()
 	s.mu.Lock()
 	s.garbage.watched = false
-	switch {
-	case s.writable() != nil:
-	case s.disk.written.Load()-written > quietBytes:
-		s.tidyLater(s.written.ts)
-	case s.sessions.oldest(s.visible.Load().ts) < deletedBy:
-		s.tidyLater(deletedBy)
-	default:
-		s.mu.Unlock()
-		s.vacuumIfWasteful()
-		return
+	// What a spilled transaction replaces is no garbage until it ends.
+	busy := s.tree.Written()-written > quietBytes || s.written.ts > s.visible.Load().ts
+	if busy && !s.closed.Load() {
+		s.tidyLater()
 	}
 	s.mu.Unlock()
-}
-
-// vacuumIfWasteful needs the vacuuming lock.
-func (s *store) vacuumIfWasteful() {
-	s.mu.Lock()
-	deletions, sample := s.garbage.deletions, append([][]byte(nil), s.garbage.sample...)
-	failed := s.failure != nil
-	s.mu.Unlock()
-	if failed || deletions == 0 {
+	if busy || s.closed.Load() || !s.isWasteful() {
 		return
 	}
-	var waste int64
-	for _, stored := range sample {
-		waste += s.disk.wasteAt(stored) * deletions / int64(len(sample))
-	}
-	if logs, tables := s.disk.usage(); waste < max(leastWaste, (logs+tables)/4) {
-		return
-	}
-	if err := s.vacuum(); err != nil {
+	switch err := s.vacuum(context.Background(), true); {
+	case errors.Is(err, lsm.ErrBusy):
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.tidyLater()
+	case err != nil && !errors.Is(err, sqlerr.ErrClosed):
 		s.logger.Error("freeing the space of deleted rows failed", "error", err)
 	}
 }
 
-// wasteAt returns the size of a key's last deletion and of the version below, if Badger still has them.
-func (d *disk) wasteAt(stored []byte) (size int64) {
-	it := d.everything.NewKeyIterator(stored, badger.IteratorOptions{})
-	defer it.Close()
-	if it.Rewind(); !it.Valid() || !it.Item().IsDeletedOrExpired() {
+// isWasteful needs the vacuuming lock, which keeps the tree open.
+func (s *store) isWasteful() bool {
+	s.mu.Lock()
+	g := s.garbage
+	g.sample = slices.Clone(g.sample)
+	s.mu.Unlock()
+	if g.due || g.deletions == 0 {
+		return g.due
+	}
+	files := s.tree.Files()
+	defer files.Release()
+	var waste int64
+	for _, stored := range g.sample {
+		waste += wasteAt(files, stored) * g.deletions / int64(len(g.sample))
+	}
+	return waste >= max(leastWaste, s.tree.Size()/4)
+}
+
+// wasteAt returns the size of a key's last deletion and of the version below, if the tree still has them.
+func wasteAt(files *lsm.FileSet, stored []byte) (size int64) {
+	last := files.Get(stored, ^uint64(0))
+	if !last.Deleted || last.Timestamp == 0 {
 		return 0
 	}
-	size = storedSize(it.Item())
-	if it.Next(); it.Valid() {
-		size += storedSize(it.Item())
+	if below := files.Get(stored, last.Timestamp-1); below.Timestamp > 0 {
+		size = below.Size()
 	}
-	return size
+	return size + last.Size()
 }
 
 func (s *store) Vacuum(ctx context.Context) error {
+	// An undo that lacked room comes first, since the rows that it brings back cannot be dropped until then.
+	if err := s.undoAbandoned(ctx); err != nil {
+		return err
+	}
 	done := make(chan error, 1)
 	go func() {
 		s.vacuuming.Lock()
 		defer s.vacuuming.Unlock()
-		s.mu.Lock()
-		err := s.writable()
-		s.mu.Unlock()
-		if err == nil {
-			err = s.vacuum()
+		if s.closed.Load() {
+			done <- sqlerr.ErrClosed
+		} else {
+			done <- s.vacuum(ctx, false)
 		}
-		done <- err
 	}()
 	select {
 	case err := <-done:
@@ -131,17 +147,20 @@ func (s *store) Vacuum(ctx context.Context) error {
 }
 
 // vacuum needs the vacuuming lock.
-func (s *store) vacuum() error {
+func (s *store) vacuum(ctx context.Context, giveWay bool) error {
 	s.mu.Lock()
-	s.discardUnseen()
-	oldest, before := s.sessions.oldest(s.visible.Load().ts), s.garbage
-	s.garbage = garbage{watched: before.watched}
+	before := s.garbage
+	s.garbage, s.vacuumedAt = garbage{watched: before.watched}, s.tree.Written()
 	s.mu.Unlock()
-	err := s.disk.compact(oldest)
-	if err != nil {
+	err := s.tree.Vacuum(ctx, giveWay)
+	if err != nil && !errors.Is(err, sqlerr.ErrFull) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.garbage.deletions, s.garbage.sample = s.garbage.deletions+before.deletions, before.sample
+		s.garbage.due = s.garbage.due || giveWay
+		if before.deletions > s.garbage.deletions {
+			s.garbage.sample = before.sample
+		}
+		s.garbage.deletions += before.deletions
 	}
 	return err
 }

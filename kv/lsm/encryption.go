@@ -1,4 +1,4 @@
-package kv
+package lsm
 
 import (
 	"errors"
@@ -18,7 +18,8 @@ import (
 // Badger decrypts into these caches, and panics without them.
 const blockCacheSize, indexCacheSize = 64 << 20, 64 << 20
 
-func checkKeySize(key []byte) error {
+// CheckKeySize accepts nil, which stands for no key.
+func CheckKeySize(key []byte) error {
 	if key != nil && !slices.Contains([]int{16, 24, 32}, len(key)) {
 		return fmt.Errorf("an encryption key has 16, 24 or 32 bytes, and this one has %d", len(key))
 	}
@@ -36,18 +37,21 @@ func readKeys(dir string, key []byte) (*badger.KeyRegistry, error) {
 		return keys, nil
 	}
 	if !errors.Is(err, badger.ErrEncryptionKeyMismatch) {
+		// Badger's error has lost its cause, which may be no damage at all.
+		if _, err := os.ReadFile(filepath.Join(dir, badger.KeyRegistryFileName)); err != nil {
+			return nil, err
+		}
 		return nil, damaged(badger.KeyRegistryFileName, err)
 	}
 	if _, err := open(nil); err == nil {
 		return nil, fmt.Errorf("%w: one was given, and the database is not encrypted", sqlerr.ErrKey)
 	}
 	// Only an encrypted store has keys after the header.
-	const headerSize = 28
 	info, err := os.Stat(filepath.Join(dir, badger.KeyRegistryFileName))
 	switch {
 	case err != nil:
 		return nil, err
-	case key == nil && info.Size() <= headerSize:
+	case key == nil && info.Size() <= registryHeaderSize:
 		return nil, damaged(badger.KeyRegistryFileName, errors.New("its header is changed"))
 	case key == nil:
 		return nil, fmt.Errorf("%w: the database is encrypted, and none was given", sqlerr.ErrKey)
@@ -69,7 +73,7 @@ func hasKey(keys *badger.KeyRegistry, id uint64) bool {
 	return err == nil
 }
 
-// newIndexCache has room for the decrypted index of one table.
+// newIndexCache holds the decrypted indexes of tables.
 func newIndexCache() (*ristretto.Cache[uint64, *fb.TableIndex], error) {
-	return ristretto.NewCache(&ristretto.Config[uint64, *fb.TableIndex]{NumCounters: 8, MaxCost: indexCacheSize, BufferItems: 64})
+	return ristretto.NewCache(&ristretto.Config[uint64, *fb.TableIndex]{NumCounters: 1 << 14, MaxCost: indexCacheSize, BufferItems: 64})
 }
