@@ -68,7 +68,7 @@ type Store interface {
 	Begin(ctx context.Context) (Tx, error)
 	// Watch signals wake, without blocking, whenever a commit that put a key
 	// with this prefix becomes visible, and when the store closes. It may also
-	// signal without cause, as after a transaction that spilled.
+	// signal without cause, if it began while a write was on its way to being visible.
 	Watch(prefix []byte, wake chan<- struct{}) (stop func())
 	// Load writes pairs without the writers' turn, as if they had been part of a
 	// snapshot's state. It is not atomic. It is for a space that nobody else writes.
