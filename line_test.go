@@ -20,11 +20,11 @@ import (
 // The expected order is Redis's: "the first client to be served is the one that was waiting for more time".
 
 // lineUp starts a pop in a synctest bubble, and returns once it has ended or is blocked.
-func lineUp(ctx context.Context, db *sett.DB, command string, args ...any) *blockedPop {
+func lineUp(ctx context.Context, db *sett.DB, command string) *blockedPop {
 	pop := &blockedPop{ended: make(chan struct{})}
 	go func() {
 		defer close(pop.ended)
-		pop.rows, pop.err = tryQuery(ctx, db, command, args...)
+		pop.rows, pop.err = tryQuery(ctx, db, command)
 	}()
 	synctest.Wait()
 	return pop

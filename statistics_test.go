@@ -42,7 +42,7 @@ func wantGoodPlans(t *testing.T, db *sett.DB, r runner) {
 	const notes = "SELECT note FROM orders WHERE "
 	keys, start := db.Stats().KeysRead, time.Now()
 	plan := explain(t, r, notes+"status = 'paid' AND customer = 7")
-	if read := db.Stats().KeysRead - keys; read > 60_000 || time.Since(start) > 0 {
+	if read := db.Stats().KeysRead - keys; read > 6000 || time.Since(start) > 0 {
 		t.Errorf("planning read %d keys, and waited for %v", read, time.Since(start))
 	}
 	wantPlan(t, plan, "by_customer", "no by_status")
@@ -102,7 +102,7 @@ func TestATransactionPlansWellForItsOwnLoadWithoutReadingItAll(t *testing.T) {
 			loadOrders(t, tx, "i")
 			before := tx.KeysRead()
 			wantGoodPlans(t, db, tx)
-			if read := tx.KeysRead() - before; read > 60_000 {
+			if read := tx.KeysRead() - before; read > 6000 {
 				t.Errorf("planning read %d keys", read)
 			}
 			return nil

@@ -21,9 +21,11 @@ import (
 // Nothing here is random or timed, so the same data gives the same plans.
 
 const (
-	// quickKeys is how many keys are read of all a table's indexes together,
+	// quickKeys is how many keys are read of all a table's indexes together, in the hope of reaching their ends.
 	quickKeys = 48_000
-	// and leastQuickKeys is the share of each, however many there are.
+	// headKeys is how many are read where the tally leaves no such hope.
+	headKeys = 4000
+	// leastQuickKeys is the share of each index, however many there are.
 	leastQuickKeys = 200
 	// quickBytes lowers the share of the table itself if its rows are large, since the store steps over those too.
 	quickBytes = 16 << 20
@@ -31,18 +33,22 @@ const (
 	partialShare = 0.1
 )
 
-// isLarge reports whether the table is beyond a quick measurement.
-func (s *Statistics) isLarge() bool { return s != nil && s.Rows*int64(len(s.Indexes)) > quickKeys }
+// isLarge reports whether the table, with so many indexes counting its own, is beyond a quick measurement.
+func (s *Statistics) isLarge(indexes int) bool { return s != nil && s.Rows*int64(indexes) > quickKeys }
 
 // estimateTable takes statistics of a table that has about so many rows. Those of an index that
 // known has are copied from there. It reports whether it has read the table and its indexes whole.
 func estimateTable(ctx context.Context, r kv.Reader, table *Table, rows int64, known *Statistics) (_ *Statistics, exact bool, err error) {
 	stats, indexes := &Statistics{Indexes: map[Space]*IndexStatistics{}}, table.AllIndexes()
+	budget := int64(quickKeys)
+	if rows*int64(len(indexes)) > 2*quickKeys { // twice, since the tally takes every change for a new row
+		budget = headKeys
+	}
 	var unfinished []*Index
 	for _, index := range indexes {
 		s, whole := known.Of(index), true
 		if s == nil {
-			if s, whole, err = measureHead(ctx, r, index, quickKeys/int64(len(indexes))); err != nil {
+			if s, whole, err = measureHead(ctx, r, index, budget/int64(len(indexes))); err != nil {
 				return nil, false, err
 			}
 		}

@@ -59,7 +59,7 @@ func (t *Tally) Add(changes int64) {
 // rows it would have to step over all their old keys.
 func (t *Tally) Outgrown(changes int64) bool {
 	const largeFactor = 4
-	if s := t.Statistics(); s.isLarge() {
+	if s := t.Statistics(); s != nil && s.isLarge(len(s.Indexes)) {
 		return changes >= largeFactor*s.Rows
 	}
 	return changes >= max(SmallTable, t.rows())
@@ -119,7 +119,7 @@ func (t *Tally) replace(old, taken *Statistics, changes int64, exact bool) {
 // not outgrown, it only adds the indexes that they lack. It returns the changes that the result takes in.
 func (t *Tally) estimate(ctx context.Context, r kv.Reader, table *Table, old *Statistics, changes int64) (_ *Statistics, taken int64, exact bool, err error) {
 	var known *Statistics
-	if taken = changes; old.isLarge() && !t.Outgrown(changes) {
+	if taken = changes; old.isLarge(1+len(table.Indexes)) && !t.Outgrown(changes) {
 		known, taken = old, 0
 	}
 	if old != nil {
