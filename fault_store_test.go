@@ -145,6 +145,7 @@ type faultyTx struct {
 	innerTx
 }
 
+func (t *faultyTx) Direct() kv.Reader { return t.Tx.Direct() }
 func (t *faultyTx) Epoch() uint64     { return t.Tx.Epoch() }
 func (t *faultyTx) KeysRead() int64   { return t.Tx.KeysRead() }
 func (t *faultyTx) View() kv.Snapshot { return t.store.wrap(t.Tx.View()) }
