@@ -127,6 +127,10 @@ func (r *faultyReader) ScanFrom(ctx context.Context, space []byte, keys kv.Range
 	return &faultyCursor{Cursor: r.Reader.ScanFrom(ctx, space, keys, reverse, skip), store: r.store}
 }
 
+func (r *faultyReader) Direct() kv.Reader {
+	return &faultyReader{Reader: r.Reader.Direct(), store: r.store}
+}
+
 type faultySnapshot struct {
 	faultyReader
 	inner kv.Snapshot
