@@ -93,6 +93,10 @@ func (t *Tree) rotate() error {
 	}
 	t.inside.detachMemtable()
 	t.current.Store(nil)
+	// The old log now outlasts its flush, and recovery might replay it. That is harmless only if it is whole.
+	if err := old.sync(); err != nil {
+		return t.fail(err)
+	}
 	_ = os.Remove(filepath.Join(t.opts.Dir, logName(t.nextLog))) // if it was half made, Badger would stumble over it
 	return fmt.Errorf("%w: a new log cannot be created: %w", sqlerr.ErrFull, err)
 }
