@@ -1,0 +1,75 @@
+package lsm
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/settdb/sett/internal/sqlerr"
+)
+
+// mount returns a new file system in memory.
+func mount(t *testing.T, options string) string {
+	dir := t.TempDir()
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, options); errors.Is(err, syscall.EPERM) && os.Getenv("CI") != "true" {
+		t.Skip("only root can mount")
+	} else {
+		check(t, err)
+	}
+	t.Cleanup(func() { check(t, syscall.Unmount(dir, 0)) }) // which fails if any file is left open or mapped
+	return dir
+}
+
+// fillUntilRefused returns the number of rows that the tree took, and checks the refusal's words.
+func fillUntilRefused(t *testing.T, tree *testTree, words string) (rows int) {
+	t.Helper()
+	for ; rows < 20_000; rows += 10 {
+		err := tree.Admit(Demand{Bytes: 10 * int64(len(row)), Leave: ForUpdating})
+		if err == nil {
+			err = tree.try(rows, rows+10, row)
+		}
+		if err != nil {
+			fails(t, "a write", err, sqlerr.ErrFull)
+			equal(t, err.Error()+" names the cause", true, strings.Contains(err.Error(), words))
+			equal(t, "values", map[string]int{row: rows}, tree.values())
+			return rows
+		}
+	}
+	t.Fatal("no write was refused")
+	return 0
+}
+
+func TestWritesAreRefusedBeforeInodesRunOut(t *testing.T) {
+	tree := open(t, Options{Dir: mount(t, "size=400m,nr_inodes=50"), NoSync: true})
+	rows := fillUntilRefused(t, tree, "inodes")
+	check(t, tree.Vacuum(t.Context(), false))
+	equal(t, "values", map[string]int{row: rows}, tree.values())
+}
+
+func TestWritesAreRefusedBeforeDescriptorsRunOut(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir(), NoSync: true})
+	var limit syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	restore := func() { check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }
+	defer restore()
+	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: spareDescriptors, Max: limit.Max}))
+	rows := fillUntilRefused(t, tree, "ulimit")
+	fails(t, "a vacuum", tree.Vacuum(t.Context(), false), sqlerr.ErrFull)
+	restore()
+	tree.put(rows, rows+10, row)
+	check(t, tree.Vacuum(t.Context(), false))
+	equal(t, "values", map[string]int{row: rows + 10}, tree.values())
+}
+
+func TestAKilledFolderOpensOnAReadOnlyMount(t *testing.T) {
+	killed, _ := twoLogs(t, Options{})
+	dir := mount(t, "size=100m")
+	check(t, os.CopyFS(dir, os.DirFS(folderOf(t, killed))))
+	check(t, syscall.Mount("", dir, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	tree := open(t, Options{Dir: dir})
+	equal(t, "values", map[string]int{"first": 10, "second": 1}, tree.values())
+	fails(t, "a write", tree.try(0, 1, "later"), sqlerr.ErrReadOnly)
+	fails(t, "a vacuum", tree.Vacuum(t.Context(), false), sqlerr.ErrReadOnly)
+}
