@@ -58,7 +58,7 @@ func (d *smallDisk) share(size int64) {
 }
 
 func spaceTakenBy(dir string) (size int64) {
-	files, _ := os.ReadDir(dir) // a Close that waits for room may ask after the folder is gone
+	files, _ := os.ReadDir(dir) // the folder may not be there yet
 	for _, file := range files {
 		if info, err := file.Info(); err == nil {
 			size += info.Sys().(*syscall.Stat_t).Blocks * 512
@@ -120,6 +120,56 @@ func TestDeletingLeadsOutOfAFullDisk(t *testing.T) {
 	}
 }
 
+// The deletions of small rows take about as much room as the rows.
+func TestAFullDiskOfSmallRowsIsFreed(t *testing.T) {
+	const add = series + "INSERT INTO t (k) SELECT randomblob(40) FROM n"
+	for _, way := range []string{"DELETE FROM t", "DELETE FROM t LIMIT 5000", "DROP TABLE IF EXISTS t", "BEGIN; DELETE FROM t; ROLLBACK; VACUUM; DELETE FROM t"} {
+		t.Run(way, func(t *testing.T) {
+			if testing.Short() && way != "DELETE FROM t" {
+				t.Skip("each way fills the disk anew")
+			}
+			d := newSmallDisk(t)
+			d.share(48 << 20)
+			db := must(d.open())
+			defer func() { db.Close() }()
+			exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY, k); CREATE INDEX by_k ON t (k)")
+			var err error
+			for err == nil {
+				_, err = db.Exec(t.Context(), add, 1000)
+			}
+			wantIs(t, err, sett.ErrFull)
+			for must(db.Exec(t.Context(), way)).RowsAffected > 0 {
+				continue
+			}
+			exec(t, db, "VACUUM; CREATE TABLE other (v); INSERT INTO other VALUES (1)")
+			if taken := spaceTakenBy(d.dir); taken > 1<<20 {
+				t.Errorf("the folder still takes %d bytes", taken)
+			}
+		})
+	}
+}
+
+func TestADeleteThatIsRefusedLeavesAWayOut(t *testing.T) {
+	const rows = 100_000
+	d := newSmallDisk(t)
+	db := must(d.open())
+	defer func() { db.Close() }()
+	exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY, k); CREATE INDEX by_k ON t (k)")
+	exec(t, db, series+"INSERT INTO t (k) SELECT randomblob(40) FROM n", rows)
+	exec(t, db, "VACUUM")
+	d.share(128<<20 - 2*spaceTakenBy(d.dir) - 26<<20) // which leaves the room to compact, and little more
+	_, err := db.Exec(t.Context(), "DELETE FROM t")
+	wantIs(t, err, sett.ErrFull)
+	mustDo(db.Close())
+
+	db = must(d.open())
+	wantRows(t, db, "SELECT count(*) FROM t", []any{rows})
+	exec(t, db, "DROP TABLE t; VACUUM")
+	exec(t, db, createBlobs)
+	exec(t, db, addBlobs, 20)
+	wantBlobs(t, db, 20)
+}
+
 func TestATransactionLargerThanTheDiskLeavesNothing(t *testing.T) {
 	db := must(newSmallDisk(t).open())
 	defer db.Close()
@@ -148,13 +198,10 @@ func TestADiskThatOthersFillUnderASpilledTransaction(t *testing.T) {
 			d.share(0)
 		},
 		func() {
-			wantIs(t, db.Close(), sett.ErrFull)
+			mustDo(db.Close())
+			db = must(d.open())
+			wantBlobs(t, db, 20)
 			d.share(0)
-			eventually(t, "the folder's lock is free", func() bool {
-				var err error
-				db, err = d.open()
-				return err == nil
-			})
 		},
 	} {
 		exec(t, conn, "BEGIN; DELETE FROM t WHERE id > 10; "+addBlobs, 600)
@@ -171,12 +218,11 @@ func TestADiskThatOthersFillUnderASpilledTransaction(t *testing.T) {
 	}
 
 	d.share(128 << 20)
-	_, err := d.open()
-	wantIs(t, err, sett.ErrFull)
-	d.share(0)
 	db = must(d.open())
 	defer db.Close()
 	wantBlobs(t, db, 20)
+	_, err := db.Exec(t.Context(), addBlobs, 1)
+	wantIs(t, err, sett.ErrFull)
 }
 
 func TestSpaceComesBack(t *testing.T) {

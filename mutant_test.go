@@ -27,7 +27,7 @@ const (
 
 var mutants = []mutant{{
 	name: "recovery does not run", file: "kv/spill.go",
-	old: "if err != nil || !record.live() {", new: "if true {",
+	old: "if record.live() {", new: "if false {",
 	test: killTest + "spill", symptom: lostData,
 }, {
 	// Only recovery undoes a transaction that has never had a savepoint.
@@ -36,7 +36,7 @@ var mutants = []mutant{{
 	test: killTest + "spill", symptom: lostData,
 }, {
 	name: "a long recovery does not bring deleted keys back", file: "kv/undo.go",
-	old: "now, err := readItem(item, nil)", new: "now, err := readItem(item, nil); if !now.live() && t.lastID == 0 { continue }",
+	old: "last = append(last[:0], version.Key...)", new: "last = append(last[:0], version.Key...); if version.Deleted && t.lastID == 0 { continue }",
 	test: killTest + "recovery", symptom: lostData,
 }, {
 	// Only a kill in the middle of recovery shows this one.
@@ -45,15 +45,15 @@ var mutants = []mutant{{
 	test: killTest + "recovery", symptom: lostData,
 }, {
 	name: "VACUUM discards the versions that an undo needs", file: "kv/vacuum.go",
-	old: "s.discardUnseen()", new: "s.disk.db.SetDiscardTs(s.written.ts)",
+	old: "before := s.garbage", new: "before := s.garbage; s.tree.SetHorizon(s.written.ts)",
 	test: "TestVacuumKeepsWhatASpilled", symptom: `\(-want \+got\)`,
 }, {
 	name: "a commit is answered before it is written", file: "kv/tx.go",
-	old: "return t.store.awaitDurable(ts)", new: "if len(t.savepoints) == 0 && t.lastID > 3 { go t.store.awaitDurable(ts); return nil }; return t.store.awaitDurable(ts)",
+	old: "return t.store.awaitDurable(t.era, ts)", new: "if len(t.savepoints) == 0 && t.lastID > 3 { go t.store.awaitDurable(t.era, ts); return nil }; return t.store.awaitDurable(t.era, ts)",
 	test: killTest + "group", symptom: lostData,
 }, {
 	name: "a commit takes the sync under way for its own", file: "kv/commit.go",
-	old: "s.group.done.Wait()", new: "s.group.done.Wait(); go s.awaitDurable(ts); return nil",
+	old: "s.group.done.Wait()", new: "s.group.done.Wait(); go s.awaitDurable(era, ts); return nil",
 	test: "TestNoCommitIsAnsweredOrSeenBeforeItsSync/group", symptom: "before its sync",
 }, {
 	name: "an online build misses the writes beside it", file: "executor/writer.go",

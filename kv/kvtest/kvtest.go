@@ -36,6 +36,8 @@ func Run(t *testing.T, subject Subject) {
 		{"WaitingWriterObeysItsContext", waitingWriterObeysItsContext},
 		{"OnlyAnIdleTransactionMakesOthersBusy", onlyAnIdleTransactionMakesOthersBusy},
 		{"WatchSignalsVisiblePutsAndClose", watchSignalsVisiblePutsAndClose},
+		{"LoadedKeysShowWhereverReadersHaveBeen", loadedKeysShowWhereverReadersHaveBeen},
+		{"ALoadCorrectsAnEarlierOneAndNeedsNoTurn", aLoadCorrectsAnEarlierOneAndNeedsNoTurn},
 		{"CloseFailsWorkInFlight", closeFailsWorkInFlight},
 	} {
 		t.Run(test.name, func(t *testing.T) {
