@@ -63,10 +63,10 @@ func (f *FileSet) free() {
 	for _, it := range f.spare {
 		it.close()
 	}
-	f.tree.held.remove(f)
 	for _, tables := range f.levels {
 		f.tree.drop(tables)
 	}
+	f.tree.held.remove(f)
 	if f.afterwards != nil {
 		f.afterwards()
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/badger/v4/y"
@@ -59,6 +60,7 @@ func (t *Tree) Vacuum(ctx context.Context, giveWay bool) error {
 		}
 		untouched := t.tablesBefore(levelCount-1, firstNew)
 		if len(untouched) == 0 {
+			t.awaitOldReaders()
 			return nil
 		}
 		var touches []Entry
@@ -68,6 +70,14 @@ func (t *Tree) Vacuum(ctx context.Context, giveWay bool) error {
 		if err := t.Commit(Origin, touches); err != nil {
 			return err
 		}
+	}
+}
+
+// awaitOldReaders gives short reads the time to end, so that the old tables are gone when a vacuum returns.
+func (t *Tree) awaitOldReaders() {
+	const patience, step = 200 * time.Millisecond, time.Millisecond
+	for waited := time.Duration(0); waited < patience && t.held.bytes.Load() > t.files.Load().bytes; waited += step {
+		time.Sleep(step)
 	}
 }
 
