@@ -1,0 +1,106 @@
+//go:build linux
+
+package allatonce
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+)
+
+// A harness plays rounds on one database, which it replaces by a new one now and then.
+type harness struct {
+	// scratch holds the backups, the mounts, and after a failure the evidence.
+	scratch string
+	// disk is nil where none can be mounted. The database then lies in scratch.
+	disk     *disk
+	database database
+	promised promises
+	patience time.Duration
+	summary  summary
+}
+
+// roundsPerFolder is how long a database lasts on average.
+const roundsPerFolder = 12
+
+func (h *harness) renew(ctx context.Context, encrypted bool) error {
+	h.database.Encrypted, h.promised = encrypted, promisesAt(position{})
+	if err := os.RemoveAll(h.database.Dir); err != nil {
+		return err
+	}
+	return h.database.create(ctx)
+}
+
+func (h *harness) play(ctx context.Context, r *round, random *rand.Rand) error {
+	// Victims have their own watchdogs, which bark sooner. This one is for the parent's calls.
+	watchdog := time.AfterFunc(3*h.patience, func() {
+		debug.SetTraceback("all")
+		panic(fmt.Sprintf("seed %d, %v: the parent hung; see %s", *seed, r, h.scratch))
+	})
+	defer watchdog.Stop()
+
+	var err error
+	if r.number == 1 || oneIn(random, roundsPerFolder) {
+		err = h.renew(ctx, oneIn(random, 4))
+	}
+	r.Database, r.Backups = h.database, filepath.Join(h.scratch, "backups")
+	if err := errors.Join(err, os.Mkdir(r.Backups, 0o700)); err != nil {
+		return err
+	}
+	if r.Moment == inOpen {
+		if err := h.strike(r.prelude(), random); err != nil {
+			return fmt.Errorf("the victim before the strike: %w", err)
+		}
+	}
+	if err := h.strike(*r, random); err != nil {
+		return err
+	}
+	// Opening changes the folder, so whoever studies a failure needs a copy from before.
+	if err := h.keepFolder("struck"); err != nil {
+		return err
+	}
+	found, left, err := inspect(ctx, r.Database, h.promised, r.Backups, random)
+	if err != nil {
+		return err
+	}
+	h.summary.addRound(*r, found.commits() < h.promised.told.commits())
+	h.promised = promisesAt(left)
+	return os.RemoveAll(filepath.Join(h.scratch, "struck"))
+}
+
+// strike runs one victim to its end, and notes what it was promised.
+func (h *harness) strike(r round, random *rand.Rand) error {
+	p, err := startVictim(r.orders, h.patience)
+	if err != nil {
+		return err
+	}
+	p.await(r.aim, r.delay)
+	if r.strike == powerCut {
+		err = h.disk.cutPower(p, r.Database.Dir, random)
+	}
+	p.kill()
+	if r.Shortage.takesReserve() && p.diedOfFullDisk() {
+		h.summary.busErrors++
+		err = removeBallast(r.Database.Dir)
+	} else {
+		err = errors.Join(err, p.fault(r.orders))
+	}
+	if err := errors.Join(err, h.promised.hear(p.events)); err != nil {
+		return err
+	}
+	if r.strike == powerCut && r.Database.Sync == syncOff {
+		h.promised.forgiveUnsynced()
+	}
+	h.summary.addEvents(p.events)
+	return nil
+}
+
+// keepFolder copies the database to a folder in scratch, which outlasts the mounts.
+func (h *harness) keepFolder(name string) error {
+	return os.CopyFS(filepath.Join(h.scratch, name), os.DirFS(h.database.Dir))
+}

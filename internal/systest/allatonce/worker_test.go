@@ -1,0 +1,75 @@
+//go:build linux
+
+package allatonce
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/settdb/sett"
+)
+
+// A worker takes the steps of one feature.
+type worker struct {
+	feature
+	db     *sett.DB
+	random *rand.Rand
+	// backups is the folder for them, which no strike reaches.
+	backups string
+	// inDoubt says that the commit of the present step has failed, and may have taken effect all the same.
+	inDoubt bool
+}
+
+// take takes step n. After an error it may be called again with the same number.
+func (w *worker) take(ctx context.Context, n int) error {
+	if w.prepare != nil {
+		if err := w.prepare(ctx, w, n); err != nil {
+			return fmt.Errorf("%s, preparing step %d: %w", w.name, n, err)
+		}
+	}
+	committing := false
+	err := w.db.Update(ctx, func(tx *sett.Tx) error {
+		err := w.write(ctx, tx, n)
+		committing = err == nil
+		return err
+	})
+	if err != nil {
+		// ErrFull promises that nothing has changed.
+		w.inDoubt = w.inDoubt || committing && !errors.Is(err, sett.ErrFull)
+		return fmt.Errorf("%s, step %d: %w", w.name, n, err)
+	}
+	w.inDoubt = false
+	return nil
+}
+
+func (w *worker) write(ctx context.Context, tx *sett.Tx, n int) error {
+	var last int
+	switch err := tx.QueryRow(ctx, "SELECT step FROM progress WHERE feature = ?", w.name).Scan(&last); {
+	case err != nil:
+		return err
+	case last == n && w.inDoubt:
+		return nil
+	case last != n-1:
+		return fmt.Errorf("%w: the database is at step %d", errWrong, last)
+	}
+	if w.step != nil {
+		if err := w.step(ctx, tx, n); err != nil {
+			return err
+		}
+	}
+	_, err := tx.Exec(ctx, "UPDATE progress SET step = ? WHERE feature = ?; UPDATE commits SET n = n + 1", n, w.name)
+	return err
+}
+
+// upTo returns a time from zero to limit.
+func upTo(random *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(limit) + 1))
+}
+
+// oneIn is true once in so many calls.
+func oneIn(random *rand.Rand, calls int) bool { return random.IntN(calls) == 0 }
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

@@ -1,0 +1,49 @@
+package systest
+
+import (
+	"github.com/settdb/sett"
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/testhook"
+	"github.com/settdb/sett/kv"
+)
+
+// openSpilling is Open with a write buffer of this many bytes, so that small transactions spill. Zero is the usual size.
+func openSpilling(dsn string, spillBytes int, options ...sett.Option) (*sett.DB, error) {
+	return sett.Open(dsn, append(options, testhook.WithSpillBytes(spillBytes).(sett.Option))...)
+}
+
+// openOver is Open on a store of the test's own.
+func openOver(store kv.Store) (*sett.DB, error) {
+	db, err := testhook.OpenOver(store)
+	if err != nil {
+		return nil, err
+	}
+	return db.(*sett.DB), nil
+}
+
+// strayKeys counts the keys in users' spaces that belong to no table, index or outbox.
+func strayKeys(db *sett.DB) (stray int, err error) {
+	count := func(r kv.Reader, keys kv.Range) (n int) {
+		cursor := r.Scan(keys, false)
+		defer cursor.Close()
+		for cursor.Next() {
+			n++
+		}
+		return n
+	}
+	err = testhook.Inspect(db, func(r kv.Reader, schema *catalog.Schema) error {
+		stray = count(r, kv.Range{Start: []byte{0x40}, End: []byte{0xff}})
+		for _, table := range schema.Tables() {
+			for _, index := range table.AllIndexes() {
+				if !table.IsBuiltin() {
+					stray -= count(r, index.Extent())
+				}
+				if index.Async {
+					stray -= count(r, index.Outbox.Rows.Extent())
+				}
+			}
+		}
+		return nil
+	})
+	return stray, err
+}

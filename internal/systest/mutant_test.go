@@ -1,0 +1,106 @@
+package systest
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	process "os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var tryMutants = flag.Bool("mutants", false, "build Sett with faults put in on purpose, and check that the tests find each")
+
+// A mutant is Sett with one piece of its source replaced.
+type mutant struct {
+	name, file, old, new string
+	// test must fail, with output that matches symptom.
+	test, symptom string
+}
+
+const (
+	killTest = "TestKillsLoseAndTearNothing/"
+	lostData = `kill \d+ lost or tore a commit`
+)
+
+var mutants = []mutant{{
+	name: "recovery does not run", file: "kv/spill.go",
+	old: "if record.live() {", new: "if false {",
+	test: killTest + "spill", symptom: lostData,
+}, {
+	// Only recovery undoes a transaction that has never had a savepoint.
+	name: "a short recovery misses a key", file: "kv/undo.go",
+	old: "for ts := p.to; ts > p.from; ts-- {", new: "for ts := p.to; ts > p.from && (t.lastID > 0 || len(keys) < 10); ts-- {",
+	test: killTest + "spill", symptom: lostData,
+}, {
+	name: "a long recovery does not bring deleted keys back", file: "kv/undo.go",
+	old: "last = append(last[:0], version.Key...)", new: "last = append(last[:0], version.Key...); if version.Deleted && t.lastID == 0 { continue }",
+	test: killTest + "recovery", symptom: lostData,
+}, {
+	// Only a kill in the middle of recovery shows this one.
+	name: "recovery clears its record first", file: "kv/store.go",
+	old: "if err := t.end(t.rollback, nil);", new: "t.record(newWrite([]byte{undoRecord}, entry{kind: absent}, 0)); if err := t.end(t.rollback, nil);",
+	test: killTest + "recovery", symptom: lostData,
+}, {
+	name: "VACUUM discards the versions that an undo needs", file: "kv/vacuum.go",
+	old: "before := s.garbage", new: "before := s.garbage; s.tree.SetHorizon(s.written.ts)",
+	test: "TestVacuumKeepsWhatASpilled", symptom: `\(-want \+got\)`,
+}, {
+	name: "a commit is answered before it is written", file: "kv/tx.go",
+	old: "return t.store.awaitDurable(t.era, ts)", new: "if len(t.savepoints) == 0 && t.lastID > 3 { go t.store.awaitDurable(t.era, ts); return nil }; return t.store.awaitDurable(t.era, ts)",
+	test: killTest + "group", symptom: lostData,
+}, {
+	name: "a commit takes the sync under way for its own", file: "kv/commit.go",
+	old: "s.group.done.Wait()", new: "s.group.done.Wait(); go s.awaitDurable(era, ts); return nil",
+	test: "TestNoCommitIsAnsweredOrSeenBeforeItsSync/group", symptom: "before its sync",
+}, {
+	name: "an online build misses the writes beside it", file: "executor/writer.go",
+	old: "w.logChange(old, row)", new: "",
+	test: killTest + "build", symptom: "missing from index",
+}, {
+	name: "a rollback does not wait for what it read", file: "kv/tx.go",
+	old: "return t.began.ts, nil", new: "return 0, nil",
+	test: "TestConcurrentHistories", symptom: "porcupine says Illegal",
+}, {
+	name: "a scan takes an error for its end", file: "executor/scan.go",
+	old: "s.m.check(s.cursor.Err())", new: "",
+	test: "TestEachFaultOfTheStoreUndoesItsStatement", symptom: "the caller got <nil>",
+}, {
+	name: "a failed statement keeps its first rows", file: "run.go",
+	old: "tx.RollbackTo(before)", new: "error(nil)",
+	test: "TestEachFaultOfTheStoreUndoesItsStatement/in_a_transaction", symptom: `\(-want \+got\)`,
+}, {
+	name: "Close does not stop a statement", file: "executor/machine.go",
+	old: "case <-m.Closing:", new: "case <-chan struct{}(nil):",
+	test: "TestInterruptedStatement", symptom: `after \d{3,} more rows`,
+}, {
+	name: "Close leaves the background work running", file: "engine.go",
+	old: "e.catalog.Close()", new: "",
+	test: "TestCloseWithWork", symptom: "found unexpected goroutines",
+}}
+
+func TestMutantsAreCaught(t *testing.T) {
+	if !*tryMutants {
+		t.Skip("this builds Sett once for each mutant: ask for it with -mutants")
+	}
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			source := string(must(os.ReadFile(filepath.Join(repository, m.file))))
+			if n := strings.Count(source, m.old); n != 1 {
+				t.Fatalf("%s holds %q %d times: bring the mutant up to date", m.file, m.old, n)
+			}
+			mutated, overlay := filepath.Join(t.TempDir(), "mutated.go"), filepath.Join(t.TempDir(), "overlay.json")
+			mustDo(os.WriteFile(mutated, []byte(strings.Replace(source, m.old, m.new, 1)), 0o600))
+			mustDo(os.WriteFile(overlay, must(json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(repository, m.file): mutated}})), 0o600))
+
+			output, err := process.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", m.test, ".", "-kills=400", "-thorough", "-failfast").CombinedOutput()
+			found := regexp.MustCompile(m.symptom).Find(output)
+			if err == nil || found == nil {
+				t.Fatalf("%s did not catch it: %v\n%.2000s", m.test, err, output)
+			}
+			t.Logf("%s: %s", m.test, found)
+		})
+	}
+}

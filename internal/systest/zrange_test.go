@@ -1,0 +1,179 @@
+package systest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/settdb/sett"
+)
+
+// zsize is full in an ordinary run, and short under -short.
+func zsize(full, short int) int {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
+func TestZRangeAgreesWithASortedSlice(t *testing.T) {
+	columns := []string{"", "INTEGER", "REAL", "TEXT COLLATE NOCASE"}
+	for i, index := range []string{
+		"",
+		"CREATE INDEX i ON t (g, v)",
+		"CREATE INDEX i ON t (g, v DESC)",
+		"CREATE UNIQUE INDEX i ON t (g, v)",
+		"CREATE INDEX i ON t (g, v) RANKED",
+		"CREATE INDEX i ON t (g, v DESC) RANKED",
+		"CREATE UNIQUE INDEX i ON t (g, v) RANKED",
+		"CREATE UNIQUE INDEX i ON t (g DESC, v DESC) RANKED",
+		"CREATE INDEX i ON t (v) RANKED",
+	} {
+		for k, key := range []string{zIntegerKey, zCompositeKey, zNoKey} {
+			for c, column := range columns {
+				// In a full run each index meets every key and column, though not every pair of them.
+				if (i+k+c)%zsize(2, 6) != 0 {
+					continue
+				}
+				shape := zshape{key, column, index}
+				t.Run(strings.Join([]string{index, key, column}, "/"), func(t *testing.T) {
+					t.Parallel()
+					h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(i), uint64(k*len(columns)+c)))}
+					h.run(t.TempDir() + "?sync=off")
+				})
+			}
+		}
+	}
+}
+
+// A zhistory changes t and the slice that models it in step.
+type zhistory struct {
+	t      *testing.T
+	shape  zshape
+	random *rand.Rand
+	conn   *sett.Conn
+	rows   []zrow
+	lastID int64
+}
+
+func (h *zhistory) run(dsn string) {
+	t := h.t
+	for opening := range 2 {
+		db := openDB(t, dsn)
+		if h.conn = openConn(t, db); opening == 0 {
+			exec(t, h.conn, h.shape.schema())
+		}
+		h.session(db)
+		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
+		if err := db.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func (h *zhistory) session(db *sett.DB) {
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	for range zsize(4, 2) {
+		snapshot, rows, random := openConn(h.t, db), slices.Clone(h.rows), rand.New(rand.NewPCG(h.random.Uint64(), 0))
+		exec(h.t, snapshot, "BEGIN READ ONLY")
+		h.transaction()
+		// The snapshot is read while the next transaction runs.
+		readers.Go(func() { h.check(snapshot, rows, random, 10) })
+		h.check(h.conn, h.rows, h.random, 10)
+	}
+}
+
+func (h *zhistory) transaction() {
+	exec(h.t, h.conn, "BEGIN")
+	saved := [][]zrow{slices.Clone(h.rows)}
+	for range 8 {
+		h.fill()
+		switch h.random.IntN(6) {
+		case 0, 1:
+			exec(h.t, h.conn, fmt.Sprint("SAVEPOINT s", len(saved)))
+			saved = append(saved, slices.Clone(h.rows))
+		case 2:
+			if to := h.random.IntN(len(saved)); to > 0 {
+				exec(h.t, h.conn, fmt.Sprint("ROLLBACK TO s", to))
+				saved, h.rows = saved[:to+1], slices.Clone(saved[to])
+			}
+		}
+		h.check(h.conn, h.rows, h.random, 2)
+		h.change()
+	}
+	if h.random.IntN(4) == 0 {
+		exec(h.t, h.conn, "ROLLBACK")
+		h.rows = saved[0]
+		return
+	}
+	exec(h.t, h.conn, "COMMIT")
+}
+
+func (h *zhistory) clashes(g int64, v any) bool {
+	return strings.Contains(h.shape.index, "UNIQUE") && v != nil &&
+		slices.ContainsFunc(h.rows, func(r zrow) bool { return r.g == g && r.v != nil && h.shape.compare(r.v, v) == 0 })
+}
+
+// fill keeps each set larger than a few buckets of a ranked index.
+func (h *zhistory) fill() {
+	for len(h.rows) < 300 {
+		h.lastID++
+		row := zrow{id: h.lastID, g: h.random.Int64N(2), v: h.shape.value(h.random), tag: h.random.Int64N(3)}
+		if h.random.IntN(20) == 0 {
+			row.v = nil
+		}
+		if !h.clashes(row.g, row.v) {
+			exec(h.t, h.conn, "INSERT INTO t VALUES (?, ?, ?, ?)", row.id, row.g, row.v, row.tag)
+			h.rows = append(h.rows, row)
+		}
+	}
+}
+
+// change deletes or moves the rows that a clause picks.
+func (h *zhistory) change() {
+	c := &zcase{zshape: h.shape, Rand: h.random, rows: h.rows}
+	clause, picks := c.clause()
+	picked := func(r zrow) bool { return slices.ContainsFunc(picks, func(p zpick) bool { return p.id == r.id }) }
+	statement := "DELETE FROM t"
+	if h.random.IntN(2) == 0 {
+		h.rows = slices.DeleteFunc(h.rows, picked)
+	} else {
+		v := h.shape.value(h.random)
+		if strings.Contains(h.shape.index, "UNIQUE") && (len(picks) != 1 || h.clashes(picks[0].g, v)) {
+			v = nil
+		}
+		statement, c.args = "UPDATE t SET tag = (tag + 1) % 3, v = ?", append([]any{v}, c.args...)
+		for i, row := range h.rows {
+			if picked(row) {
+				h.rows[i].v, h.rows[i].tag = v, (row.tag+1)%3
+			}
+		}
+	}
+	statement += clause + " RETURNING zrank(), id"
+	if diff := cmp.Diff(zranked(picks), query(h.t, h.conn, statement, c.args...)); diff != "" {
+		h.t.Fatalf("%s with %#v (-want +got):\n%s", statement, c.args, diff)
+	}
+	// Rows that have left every set would in time be all that there is.
+	if h.random.IntN(3) == 0 {
+		exec(h.t, h.conn, "DELETE FROM t WHERE v IS NULL")
+		h.rows = slices.DeleteFunc(h.rows, func(r zrow) bool { return r.v == nil })
+	}
+}
+
+func (h *zhistory) check(r runner, rows []zrow, random *rand.Rand, queries int) {
+	for range queries {
+		c := &zcase{zshape: h.shape, Rand: random, rows: rows}
+		statement, want := c.read()
+		got, err := tryQuery(h.t.Context(), r, statement, c.args...)
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			h.t.Errorf("%s with %#v: error %v (-want +got):\n%s", statement, c.args, err, diff)
+			return
+		}
+	}
+}
