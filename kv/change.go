@@ -40,6 +40,7 @@ func (s *store) apply(c change) error {
 	}
 	if c.backdated {
 		s.reviseThePast(c.batches)
+		s.loads.add(c)
 	} else {
 		s.written.ts = c.ts
 		s.watchers.note(c.batches)
@@ -50,9 +51,7 @@ func (s *store) apply(c change) error {
 // reviseThePast corrects what is known about the states that new readers start from. The
 // history cannot carry a backdated write to them, since it has no place among the others.
 func (s *store) reviseThePast(batches [][]write) {
-	s.written.dead.loads++
 	s.revise(func(v *version) {
-		v.dead.loads = s.written.dead.loads
 		for _, batch := range batches {
 			v.dead = v.dead.afterAll(batch)
 			for i := 0; i < len(batch) && v.counts != nil; i++ {

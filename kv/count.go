@@ -158,7 +158,7 @@ func (k *ranker) find(lookUp func() bucket) (bucket, error) {
 	k.counts = counts
 	r.keep(k.space, counts)
 	if r.ts == r.stage.start {
-		r.session.store.shareCounts(k.space, tally{counts, r.ts})
+		r.session.shareCounts(k.space, tally{counts, r.ts})
 	}
 	return lookUp(), nil
 }

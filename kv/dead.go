@@ -23,10 +23,7 @@ type deadRange struct {
 
 // deadRanges is an immutable set of disjoint ranges that are dead in one state.
 // It is only a hint: any range may be left out.
-type deadRanges struct {
-	byStart *tree[deadRange]
-	loads   uint64 // how many batches of loads the state includes
-}
+type deadRanges struct{ byStart *tree[deadRange] }
 
 func (d deadRanges) find(key []byte) (deadRange, bool) {
 	if at := d.byStart.floor(key).at; at != nil && string(key) < at.value.end {
@@ -109,7 +106,7 @@ func (d deadRanges) bounded() deadRanges {
 		ranges = append(ranges, r)
 	}
 	slices.SortFunc(ranges, func(a, b deadRange) int { return cmp.Compare(b.worth, a.worth) })
-	kept := deadRanges{loads: d.loads}
+	var kept deadRanges
 	for ; kept.byStart.sum() < deadRangesLimit/2; ranges = ranges[1:] {
 		kept = kept.insert(ranges[0])
 	}

@@ -1,10 +1,12 @@
 package kv
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/settdb/sett/kv/lsm"
@@ -20,6 +22,9 @@ func (s *store) Load(at Snapshot, pairs []Pair) error {
 	own, ok := at.(snapshot)
 	if !ok {
 		return errors.New("a load needs a snapshot of the store")
+	}
+	if own.ts <= lsm.Origin {
+		return errors.New("a load needs a store that has had a commit")
 	}
 	// The session's lock keeps Close from taking the tree away meanwhile.
 	own.session.mu.Lock()
@@ -56,4 +61,48 @@ func (s *store) loadBatch(ts uint64, batch []write, size int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.apply(change{ts: ts, batches: [][]write{batch}, backdated: true})
+}
+
+// A loadLog remembers where loads have written. A reader that began before a load may not see its keys,
+// so what it learns about such a range must not reach other readers. It is guarded by the store's mu.
+type loadLog struct {
+	count     atomic.Uint64 // of batches; a new session reads it without the lock
+	recent    []loadedRange
+	forgotten uint64 // the last batch that recent no longer covers
+}
+
+// A loadedRange spans a run of batches that were loaded at one timestamp.
+type loadedRange struct {
+	low, high []byte // keys, both included
+	ts, last  uint64 // last numbers the run's last batch
+}
+
+func (l *loadLog) add(c change) {
+	const remembered = 64
+	if n := len(l.recent); n == 0 || l.recent[n-1].ts != c.ts {
+		key := c.batches[0][0].key()
+		l.recent = append(l.recent, loadedRange{low: key, high: key, ts: c.ts})
+	}
+	if len(l.recent) > remembered {
+		l.forgotten, l.recent = l.recent[0].last, l.recent[1:]
+	}
+	r := &l.recent[len(l.recent)-1]
+	for _, w := range c.batches[0] {
+		if bytes.Compare(w.key(), r.low) < 0 {
+			r.low = w.key()
+		} else if bytes.Compare(w.key(), r.high) > 0 {
+			r.high = w.key()
+		}
+	}
+	r.last = l.count.Add(1)
+}
+
+// mayHaveMissed reports whether keys may have been loaded in a range since a session began.
+func (l *loadLog) mayHaveMissed(se *session, keys Range) bool {
+	for _, r := range l.recent {
+		if r.last > se.loads && bytes.Compare(r.low, keys.End) < 0 && bytes.Compare(keys.Start, r.high) <= 0 {
+			return true
+		}
+	}
+	return l.forgotten > se.loads
 }

@@ -16,6 +16,8 @@ type session struct {
 	pinned     uint64
 	prev, next *session // guarded by the list's lock
 
+	loads uint64 // how many batches had been loaded when it began
+
 	mu       sync.Mutex
 	ended    error // what calls return, once it has ended
 	keysRead int64
@@ -41,6 +43,7 @@ func (s *store) enter(se *session) (*version, error) {
 	if s.closed.Load() {
 		return nil, sqlerr.ErrClosed
 	}
+	se.loads = s.loads.count.Load()
 	// A set that was current all the while holds the version: it is neither too old nor compacted too far.
 	se.files = s.tree.Files()
 	v := s.visible.Load()

@@ -84,8 +84,8 @@ func (c *cursor) shareDead(r deadRange) {
 	s, found := c.owner.session.store, c.stage.diskTs
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.stage.dead.loads != s.written.dead.loads {
-		return // a load may have put keys there, and the history would not show it
+	if s.loads.mayHaveMissed(c.owner.session, Range{Start: []byte(r.start), End: []byte(r.end)}) {
+		return
 	}
 	carry := func(dead deadRanges, ts uint64) deadRanges {
 		if ts < found || int64(ts-found) > r.worth*stepCost {

@@ -65,6 +65,7 @@ type store struct {
 	era        *era
 	garbage    garbage
 	vacuumedAt int64 // the tree's count of bytes written when the last vacuum began
+	loads      loadLog
 	history    history
 	building   map[string]chan struct{} // by space; closed when its counts are built
 }

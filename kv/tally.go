@@ -60,7 +60,7 @@ func (r *reader) countsAtStart(ctx context.Context, space []byte) (*buckets, err
 	if counts := sg.counts.get(space); counts != nil {
 		return counts, nil
 	}
-	counts, err := se.store.obtainCounts(ctx, space, sg.start, func() (*buckets, error) {
+	counts, err := se.obtainCounts(ctx, space, sg.start, func() (*buckets, error) {
 		atStart := &reader{session: se, state: state{stage: sg, ts: sg.start}}
 		return atStart.cut(ctx, nil, space, PrefixRange(space))
 	})
@@ -73,12 +73,14 @@ func (r *reader) countsAtStart(ctx context.Context, space []byte) (*buckets, err
 
 // obtainCounts derives a space's buckets at ts from the store's, or else builds and
 // shares them. Callers wait for a build that is under way; writers do not.
-func (s *store) obtainCounts(ctx context.Context, space []byte, ts uint64, build func() (*buckets, error)) (*buckets, error) {
+func (se *session) obtainCounts(ctx context.Context, space []byte, ts uint64, build func() (*buckets, error)) (*buckets, error) {
+	s := se.store
 	s.mu.Lock()
 	for {
 		head := *s.head()
 		if counts := head.counts.get(space); counts != nil {
 			writes, ok := s.history.between(head.ts, ts)
+			ok = ok && !s.loads.mayHaveMissed(se, PrefixRange(space))
 			s.mu.Unlock()
 			if !ok {
 				return build() // for this reader alone, which is too far from the head
@@ -104,7 +106,7 @@ func (s *store) obtainCounts(ctx context.Context, space []byte, ts uint64, build
 
 	counts, err := build()
 	if err == nil {
-		s.shareCounts(space, tally{counts, ts})
+		se.shareCounts(space, tally{counts, ts})
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,7 +116,8 @@ func (s *store) obtainCounts(ctx context.Context, space []byte, ts uint64, build
 }
 
 // shareCounts carries a tally to the visible and queued versions that are not older.
-func (s *store) shareCounts(space []byte, t tally) {
+func (se *session) shareCounts(space []byte, t tally) {
+	s := se.store
 	s.mu.Lock()
 	visible := s.visible.Load().ts
 	writes, ok := s.history.between(t.ts, visible)
@@ -126,6 +129,9 @@ func (s *store) shareCounts(space []byte, t tally) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.loads.mayHaveMissed(se, PrefixRange(space)) {
+		return
+	}
 	s.revise(func(v *version) {
 		if writes, ok := s.history.between(t.ts, v.ts); ok && v.ts >= t.ts {
 			t.counts, _ = replay(t.counts, space, +1, writes...)

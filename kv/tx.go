@@ -199,7 +199,7 @@ func (t *tx) SetIdle(idle bool) {
 func (t *tx) Commit() error {
 	var refused error
 	err := t.end(func() (uint64, error) {
-		if t.ts > t.began.ts {
+		if t.ts > t.began.ts || t.epoch != t.began.epoch {
 			if refused = t.admit(0); refused != nil {
 				return t.rollback()
 			}

@@ -51,7 +51,9 @@ func loadedKeysShowWhereverReadersHaveBeen(f *fixture) {
 			f.check(err)
 			reader.Close()
 		}
-		if !readLate {
+		if readLate {
+			f.check(f.store.Vacuum(f.Context())) // so the load goes to files that the reader does not have
+		} else {
 			read()
 		}
 		var pairs []kv.Pair

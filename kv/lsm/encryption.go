@@ -27,7 +27,7 @@ func CheckKeySize(key []byte) error {
 }
 
 // readKeys returns the keys of the folder's files, which Badger keeps under the user's key.
-// A registry that is missing or cut short just lacks some, and the check of each file finds that.
+// A registry that is missing, or cut between two keys, just lacks some, and the check of each file finds that.
 func readKeys(dir string, key []byte) (*badger.KeyRegistry, error) {
 	open := func(key []byte) (*badger.KeyRegistry, error) {
 		return badger.OpenKeyRegistry(badger.KeyRegistryOptions{Dir: dir, ReadOnly: true, EncryptionKey: key})

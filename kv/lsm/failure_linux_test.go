@@ -3,6 +3,7 @@ package lsm
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -61,6 +62,29 @@ func TestWritesAreRefusedBeforeDescriptorsRunOut(t *testing.T) {
 	tree.put(rows, rows+10, row)
 	check(t, tree.Vacuum(t.Context(), false))
 	equal(t, "values", map[string]int{row: rows + 10}, tree.values())
+}
+
+func TestAFullDiskWithAnUnfinishedTableOpens(t *testing.T) {
+	killed, _ := twoLogs(t, Options{})
+	dir := mount(t, "size=8m")
+	check(t, os.CopyFS(dir, os.DirFS(folderOf(t, killed, image{"000009.sst": {}}))))
+	check(t, os.Truncate(filepath.Join(dir, "000009.sst"), tableSize))
+	fails(t, "filling the disk", os.WriteFile(filepath.Join(dir, "ballast"), make([]byte, 8<<20), 0o600), syscall.ENOSPC)
+	equal(t, "values", map[string]int{"first": 10, "second": 1}, open(t, Options{Dir: dir}).values())
+}
+
+// Recovery would take an empty log for one that has lost its commits, and drop those after it.
+func TestAFlushedLogIsNeverSeenEmpty(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir()})
+	tree.put(0, 10, "value")
+	file, err := os.Open(filepath.Join(tree.opts.Dir, firstLog))
+	check(t, err)
+	defer file.Close()
+	check(t, tree.flush())
+	equal(t, "logs", 1, countLogs(t, tree.opts.Dir))
+	info, err := file.Stat()
+	check(t, err)
+	equal(t, "the size of the deleted log", 2*MemtableSize, info.Size())
 }
 
 func TestAKilledFolderOpensOnAReadOnlyMount(t *testing.T) {

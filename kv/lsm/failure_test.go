@@ -98,9 +98,39 @@ func TestALogThatCannotBeCreatedRefusesWritesForAWhile(t *testing.T) {
 
 	check(t, os.RemoveAll(obstacle))
 	tree.put(rows, rows+10, row)
+	check(t, tree.retireLogs()) // so that no file goes while the folder is copied
 	wantValues(t, Options{Dir: folderOf(t, imageOf(t, tree.opts.Dir, "*"))}, map[string]int{row: rows + 10})
 	check(t, tree.Vacuum(t.Context(), false))
 	equal(t, "logs", 1, countLogs(t, tree.opts.Dir))
+}
+
+func TestWritesAndCloseReturnWhileNoFileCanBeCreated(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir(), NoSync: true})
+	check(t, os.MkdirAll(filepath.Join(tree.opts.Dir, logName(tree.nextLog), "in the way"), 0o700))
+	for ahead := range uint64(100) {
+		tree.blockTable(ahead)
+	}
+	rows := 0
+	for ; tree.try(rows, rows+10, row) == nil; rows += 10 {
+		continue
+	}
+	for range maxUnflushed + 1 { // each would take a place in Badger's queue of flushes
+		fails(t, "a write", tree.try(rows, rows+10, row), sqlerr.ErrFull)
+	}
+	tree.close()
+	check(t, os.RemoveAll(filepath.Join(tree.opts.Dir, logName(tree.nextLog))))
+	wantValues(t, tree.opts, map[string]int{row: rows})
+}
+
+func TestAVacuumWithoutRoomWritesNothing(t *testing.T) {
+	var free atomic.Int64
+	free.Store(1 << 29)
+	tree := filled(t, Options{FreeSpace: func() (int64, error) { return free.Load(), nil }})
+	check(t, tree.Vacuum(t.Context(), false))
+	free.Store(0)
+	written := tree.Written()
+	fails(t, "a vacuum", tree.Vacuum(t.Context(), false), sqlerr.ErrFull)
+	equal(t, "bytes written", written, tree.Written())
 }
 
 func TestAFailedFlushLosesNothing(t *testing.T) {

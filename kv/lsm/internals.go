@@ -2,13 +2,17 @@ package lsm
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"reflect"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/skl"
@@ -78,9 +82,26 @@ const (
 	MaxWriteSize = MemtableSize*15/100 - 4*EntryOverhead
 )
 
+// dataKeyLife is long enough that Badger never replaces the key of its files. It would do so inside any flush,
+// and end the process if it could not store the new one. It takes the lack of a key for one made in 1970, and
+// writes in the clear if that would still be valid, so the life must be shorter than the time since.
+func dataKeyLife() time.Duration { return time.Since(time.Unix(0, 0)) / 2 }
+
+var tableName = regexp.MustCompile(`\d+\.sst\b`)
+
+// tableNamedIn finds the file in an error of Badger's, which has no fields and no cause.
+func tableNamedIn(err error) string {
+	names := tableName.FindAllString(err.Error(), -1)
+	if len(names) == 0 || !strings.Contains(err.Error(), "while creating table") {
+		return ""
+	}
+	return names[len(names)-1]
+}
+
 // The messages that Badger logs at the moments when Sett has to step in. It calls its logger
-// on the goroutine that does the work, with no lock held, and its deferred calls clean up
-// after a runtime.Goexit there.
+// on the goroutine that does the work, with no lock held, and it survives a runtime.Goexit
+// there. One before a table loses that table's builder for the life of the process: some
+// megabytes, and with encryption some goroutines.
 const (
 	// A compaction has merged the entries of one new table, and is about to create its file. The
 	// second argument counts them. An error in creating the file is dropped, and the table with it.
@@ -169,6 +190,8 @@ func internalsOf(db *badger.DB) *internals {
 		manifestFile:  pointerTo[*os.File](manifest, "fp"),
 		manifestState: pointerTo[badger.Manifest](manifest, "manifest"),
 	}
+	// Badger would now and then replace the manifest by a summary, in which the last compaction could not be undone.
+	*pointerTo[int](manifest, "deletionsRewriteThreshold") = math.MaxInt
 	for i := range in.levels {
 		handler := field(controller, "levels").Index(i)
 		in.levels[i] = level{

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4/pb"
 	"github.com/dgraph-io/badger/v4/table"
+	"github.com/dgraph-io/ristretto/v2/z"
 
 	"github.com/settdb/sett/internal/sqlerr"
 )
@@ -40,6 +41,9 @@ type log struct {
 // maxUnflushed is how many full memtables may wait for their flush before writers wait too.
 const maxUnflushed = 3
 
+// mostUnexplainedFailures is how many flushes in a row may fail while there seems to be room, before the tree gives up.
+const mostUnexplainedFailures = 30
+
 func (l *log) measure() {
 	if l.file == nil {
 		l.size.Store(l.entries.MemSize())
@@ -69,8 +73,13 @@ func (t *Tree) adoptFirstLog() error {
 // rotate sends the present memtable to be flushed, and starts a new log. It needs the writing lock.
 func (t *Tree) rotate() error {
 	logs := t.liveLogs()
-	if len(logs) > maxUnflushed {
-		if err := t.awaitFlush(logs[len(logs)-1-maxUnflushed]); err != nil {
+	// Badger would wait for a place in its queue of flushes for ever. A stand-in for a memtable takes one too.
+	awaited := len(logs) - 1 - maxUnflushed
+	if t.current.Load() == nil {
+		awaited = len(logs) - 1
+	}
+	if awaited >= 0 {
+		if err := t.awaitFlush(logs[awaited]); err != nil {
 			return err
 		}
 	}
@@ -164,6 +173,7 @@ func (t *Tree) followFlush(l *log) {
 			return
 		}
 	}
+	t.unexplainedFailures.Store(0)
 	_ = t.retireLogs() // the tree keeps any failure
 	t.wakeCompactor()
 }
@@ -174,6 +184,13 @@ func (t *Tree) mayRetryFlush(cause error) bool {
 	// If it failed on the manifest, Badger has deleted the table and may have left its record.
 	if err := t.mendManifest(t.unlistMissing); err != nil {
 		_ = t.fail(err)
+	}
+	if name := tableNamedIn(cause); name != "" { // Badger leaves a file that it has begun, and keeps it mapped
+		path := filepath.Join(t.opts.Dir, name)
+		_ = errors.Join(os.Truncate(path, 0), os.Remove(path)) // or else the next opening deletes it
+	}
+	if t.admitLog() == nil && t.unexplainedFailures.Add(1) >= mostUnexplainedFailures {
+		_ = t.fail(fmt.Errorf("flushes keep failing: %w", cause))
 	}
 	in := t.inside
 	in.memtablesLock.Lock()
@@ -207,6 +224,9 @@ func (t *Tree) flush() error {
 func (t *Tree) retireLogs() error {
 	t.retiring.Lock()
 	defer t.retiring.Unlock()
+	if failure := t.failure.Load(); failure != nil {
+		return *failure // a sync that has failed once may succeed without having written anything
+	}
 	logs := t.liveLogs()
 	flushed := 0
 	for flushed < len(logs)-1 && t.isFlushed(logs[flushed]) {
@@ -221,19 +241,27 @@ func (t *Tree) retireLogs() error {
 		return t.fail(err)
 	}
 	for _, l := range logs[:flushed] {
-		if l.file != nil {
-			if err := l.file.Delete(); err != nil {
-				return t.fail(err)
-			}
+		if err := t.deleteLog(l); err != nil {
+			return t.fail(err)
 		}
 		t.mu.Lock()
 		t.logs = slices.Delete(t.logs, 0, 1)
 		t.mu.Unlock()
 	}
-	if err := syncFolder(t.folder); err != nil {
-		return t.fail(err)
-	}
 	return nil
+}
+
+// deleteLog removes a log at one stroke, and durably, so that no crash leaves it without its successor. Badger's
+// own deleting empties the file first, and recovery would take an empty log for one whose commits were lost.
+func (t *Tree) deleteLog(l *log) error {
+	if l.file == nil {
+		return nil
+	}
+	if err := z.Munmap(l.file.Data); err != nil {
+		return err
+	}
+	l.file.Data = nil
+	return errors.Join(l.file.Fd.Close(), os.Remove(l.file.Fd.Name()), syncFolder(t.folder))
 }
 
 // syncTables makes new tables and their names durable. Badger syncs their bytes only where msync does that.
@@ -251,14 +279,16 @@ func (t *Tree) syncTables(tables []*table.Table) error {
 
 // closeLogs deletes the last log if it is the only one and holds nothing. Otherwise it syncs them all and leaves them for recovery.
 func (t *Tree) closeLogs() (err error) {
+	t.mu.Lock()
 	logs := t.logs
 	t.logs = nil
+	t.mu.Unlock()
 	t.current.Store(nil)
 	switch {
 	case t.inMemory():
 	case len(logs) == 1 && !logs[0].used:
 		if err = unmarkLogPresent(t.opts.Dir, t.folder); err == nil {
-			return errors.Join(logs[0].file.Delete(), syncFolder(t.folder))
+			return t.deleteLog(logs[0])
 		}
 		fallthrough
 	default:

@@ -98,10 +98,11 @@ type Tree struct {
 	writtenAtHorizon atomic.Int64
 	failure          atomic.Pointer[error]
 
-	flushFailure atomic.Pointer[error] // the latest
-	flusherGone  bool                  // guarded by Badger's lock on its memtables
-	gauge        gauge
-	throttle     throttle
+	flushFailure        atomic.Pointer[error] // the latest
+	flusherGone         bool                  // guarded by Badger's lock on its memtables
+	unexplainedFailures atomic.Int32          // of flushes, in a row
+	gauge               gauge
+	throttle            throttle
 
 	flushed    chan struct{} // wakes the compactor
 	closing    chan struct{}
@@ -225,7 +226,8 @@ func (t *Tree) badgerOptions() badger.Options {
 	}
 	config = config.WithBaseLevelSize(64 << 20) // so that it holds what level 0 gives it at once
 	if t.opts.Key != nil {
-		config = config.WithEncryptionKey(t.opts.Key).WithBlockCacheSize(blockCacheSize).WithIndexCacheSize(indexCacheSize)
+		config = config.WithEncryptionKey(t.opts.Key).WithBlockCacheSize(blockCacheSize).WithIndexCacheSize(indexCacheSize).
+			WithEncryptionKeyRotationDuration(dataKeyLife())
 	}
 	return config
 }

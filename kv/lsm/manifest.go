@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/pb"
@@ -79,6 +81,37 @@ func (m *manifest) amend(file *os.File, record changes) error {
 	return file.Sync()
 }
 
+// summarizeManifest replaces a manifest that has grown long by one with a single record.
+func summarizeManifest(dir string, folder *os.File) error {
+	const longest = 1000 // records
+	path := filepath.Join(dir, badger.ManifestFilename)
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	m, err := readManifest(file)
+	magic := make([]byte, manifestMagicSize)
+	if _, readErr := file.ReadAt(magic, 0); errors.Join(err, readErr, file.Close()) != nil || len(m.records) <= longest {
+		return errors.Join(err, readErr)
+	}
+	var record changes
+	for id, entry := range m.Tables {
+		record = append(record, adding(id, entry))
+	}
+	if file, err = os.OpenFile(path+"-REWRITE", os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		return err
+	}
+	summary := manifest{end: manifestMagicSize}
+	_, err = file.Write(magic)
+	if err := errors.Join(err, summary.amend(file, record), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return syncFolder(folder)
+}
+
 // history returns every table that the manifest has ever listed, and the highest id of its first record.
 // Any lower id may have been listed by an earlier file.
 func (m *manifest) history() (recorded map[uint64]badger.TableManifest, summarized uint64) {
@@ -108,11 +141,12 @@ func (m *manifest) lastCompaction() (old, made []uint64) {
 			}
 		}
 	}
-	for _, id := range old {
-		// An undoing is no compaction: it removes the higher ids.
-		if _, listed := m.Tables[id]; listed || len(made) > 0 && made[0] < id {
-			return nil, nil
-		}
+	// An undoing is no compaction: it removes the higher ids.
+	if len(old) == 0 || slices.ContainsFunc(old, func(id uint64) bool {
+		_, listed := m.Tables[id]
+		return listed || len(made) > 0 && made[0] < id
+	}) {
+		return nil, nil
 	}
 	return old, made
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"github.com/dgraph-io/badger/v4"
@@ -120,22 +121,23 @@ func (c *contents) findTables(synced bool) error {
 	return c.checkUnlisted(func(id uint64) bool { _, ok := recorded[id]; return ok || id < summarized }, synced)
 }
 
-// undoLastCompaction goes back to a compaction's old tables if they are all whole. They are
+// undoLastCompaction goes back to a compaction's old tables if they are all there. They are
 // deleted only once the new ones are checked and synced, so otherwise the new ones are sound.
 func (c *contents) undoLastCompaction(listed, recorded map[uint64]badger.TableManifest) error {
 	old, made := c.manifest.lastCompaction()
 	for _, id := range old {
-		if err := c.add(id, recorded[id]); errors.Is(err, sqlerr.ErrCorrupt) {
-			c.unmap()
+		// Badger empties a table before it removes it.
+		if info, err := os.Stat(table.NewFilename(id, c.dir)); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 			return nil
-		} else if err != nil {
+		}
+	}
+	for _, id := range old {
+		if err := c.add(id, recorded[id]); err != nil {
 			return err
 		}
 	}
 	for _, id := range made {
-		if len(old) > 0 {
-			delete(listed, id)
-		}
+		delete(listed, id)
 	}
 	return nil
 }
@@ -206,9 +208,11 @@ func (c *contents) openTable(id, keyID uint64) (t *table.Table, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// A page that cannot be read is a fault, and so on a full tmpfs is a hole in a table that was never finished.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if recover() != nil { // which is how Badger meets a table that is cut short
-			err = errors.New("its index cannot be read")
+		if recover() != nil { // which is also how Badger meets a table that is cut short
+			err = errors.New("it cannot be read")
 		}
 		if err != nil {
 			_ = z.Munmap(mapped.Data) // the first error says more
@@ -222,15 +226,10 @@ func (c *contents) openTable(id, keyID uint64) (t *table.Table, err error) {
 
 func unmapTable(t *table.Table) { _ = z.Munmap(t.Data) } // it fails only for what is not mapped
 
-func (c *contents) unmap() {
+func (c *contents) close() {
 	for _, t := range c.tables {
 		unmapTable(t.Table)
 	}
-	clear(c.tables)
-}
-
-func (c *contents) close() {
-	c.unmap()
 	c.indexes.Close()
 }
 

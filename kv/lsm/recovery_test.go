@@ -8,6 +8,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
+	"github.com/dgraph-io/badger/v4/pb"
 	"github.com/dgraph-io/badger/v4/table"
 
 	"github.com/settdb/sett/internal/sqlerr"
@@ -139,6 +140,20 @@ func TestAFolderThatOpenedWithoutRoomTakesWritesOnceThereIsSome(t *testing.T) {
 		equal(t, "values", map[string]int{"later": 11}, tree.values())
 		equal(t, "the old reader's", map[string]int{"first": 10, "second": 1}, valuesAt(t, old, tree.Newest()))
 		old.Release()
+	}
+}
+
+func TestALongManifestIsSummarizedAtTheOpening(t *testing.T) {
+	tree := filled(t, Options{})
+	for id := range uint64(600) {
+		for _, change := range []*pb.ManifestChange{adding(1000+id, badger.TableManifest{}), removing(1000 + id)} {
+			check(t, tree.mendManifest(func(map[uint64]badger.TableManifest) changes { return changes{change} }))
+		}
+	}
+	tree.close()
+	wantValues(t, tree.opts, map[string]int{row: 1000})
+	if size := len(imageOf(t, tree.opts.Dir, "MANIFEST")["MANIFEST"]); size > 1000 {
+		t.Errorf("the manifest has %d bytes", size)
 	}
 }
 

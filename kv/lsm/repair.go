@@ -14,17 +14,25 @@ import (
 // repair leaves the folder with the contents' tables, a table for each of their logs, and no log.
 // A crash after any step leaves a folder whose contents are the same.
 func (c *contents) repair(folder *os.File) error {
-	// A log that is not to be replayed goes first. Once the ones before it were tables, it would seem to follow them.
-	// The newest go first of all, for the same reason.
-	var unwanted []string
+	if slices.ContainsFunc(c.files, isLog) && !c.isNew() {
+		if err := c.syncFlushes(folder); err != nil {
+			return err
+		}
+	}
+	// The logs that are not to be replayed go first, from the newest: once those before them were tables,
+	// they would seem to follow. The value logs hold nothing, and Badger fails on an empty one.
+	var unwanted, replayed []string
+	for _, l := range c.logs {
+		replayed = append(replayed, l.name)
+	}
 	for _, file := range slices.Backward(c.files) {
-		replayed := slices.ContainsFunc(c.logs, func(l *foundLog) bool { return l.name == file.Name() })
-		// The value logs hold nothing, and Badger fails on an empty one.
-		if isLog(file) && !replayed || filepath.Ext(file.Name()) == valueLogSuffix {
+		id, isTable := table.ParseFileID(file.Name())
+		_, kept := c.tables[id]
+		if isTable && !kept || isLog(file) && !slices.Contains(replayed, file.Name()) || filepath.Ext(file.Name()) == valueLogSuffix {
 			unwanted = append(unwanted, file.Name())
 		}
 	}
-	if len(c.logs) == 0 {
+	if len(replayed) == 0 {
 		if err := unmarkLogPresent(c.dir, folder); err != nil {
 			return err
 		}
@@ -40,17 +48,39 @@ func (c *contents) repair(folder *os.File) error {
 	if err := unmarkLogPresent(c.dir, folder); err != nil {
 		return err
 	}
-	for _, l := range c.logs {
-		if err := c.remove(folder, l.name); err != nil {
+	if err := c.remove(folder, replayed...); err != nil || c.isNew() {
+		return err
+	}
+	return summarizeManifest(c.dir, folder)
+}
+
+// syncFlushes comes before any log is deleted. A killed process may have left a flush in the system's cache alone.
+func (c *contents) syncFlushes(folder *os.File) error {
+	paths := []string{filepath.Join(c.dir, badger.ManifestFilename)}
+	for id, t := range c.tables {
+		if t.entry.Level == 0 {
+			paths = append(paths, table.NewFilename(id, c.dir))
+		}
+	}
+	for _, path := range paths {
+		file, err := os.OpenFile(path, os.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
 			return err
 		}
 	}
-	return nil // Badger deletes the tables that are not listed
+	return syncFolder(folder)
 }
 
 func (c *contents) remove(folder *os.File, names ...string) error {
 	for _, name := range names {
-		if err := errors.Join(os.Remove(filepath.Join(c.dir, name)), syncFolder(folder)); err != nil {
+		err := os.Remove(filepath.Join(c.dir, name))
+		if err == nil && filepath.Ext(name) == logSuffix { // for the others the order does not matter
+			err = syncFolder(folder)
+		}
+		if err != nil {
 			return err
 		}
 	}

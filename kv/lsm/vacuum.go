@@ -64,8 +64,13 @@ func (t *Tree) Vacuum(ctx context.Context, giveWay bool) error {
 			return nil
 		}
 		var touches []Entry
+		var size int64
 		for _, table := range untouched[:min(len(untouched), vacuumSlice)] {
 			touches = append(touches, Entry{Key: bytes.Clone(y.ParseKey(table.Smallest())), Deleted: true})
+			size += touches[len(touches)-1].Size()
+		}
+		if err := t.Admit(Demand{Bytes: size}); err != nil {
+			return err
 		}
 		if err := t.Commit(Origin, touches); err != nil {
 			return err
