@@ -6,6 +6,8 @@ import (
 
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/backup"
+	"github.com/settdb/sett/kv/local"
 )
 
 // Backup writes the database as it is at the call to w, while others go on reading and
@@ -20,7 +22,7 @@ func (db *DB) Backup(ctx context.Context, w io.Writer) (err error) {
 		return err
 	}
 	defer snapshot.Close()
-	return kv.Backup(ctx, snapshot, db.engine.key, w)
+	return backup.Write(ctx, snapshot, db.engine.key, w)
 }
 
 // Restore makes a database of a backup, in the folder that dsn names, which must be
@@ -35,7 +37,7 @@ func Restore(ctx context.Context, dsn string, backup io.Reader, options ...Optio
 	if config.readOnly {
 		return errOpenedReadOnly
 	}
-	return kv.Restore(ctx, config.store, backup, func(store kv.Store) error {
+	return local.Restore(ctx, config.store, backup, func(store kv.Store) error {
 		e, err := newEngine(store)
 		if err == nil {
 			e.catalog.Close()

@@ -19,7 +19,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
 )
 
 // A DB is an open database. It is safe for concurrent use.
@@ -58,9 +58,9 @@ func Open(dsn string, options ...Option) (*DB, error) {
 }
 
 func open(config config) (*DB, error) {
-	if dir := config.store.Dir; config.readOnly && dir != "" && !kv.Exists(dir) {
+	if dir := config.store.Dir; config.readOnly && dir != "" && !local.Exists(dir) {
 		return nil, fmt.Errorf("cannot open %q read-only: no database is there", dir)
-	} else if config.mustExist && dir != "" && !kv.Exists(dir) {
+	} else if config.mustExist && dir != "" && !local.Exists(dir) {
 		return nil, fmt.Errorf("cannot open %q with mode=rw: no database is there", dir)
 	}
 	engine, err := acquireEngine(config)

@@ -9,6 +9,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
 	"github.com/settdb/sett/planner"
 )
 
@@ -30,7 +31,7 @@ type engine struct {
 }
 
 func openEngine(options kv.Options) (*engine, error) {
-	store, err := kv.Open(options)
+	store, err := local.Open(options)
 	if err != nil {
 		return nil, err
 	}

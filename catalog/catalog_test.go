@@ -11,6 +11,7 @@ import (
 
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
 )
 
 func must[T any](v T, err error) T {
@@ -28,7 +29,7 @@ func check(t *testing.T, err error) {
 }
 
 func openStore(t *testing.T) kv.Store {
-	store := must(kv.Open(kv.Options{}))
+	store := must(local.Open(kv.Options{}))
 	t.Cleanup(func() { check(t, store.Close()) })
 	return store
 }

@@ -1,5 +1,6 @@
-// Package kv stores ordered bytes: snapshots for readers, one writer at a time,
-// savepoints, group commit, and transactions of any size.
+// Package kv is the interface of a store of ordered bytes: snapshots for readers, one writer
+// at a time, savepoints, and transactions of any size. Package local implements it on Badger,
+// and package kvtest checks any implementation.
 //
 //	tx, _ := store.Begin(ctx)
 //	tx.Put([]byte("k"), []byte("v"))
@@ -12,7 +13,6 @@ package kv
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"log/slog"
 	"time"
@@ -24,13 +24,15 @@ const (
 	// MaxKeySize is the length of the longest key, in bytes.
 	MaxKeySize = 32 << 10
 	// MaxLoadedValue is the length of the longest value that Load takes.
-	MaxLoadedValue = chunkSize
+	MaxLoadedValue = 64 << 10
+	// DefaultBusyTimeout holds where the options give none.
+	DefaultBusyTimeout = 10 * time.Second
 )
 
 // ErrKeyTooLong refuses a write whose key is longer than MaxKeySize. Reads just do not find such a key.
 var ErrKeyTooLong = errors.New("key is too long")
 
-// Options configure Open. The zero value is a store in memory.
+// Options configure a store's opening. The zero value is a store in memory.
 type Options struct {
 	// Dir is the store's folder, made if absent. Empty means in memory.
 	Dir string
@@ -92,9 +94,6 @@ type Pair struct {
 	Key, Value []byte
 	Delete     bool
 }
-
-// A Range is the keys k with Start <= k < End. Both ends are required.
-type Range struct{ Start, End []byte }
 
 // A Reader reads one state of the store. It keeps no key or range passed to it
 // after the call returns.
@@ -174,27 +173,4 @@ type Tx interface {
 	// Rollback undoes the writes, passes the turn on, and waits until all that the
 	// transaction read is durable. After the transaction's end it does nothing.
 	Rollback() error
-}
-
-// PrefixRange returns the keys that start with prefix, which must hold a byte
-// other than 0xff.
-func PrefixRange(prefix []byte) Range {
-	return Range{Start: prefix, End: PrefixEnd(prefix)}
-}
-
-// PrefixEnd returns the lowest key above all that start with prefix, or nil if there is none.
-func PrefixEnd(prefix []byte) []byte {
-	for i := len(prefix) - 1; i >= 0; i-- {
-		if prefix[i] != 0xff {
-			return append(prefix[:i:i], prefix[i]+1)
-		}
-	}
-	return nil
-}
-
-// KeyStart returns a key's first eight bytes as a number, which settles most comparisons.
-func KeyStart(key []byte) uint64 {
-	var start [8]byte
-	copy(start[:], key)
-	return binary.BigEndian.Uint64(start[:])
 }

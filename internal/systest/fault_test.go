@@ -14,6 +14,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
 )
 
 var thorough = flag.Bool("thorough", false, "try every fault, and many more histories and closings")
@@ -77,7 +78,7 @@ func (s *faultyStore) arm(n int, kind faultKind) (disarm func() (struck string))
 }
 
 func openFaulty(t *testing.T, store *faultyStore) *sett.DB {
-	store.Store = must(kv.Open(kv.Options{}))
+	store.Store = must(local.Open(kv.Options{}))
 	db := must(openOver(store))
 	t.Cleanup(func() { mustDo(db.Close()) })
 	return db
@@ -221,7 +222,7 @@ func TestEachFaultOfTheStoreUndoesAnOnlineBuild(t *testing.T) {
 }
 
 func TestEachFaultOfTheStoreFailsOpenCleanly(t *testing.T) {
-	inner := must(kv.Open(kv.Options{}))
+	inner := must(local.Open(kv.Options{}))
 	defer inner.Close()
 	store := &faultyStore{Store: unclosable{inner}}
 	var want map[string][][]any

@@ -14,6 +14,8 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/backup"
+	"github.com/settdb/sett/kv/local"
 )
 
 var remakeFormat = flag.Bool("remake-format", false, "write "+formatFolder+" anew; never after a release")
@@ -47,7 +49,7 @@ func makeFormatFixture(t *testing.T, name string, key []byte) {
 	dir := t.TempDir()
 	writeSettled(t, dir, key)
 
-	store, err := kv.Open(kv.Options{Dir: dir, Key: key, SpillBytes: 4 << 10})
+	store, err := local.Open(kv.Options{Dir: dir, Key: key, SpillBytes: 4 << 10})
 	succeed(t, err)
 	stalled := stalledStore{store, make(chan struct{}), make(chan struct{})}
 	db, err := openOver(stalled)
@@ -74,9 +76,9 @@ func makeFormatFixture(t *testing.T, name string, key []byte) {
 	snapshot, err := store.Snapshot()
 	succeed(t, err)
 	defer snapshot.Close()
-	var backup bytes.Buffer
-	succeed(t, kv.Backup(ctx, snapshot, key, &backup))
-	succeed(t, os.WriteFile(filepath.Join(formatFolder, name+".backup"), backup.Bytes(), 0o600))
+	var saved bytes.Buffer
+	succeed(t, backup.Write(ctx, snapshot, key, &saved))
+	succeed(t, os.WriteFile(filepath.Join(formatFolder, name+".backup"), saved.Bytes(), 0o600))
 	succeed(t, os.WriteFile(filepath.Join(formatFolder, name+".zip"), zipOpenFolder(t, dir), 0o600))
 }
 

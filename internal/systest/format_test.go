@@ -15,6 +15,7 @@ import (
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
 )
 
 const formatFolder = "testdata/format1"
@@ -76,7 +77,7 @@ func TestFormat1(t *testing.T) {
 
 // checkEveryFeatureIsUsed looks below the catalog, which would clear up what is half done.
 func checkEveryFeatureIsUsed(t *testing.T, dir string, key []byte) {
-	store, err := kv.Open(kv.Options{Dir: dir, Key: key, NoSync: true})
+	store, err := local.Open(kv.Options{Dir: dir, Key: key, NoSync: true})
 	succeed(t, err)
 	defer store.Close()
 	snapshot, err := store.Snapshot()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
 )
 
 // serialModel takes each transaction for one operation on the whole database. A
@@ -121,7 +122,7 @@ func (s *laggingStore) Snapshot() (kv.Snapshot, error) {
 
 func TestHistoryWithStaleReadsIsRejected(t *testing.T) {
 	for _, lagging := range []bool{false, true} {
-		store := &laggingStore{Store: must(kv.Open(kv.Options{})), lagging: lagging}
+		store := &laggingStore{Store: must(local.Open(kv.Options{})), lagging: lagging}
 		db := must(openOver(store))
 		exec(t, db, historySchema)
 		if accepted := porcupine.CheckOperations(serialModel, recordHistory(t, db, 0, 2, 150)); accepted == lagging {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
 )
 
 // The expected order is Redis's: "the first client to be served is the one that was waiting for more time".
@@ -85,7 +86,7 @@ func TestAPopThatGivesUpPassesItsPlaceOn(t *testing.T) {
 
 func TestAPopWhoseCommitFailsLeavesItsMemberToTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := &faultyStore{Store: must(kv.Open(kv.Options{}))}
+		store := &faultyStore{Store: must(local.Open(kv.Options{}))}
 		db := must(openOver(store))
 		defer db.Close()
 		first, second := lineUp(t.Context(), db, "BZPOPMIN q 0"), lineUp(t.Context(), db, "BZPOPMIN q 0")

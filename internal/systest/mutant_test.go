@@ -26,33 +26,33 @@ const (
 )
 
 var mutants = []mutant{{
-	name: "recovery does not run", file: "kv/spill.go",
-	old: "if record.live() {", new: "if false {",
+	name: "recovery does not run", file: "kv/local/spill.go",
+	old: "if record.Live() {", new: "if false {",
 	test: killTest + "spill", symptom: lostData,
 }, {
 	// Only recovery undoes a transaction that has never had a savepoint.
-	name: "a short recovery misses a key", file: "kv/undo.go",
+	name: "a short recovery misses a key", file: "kv/local/undo.go",
 	old: "for ts := p.to; ts > p.from; ts-- {", new: "for ts := p.to; ts > p.from && (t.lastID > 0 || len(keys) < 10); ts-- {",
 	test: killTest + "spill", symptom: lostData,
 }, {
-	name: "a long recovery does not bring deleted keys back", file: "kv/undo.go",
+	name: "a long recovery does not bring deleted keys back", file: "kv/local/undo.go",
 	old: "last = append(last[:0], version.Key...)", new: "last = append(last[:0], version.Key...); if version.Deleted && t.lastID == 0 { continue }",
 	test: killTest + "recovery", symptom: lostData,
 }, {
 	// Only a kill in the middle of recovery shows this one.
-	name: "recovery clears its record first", file: "kv/store.go",
-	old: "if err := t.end(t.rollback, nil);", new: "t.record(newWrite([]byte{undoRecord}, entry{kind: absent}, 0)); if err := t.end(t.rollback, nil);",
+	name: "recovery clears its record first", file: "kv/local/tx.go",
+	old: "t.savepoints = nil", new: "t.savepoints = nil; if t.lastID == 0 { t.record(writebuf.NewWrite([]byte{undoRecord}, writebuf.Entry{Kind: writebuf.Absent}, 0)) }",
 	test: killTest + "recovery", symptom: lostData,
 }, {
-	name: "VACUUM discards the versions that an undo needs", file: "kv/vacuum.go",
+	name: "VACUUM discards the versions that an undo needs", file: "kv/local/vacuum.go",
 	old: "before := s.garbage", new: "before := s.garbage; s.tree.SetHorizon(s.written.ts)",
 	test: "TestVacuumKeepsWhatASpilled", symptom: `\(-want \+got\)`,
 }, {
-	name: "a commit is answered before it is written", file: "kv/tx.go",
+	name: "a commit is answered before it is written", file: "kv/local/tx.go",
 	old: "return t.store.awaitDurable(t.era, ts)", new: "if len(t.savepoints) == 0 && t.lastID > 3 { go t.store.awaitDurable(t.era, ts); return nil }; return t.store.awaitDurable(t.era, ts)",
 	test: killTest + "group", symptom: lostData,
 }, {
-	name: "a commit takes the sync under way for its own", file: "kv/commit.go",
+	name: "a commit takes the sync under way for its own", file: "kv/local/commit.go",
 	old: "s.group.done.Wait()", new: "s.group.done.Wait(); go s.awaitDurable(era, ts); return nil",
 	test: "TestNoCommitIsAnsweredOrSeenBeforeItsSync/group", symptom: "before its sync",
 }, {
@@ -60,7 +60,7 @@ var mutants = []mutant{{
 	old: "w.logChange(old, row)", new: "",
 	test: killTest + "build", symptom: "missing from index",
 }, {
-	name: "a rollback does not wait for what it read", file: "kv/tx.go",
+	name: "a rollback does not wait for what it read", file: "kv/local/tx.go",
 	old: "return t.began.ts, nil", new: "return 0, nil",
 	test: "TestConcurrentHistories", symptom: "porcupine says Illegal",
 }, {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
 )
 
 // Release 1 read a quoted name of the rowid as a string, and stored definitions that are now refused.
@@ -24,7 +25,7 @@ func TestADefinitionThatTookRowidForAStringStillWorks(t *testing.T) {
 }
 
 func editDefinitions(t *testing.T, dir, from, to string) {
-	store := must(kv.Open(kv.Options{Dir: dir}))
+	store := must(local.Open(kv.Options{Dir: dir}))
 	tx := must(store.Begin(t.Context()))
 	const definitions = kv.MinKeyByte + 1
 	cursor := tx.Scan(kv.PrefixRange([]byte{definitions}), false)

@@ -12,13 +12,14 @@ import (
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/testhook"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
 )
 
 // withoutRefreshes runs a test while all background work hangs, until it calls resume.
 // The bubble's clock moves only if the test waits for something, and it must not.
 func withoutRefreshes(t *testing.T, test func(t *testing.T, db *sett.DB, resume func())) {
 	synctest.Test(t, func(t *testing.T) {
-		store := &faultyStore{Store: must(kv.Open(kv.Options{})), background: true}
+		store := &faultyStore{Store: must(local.Open(kv.Options{})), background: true}
 		db := must(openOver(store))
 		defer db.Close()
 		synctest.Wait()

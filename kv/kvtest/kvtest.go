@@ -1,7 +1,7 @@
 // Package kvtest checks that a kv.Store keeps the interface's promises.
 //
 //	func TestConformance(t *testing.T) {
-//		kvtest.Run(t, kvtest.Subject{Open: kv.Open, Options: kv.Options{SpillBytes: 1000}})
+//		kvtest.Run(t, kvtest.Subject{Open: local.Open, Options: kv.Options{SpillBytes: 1000}})
 //	}
 //
 // This package is the engine's inside and may change.

@@ -1,0 +1,75 @@
+package local
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/local/writebuf"
+)
+
+// A change is what goes to the tree at one stroke: a group of commits, a spill, or a batch of a load.
+//
+// The store remembers things about the tree in order to read less: dead ranges, counts, and a
+// sample of deletions. Any of that would hide rows or invent them if it missed one write. So
+// every change passes apply, which is the only caller of persist.
+type change struct {
+	ts      uint64
+	batches [][]writebuf.Write
+	// backdated marks a load. Its writes belong to a past state, and so to every state since.
+	backdated bool
+}
+
+func (c change) putKeys(yield func([]byte) bool) {
+	for _, batch := range c.batches {
+		for i := range batch {
+			if batch[i].Live() && !yield(batch[i].Key()) {
+				return
+			}
+		}
+	}
+}
+
+// apply writes a change, and tells all that must know of it. The caller holds mu, which it lets go of meanwhile.
+func (s *store) apply(c change) error {
+	s.mu.Unlock()
+	err := s.persist(c.ts, c.batches...)
+	s.mu.Lock()
+	switch {
+	case err != nil && c.backdated && errors.Is(err, sqlerr.ErrFull):
+		return err // nothing was written, and no transaction has read it
+	case err != nil:
+		return s.fail(err)
+	}
+	for _, batch := range c.batches {
+		s.written.dead = s.written.dead.afterAll(batch)
+		for _, w := range batch {
+			if !w.Live() {
+				s.noteDeletion(w.Stored)
+			}
+		}
+	}
+	if c.backdated {
+		s.reviseThePast(c.batches)
+		s.loads.add(c)
+	} else {
+		s.written.ts = c.ts
+		s.watchers.Note(c.putKeys)
+	}
+	return nil
+}
+
+// reviseThePast corrects what is known about the states that new readers start from. The
+// history cannot carry a backdated write to them, since it has no place among the others.
+func (s *store) reviseThePast(batches [][]writebuf.Write) {
+	s.revise(func(v *commitState) {
+		for _, batch := range batches {
+			v.dead = v.dead.afterAll(batch)
+			for i := 0; i < len(batch) && v.counts != nil; i++ {
+				if at := v.counts.Floor(batch[i].Key()).At; at != nil && bytes.HasPrefix(batch[i].Key(), []byte(at.Key)) {
+					v.counts = v.counts.Remove(at.Key)
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,129 @@
+package local
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/settdb/sett/kv/local/lsm"
+	"github.com/settdb/sett/kv/local/writebuf"
+)
+
+// maxGather bounds how long a commit waits for others to share its sync.
+const maxGather = 200 * time.Microsecond
+
+// A commit is a transaction that has ended and waits to be written.
+//
+// A sync of the disk takes far longer than a small transaction, so commits share syncs. This is
+// group commit. A writer does not hold the turn while its commit is written: it puts the commit
+// in a queue, passes the turn on, and waits. Whichever waiter finds nobody writing then writes
+// the whole queue, at one stroke and with one sync.
+//
+//	A commits, and writes [A] ........ synced: A is answered
+//	  B commits, C commits, both wait   B writes [B, C] ........ synced: both are answered
+//
+// Two rules keep that safe. The next writer reads through the queue, so it sees every earlier
+// commit, and is answered no sooner than they are, even if it writes nothing. Snapshots see a
+// group only after its sync, so no reader sees what a crash could take back.
+type commit struct {
+	commitState
+	span
+}
+
+// groupState lets one of the waiting writers write for all. It is guarded by the store's mu.
+type groupState struct {
+	writing bool
+	done    sync.Cond // signalled when writing ends
+
+	writers int           // that were waiting when the last write ended
+	took    time.Duration // by that write
+	loaded  time.Time     // when a load last began
+}
+
+// enqueue accepts a commit, unless the counts have changed since it took them in.
+func (s *store) enqueue(c *commit, adopted *spaceCounts) (accepted bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.writable(); err != nil || s.head().counts != adopted {
+		return false, err
+	}
+	s.queue = append(s.queue, c)
+	s.history.add(c.span)
+	return true, nil
+}
+
+// awaitDurable returns once an era's commits up to ts are visible. There is no committer
+// goroutine: a waiter that finds nobody writing writes the queue itself.
+func (s *store) awaitDurable(era *era, ts uint64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A group that is being written may yet succeed, whatever else has failed meanwhile.
+	for era == s.era && era.durable < ts && (era.failure == nil || s.group.writing) {
+		if s.group.writing {
+			s.group.done.Wait()
+			continue
+		}
+		s.group.writing = true
+		s.gather()
+		s.writeGroup()
+		s.group.writing = false
+		s.group.done.Broadcast()
+	}
+	if era.durable < ts {
+		return era.failure
+	}
+	return nil
+}
+
+// gather gives the writers of the last group a moment to come back. Without it they
+// settle into two groups that take turns, and each sync serves only half of them.
+// It yields, because a timer would sleep for longer than a sync takes.
+func (s *store) gather() {
+	if time.Since(s.group.loaded) < compactingAfterLoad {
+		return // a yield would wait behind the load's compactions, for a time slice each
+	}
+	patience := min(s.group.took/2, maxGather)
+	for start := time.Now(); len(s.queue) < s.group.writers && time.Since(start) < patience; {
+		s.mu.Unlock()
+		runtime.Gosched()
+		s.mu.Lock()
+	}
+}
+
+// writeGroup writes as much of the queue as fits one write to the tree, and
+// publishes it. It lets go of mu while it writes.
+func (s *store) writeGroup() {
+	var batches [][]writebuf.Write
+	room := lsm.MaxWriteSize
+	for _, c := range s.queue {
+		if room -= c.size; room < 0 {
+			break
+		}
+		batches = append(batches, c.writes)
+	}
+	last, start := s.queue[len(batches)-1], time.Now()
+	if s.apply(change{ts: last.ts, batches: batches}) != nil {
+		return
+	}
+	s.group.writers, s.group.took = len(s.queue), time.Since(start)
+	published := last.commitState
+	published.dead = s.written.dead
+	s.visible.Store(&published)
+	s.era.durable = published.ts
+	s.tree.SetHorizon(published.ts)
+	s.commits.Add(int64(len(batches)))
+	s.queue = slices.Delete(s.queue, 0, len(batches))
+	s.trimHistory()
+	s.watchers.Publish()
+}
+
+// trimHistory lets go of the history that no reader needs. The caller holds mu.
+func (s *store) trimHistory() {
+	oldest := s.handles.oldest(s.visible.Load().ts)
+	if len(s.building) > 0 {
+		s.history.trim(oldest, buildHistoryLimit)
+	} else {
+		s.history.trim(oldest, historyLimit)
+	}
+}

@@ -1,0 +1,137 @@
+package local
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/settdb/sett/kv/local/treap"
+	"github.com/settdb/sett/kv/local/writebuf"
+)
+
+const (
+	// deadRangesLimit bounds the memory of one set of dead ranges, in bytes.
+	deadRangesLimit   = 1 << 20
+	deadRangeOverhead = 96
+	// stepCost and splitCost compare the work of stepping over a key, and of splitting
+	// a range, with that of checking one write against a range.
+	stepCost, splitCost = 16, 128
+)
+
+// A deadRange holds no live key from start up to end.
+type deadRange struct {
+	start, end string
+	worth      int64 // about how many steps a jump over it saves
+}
+
+// deadRanges is an immutable set of disjoint ranges that hold no live key in one state.
+//
+// A deleted key stays in the tree until a compaction drops it, and a cursor has to step over it.
+// At the head of a queue, that would be every job ever done. So a cursor that crosses a run of
+// deleted keys notes the range, and later cursors jump it with one seek.
+//
+// Any range may be left out, but none may hold a live key, or that key would be hidden. So every
+// put splits the range around it, and a range that an old reader finds is checked against all
+// later writes before newer readers get it.
+type deadRanges struct{ byStart *treap.Tree[deadRange] }
+
+func (d deadRanges) find(key []byte) (deadRange, bool) {
+	if at := d.byStart.Floor(key).At; at != nil && string(key) < at.Value.end {
+		return at.Value, true
+	}
+	return deadRange{}, false
+}
+
+// add joins r with the ranges that it touches.
+func (d deadRanges) add(r deadRange) deadRanges {
+	for {
+		last := d.byStart.Floor([]byte(r.end)).At
+		if last == nil || last.Value.end < r.start {
+			return d.insert(r).bounded()
+		}
+		other := last.Value
+		r = deadRange{min(r.start, other.start), max(r.end, other.end), max(r.worth, other.worth)}
+		d.byStart = d.byStart.Remove(other.start)
+	}
+}
+
+func (d deadRanges) insert(r deadRange) deadRanges {
+	if r.start < r.end {
+		d.byStart = d.byStart.Put(r.start, r, len(r.start)+len(r.end)+deadRangeOverhead)
+	}
+	return d
+}
+
+// after returns the set as it is after w: a put splits the range around its key.
+func (d deadRanges) after(w writebuf.Write) deadRanges {
+	if d.byStart == nil || !w.Live() {
+		return d
+	}
+	r, found := d.find(w.Key())
+	if !found {
+		return d
+	}
+	d.byStart = d.byStart.Remove(r.start)
+	below := deadRange{r.start, string(w.Key()), r.worth / 2}
+	above := deadRange{keyAfter(w.Key()), r.end, r.worth - below.worth}
+	return d.insert(below).insert(above).bounded()
+}
+
+func (d deadRanges) afterAll(writes []writebuf.Write) deadRanges {
+	for i := 0; i < len(writes) && d.byStart != nil; i++ {
+		d = d.after(writes[i])
+	}
+	return d
+}
+
+// carry adds what is left of r, which was dead before the later writes. It gives up
+// when that is more work than finding the range again.
+func (d deadRanges) carry(r deadRange, later ...[]writebuf.Write) deadRanges {
+	left, budget := deadRanges{}.insert(r), r.worth*stepCost+splitCost
+	for _, batch := range later {
+		if budget -= int64(len(batch)); budget < 0 {
+			return d
+		}
+		for _, w := range batch {
+			if split := left.after(w); split != left {
+				if left, budget = split, budget-splitCost; budget < 0 {
+					return d
+				}
+			}
+		}
+	}
+	for _, piece := range left.byStart.All() {
+		d = d.add(piece)
+	}
+	return d
+}
+
+// bounded keeps the ranges that save the most, once the set has outgrown its limit.
+func (d deadRanges) bounded() deadRanges {
+	if d.byStart.Sum() <= deadRangesLimit {
+		return d
+	}
+	var ranges []deadRange
+	for _, r := range d.byStart.All() {
+		ranges = append(ranges, r)
+	}
+	slices.SortFunc(ranges, func(a, b deadRange) int { return cmp.Compare(b.worth, a.worth) })
+	var kept deadRanges
+	for ; kept.byStart.Sum() < deadRangesLimit/2; ranges = ranges[1:] {
+		kept = kept.insert(ranges[0])
+	}
+	return kept
+}
+
+// without drops the ranges that start in a space.
+func (d deadRanges) without(space []byte) deadRanges {
+	for start := range d.byStart.All() {
+		if strings.HasPrefix(start, string(space)) {
+			d.byStart = d.byStart.Remove(start)
+		}
+	}
+	return d
+}
+
+// keyAfter returns the lowest key above key.
+func keyAfter(key []byte) string { return string(key) + "\x00" }

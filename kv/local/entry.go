@@ -1,0 +1,75 @@
+package local
+
+import (
+	"bytes"
+
+	"github.com/settdb/sett/kv/local/lsm"
+	"github.com/settdb/sett/kv/local/writebuf"
+)
+
+// The first bytes of the store's own records.
+const (
+	undoRecord  = 0x01 // the timestamp to go back to, while a transaction has spilled
+	largeRecord = 0x02 // + key: the key has a chunked value
+	chunkRecord = 0x03 // + key + number: a chunk of that value
+)
+
+// entryOf shares the version's value.
+func entryOf(version lsm.Entry) writebuf.Entry {
+	if version.Deleted {
+		return writebuf.Entry{Kind: writebuf.Absent}
+	}
+	return writebuf.Entry{Value: version.Value, Kind: writebuf.Kind(version.Meta)}
+}
+
+// copyOf is entryOf with the value copied into buf.
+func copyOf(version lsm.Entry, buf []byte) writebuf.Entry {
+	e := entryOf(version)
+	e.Value = append(buf[:0], e.Value...)
+	return e
+}
+
+func versionOf(w *writebuf.Write) lsm.Entry {
+	if !w.Live() {
+		return lsm.Entry{Key: w.Stored, Timestamp: w.Cut, Deleted: true}
+	}
+	return lsm.Entry{Key: w.Stored, Timestamp: w.Cut, Value: w.Value, Meta: byte(w.Kind)}
+}
+
+// writeToTree stores batches atomically at a timestamp. The last write of a key wins.
+// A lone batch whose writes have cuts is stored at those instead, and not atomically.
+func (s *store) writeToTree(ts uint64, batches ...[]writebuf.Write) error {
+	count := 0
+	for _, batch := range batches {
+		count += len(batch)
+	}
+	versions := make([]lsm.Entry, 0, count)
+	for _, batch := range batches {
+		for i := range batch {
+			versions = append(versions, versionOf(&batch[i]))
+		}
+	}
+	if len(batches) == 1 && count > 0 && versions[0].Timestamp != 0 {
+		return s.tree.Append(ts, versions)
+	}
+	return s.tree.Commit(ts, versions)
+}
+
+func commonPrefix(a, b []byte) int {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+// neighbour returns the first stored key at or beyond one, in a direction, or nil.
+func (h *handle) neighbour(stored []byte, reverse bool) []byte {
+	it := h.files.Iterate(reverse)
+	defer it.Close()
+	h.keysRead++
+	if it.Seek(stored); !it.Valid() {
+		return nil
+	}
+	return bytes.Clone(it.Key())
+}

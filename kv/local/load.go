@@ -1,0 +1,110 @@
+package local
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local/lsm"
+	"github.com/settdb/sett/kv/local/writebuf"
+)
+
+// loadBatch bounds, in bytes, how long a load's write keeps a commit waiting for the tree.
+const loadBatch = 256 << 10
+
+// compactingAfterLoad is about how long compactions go on after a load.
+const compactingAfterLoad = time.Second
+
+func (s *store) Load(at kv.Snapshot, pairs []kv.Pair) error {
+	own, ok := at.(snapshot)
+	if !ok {
+		return errors.New("a load needs a snapshot of the store")
+	}
+	if own.ts <= lsm.Origin {
+		return errors.New("a load needs a store that has had a commit")
+	}
+	// The handle's lock keeps Close from taking the tree away meanwhile.
+	own.handle.mu.Lock()
+	defer own.handle.mu.Unlock()
+	s.mu.Lock()
+	err := cmp.Or(own.usable(), s.writable())
+	s.group.loaded = time.Now()
+	s.mu.Unlock()
+
+	var batch []writebuf.Write
+	size := 0
+	for i := 0; i < len(pairs) && err == nil; i++ {
+		pair := pairs[i]
+		if len(pair.Key) > kv.MaxKeySize || len(pair.Value) > kv.MaxLoadedValue {
+			return fmt.Errorf("a load takes keys of up to %d bytes and values of up to %d", kv.MaxKeySize, kv.MaxLoadedValue)
+		}
+		w := writebuf.Write{Stored: writebuf.AppendStored(nil, pair.Key), Entry: writebuf.Entry{Value: pair.Value}}
+		if pair.Delete {
+			w.Kind = writebuf.Absent
+		}
+		batch, size = append(batch, w), size+w.Size()
+		if err = kv.CheckFirstByte(pair.Key); err == nil && (size >= loadBatch || i == len(pairs)-1) {
+			err = s.loadBatch(own.ts, batch, size)
+			batch, size = nil, 0
+		}
+	}
+	return err
+}
+
+func (s *store) loadBatch(ts uint64, batch []writebuf.Write, size int) error {
+	if err := cmp.Or(s.tree.Pace(context.Background()), s.admit(lsm.Demand{Bytes: int64(size), Leave: lsm.ForUpdating})); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.apply(change{ts: ts, batches: [][]writebuf.Write{batch}, backdated: true})
+}
+
+// A loadLog remembers where loads have written. A reader that began before a load may not see its keys,
+// so what it learns about such a range must not reach other readers. It is guarded by the store's mu.
+type loadLog struct {
+	count     atomic.Uint64 // of batches; a new handle reads it without the lock
+	recent    []loadedRange
+	forgotten uint64 // the last batch that recent no longer covers
+}
+
+// A loadedRange spans a run of batches that were loaded at one timestamp.
+type loadedRange struct {
+	low, high []byte // keys, both included
+	ts, last  uint64 // last numbers the run's last batch
+}
+
+func (l *loadLog) add(c change) {
+	const remembered = 64
+	if n := len(l.recent); n == 0 || l.recent[n-1].ts != c.ts {
+		key := c.batches[0][0].Key()
+		l.recent = append(l.recent, loadedRange{low: key, high: key, ts: c.ts})
+	}
+	if len(l.recent) > remembered {
+		l.forgotten, l.recent = l.recent[0].last, l.recent[1:]
+	}
+	r := &l.recent[len(l.recent)-1]
+	for _, w := range c.batches[0] {
+		if bytes.Compare(w.Key(), r.low) < 0 {
+			r.low = w.Key()
+		} else if bytes.Compare(w.Key(), r.high) > 0 {
+			r.high = w.Key()
+		}
+	}
+	r.last = l.count.Add(1)
+}
+
+// mayHaveMissed reports whether keys may have been loaded in a range since a handle began.
+func (l *loadLog) mayHaveMissed(h *handle, keys kv.Range) bool {
+	for _, r := range l.recent {
+		if r.last > h.loads && bytes.Compare(r.low, keys.End) < 0 && bytes.Compare(keys.Start, r.high) <= 0 {
+			return true
+		}
+	}
+	return l.forgotten > h.loads
+}

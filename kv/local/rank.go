@@ -1,0 +1,166 @@
+package local
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/settdb/sett/kv"
+)
+
+// maxWalk is the longest skip that is cheaper to walk than to look up.
+const maxWalk = 32
+
+func (r *reader) Count(ctx context.Context, space []byte, keys kv.Range) (int64, error) {
+	r.handle.mu.Lock()
+	defer r.handle.mu.Unlock()
+	k, keys, err := r.ranker(ctx, space, keys)
+	if err != nil || keys.Empty() {
+		return 0, err
+	}
+	if short, err := k.isShort(keys); err != nil {
+		return 0, err
+	} else if short {
+		return k.walk(keys, false)
+	}
+	low, err := k.rank(keys.Start, false)
+	if err != nil {
+		return 0, err
+	}
+	high, err := k.rank(keys.End, true)
+	if err != nil {
+		return 0, err
+	}
+	return high - low, nil
+}
+
+func (r *reader) ScanFrom(ctx context.Context, space []byte, keys kv.Range, reverse bool, skip int64) kv.Cursor {
+	r.handle.mu.Lock()
+	defer r.handle.mu.Unlock()
+	k, keys, err := r.ranker(ctx, space, keys)
+	if err == nil && skip > maxWalk && !keys.Empty() {
+		keys, skip, err = k.narrow(keys, reverse, skip)
+	}
+	if err != nil {
+		return r.stoppedCursor(err)
+	}
+	c := r.scan(keys, reverse)
+	for skip > 0 && c.next() {
+		skip--
+	}
+	return c
+}
+
+// A ranker turns keys into positions and back, for one call on one space.
+type ranker struct {
+	ctx    context.Context
+	reader *reader
+	space  []byte
+	counts *buckets
+}
+
+// ranker also returns the part of keys that lies in the space.
+func (r *reader) ranker(ctx context.Context, space []byte, keys kv.Range) (ranker, kv.Range, error) {
+	whole := kv.PrefixRange(space)
+	if err := cmp.Or(r.usable(), kv.CheckFirstByte(space), checkRange(keys)); err != nil {
+		return ranker{}, keys, err
+	}
+	if whole.End == nil {
+		return ranker{}, keys, errors.New("a space must hold a byte other than 0xff")
+	}
+	counts, err := r.countsOf(ctx, space)
+	return ranker{ctx: ctx, reader: r, space: space, counts: counts}, keys.Within(whole), err
+}
+
+// isShort reports whether keys lie in one bucket.
+func (k *ranker) isShort(keys kv.Range) (bool, error) {
+	b, err := k.find(func() bucket { return k.counts.Floor(keys.Start) })
+	return err == nil && bytes.Compare(keys.End, rangeOf(b, k.space).End) <= 0, err
+}
+
+// rank returns the number of the space's keys below key, which is the start or the end
+// of a range that is not short. It walks to the nearer edge of key's bucket, but where that
+// leads out of the range and into dead keys it turns back: a neighbour's churn costs nothing.
+func (k *ranker) rank(key []byte, isEnd bool) (int64, error) {
+	if !bytes.HasPrefix(key, k.space) {
+		return k.counts.Sum(), nil
+	}
+	b, err := k.find(func() bucket { return k.counts.Floor(key) })
+	if err != nil {
+		return 0, err
+	}
+	edges := rangeOf(b, k.space)
+	walk := func(up bool) (int64, error) {
+		outward := up == isEnd
+		if up {
+			n, err := k.walk(kv.Range{Start: key, End: edges.End}, outward)
+			return b.Before + int64(b.At.Weight) - n, err
+		}
+		n, err := k.walk(kv.Range{Start: edges.Start, End: key}, outward)
+		return b.Before + n, err
+	}
+	up := nearerToEnd(edges, key)
+	rank, err := walk(up)
+	if errors.Is(err, errLongDeadRun) {
+		return walk(!up)
+	}
+	return rank, err
+}
+
+func (k *ranker) walk(keys kv.Range, impatient bool) (n int64, err error) {
+	c := k.reader.scan(keys, false)
+	for c.impatient = impatient; c.next(); {
+		n++
+	}
+	return n, c.err
+}
+
+// narrow trades most of skip for a range that starts at the bucket of the first key wanted.
+func (k *ranker) narrow(keys kv.Range, reverse bool, skip int64) (kv.Range, int64, error) {
+	if skip >= k.counts.Sum() {
+		return kv.Range{}, 0, nil
+	}
+	if short, err := k.isShort(keys); err != nil || short {
+		return keys, skip, err
+	}
+	from, offset := keys.Start, skip
+	if reverse {
+		from, offset = keys.End, -skip-1
+	}
+	position, err := k.rank(from, reverse)
+	if position += offset; err != nil || position < 0 || position >= k.counts.Sum() {
+		return kv.Range{}, 0, err
+	}
+	b, err := k.find(func() bucket { return k.counts.Nth(position) })
+	if err != nil {
+		return kv.Range{}, 0, err
+	}
+	switch edges := rangeOf(b, k.space); {
+	case reverse && bytes.Compare(edges.End, keys.End) < 0:
+		keys.End, skip = edges.End, b.Before+int64(b.At.Weight)-1-position
+	case !reverse && bytes.Compare(edges.Start, keys.Start) > 0:
+		keys.Start, skip = edges.Start, position-b.Before
+	}
+	return keys, skip, nil
+}
+
+// find looks up a bucket. Writers keep buckets small, but one that was carried here
+// from another state may be overfull, and is cut first.
+func (k *ranker) find(lookUp func() bucket) (bucket, error) {
+	b := lookUp()
+	if !overfull(b) {
+		return b, nil
+	}
+	r := k.reader
+	counts, err := r.cut(k.ctx, k.counts, k.space, rangeOf(b, k.space))
+	if err != nil {
+		return bucket{}, err
+	}
+	k.counts = counts
+	r.keep(k.space, counts)
+	if r.ts == r.stage.start {
+		r.handle.shareCounts(k.space, datedCounts{counts, r.ts})
+	}
+	return lookUp(), nil
+}

@@ -1,0 +1,143 @@
+package local
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local/writebuf"
+)
+
+var errSnapshotClosed = errors.New("snapshot is closed")
+
+// A stage is one state of the tree and the buffer above it. A snapshot has one stage,
+// without a buffer. A transaction starts a new one with each spill.
+type stage struct {
+	diskTs uint64
+	dead   deadRanges // in the tree at diskTs
+	buffer *writebuf.Buffer
+	gap    *gap // of a transaction's stage
+
+	start  uint64       // later writes are the transaction's own; earlier ones, queued commits
+	counts *spaceCounts // at start
+	dated  map[string]datedCounts
+}
+
+// A state is a moment of a stage. A copy of it is unaffected by later writes.
+type state struct {
+	stage  *stage
+	ts     uint64
+	masked deadRanges // dead in the buffer and the tree taken together
+	direct bool       // it is read without anything that the store remembers
+}
+
+func (st state) buffered() bool { return st.ts > st.stage.diskTs }
+
+// A reader implements Reader for snapshots, views and transactions. Its exported
+// methods take the handle's lock, and the others expect it to be held.
+type reader struct {
+	handle *handle
+	state
+	epoch    uint64
+	closed   bool
+	ownDated map[string]datedCounts // of a view that its stage's dated have left behind
+}
+
+type snapshot struct{ *reader }
+
+func (s snapshot) Close() {
+	s.handle.mu.Lock()
+	defer s.handle.mu.Unlock()
+	s.handle.end(errSnapshotClosed)
+}
+
+type view struct{ *reader }
+
+func (v view) Close() {
+	v.handle.mu.Lock()
+	defer v.handle.mu.Unlock()
+	v.closed = true
+	v.handle.stopCursors(v.reader, errSnapshotClosed)
+}
+
+// usable says why the reader can no longer be read.
+func (r *reader) usable() error {
+	if r.closed {
+		return cmp.Or(r.handle.ended, errSnapshotClosed)
+	}
+	return r.handle.ended
+}
+
+func (r *reader) Get(key []byte) (value []byte, found bool, err error) {
+	r.handle.mu.Lock()
+	defer r.handle.mu.Unlock()
+	if err := cmp.Or(r.usable(), kv.CheckFirstByte(key)); err != nil {
+		return nil, false, err
+	}
+	e := r.handle.get(r.state, key)
+	if !e.Live() {
+		return nil, false, nil
+	}
+	value, err = r.handle.valueOf(r.state, key, e)
+	return value, err == nil, err
+}
+
+func (r *reader) Scan(keys kv.Range, reverse bool) kv.Cursor {
+	r.handle.mu.Lock()
+	defer r.handle.mu.Unlock()
+	if err := cmp.Or(r.usable(), checkRange(keys)); err != nil {
+		return r.stoppedCursor(err)
+	}
+	return r.scan(keys.Within(kv.Range{Start: []byte{kv.MinKeyByte}, End: keys.End}), reverse)
+}
+
+func (r *reader) Direct() kv.Reader {
+	r.handle.mu.Lock()
+	defer r.handle.mu.Unlock()
+	direct := &reader{handle: r.handle, state: r.state, epoch: r.epoch, closed: r.closed}
+	direct.direct = true
+	return direct
+}
+
+func (r *reader) Epoch() uint64 { return r.epoch }
+
+func (r *reader) KeysRead() int64 {
+	r.handle.mu.Lock()
+	defer r.handle.mu.Unlock()
+	return r.handle.keysRead
+}
+
+func (h *handle) get(st state, key []byte) writebuf.Entry {
+	if h.fresh != nil && !st.direct && h.fresh.lacks(key) {
+		return writebuf.Entry{Kind: writebuf.Absent}
+	}
+	if st.buffered() {
+		if w := st.stage.buffer.Get(key, st.ts); w != nil {
+			h.keysRead++
+			return w.Entry
+		}
+	}
+	if l := h.backgroundSpill; l != nil && l.stage == st.stage {
+		before := l.before
+		before.direct = st.direct
+		return h.get(before, key)
+	}
+	h.scratch = writebuf.AppendStored(h.scratch[:0], key)
+	gap := st.stage.gap
+	if gap != nil && !st.direct && gap.holds(h.scratch) {
+		return writebuf.Entry{Kind: writebuf.Absent}
+	}
+	h.keysRead++
+	e := entryOf(h.files.Get(h.scratch, st.stage.diskTs))
+	if gap != nil && !e.Live() {
+		gap.missed(h, h.scratch)
+	}
+	return e
+}
+
+func checkRange(r kv.Range) error {
+	if len(r.End) == 0 {
+		return errors.New("a range of keys must have an end")
+	}
+	return nil
+}

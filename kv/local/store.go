@@ -1,0 +1,233 @@
+// Package local is the store on this machine: transactions over one tree of package lsm, called
+// "the tree" throughout.
+//
+// The tree keeps versions of keys, each marked with a timestamp, and this package chooses the
+// timestamps. A snapshot is just the timestamp of the last durable commit: for each key it reads
+// the newest version that is not above that. A transaction collects its writes in a buffer, and
+// its commit stores them all at one new timestamp.
+//
+//	tree   a@5 = 1   a@9 = 2   b@7 = 3   b@9 deleted
+//	a snapshot at 7 reads a = 1, b = 3; one at 9 reads a = 2, and no b
+//
+// Each mechanism is explained where it starts: group commit in commit.go, transactions larger
+// than memory in spill.go, savepoints in undo.go, ranks in bucket.go, skipping deleted keys in
+// dead.go, and failed writes in failure.go. Every write passes apply, in change.go.
+//
+// This package is the engine's inside and may change.
+package local
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local/bloom"
+	"github.com/settdb/sett/kv/local/lsm"
+	"github.com/settdb/sett/kv/local/turn"
+	"github.com/settdb/sett/kv/local/watch"
+	"github.com/settdb/sett/kv/local/writebuf"
+)
+
+// A commitState is the store as of one commit, and what is known about it.
+type commitState struct {
+	ts     uint64
+	epoch  uint64
+	counts *spaceCounts
+	dead   deadRanges // known once the commit is written
+}
+
+// Locks are taken in this order: a handle's, the store's, then any other.
+type store struct {
+	tree *lsm.Tree
+	// persist is writeToTree. Tests put their faults here.
+	persist    func(ts uint64, batches ...[]writebuf.Write) error
+	spillBytes int
+
+	turn     *turn.Lock
+	handles  handles
+	watchers watch.Set
+	visible  atomic.Pointer[commitState] // what a new snapshot sees; replaced under mu
+	epochs   atomic.Uint64
+	// abandoned says that the tree may hold spills of a transaction that has ended.
+	abandoned atomic.Bool
+
+	commits, keysRead atomic.Int64
+
+	spareCores chan struct{} // holds a token for each scan that reads ahead
+
+	logger    *slog.Logger
+	vacuuming sync.Mutex // taken before any other lock
+
+	closed  atomic.Bool // set under mu
+	closing chan struct{}
+	close   func() error
+
+	// These belong to the holder of the turn.
+	buffer    *writebuf.Buffer // as the last transaction left it, if that can serve the next
+	largeKeys *bloom.Filter
+
+	mu      sync.Mutex
+	queue   []*commit // not yet visible
+	group   groupState
+	written struct { // the newest state in the tree, which may be a spill's
+		ts   uint64
+		dead deadRanges
+	}
+	era        *era
+	garbage    garbage
+	vacuumedAt int64 // the tree's count of bytes written when the last vacuum began
+	loads      loadLog
+	history    history
+	building   map[string]chan struct{} // by space; closed when its counts are built
+}
+
+// Open opens or creates a store, and undoes a transaction that a crash cut short.
+func Open(opts kv.Options) (kv.Store, error) {
+	s, err := open(opts)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %q: %w", cmp.Or(opts.Dir, ":memory:"), err)
+	}
+	return s, nil
+}
+
+func open(opts kv.Options) (*store, error) {
+	if opts.BusyTimeout < 0 || opts.SpillBytes < 0 {
+		return nil, fmt.Errorf("the busy timeout (%v) and the spill size (%d) must not be negative", opts.BusyTimeout, opts.SpillBytes)
+	}
+	tree, err := lsm.Open(lsm.Options{Dir: opts.Dir, NoSync: opts.NoSync, Key: opts.Key, Logger: opts.Logger, FreeSpace: opts.FreeSpace})
+	if err != nil {
+		return nil, err
+	}
+	// A buffer must fit one write to the tree, with the write that fills it.
+	const largestBuffer = lsm.MaxWriteSize - chunkSize - 2*kv.MaxKeySize
+	s := &store{
+		tree:       tree,
+		spillBytes: min(cmp.Or(opts.SpillBytes, largestBuffer), largestBuffer),
+		logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		closing:    make(chan struct{}),
+		spareCores: make(chan struct{}, runtime.GOMAXPROCS(0)/segmentsAhead),
+		building:   map[string]chan struct{}{},
+	}
+	s.turn = turn.New(cmp.Or(opts.BusyTimeout, kv.DefaultBusyTimeout), s.closing)
+	s.close = sync.OnceValue(s.shutDown)
+	s.group.done.L = &s.mu
+	s.persist, s.written.ts = s.writeToTree, tree.Newest()
+	if err = s.recoverSpill(); err == nil {
+		err = s.loadLargeKeys()
+	}
+	if err != nil {
+		s.handles.endAll()
+		close(s.closing)
+		_ = tree.Close() // the first error says more
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if tree.TakePostponedVacuum() {
+		s.garbage.due = true
+		s.tidyLater()
+	}
+	return s, nil
+}
+
+func (s *store) Snapshot() (kv.Snapshot, error) {
+	parts := new(struct { // one allocation, as this is the hot path
+		reader
+		handle handle
+		stage  stage
+	})
+	v, err := s.enter(&parts.handle)
+	if err != nil {
+		return nil, err
+	}
+	parts.stage = stage{diskTs: v.ts, start: v.ts, dead: v.dead, counts: v.counts}
+	parts.reader = reader{handle: &parts.handle, state: state{stage: &parts.stage, ts: v.ts}, epoch: v.epoch}
+	return snapshot{&parts.reader}, nil
+}
+
+func (s *store) Begin(ctx context.Context) (kv.Tx, error) {
+	if s.closed.Load() {
+		return nil, sqlerr.ErrClosed
+	}
+	if err := cmp.Or(s.tree.Start(), s.tree.Pace(ctx)); err != nil {
+		return nil, err
+	}
+	for {
+		t, err := s.begin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if !t.spilled {
+			return t, nil
+		}
+		if err := t.end(t.rollback, nil); err != nil {
+			return nil, fmt.Errorf("undoing an unfinished transaction: %w", err)
+		}
+	}
+}
+
+func (s *store) Forget(space []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.written.dead = s.written.dead.without(space)
+	s.revise(func(v *commitState) {
+		v.counts = v.counts.Remove(string(space))
+		v.dead = v.dead.without(space)
+	})
+}
+
+func (s *store) Watch(prefix []byte, wake chan<- struct{}) (stop func()) {
+	return s.watchers.Add(prefix, wake)
+}
+
+func (s *store) Counters() kv.Counters {
+	return kv.Counters{Commits: s.commits.Load(), KeysRead: s.keysRead.Load(), Size: s.tree.Size()}
+}
+
+// revise changes what is known about the visible state and the queued ones, oldest first.
+func (s *store) revise(change func(*commitState)) {
+	visible := *s.visible.Load()
+	change(&visible)
+	s.visible.Store(&visible)
+	for _, c := range s.queue {
+		change(&c.commitState)
+	}
+}
+
+// head is the state after the last commit, durable or not. The caller holds mu.
+func (s *store) head() *commitState {
+	if n := len(s.queue); n > 0 {
+		return &s.queue[n-1].commitState
+	}
+	return s.visible.Load()
+}
+
+func (s *store) Close() error { return s.close() }
+
+func (s *store) shutDown() error {
+	s.mu.Lock()
+	s.closed.Store(true)
+	era, last := s.era, s.head().ts
+	s.mu.Unlock()
+	close(s.closing)
+
+	_ = s.awaitDurable(era, last) // the commits' own callers get any error
+	s.handles.endAll()
+	s.watchers.Close()
+	s.tree.StopCompacting()
+	s.vacuuming.Lock()
+	defer s.vacuuming.Unlock()
+	if s.isWasteful() {
+		s.tree.PostponeVacuum()
+	}
+	return s.tree.Close()
+}
+
+// Exists reports whether dir holds a store.
+func Exists(dir string) bool { return lsm.Exists(dir) }

@@ -1,0 +1,288 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local/lsm"
+	"github.com/settdb/sett/kv/local/writebuf"
+)
+
+type savepoint struct {
+	id        kv.Savepoint
+	ts, epoch uint64
+}
+
+type tx struct {
+	reader
+	store *store
+
+	era        *era
+	began      savepoint // the last commit before it
+	savepoints []savepoint
+	lastID     kv.Savepoint
+	undone     []period // that end in the state they began in, ascending
+	recalled   recall
+	size       int // of its own writes in the buffer
+	footprint  footprint
+	spilled    bool         // so the tree holds the undo record
+	adopted    *spaceCounts // the store's counts when it last took them in
+	done       bool
+}
+
+func (s *store) begin(ctx context.Context) (*tx, error) {
+	if err := s.turn.Take(ctx); err != nil {
+		return nil, err
+	}
+	t := &tx{store: s, reader: reader{handle: new(handle)}}
+	t.handle.writer = &t.state
+	if err := t.start(); err != nil {
+		s.turn.Pass()
+		return nil, err
+	}
+	return t, nil
+}
+
+// start puts the transaction above the tree's newest state and the commits that wait to be written.
+func (t *tx) start() error {
+	s := t.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resume()
+	if err := s.writable(); err != nil {
+		return err
+	}
+	if _, err := s.enter(t.handle); err != nil {
+		return err
+	}
+	buf := s.buffer
+	if buf == nil || buf.Base != s.written.ts {
+		buf = writebuf.New(s.written.ts, 0)
+		for _, c := range s.queue {
+			for _, w := range c.writes {
+				buf.Add(w)
+			}
+		}
+	}
+	s.buffer = nil
+	head := s.head()
+	t.era, t.began = s.era, savepoint{ts: head.ts, epoch: head.epoch}
+	t.epoch, t.adopted = head.epoch, head.counts
+	// The tree is ahead of the last commit if a crash or a full disk kept a spill from being undone.
+	if t.spilled = s.written.ts > head.ts; t.spilled {
+		t.adopted = nil
+	}
+	t.startStage(buf, t.adopted)
+	return nil
+}
+
+// startStage needs the store's mu.
+func (t *tx) startStage(buf *writebuf.Buffer, counts *spaceCounts) {
+	next := &stage{diskTs: buf.Base, dead: t.store.written.dead, buffer: buf, gap: new(gap), start: buf.Latest(), counts: counts}
+	t.state, t.size = state{stage: next, ts: next.start}, 0
+}
+
+func (t *tx) Put(key, value []byte) error { return t.change(key, writebuf.Entry{Value: value}, +1) }
+
+func (t *tx) Delete(key []byte) error {
+	return t.change(key, writebuf.Entry{Kind: writebuf.Absent}, -1)
+}
+
+func (t *tx) change(key []byte, e writebuf.Entry, delta int8) error {
+	t.handle.mu.Lock()
+	defer t.handle.mu.Unlock()
+	if err := cmp.Or(t.usable(), kv.CheckFirstByte(key)); err != nil {
+		return err
+	}
+	if len(key) > kv.MaxKeySize {
+		return fmt.Errorf("%w: %d bytes, and the limit is %d", kv.ErrKeyTooLong, len(key), kv.MaxKeySize)
+	}
+	if more := len(key) + len(e.Value) + 2*lsm.EntryOverhead; t.size+more >= t.store.spillBytes {
+		if err := t.admit(more); err != nil {
+			return err
+		}
+	}
+	e, err := t.writeChunks(key, e)
+	if err == nil {
+		err = t.write(key, e, delta)
+	}
+	return t.breakOn(err)
+}
+
+func (t *tx) write(key []byte, e writebuf.Entry, delta int8) error {
+	t.record(writebuf.NewWrite(key, e, delta))
+	if t.size < t.store.spillBytes {
+		return nil
+	}
+	return t.spill()
+}
+
+func (t *tx) record(w writebuf.Write) {
+	t.stage.buffer.Add(w)
+	if fresh := t.handle.fresh; fresh != nil {
+		fresh.written.Add(w.Key())
+	}
+	t.ts++
+	t.size += w.Size()
+	if w.Live() {
+		t.footprint.puts++
+	} else {
+		t.footprint.deletes++
+	}
+	t.masked = t.masked.after(w)
+}
+
+// breakOn ends the transaction after an error that may have left a change half made. A full
+// disk is found before the tree is touched, so the next Begin can undo what was spilled. Any
+// other error stops all writing, and leaves that to the next Open.
+func (t *tx) breakOn(err error) error {
+	if err == nil {
+		return nil
+	}
+	if !errors.Is(err, sqlerr.ErrClosed) && !errors.Is(err, sqlerr.ErrFull) {
+		t.store.mu.Lock()
+		err = t.store.fail(err)
+		t.store.mu.Unlock()
+	}
+	t.handle.end(err)
+	return err
+}
+
+func (t *tx) View() kv.Snapshot {
+	return view{&reader{handle: t.handle, state: t.state, epoch: t.epoch}}
+}
+
+func (t *tx) Savepoint() kv.Savepoint {
+	t.lastID++
+	t.savepoints = append(t.savepoints, savepoint{id: t.lastID, ts: t.ts, epoch: t.epoch})
+	return t.lastID
+}
+
+func (t *tx) findSavepoint(id kv.Savepoint) (int, bool) {
+	return slices.BinarySearchFunc(t.savepoints, id, func(p savepoint, id kv.Savepoint) int { return cmp.Compare(p.id, id) })
+}
+
+func (t *tx) Release(id kv.Savepoint) {
+	if i, found := t.findSavepoint(id); found {
+		t.savepoints = t.savepoints[:i]
+	}
+}
+
+func (t *tx) RollbackTo(id kv.Savepoint) error {
+	t.handle.mu.Lock()
+	defer t.handle.mu.Unlock()
+	if err := t.usable(); err != nil {
+		return err
+	}
+	i, found := t.findSavepoint(id)
+	if !found {
+		return errors.New("the savepoint is gone: it was released or rolled back past")
+	}
+	t.savepoints = t.savepoints[:i+1]
+	err := t.undo(t.savepoints[i])
+	t.savepoints[i].ts = t.ts // the same state, with less to undo next time
+	return t.breakOn(err)
+}
+
+func (t *tx) NewEpoch() uint64 {
+	t.epoch = t.store.epochs.Add(1)
+	return t.epoch
+}
+
+func (t *tx) SetIdle(idle bool) {
+	if !t.done {
+		t.store.turn.SetIdle(idle)
+	}
+}
+
+func (t *tx) Commit() error {
+	var refused error
+	err := t.end(func() (uint64, error) {
+		if t.ts > t.began.ts || t.epoch != t.began.epoch {
+			if refused = t.admit(0); refused != nil {
+				return t.rollback()
+			}
+		}
+		return t.commit()
+	}, sqlerr.ErrTxDone)
+	return cmp.Or(err, refused)
+}
+
+func (t *tx) Rollback() error {
+	if err := t.end(t.rollback, nil); !errors.Is(err, sqlerr.ErrFull) {
+		return err
+	}
+	return nil // nobody will see the writes, and the next Begin undoes them
+}
+
+// end runs finish, passes the turn on, and waits for the timestamp that finish returned.
+func (t *tx) end(finish func() (uint64, error), ifDone error) error {
+	t.handle.mu.Lock()
+	if t.done {
+		t.handle.mu.Unlock()
+		return ifDone
+	}
+	t.done = true
+	var ts uint64
+	err := t.usable()
+	if err == nil {
+		ts, err = finish()
+		err = t.breakOn(err)
+	}
+	t.handle.end(sqlerr.ErrTxDone)
+	t.handle.mu.Unlock()
+	if t.spilled {
+		t.store.abandoned.Store(err != nil)
+	}
+
+	t.store.turn.Pass()
+	if err != nil {
+		return err
+	}
+	return t.store.awaitDurable(t.era, ts)
+}
+
+func (t *tx) commit() (uint64, error) {
+	if err := t.handle.awaitSpill(); err != nil {
+		return 0, err
+	}
+	// A new epoch needs a write to commit with, and this one is harmless.
+	if t.spilled || t.ts == t.began.ts && t.epoch != t.began.epoch {
+		t.record(writebuf.NewWrite([]byte{undoRecord}, writebuf.Entry{Kind: writebuf.Absent}, 0))
+	}
+	for accepted := t.ts == t.began.ts; !accepted; {
+		counts, err := t.settleCounts()
+		if err != nil {
+			return 0, err
+		}
+		c := &commit{
+			commitState: commitState{ts: t.ts, epoch: t.epoch, counts: counts},
+			span:        span{writes: t.stage.buffer.Between(t.stage.start, t.ts), end: t.ts, size: t.size},
+		}
+		if accepted, err = t.store.enqueue(c, t.adopted); err != nil {
+			return 0, err
+		}
+	}
+	t.store.buffer = t.stage.buffer
+	return t.ts, nil
+}
+
+// rollback drops the buffer. A transaction that has spilled commits its own undoing instead.
+func (t *tx) rollback() (uint64, error) {
+	if !t.spilled {
+		return t.began.ts, nil
+	}
+	t.savepoints = nil
+	if err := t.undo(t.began); err != nil {
+		return 0, err
+	}
+	if err := t.store.tree.Admit(lsm.Demand{Bytes: int64(t.size)}); err != nil {
+		return 0, err
+	}
+	return t.commit()
+}

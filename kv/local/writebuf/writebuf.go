@@ -1,0 +1,156 @@
+// Package writebuf holds a transaction's writes until they go to the disk.
+//
+// A transaction must read its own writes in key order, let a cursor go on in the state that it
+// opened in, and go back to a savepoint. One structure serves all three: a log that only grows,
+// in which each write takes the next timestamp, and a skip list over the log's keys.
+//
+//	timestamp   11      12      13
+//	log         a = 1   b = 2   a = 3
+//	skip list   a → [11, 13]    b → [12]
+//
+// A reader at timestamp 12 finds a = 1. So a savepoint or a view is just a timestamp, and copies nothing.
+//
+// This package is the engine's inside and may change.
+package writebuf
+
+import (
+	"bytes"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/settdb/sett/kv"
+)
+
+// A Buffer holds the writes that follow the disk's state at Base. It belongs to one goroutine at a time.
+type Buffer struct {
+	Base uint64
+	log  []Write // log[i] has the timestamp base+i+1
+	head Node    // of a skip list over the log's keys
+
+	spare []Node // allocated together, and not yet in the list
+}
+
+const levels = 8 // each a quarter as dense as the one below
+
+// A Node is one key of the skip list.
+type Node struct {
+	start  uint64 // see KeyStart
+	next   [levels]*Node
+	prev   *Node
+	Key    []byte
+	writes []int32 // the key's positions in the log, ascending
+	first  [1]int32
+}
+
+// New returns an empty buffer with room for so many writes.
+func New(base uint64, writes int) *Buffer { return &Buffer{Base: base, log: make([]Write, 0, writes)} }
+
+// First returns the node of the lowest key, or nil.
+func (b *Buffer) First() *Node { return b.head.next[0] }
+
+// Next returns the node of the next key, or nil.
+func (n *Node) Next() *Node { return n.next[0] }
+
+// Previous returns the node of the key before, or else the head, whose key is nil.
+func (n *Node) Previous() *Node { return n.prev }
+
+// Latest is the timestamp of the last write.
+func (b *Buffer) Latest() uint64 { return b.Base + uint64(len(b.log)) }
+
+// Between returns the writes after from, up to and including to.
+func (b *Buffer) Between(from, to uint64) []Write {
+	return slices.Clip(b.log[from-b.Base : to-b.Base])
+}
+
+// AtCuts returns the writes after from in the order of their keys, each marked with
+// the first cut that includes it. Of a key's writes at one cut, it keeps the last.
+func (b *Buffer) AtCuts(from uint64, cuts []uint64) []Write {
+	writes := make([]Write, 0, b.Latest()-from)
+	for node := b.head.next[0]; node != nil; node = node.next[0] {
+		var previous uint64
+		for _, at := range node.writes {
+			ts := b.Base + uint64(at) + 1
+			cut, _ := slices.BinarySearch(cuts, ts)
+			if ts <= from {
+				continue
+			}
+			w := b.log[at]
+			if w.Cut = cuts[cut]; w.Cut == previous {
+				writes = writes[:len(writes)-1]
+			}
+			writes, previous = append(writes, w), w.Cut
+		}
+	}
+	return writes
+}
+
+// Add appends a write, at the next timestamp.
+func (b *Buffer) Add(w Write) {
+	key := w.Key()
+	var path [levels]*Node
+	below := b.descend(key, &path)
+	node := below.next[0]
+	if node == nil || !bytes.Equal(node.Key, key) {
+		node = b.newNode()
+		node.start, node.Key, node.prev, node.writes = kv.KeyStart(key), key, below, node.first[:0]
+		if above := below.next[0]; above != nil {
+			above.prev = node
+		}
+		for level := range min(1+bits.TrailingZeros32(rand.Uint32())/2, levels) {
+			node.next[level], path[level].next[level] = path[level].next[level], node
+		}
+	}
+	node.writes = append(node.writes, int32(len(b.log)))
+	if len(b.log) == cap(b.log) { // append would grow a long one by only a quarter
+		b.log = slices.Grow(b.log, len(b.log)+4)
+	}
+	b.log = append(b.log, w)
+}
+
+func (b *Buffer) newNode() *Node {
+	if len(b.spare) == 0 {
+		b.spare = make([]Node, min(1+len(b.log)/2, 128))
+	}
+	node := &b.spare[0]
+	b.spare = b.spare[1:]
+	return node
+}
+
+// descend notes the last node below key on each level, and returns that of the lowest.
+func (b *Buffer) descend(key []byte, path *[levels]*Node) *Node {
+	node, start := &b.head, kv.KeyStart(key)
+	for level := levels - 1; level >= 0; level-- {
+		for next := node.next[level]; next != nil; next = node.next[level] {
+			if next.start > start || next.start == start && bytes.Compare(next.Key, key) >= 0 {
+				break
+			}
+			node = next
+		}
+		path[level] = node
+	}
+	return node
+}
+
+// Below returns the last node below key. That may be the head, whose key is nil.
+func (b *Buffer) Below(key []byte) *Node {
+	var path [levels]*Node
+	return b.descend(key, &path)
+}
+
+// Get returns the last write of key at or before ts, or nil.
+func (b *Buffer) Get(key []byte, ts uint64) *Write {
+	if node := b.Below(key).next[0]; node != nil && bytes.Equal(node.Key, key) {
+		return b.WriteAt(node, ts)
+	}
+	return nil
+}
+
+// WriteAt returns the last write of a node's key at or before ts, or nil.
+func (b *Buffer) WriteAt(node *Node, ts uint64) *Write {
+	seen, _ := slices.BinarySearch(node.writes, int32(ts-b.Base))
+	if seen == 0 {
+		return nil
+	}
+	return &b.log[node.writes[seen-1]]
+}
