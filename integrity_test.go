@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
@@ -12,11 +13,11 @@ import (
 
 // These tests reach below SQL, which has no way to damage a database.
 func TestIntegrityCheckReportsDamage(t *testing.T) {
-	entry := func(index *catalog.Index, id int64, name string, age int64) (e catalog.Entry) {
+	entry := func(index *catalog.Index, id int64, name string, age int64) (e layout.Entry) {
 		index.Encode(&e, []value.Value{value.Int(id), value.Text(name), value.Int(age)})
 		return e
 	}
-	put := func(tx kv.Tx, e catalog.Entry) error { return tx.Put(e.Key, e.Record) }
+	put := func(tx kv.Tx, e layout.Entry) error { return tx.Put(e.Key, e.Record) }
 	for want, damage := range map[string]func(tx kv.Tx, rows, byName, byAge *catalog.Index) error{
 		"row (id = 2) of users is missing from index by_name": func(tx kv.Tx, _, byName, _ *catalog.Index) error {
 			return tx.Delete(entry(byName, 2, "bo", 40).Key)

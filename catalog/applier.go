@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/kv"
 )
 
@@ -116,7 +117,7 @@ func (x *Index) applyBatch(tx kv.Tx) (applied int, err error) {
 
 // apply is idempotent: after REINDEX, the index is ahead of the events that still wait.
 func (e Event) apply(tx kv.Tx) error {
-	for _, entry := range []*Entry{e.Old, e.New} {
+	for _, entry := range []*layout.Entry{e.Old, e.New} {
 		if entry == nil {
 			continue
 		}

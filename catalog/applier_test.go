@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
@@ -49,9 +50,9 @@ func postBesideIdleIndexes(t *testing.T, c *Catalog, store kv.Store) *Index {
 	}
 	tx := must(store.Begin(t.Context()))
 	index := createFilled(t, c, tx, definition, 0).Indexes[7]
-	var entry, event Entry
+	var entry, event layout.Entry
 	index.Encode(&entry, []value.Value{value.Int(1), value.Text("ann")})
-	index.Outbox.Rows.Encode(&event, []value.Value{value.Int(1), value.Text("insert"), value.Null, entry.AsEvent()})
+	index.Outbox.Rows.Encode(&event, []value.Value{value.Int(1), value.Text("insert"), value.Null, EntryAsEvent(&entry)})
 	check(t, tx.Put(event.Key, event.Record))
 	check(t, SetLastEvent(tx, index.Outbox, 1))
 	check(t, tx.Commit())

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
@@ -44,7 +45,7 @@ func storeOfADeadProcess(t *testing.T) (kv.Store, *Table) {
 	definition.Owner = c.NewSession()
 	tx := must(store.Begin(t.Context()))
 	table := createFilled(t, c, tx, definition, 10)
-	check(t, putRecord(tx, spaceBuilding.keyOf(100), Space(100)))
+	check(t, putRecord(tx, layout.Building.KeyOf(100), Space(100)))
 	check(t, retire(tx, 101))
 	check(t, tx.Commit())
 	return store, table
@@ -68,7 +69,7 @@ func TestTheCleanUpIsRetriedOnceTheDiskHasRoom(t *testing.T) {
 	full := refusing(store, sqlerr.ErrFull)
 	openCatalog(t, full)
 	full.reason.Store(new(error))
-	waitForEmpty(t, store, table.Rows.Span(), spaceObjects.span(), spaceBuilding.span(), spaceRetired.span())
+	waitForEmpty(t, store, table.Rows.Span(), layout.Objects.Span(), layout.Building.Span(), layout.Retired.Span())
 }
 
 func TestRefusedBackgroundWorkNeitherSpinsNorFloodsTheLog(t *testing.T) {
@@ -115,6 +116,6 @@ func TestOpeningAndClosingAnUnchangedStoreBeginsNoTransaction(t *testing.T) {
 
 func TestAFullDiskDoesNotThrottleAWriter(t *testing.T) {
 	c := openCatalog(t, refusing(openStore(t), sqlerr.ErrFull))
-	c.Posted(map[Space]int64{firstUserSpace: 2 * MaxBacklog})
+	c.Posted(map[Space]int64{layout.FirstUserSpace: 2 * MaxBacklog})
 	check(t, c.Throttle(t.Context()))
 }

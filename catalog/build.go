@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/kv"
 )
 
@@ -39,7 +40,7 @@ func (c *Catalog) StartBuild(tx kv.Tx, table *Table) (*Build, error) {
 	if err := table.Link(); err != nil {
 		return nil, err
 	}
-	if err := putRecord(tx, spaceBuilding.keyOf(b.Index.Space), b.Index.Space); err != nil {
+	if err := putRecord(tx, layout.Building.KeyOf(b.Index.Space), b.Index.Space); err != nil {
 		return nil, err
 	}
 	if err := edit.putHeader(); err != nil {
@@ -59,10 +60,10 @@ func (c *Catalog) EndBuild(b *Build) {
 
 // retireAbandoned hands the spaces of builds that are no longer running to the reclaimer.
 func (c *Catalog) retireAbandoned(tx kv.Tx) error {
-	spaces, err := readRecords[Space](tx, spaceBuilding)
+	spaces, err := readRecords[Space](tx, layout.Building)
 	for _, space := range spaces {
 		if err == nil && !slices.ContainsFunc(c.Builds(), func(b *Build) bool { return b.Index.Space == space }) {
-			if err = tx.Delete(spaceBuilding.keyOf(space)); err == nil {
+			if err = tx.Delete(layout.Building.KeyOf(space)); err == nil {
 				err = retire(tx, space)
 			}
 		}
@@ -71,7 +72,7 @@ func (c *Catalog) retireAbandoned(tx kv.Tx) error {
 }
 
 // Adopt keeps a build's space, for the definition that the edit is about to put.
-func (e *Edit) Adopt(b *Build) error { return e.tx.Delete(spaceBuilding.keyOf(b.Index.Space)) }
+func (e *Edit) Adopt(b *Build) error { return e.tx.Delete(layout.Building.KeyOf(b.Index.Space)) }
 
 func (c *Catalog) changeBuilds(change func([]*Build) []*Build) {
 	c.starting.Lock()

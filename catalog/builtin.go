@@ -1,6 +1,9 @@
 package catalog
 
-import "github.com/settdb/sett/internal/value"
+import (
+	"github.com/settdb/sett/catalog/layout"
+	"github.com/settdb/sett/internal/value"
+)
 
 // The tables that every database has.
 const (
@@ -11,17 +14,17 @@ const (
 )
 
 // IsBuiltin reports whether every database has this table.
-func (t *Table) IsBuiltin() bool { return t.ID != 0 && t.ID < firstUserSpace }
+func (t *Table) IsBuiltin() bool { return t.ID != 0 && t.ID < layout.FirstUserSpace }
 
 // SetPrefix returns the start of the keys that hold a sorted set in the order of its scores.
 func SetPrefix(key string) []byte {
-	return KeyPart{}.Append(spaceSetsByScore.prefix(), value.Text(key))
+	return KeyPart{}.Append(layout.SetsByScore.Prefix(), value.Text(key))
 }
 
 func builtinTables() []*Table {
 	return []*Table{{
 		Object: Object{
-			Name: SetsTable, ID: spaceSets,
+			Name: SetsTable, ID: layout.Sets,
 			SQL: "CREATE TABLE zsets (key TEXT, member TEXT, score REAL NOT NULL, PRIMARY KEY (key, member)) STRICT",
 		},
 		Columns: []Column{
@@ -32,12 +35,12 @@ func builtinTables() []*Table {
 		Key:    []KeyPart{{Column: 0}, {Column: 1}},
 		Strict: true,
 		Indexes: []*Index{{
-			Name: "zsets_by_score", Space: spaceSetsByScore, Origin: OriginCreateIndex,
+			Name: "zsets_by_score", Space: layout.SetsByScore, Origin: OriginCreateIndex,
 			Parts: []KeyPart{{Column: 0}, {Column: 2}}, Ranked: true,
 			SQL: "CREATE INDEX zsets_by_score ON zsets (key, score) RANKED",
 		}},
 	}, {
-		Object:  Object{Name: SequenceTable, ID: spaceSequence, SQL: "CREATE TABLE sqlite_sequence(name,seq)"},
+		Object:  Object{Name: SequenceTable, ID: layout.Sequence, SQL: "CREATE TABLE sqlite_sequence(name,seq)"},
 		Columns: []Column{{ID: 1, Name: "name", NotNull: true}, {ID: 2, Name: "seq"}},
 		Key:     []KeyPart{{Column: 0}},
 		// A dump inserts a table's row here after the table's own rows have made one.

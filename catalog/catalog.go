@@ -21,6 +21,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/kv"
 )
 
@@ -72,7 +73,7 @@ func Open(store kv.Store) (*Catalog, error) {
 	}
 	c.background.Go(func() {
 		retired := make(chan struct{}, 1)
-		defer store.Watch(spaceRetired.prefix(), retired)()
+		defer store.Watch(layout.Retired.Prefix(), retired)()
 		c.repeat("reclaiming dropped data", func() error {
 			_, err := c.reclaimRetired(c.closing, reclaimRest)
 			return err
@@ -89,7 +90,7 @@ func (c *Catalog) load(r kv.Reader, schema *Schema) error {
 	if err != nil {
 		return err
 	}
-	c.lastSpace.Store(uint64(max(h.LastSpace, firstUserSpace-1)))
+	c.lastSpace.Store(uint64(max(h.LastSpace, layout.FirstUserSpace-1)))
 	return errors.Join(c.loadStatistics(r), c.backlog.load(r, schema), c.findLeftovers(r, h, schema))
 }
 

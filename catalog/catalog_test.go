@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local"
@@ -54,7 +55,7 @@ func createFilled(t *testing.T, c *Catalog, tx kv.Tx, definition *Table, rows in
 	edit := must(c.Edit(tx))
 	table := must(edit.PutTable(definition))
 	check(t, edit.Finish())
-	var entry Entry
+	var entry layout.Entry
 	for id := range rows {
 		name := "common"
 		if id%10 == 0 {
@@ -99,7 +100,7 @@ func TestEntriesAreLaidOutAsDocumented(t *testing.T) {
 	defer func() { check(t, tx.Rollback()) }()
 	var got []string
 	for _, index := range createFilled(t, c, tx, users(), 0).AllIndexes() {
-		var entry Entry
+		var entry layout.Entry
 		index.Encode(&entry, []value.Value{value.Int(7), value.Text("ann")})
 		got = append(got, fmt.Sprintf("% x = % x", entry.Key, entry.Record))
 	}
@@ -127,7 +128,7 @@ func TestRollbackUndoesTheSchemaButNeverReusesANumber(t *testing.T) {
 	}
 	for a := range spaces {
 		for b := range spaces {
-			if a != b && strings.HasPrefix(string(a.prefix()), string(b.prefix())) {
+			if a != b && strings.HasPrefix(string(a.Prefix()), string(b.Prefix())) {
 				t.Fatalf("space %d lies inside space %d", a, b)
 			}
 		}
@@ -155,7 +156,7 @@ func TestDroppedKeysGoInTheBackgroundButStayForOlderSnapshots(t *testing.T) {
 		if restart {
 			openCatalog(t, store)
 		}
-		waitForEmpty(t, store, table.Rows.Span(), table.Indexes[0].Span(), spaceRetired.span())
+		waitForEmpty(t, store, table.Rows.Span(), table.Indexes[0].Span(), layout.Retired.Span())
 		if n := keysIn(before, table.Rows.Span()); n != rows {
 			t.Errorf("an older snapshot sees %d rows, want %d", n, rows)
 		}
@@ -174,13 +175,13 @@ func TestOpenDropsTheTemporaryTablesOfADeadProcess(t *testing.T) {
 	c.Close()
 
 	openCatalog(t, store)
-	waitForEmpty(t, store, table.Rows.Span(), spaceObjects.span())
+	waitForEmpty(t, store, table.Rows.Span(), layout.Objects.Span())
 }
 
 func TestNewerFormatIsRefusedByName(t *testing.T) {
 	store := openStore(t)
 	tx := must(store.Begin(t.Context()))
-	check(t, putRecord(tx, spaceHeader.prefix(), header{Format: formatVersion + 1}))
+	check(t, putRecord(tx, layout.Header.Prefix(), header{Format: formatVersion + 1}))
 	check(t, tx.Commit())
 	if _, err := Open(store); err == nil || !strings.Contains(err.Error(), fmt.Sprint("format version ", formatVersion+1)) {
 		t.Errorf("Open gave %v", err)

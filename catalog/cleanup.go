@@ -3,6 +3,7 @@ package catalog
 import (
 	"sync"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/kv"
 )
 
@@ -44,7 +45,7 @@ func (c *Catalog) findLeftovers(r kv.Reader, h header, schema *Schema) error {
 		c.leftovers.add(owner)
 		c.lastSession.Store(max(c.lastSession.Load(), uint64(owner)))
 	}
-	building, err := readRecords[Space](r, spaceBuilding)
+	building, err := readRecords[Space](r, layout.Building)
 	if len(building) > 0 || h.Format == 0 {
 		c.leftovers.add()
 	}

@@ -1,6 +1,10 @@
 package catalog
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/settdb/sett/catalog/layout"
+)
 
 // A DroppedFeed is what stays of a change feed: how far it had counted. A consumer remembers the
 // last seq that it dealt with, so a later feed of the same name must go on from there. If that
@@ -40,12 +44,12 @@ func (e *Edit) PutDroppedFeed(dropped DroppedFeed) error {
 		return err
 	}
 	e.schema.droppedFeeds.Put(dropped.key(), &dropped)
-	return putRecord(e.tx, spaceObjects.keyOf(dropped.ID), definition{DroppedFeed: &dropped})
+	return putRecord(e.tx, layout.Objects.KeyOf(dropped.ID), definition{DroppedFeed: &dropped})
 }
 
 func (e *Edit) forget(dropped *DroppedFeed) error {
 	e.schema.droppedFeeds.Delete(dropped.key())
-	return e.tx.Delete(spaceObjects.keyOf(dropped.ID))
+	return e.tx.Delete(layout.Objects.KeyOf(dropped.ID))
 }
 
 // CreateFeed stores a new change feed, which counts on from its predecessor.
@@ -67,7 +71,7 @@ func (e *Edit) ReviveFeed(feed *Table, predecessor *DroppedFeed) error {
 	if err := e.forget(predecessor); err != nil {
 		return err
 	}
-	if err := e.tx.Delete(spaceRetired.keyOf(predecessor.ID)); err != nil {
+	if err := e.tx.Delete(layout.Retired.KeyOf(predecessor.ID)); err != nil {
 		return err
 	}
 	feed = feed.Clone()

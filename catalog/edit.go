@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/kv"
 )
 
@@ -41,7 +42,7 @@ func (e *Edit) putHeader() error {
 }
 
 // SchemaKey returns the key that every change of the schema writes.
-func SchemaKey() []byte { return spaceHeader.prefix() }
+func SchemaKey() []byte { return layout.Header.Prefix() }
 
 // SetUserVersion stores the number that PRAGMA user_version reads.
 func (e *Edit) SetUserVersion(version int64) { e.schema.UserVersion = version }
@@ -77,7 +78,7 @@ func (e *Edit) PutTable(table *Table) (*Table, error) {
 		return nil, err
 	}
 	e.schema.addTable(table)
-	return table, putRecord(e.tx, spaceObjects.keyOf(table.ID), definition{Table: table})
+	return table, putRecord(e.tx, layout.Objects.KeyOf(table.ID), definition{Table: table})
 }
 
 // PutView stores a view, in place of the one with its name.
@@ -86,7 +87,7 @@ func (e *Edit) PutView(view View) error {
 		return err
 	}
 	e.schema.addView(&view)
-	return putRecord(e.tx, spaceObjects.keyOf(view.ID), definition{View: &view})
+	return putRecord(e.tx, layout.Objects.KeyOf(view.ID), definition{View: &view})
 }
 
 // admit gives a new object its number, if JSON can hold its definition unchanged.
@@ -118,13 +119,13 @@ func (e *Edit) DropTable(table *Table) error {
 	if table.Source != 0 {
 		return e.rememberFeed(table)
 	}
-	return e.tx.Delete(spaceObjects.keyOf(table.ID))
+	return e.tx.Delete(layout.Objects.KeyOf(table.ID))
 }
 
 // DropView removes a view.
 func (e *Edit) DropView(view *View) error {
 	e.schema.removeView(view)
-	return e.tx.Delete(spaceObjects.keyOf(view.ID))
+	return e.tx.Delete(layout.Objects.KeyOf(view.ID))
 }
 
 func (e *Edit) retire(index *Index) error {

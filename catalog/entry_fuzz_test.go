@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 )
@@ -45,7 +46,7 @@ func FuzzDecodeRow(f *testing.F) {
 		{value.Int(0), value.Text(""), value.Real(1e300), value.Null, value.Real(2), value.Int(1 << 62)},
 	} {
 		for i, index := range indexes {
-			var entry Entry
+			var entry layout.Entry
 			index.Encode(&entry, row)
 			f.Add(uint8(i), index.Suffix(entry.Key), entry.Record)
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 )
@@ -150,7 +151,7 @@ func (t *Table) withoutDroppedFields(record []byte) (kept []byte, changed bool, 
 
 // samplingDroppedIndexes lists the tables whose statistics, stored or in memory, hold keys of an index that is gone.
 func (c *Catalog) samplingDroppedIndexes(r kv.Reader, schema *Schema) (tables []Space, _ error) {
-	records, err := readRecords[storedTally](r, spaceStatistics)
+	records, err := readRecords[storedTally](r, layout.Statistics)
 	stored := map[Space]*Statistics{}
 	for _, record := range records {
 		stored[record.Table] = record.Statistics

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 )
@@ -96,7 +97,7 @@ func extrapolate(index *Index, head *IndexStatistics, rows int64, sample [][]val
 	var keys [][]byte
 	if index.IsPlain() { // or else its entries take expressions, which the catalog cannot evaluate
 		for _, row := range sample {
-			var entry Entry
+			var entry layout.Entry
 			index.EncodeKey(&entry, row)
 			keys = append(keys, index.Suffix(entry.Key))
 		}

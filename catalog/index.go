@@ -3,8 +3,7 @@ package catalog
 import (
 	"slices"
 
-	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/catalog/layout"
 )
 
 // An Origin says what made an index, in the words of PRAGMA index_list.
@@ -17,27 +16,16 @@ const (
 	OriginPrimaryKey  Origin = "pk"
 )
 
-// A KeyPart is one column of a key, or one expression.
-type KeyPart struct {
-	Column    int             `json:"column"`         // its position in a row
-	Expr      string          `json:"expr,omitempty"` // SQL
-	Collation value.Collation `json:"collation,omitempty"`
-	Desc      bool            `json:"desc,omitempty"`
-}
-
-// SortsAs reports whether two parts hold the same values equal, in whichever direction.
-func (p KeyPart) SortsAs(other KeyPart) bool {
-	return p.Column == other.Column && p.Collation == other.Collation
-}
-
-// Append appends v as this part of a key.
-func (p KeyPart) Append(key []byte, v value.Value) []byte {
-	return value.AppendKey(key, v, p.Collation, p.Desc)
-}
+// The types of package layout that stored definitions are written in.
+type (
+	// A Space is the key range of one table or index.
+	Space = layout.Space
+	// A KeyPart is one column of a key, or one expression.
+	KeyPart = layout.KeyPart
+)
 
 // An Index is a space with one entry for each row of a table that meets Where.
-// An entry's key
-// orders it, and its record holds whatever columns the key cannot give back.
+// An entry's key orders it, and its record holds whatever columns the key cannot give back.
 // The table's rows are such an index too: the one that holds every column.
 type Index struct {
 	Name    string    `json:"name"`
@@ -63,38 +51,25 @@ type Index struct {
 
 	Outbox *Table `json:"-"`
 
-	space, prefix []byte       // prefix is space, and then partition 0 if the index is local
-	partitions    []int        // all, if it is
-	held          []heldColumn // by rising id
-}
-
-// A heldColumn is one that an entry can give back.
-type heldColumn struct {
-	*Column
-	position int
-	part     int // its first place in Order, or -1
+	// Keys encodes and reads the entries. Linking the table sets it.
+	*layout.Keys `json:"-"`
 }
 
 func (x *Index) link(t *Table) error {
 	x.Table = t
-	x.space = slices.Clip(x.Space.prefix())
-	x.prefix, x.partitions = x.space, nil
-	if x.Local {
-		x.prefix = slices.Clip(append(x.space, make([]byte, partitionBytes)...))
-		for partition := range t.Partitions {
-			x.partitions = append(x.partitions, partition)
-		}
-	}
 	x.linkOrder()
-	x.held = nil
+	shape := layout.Shape{
+		Space: x.Space, Order: x.Order, Declared: len(x.Parts), Unique: x.Unique,
+		Local: x.Local, Partitions: t.Partitions, PartitionKey: t.PartitionKey,
+	}
 	stored := slices.Concat(x.Include, t.Locator())
-	for position := range t.fields {
-		part := slices.IndexFunc(x.Order, func(p KeyPart) bool { return p.Column == position })
-		if part >= 0 || x.HoldsRows() || slices.Contains(stored, position) {
-			x.held = append(x.held, heldColumn{&t.fields[position], position, part})
+	for position, c := range t.fields {
+		inKey := slices.ContainsFunc(x.Order, func(p KeyPart) bool { return p.Column == position })
+		if inKey || x.HoldsRows() || slices.Contains(stored, position) {
+			shape.Columns = append(shape.Columns, layout.Column{ID: c.ID, Position: position, Affinity: c.Affinity, Missing: c.missing})
 		}
 	}
-	slices.SortFunc(x.held, func(a, b heldColumn) int { return a.ID - b.ID })
+	x.Keys = layout.NewKeys(shape)
 	if !x.Async {
 		return nil
 	}
@@ -136,17 +111,5 @@ func (x *Index) HoldsRows() bool { return x == x.Table.Rows }
 
 // Holds reports whether an entry gives back the column at this position.
 func (x *Index) Holds(column int) bool {
-	return x.HoldsRows() || slices.ContainsFunc(x.held, func(c heldColumn) bool { return c.position == column })
+	return x.HoldsRows() || x.Keys.Holds(column)
 }
-
-// Prefix returns the bytes that the keys given to a Reader start with. They must not be changed.
-func (x *Index) Prefix() []byte { return x.prefix }
-
-// Suffix returns the parts of a key, without its space and partition.
-func (x *Index) Suffix(key []byte) []byte { return key[len(x.prefix):] }
-
-// Span returns the range in which a Reader finds all the index's keys.
-func (x *Index) Span() kv.Range { return kv.PrefixRange(x.prefix) }
-
-// Extent returns the range that they have in the store, partition after partition.
-func (x *Index) Extent() kv.Range { return kv.PrefixRange(x.space) }

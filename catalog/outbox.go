@@ -3,6 +3,7 @@ package catalog
 import (
 	"iter"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 )
@@ -25,7 +26,7 @@ func NewOutbox(object Object, source Space) *Table {
 
 // LastEvent returns the highest seq that an outbox has ever had.
 func LastEvent(r kv.Reader, outbox *Table) (int64, error) {
-	data, found, err := r.Get(spaceLastEvents.keyOf(outbox.ID))
+	data, found, err := r.Get(layout.LastEvents.KeyOf(outbox.ID))
 	if err != nil || !found {
 		return 0, err
 	}
@@ -34,28 +35,28 @@ func LastEvent(r kv.Reader, outbox *Table) (int64, error) {
 
 // SetLastEvent stores what LastEvent returns.
 func SetLastEvent(tx kv.Tx, outbox *Table, seq int64) error {
-	return putRecord(tx, spaceLastEvents.keyOf(outbox.ID), seq)
+	return putRecord(tx, layout.LastEvents.KeyOf(outbox.ID), seq)
 }
 
-// AsEvent returns an entry as the old or new value of an asynchronous index's event.
-func (e *Entry) AsEvent() value.Value {
+// EntryAsEvent returns an entry as the old or new value of an asynchronous index's event.
+func EntryAsEvent(e *layout.Entry) value.Value {
 	return value.Blob(string(append(value.AppendField(nil, 0, value.Blob(string(e.Key))), e.Record...)))
 }
 
 // An Event is a change that an asynchronous index has yet to see. An absent entry is nil.
 type Event struct {
 	Seq      int64
-	Old, New *Entry
+	Old, New *layout.Entry
 	key      []byte // in the outbox; valid until the next event
 }
 
-func entryOfEvent(v value.Value) (*Entry, error) {
+func entryOfEvent(v value.Value) (*layout.Entry, error) {
 	if v.IsNull() {
 		return nil, nil
 	}
 	var key value.Field
 	record, err := key.Read([]byte(v.Text()))
-	return &Entry{Key: []byte(key.Value().Text()), Record: record}, err
+	return &layout.Entry{Key: []byte(key.Value().Text()), Record: record}, err
 }
 
 // Backlog yields the events that an asynchronous index has yet to see, oldest first.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
@@ -19,7 +20,7 @@ const (
 	busyRest = 8
 )
 
-func retire(tx kv.Tx, space Space) error { return putRecord(tx, spaceRetired.keyOf(space), space) }
+func retire(tx kv.Tx, space Space) error { return putRecord(tx, layout.Retired.KeyOf(space), space) }
 
 // Vacuum deletes now, without rests, what drops have left, and frees the space of all that is deleted.
 func (c *Catalog) Vacuum(ctx context.Context) error {
@@ -48,9 +49,9 @@ func (c *Catalog) reclaimRetired(ctx context.Context, restFactor int) (batches i
 	othersWrote := make(chan struct{}, 1)
 	defer c.store.Watch(nil, othersWrote)()
 	for _, space := range spaces {
-		c.store.Forget(space.prefix())
+		c.store.Forget(space.Prefix())
 		c.tallies.Delete(space)
-		for rest := space.span(); rest.Start != nil; {
+		for rest := space.Span(); rest.Start != nil; {
 			var took time.Duration
 			if err := c.update(ctx, func(tx kv.Tx) error {
 				defer func(started time.Time) { took = time.Since(started) }(time.Now())
@@ -80,7 +81,7 @@ func (c *Catalog) retired() ([]Space, error) {
 		return nil, err
 	}
 	defer snapshot.Close()
-	return readRecords[Space](snapshot, spaceRetired)
+	return readRecords[Space](snapshot, layout.Retired)
 }
 
 // reclaimSome deletes a batch of keys and moves rest.Start past them, or to nil at the end.
@@ -100,8 +101,8 @@ func reclaimSome(tx kv.Tx, space Space, rest *kv.Range) error {
 		return err
 	}
 	rest.Start = nil
-	for _, about := range []Space{spaceStatistics, spaceLastEvents, spaceRetired} {
-		if err := tx.Delete(about.keyOf(space)); err != nil {
+	for _, about := range []Space{layout.Statistics, layout.LastEvents, layout.Retired} {
+		if err := tx.Delete(about.KeyOf(space)); err != nil {
 			return err
 		}
 	}

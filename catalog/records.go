@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
@@ -42,7 +43,7 @@ func decodeRecord[T any](data []byte) (record T, err error) {
 // readRecords returns all the records of a fixed space.
 func readRecords[T any](r kv.Reader, space Space) ([]T, error) {
 	var records []T
-	cursor := r.Scan(space.span(), false)
+	cursor := r.Scan(space.Span(), false)
 	defer cursor.Close()
 	for cursor.Next() {
 		data, err := cursor.Value()
@@ -77,7 +78,7 @@ func readSchema(r kv.Reader) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	definitions, err := readRecords[definition](r, spaceObjects)
+	definitions, err := readRecords[definition](r, layout.Objects)
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,7 @@ func firstEntry(index *Index, cursor kv.Cursor) (key, record []byte, err error) 
 		return nil, nil, cursor.Err()
 	}
 	record, err = cursor.Value()
-	return slices.Concat(index.prefix, index.Suffix(cursor.Key())), bytes.Clone(record), err
+	return slices.Concat(index.Prefix(), index.Suffix(cursor.Key())), bytes.Clone(record), err
 }
 
 // An interpolation returns a key that lies so large a share of the way from one key to another.
@@ -96,7 +96,7 @@ func integersBetween(index *Index, first, last []byte) (_ interpolation, ok bool
 		ends[i] = float64(v.Int())
 	}
 	return func(share float64) []byte {
-		return part.Append(slices.Clip(index.prefix), value.Real(math.Round(ends[0]+share*(ends[1]-ends[0]))))
+		return part.Append(slices.Clip(index.Prefix()), value.Real(math.Round(ends[0]+share*(ends[1]-ends[0]))))
 	}, ends[0] != ends[1]
 }
 

@@ -99,7 +99,7 @@ func measureIndex(ctx context.Context, r kv.Reader, index *Index, limit int64) (
 
 // asSample returns a copy of a key, given without its space and partition, that is short enough to keep.
 func (x *Index) asSample(suffix []byte) []byte {
-	return slices.Concat(x.prefix, suffix[:min(len(suffix), sampleBytes)])
+	return slices.Concat(x.Prefix(), suffix[:min(len(suffix), sampleBytes)])
 }
 
 func (s *IndexStatistics) sample(key []byte) {

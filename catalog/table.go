@@ -118,6 +118,11 @@ func (t *Table) Locator() (columns []int) {
 	return columns
 }
 
+// HasPartitionKey reports whether rows that are equal in these parts lie in one partition.
+func (t *Table) HasPartitionKey(parts []KeyPart) bool {
+	return !slices.ContainsFunc(t.PartitionKey, func(needed KeyPart) bool { return !slices.ContainsFunc(parts, needed.SortsAs) })
+}
+
 // AllIndexes returns Rows and then the others.
 func (t *Table) AllIndexes() []*Index { return append([]*Index{t.Rows}, t.Indexes...) }
 

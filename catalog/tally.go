@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/kv"
 )
 
@@ -209,7 +210,7 @@ func (c *Catalog) saveTally(tx kv.Tx, id Space) error {
 	t := c.Tally(id)
 	t.unsaved.Store(false)
 	statistics, changes := t.current()
-	return putRecord(tx, spaceStatistics.keyOf(id), storedTally{id, statistics, changes})
+	return putRecord(tx, layout.Statistics.KeyOf(id), storedTally{id, statistics, changes})
 }
 
 // saveTallies lets the changes of many short-lived processes add up to a refresh.
@@ -236,7 +237,7 @@ func (c *Catalog) saveTallies() {
 }
 
 func (c *Catalog) loadStatistics(r kv.Reader) error {
-	stored, err := readRecords[storedTally](r, spaceStatistics)
+	stored, err := readRecords[storedTally](r, layout.Statistics)
 	for _, s := range stored {
 		tally := c.Tally(s.Table)
 		tally.statistics.Store(s.Statistics)

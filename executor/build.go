@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
@@ -27,7 +28,7 @@ func (m *machine) sortEntries(r kv.Reader, x *indexer, progress *catalog.Build, 
 	if !x.IsPlain() {
 		decoder = table.Rows.NewRowDecoder()
 	}
-	var entry catalog.Entry
+	var entry layout.Entry
 	var count int64
 	for key, record := range m.entries(r, table.Rows) {
 		progress.Scanned.Add(1)
@@ -66,7 +67,7 @@ type Builder struct {
 	store   kv.Store
 	build   *catalog.Build
 	indexer *indexer
-	decoder *catalog.Decoder
+	decoder *layout.Decoder
 	// base is the state of the table that the index now matches.
 	base kv.Snapshot
 }
@@ -145,11 +146,11 @@ func (b *Builder) loadBase() {
 // corrections returns, in order, the writes that take the index from base to next.
 func (b *Builder) corrections(rowKeys []string, next kv.Reader) []kv.Pair {
 	x := b.indexer
-	entryIn := func(r kv.Reader, rowKey string) *catalog.Entry {
-		return x.encode(&catalog.Entry{}, b.loadRow(r, x.Table, b.decoder, []byte(rowKey)))
+	entryIn := func(r kv.Reader, rowKey string) *layout.Entry {
+		return x.encode(&layout.Entry{}, b.loadRow(r, x.Table, b.decoder, []byte(rowKey)))
 	}
 	writes := map[string]kv.Pair{}
-	var added []*catalog.Entry
+	var added []*layout.Entry
 	for i := 0; i < len(rowKeys) && b.tick(); i++ {
 		old, entry := entryIn(b.base, rowKeys[i]), entryIn(next, rowKeys[i])
 		if sameEntry(old, entry) {

@@ -2,13 +2,14 @@ package executor
 
 import (
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
 )
 
 // count returns the number of a ranked index's keys in r.
-func (m *machine) count(reader catalog.Reader, r kv.Range) int64 {
+func (m *machine) count(reader layout.Reader, r kv.Range) int64 {
 	if isEmpty(r) {
 		return 0
 	}

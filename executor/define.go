@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -107,11 +108,11 @@ func (m *machine) addIndex(edit *catalog.Edit, table *catalog.Table, x indexer) 
 // buildIndex replaces an index's entries with those of the table's rows, inside the transaction.
 func (m *machine) buildIndex(x *indexer) {
 	for key := range m.entries(m.Reader, x.Index) {
-		m.replaceEntry(m.Tx, x.Index, &catalog.Entry{Key: key}, nil)
+		m.replaceEntry(m.Tx, x.Index, &layout.Entry{Key: key}, nil)
 	}
 	var progress catalog.Build
 	m.sortEntries(m.Reader, x, &progress, func(key, record []byte) {
-		m.replaceEntry(m.Tx, x.Index, nil, &catalog.Entry{Key: key, Record: record})
+		m.replaceEntry(m.Tx, x.Index, nil, &layout.Entry{Key: key, Record: record})
 	})
 	m.noteIndexed(x.Table, progress.Scanned.Load())
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner"
@@ -13,9 +14,9 @@ type fetch struct {
 	over
 	source
 	rows    *catalog.Index
-	decoder *catalog.Decoder
+	decoder *layout.Decoder
 	row     []value.Value
-	entry   catalog.Entry
+	entry   layout.Entry
 }
 
 func (m *machine) newFetch(plan *planner.Fetch) *fetch {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -50,7 +51,7 @@ func (x *indexer) complete(row []value.Value) []value.Value {
 }
 
 // encode sets e to row's entry and returns it, or returns nil if there is none.
-func (x *indexer) encode(e *catalog.Entry, row []value.Value) *catalog.Entry {
+func (x *indexer) encode(e *layout.Entry, row []value.Value) *layout.Entry {
 	if row = x.complete(row); row == nil {
 		return nil
 	}
@@ -59,14 +60,14 @@ func (x *indexer) encode(e *catalog.Entry, row []value.Value) *catalog.Entry {
 }
 
 // encodeKey sets e's key, and reports whether row has an entry.
-func (x *indexer) encodeKey(e *catalog.Entry, row []value.Value) bool {
+func (x *indexer) encodeKey(e *layout.Entry, row []value.Value) bool {
 	if row = x.complete(row); row != nil {
 		x.EncodeKey(e, row)
 	}
 	return row != nil
 }
 
-func (x *indexer) checkSize(e *catalog.Entry) error {
+func (x *indexer) checkSize(e *layout.Entry) error {
 	switch {
 	case len(e.Key) > kv.MaxKeySize && x.HoldsRows():
 		return fmt.Errorf("key too long for the primary key of table %s: it takes %d bytes, and the limit is %d",

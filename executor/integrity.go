@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -18,9 +19,9 @@ type integrityCheck struct {
 	writers []*writer
 	stored  kv.Reader // which skips nothing that the store remembers
 	faults  []string
-	entry   catalog.Entry
+	entry   layout.Entry
 	// pending has the entries that the table's asynchronous indexes have yet to get, and nil for those to go.
-	pending map[string]*catalog.Entry
+	pending map[string]*layout.Entry
 }
 
 func (m *machine) newIntegrityCheck(plan *planner.IntegrityCheck) *integrityCheck {
@@ -56,7 +57,7 @@ func (c *integrityCheck) next() bool {
 func (c *integrityCheck) close() { c.faults, c.pending = nil, nil }
 
 func (c *integrityCheck) readBacklogs(table *catalog.Table) {
-	c.pending = map[string]*catalog.Entry{}
+	c.pending = map[string]*layout.Entry{}
 	for _, index := range table.Indexes {
 		if !index.Async {
 			continue

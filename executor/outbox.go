@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner"
 )
@@ -39,11 +40,11 @@ func (w *writer) saveLastEvent() {
 	}
 }
 
-func entryAsEvent(e *catalog.Entry) value.Value {
+func entryAsEvent(e *layout.Entry) value.Value {
 	if e == nil {
 		return value.Null
 	}
-	return e.AsEvent()
+	return catalog.EntryAsEvent(e)
 }
 
 // rowAsJSON returns a row as an object from which it can be made again exactly. A

@@ -2,28 +2,20 @@ package executor
 
 import "bytes"
 
-// A rank orders the items of a queue: by key, and equal keys by number.
-type rank struct {
-	key    []byte
-	number int
+// A rowQueue is a container/heap of the rows that a recursive query has yet to step from.
+// They leave in the order of their keys, and rows with equal keys in the order that they came.
+type rowQueue []*queuedRow
+
+func (q rowQueue) Len() int      { return len(q) }
+func (q rowQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q *rowQueue) Push(x any)   { *q = append(*q, x.(*queuedRow)) }
+
+func (q rowQueue) Less(i, j int) bool {
+	c := bytes.Compare(q[i].key, q[j].key)
+	return c < 0 || c == 0 && q[i].number < q[j].number
 }
 
-func (r *rank) place() *rank { return r }
-
-// A queue is a container/heap of ranked items.
-type queue[T interface{ place() *rank }] []T
-
-func (q queue[T]) Len() int      { return len(q) }
-func (q queue[T]) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *queue[T]) Push(x any)   { *q = append(*q, x.(T)) }
-
-func (q queue[T]) Less(i, j int) bool {
-	a, b := q[i].place(), q[j].place()
-	c := bytes.Compare(a.key, b.key)
-	return c < 0 || c == 0 && a.number < b.number
-}
-
-func (q *queue[T]) Pop() any {
+func (q *rowQueue) Pop() any {
 	last := (*q)[len(*q)-1]
 	*q = (*q)[:len(*q)-1]
 	return last

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -138,7 +139,7 @@ func (r *ranges) nextPrefix() ([]byte, bool) {
 func (r *ranges) addPartitions(key []byte, i int) {
 	table := r.plan.Index.Table
 	if i == len(r.partition) {
-		if partition := table.PartitionOf(key); !slices.Contains(r.partitions, partition) {
+		if partition := layout.PartitionOf(key, table.Partitions); !slices.Contains(r.partitions, partition) {
 			r.partitions = append(r.partitions, partition)
 		}
 		return
@@ -154,7 +155,7 @@ func (r *ranges) addPartitions(key []byte, i int) {
 }
 
 // reader returns the index in the partitions of the latest range.
-func (r *ranges) reader(store kv.Reader) catalog.Reader {
+func (r *ranges) reader(store kv.Reader) layout.Reader {
 	return r.plan.Index.Reader(store, r.partitions)
 }
 

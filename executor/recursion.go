@@ -17,13 +17,14 @@ type recursion struct {
 
 	memory  account
 	seen    keySet
-	queue   queue[*queuedRow] // with no order all keys are equal, and it is first in, first out
+	queue   rowQueue // with no order all keys are equal, and it is first in, first out
 	count   int
 	current []value.Value // given, but not yet stepped from
 }
 
 type queuedRow struct {
-	rank
+	key    []byte
+	number int
 	values []value.Value
 }
 
@@ -46,7 +47,7 @@ func (r *recursion) enqueue(input operator) {
 			continue
 		}
 		r.count++
-		row := &queuedRow{rank{r.order(nil), r.count}, r.m.save(nil, r.plan.Slots)}
+		row := &queuedRow{r.order(nil), r.count, r.m.save(nil, r.plan.Slots)}
 		heap.Push(&r.queue, row)
 		r.memory.hold(row.size())
 	}

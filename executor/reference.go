@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner"
@@ -27,7 +28,7 @@ type reference struct {
 	find   operator      // only where the parent is written
 	child  *writer       // only where an action changes the child
 	sought []value.Value // a parent with only its key filled in
-	entry  catalog.Entry
+	entry  layout.Entry
 }
 
 type suspect struct {

@@ -2,7 +2,6 @@ package executor
 
 import (
 	"bufio"
-	"container/heap"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
@@ -12,6 +11,8 @@ import (
 	"io"
 	"os"
 	"slices"
+
+	"github.com/settdb/sett/internal/merge"
 )
 
 // A runFile is a temporary file of sorted runs, which it merges. It is encrypted with a
@@ -22,15 +23,13 @@ type runFile struct {
 	writer *bufio.Writer
 	ends   []int64 // of each run
 
-	merging queue[*run]
-	started bool
+	merging merge.Merger[*run]
 }
 
-// A run is being read.
+// A run reads one sorted part of the file, as a merge.Source.
 type run struct {
-	rank
-	reader *bufio.Reader
-	record []byte
+	reader      *bufio.Reader
+	key, record []byte
 }
 
 func newRunFile() (*runFile, error) {
@@ -76,34 +75,13 @@ func (f *runFile) endRun() error {
 
 func (f *runFile) startMerge() error {
 	var start int64
+	f.merging.Reset(len(f.ends), false)
 	for number, end := range f.ends {
 		section := cipher.StreamReader{S: f.keystream(number), R: io.NewSectionReader(f.file, start, end-start)}
-		r := &run{reader: bufio.NewReader(section), rank: rank{number: number}}
-		if ok, err := r.advance(); err != nil {
-			return err
-		} else if ok {
-			heap.Push(&f.merging, r)
-		}
+		f.merging.Add(&run{reader: bufio.NewReader(section)})
 		start = end
 	}
-	return nil
-}
-
-// next returns the run whose current record is the least, or nil at the end.
-func (f *runFile) next() (*run, error) {
-	if f.started && len(f.merging) > 0 {
-		if ok, err := f.merging[0].advance(); err != nil {
-			return nil, err
-		} else if ok {
-			heap.Fix(&f.merging, 0)
-		} else {
-			heap.Pop(&f.merging)
-		}
-	}
-	if f.started = true; len(f.merging) == 0 {
-		return nil, nil
-	}
-	return f.merging[0], nil
+	return f.merging.Start()
 }
 
 func (f *runFile) close() {
@@ -111,9 +89,9 @@ func (f *runFile) close() {
 	_ = os.Remove(f.file.Name())
 }
 
-func (r *run) advance() (bool, error) {
+func (r *run) Advance() (key []byte, ok bool, err error) {
 	if _, err := r.reader.Peek(1); errors.Is(err, io.EOF) {
-		return false, nil
+		return nil, false, nil
 	}
 	for _, part := range []*[]byte{&r.key, &r.record} {
 		size, err := binary.ReadUvarint(r.reader)
@@ -122,8 +100,8 @@ func (r *run) advance() (bool, error) {
 			_, err = io.ReadFull(r.reader, *part)
 		}
 		if err != nil {
-			return false, fmt.Errorf("reading a sort's temporary file: %w", err)
+			return nil, false, fmt.Errorf("reading a sort's temporary file: %w", err)
 		}
 	}
-	return true, nil
+	return r.key, true, nil
 }

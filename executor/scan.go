@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -30,7 +31,7 @@ func (m *machine) get(r kv.Reader, key []byte) (record []byte, found bool) {
 }
 
 // lookUp is get for a key that does not say which partition it lies in.
-func (m *machine) lookUp(r catalog.Reader, key []byte) (record []byte, found bool) {
+func (m *machine) lookUp(r layout.Reader, key []byte) (record []byte, found bool) {
 	m.seeks += int64(r.Seeks())
 	record, found, err := r.Get(key)
 	return record, m.check(err) && found
@@ -41,7 +42,7 @@ type scan struct {
 	plan    *planner.Scan
 	ranges  *ranges
 	isGet   bool
-	decoder *catalog.Decoder
+	decoder *layout.Decoder
 	row     []value.Value
 	cursor  kv.Cursor
 	tally   *catalog.Tally
@@ -50,8 +51,8 @@ type scan struct {
 
 	// check and the rest are for an asynchronous index.
 	check *indexer
-	whole *catalog.Decoder
-	entry catalog.Entry
+	whole *layout.Decoder
+	entry layout.Entry
 }
 
 func (m *machine) newScan(plan *planner.Scan) *scan {

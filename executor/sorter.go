@@ -136,10 +136,11 @@ func (s *sorter) next() bool {
 		return false
 	}
 	if s.runs != nil {
-		run, err := s.runs.next()
-		if !s.m.check(err) || run == nil {
+		if !s.runs.merging.Next() {
+			s.m.check(s.runs.merging.Err())
 			return false
 		}
+		run := s.runs.merging.Current()
 		s.key, s.record = run.key, run.record
 		return true
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -69,14 +70,14 @@ type writer struct {
 	indexes []*indexer
 	// outboxes has one for each asynchronous index, at the index's place.
 	outboxes, feeds []*writer
-	decoder         *catalog.Decoder
+	decoder         *layout.Decoder
 	defaults        []eval
 	checks          []eval
 	// integerKey is the position of the INTEGER PRIMARY KEY, or -1.
 	integerKey        int
 	parents, children []*reference
 
-	before, after catalog.Entry
+	before, after layout.Entry
 	runState
 }
 
@@ -170,7 +171,7 @@ func (w *writer) write(old, row []value.Value) {
 	w.followReferences(old, row)
 }
 
-func sameEntry(a, b *catalog.Entry) bool {
+func sameEntry(a, b *layout.Entry) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
@@ -183,7 +184,7 @@ type keyWriter interface {
 	Delete(key []byte) error
 }
 
-func (m *machine) replaceEntry(to keyWriter, index *catalog.Index, before, after *catalog.Entry) {
+func (m *machine) replaceEntry(to keyWriter, index *catalog.Index, before, after *layout.Entry) {
 	// The store counts a ranked index's keys by its puts and deletes, so there a put never overwrites.
 	overwrites := before != nil && after != nil && bytes.Equal(before.Key, after.Key) && !index.Ranked
 	if before != nil && !overwrites && m.err == nil {
@@ -201,7 +202,7 @@ func (w *writer) load(key []byte) []value.Value {
 	return w.m.loadRow(w.m.Tx, w.table, w.decoder, key)
 }
 
-func (m *machine) loadRow(r kv.Reader, table *catalog.Table, decoder *catalog.Decoder, key []byte) []value.Value {
+func (m *machine) loadRow(r kv.Reader, table *catalog.Table, decoder *layout.Decoder, key []byte) []value.Value {
 	record, found := m.get(r, key)
 	if !found {
 		return nil
@@ -217,7 +218,7 @@ func (m *machine) loadRow(r kv.Reader, table *catalog.Table, decoder *catalog.De
 func (w *writer) reload(row []value.Value) []value.Value { return w.load(rowKey(w.table, row)) }
 
 func rowKey(table *catalog.Table, row []value.Value) []byte {
-	var entry catalog.Entry
+	var entry layout.Entry
 	table.Rows.EncodeKey(&entry, row)
 	return entry.Key
 }

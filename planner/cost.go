@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 )
 
@@ -218,7 +219,7 @@ func (x *path) sampled(prefix []byte, fixed int) (keys float64) {
 }
 
 // Narrow applies the bound to a range, given the values of its expressions, which it changes.
-func (b *Bound) Narrow(r *catalog.KeyRange, values []value.Value) {
+func (b *Bound) Narrow(r *layout.KeyRange, values []value.Value) {
 	if len(values) == 0 {
 		r.NotNull()
 		return

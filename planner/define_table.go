@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 )
@@ -69,8 +70,8 @@ func (t *tableBuilder) partition(by *parser.Partitioning) error {
 		return nil
 	}
 	count, ok := by.Count.(*parser.Literal)
-	if !ok || count.Value.Kind() != value.KindInt || count.Value.Int() < 1 || count.Value.Int() > catalog.MaxPartitions {
-		return fmt.Errorf("PARTITIONS takes a number from 1 to %d, not %s", catalog.MaxPartitions, by.Count)
+	if !ok || count.Value.Kind() != value.KindInt || count.Value.Int() < 1 || count.Value.Int() > layout.MaxPartitions {
+		return fmt.Errorf("PARTITIONS takes a number from 1 to %d, not %s", layout.MaxPartitions, by.Count)
 	}
 	t.Partitions = int(count.Value.Int())
 	key := t.Key

@@ -1,4 +1,4 @@
-package catalog
+package layout
 
 import (
 	"slices"
@@ -16,14 +16,14 @@ type Entry struct {
 
 // EncodeKey sets e's key to row's, reusing its memory. The values of the index's
 // expressions must follow the row's own.
-func (x *Index) EncodeKey(e *Entry, row []value.Value) {
+func (x *Keys) EncodeKey(e *Entry, row []value.Value) {
 	e.Key = append(e.Key[:0], x.prefix...)
-	if x.Local {
-		x.moveTo(e.Key, x.Table.partitionOfRow(row, e.Key[len(e.Key):]))
+	if x.shape.Local {
+		x.moveTo(e.Key, x.partitionOfRow(row, e.Key[len(e.Key):]))
 	}
-	e.Exclusive = x.Unique
-	for i, part := range x.Order {
-		if i == len(x.Parts) && e.Exclusive {
+	e.Exclusive = x.shape.Unique
+	for i, part := range x.shape.Order {
+		if i == x.shape.Declared && e.Exclusive {
 			break
 		}
 		e.Exclusive = e.Exclusive && !row[part.Column].IsNull()
@@ -32,17 +32,17 @@ func (x *Index) EncodeKey(e *Entry, row []value.Value) {
 }
 
 // Encode sets e to row's entry, reusing its memory.
-func (x *Index) Encode(e *Entry, row []value.Value) {
+func (x *Keys) Encode(e *Entry, row []value.Value) {
 	x.EncodeKey(e, row)
-	parts := len(x.Order)
+	parts := len(x.shape.Order)
 	if e.Exclusive {
-		parts = len(x.Parts)
+		parts = x.shape.Declared
 	}
 	e.Record = e.Record[:0]
 	nextID := 0
-	for _, c := range x.held {
-		v := row[c.position]
-		if c.part >= 0 && c.part < parts && value.KeyIsExact(v, x.Order[c.part].Collation, c.Affinity) {
+	for _, c := range x.shape.Columns {
+		v := row[c.Position]
+		if c.part >= 0 && c.part < parts && value.KeyIsExact(v, x.shape.Order[c.part].Collation, c.Affinity) {
 			continue
 		}
 		e.Record = value.AppendField(e.Record, c.ID-nextID, v)
@@ -52,32 +52,32 @@ func (x *Index) Encode(e *Entry, row []value.Value) {
 
 // A Decoder reads chosen columns from an index's entries.
 type Decoder struct {
-	index   *Index
-	wanted  []heldColumn // by rising id
-	fromKey []*Column    // for each part up to the last that is wanted; nil skips one
+	index   *Keys
+	wanted  []Column  // by rising id
+	fromKey []*Column // for each part up to the last that is wanted; nil skips one
 }
 
 // NewDecoder returns a decoder of the columns at these positions, which the index must hold.
-func (x *Index) NewDecoder(columns []int) *Decoder {
+func (x *Keys) NewDecoder(columns []int) *Decoder {
 	d := &Decoder{index: x}
-	for _, c := range x.held {
-		if !slices.Contains(columns, c.position) {
+	for i, c := range x.shape.Columns {
+		if !slices.Contains(columns, c.Position) {
 			continue
 		}
 		d.wanted = append(d.wanted, c)
 		if c.part >= 0 {
 			d.fromKey = append(d.fromKey, make([]*Column, max(0, c.part+1-len(d.fromKey)))...)
-			d.fromKey[c.part] = c.Column
+			d.fromKey[c.part] = &x.shape.Columns[i]
 		}
 	}
 	return d
 }
 
 // NewRowDecoder returns a decoder of all that the index holds.
-func (x *Index) NewRowDecoder() *Decoder {
-	columns := make([]int, len(x.held))
-	for i, c := range x.held {
-		columns[i] = c.position
+func (x *Keys) NewRowDecoder() *Decoder {
+	columns := make([]int, len(x.shape.Columns))
+	for i, c := range x.shape.Columns {
+		columns[i] = c.Position
 	}
 	return x.NewDecoder(columns)
 }
@@ -86,10 +86,10 @@ func (x *Index) NewRowDecoder() *Decoder {
 func (d *Decoder) Decode(key, record []byte, row []value.Value) error {
 	key = d.index.Suffix(key)
 	for i, column := range d.fromKey {
-		if len(key) == 0 && i == len(d.index.Parts) {
+		if len(key) == 0 && i == d.index.shape.Declared {
 			break // an exclusive key: the record has the rest
 		}
-		part := d.index.Order[i]
+		part := d.index.shape.Order[i]
 		size, err := value.KeySize(key, part.Desc)
 		if err != nil {
 			return err
@@ -112,9 +112,9 @@ func (d *Decoder) Decode(key, record []byte, row []value.Value) error {
 			id += 1 + field.Skipped
 		}
 		if id == c.ID {
-			row[c.position] = field.Value()
+			row[c.Position] = field.Value()
 		} else if c.part < 0 {
-			row[c.position] = c.missing
+			row[c.Position] = c.Missing
 		}
 	}
 	return nil

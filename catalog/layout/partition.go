@@ -1,4 +1,4 @@
-package catalog
+package layout
 
 import (
 	"bytes"
@@ -20,26 +20,21 @@ const MaxPartitions = 1024
 const partitionBytes = 2
 
 // PartitionOf returns the partition of the rows whose partition key, encoded ascending, is key.
-func (t *Table) PartitionOf(key []byte) int {
+func PartitionOf(key []byte, partitions int) int {
 	// A CRC is linear, so its low bits alone would deal some regular keys to few partitions.
 	const goldenRatio = 0x9e3779b1
-	return int(uint64(crc32.ChecksumIEEE(key)*goldenRatio) * uint64(t.Partitions) >> 32)
+	return int(uint64(crc32.ChecksumIEEE(key)*goldenRatio) * uint64(partitions) >> 32)
 }
 
-func (t *Table) partitionOfRow(row []value.Value, scratch []byte) int {
-	for _, part := range t.PartitionKey {
+func (x *Keys) partitionOfRow(row []value.Value, scratch []byte) int {
+	for _, part := range x.shape.PartitionKey {
 		scratch = part.Append(scratch, row[part.Column])
 	}
-	return t.PartitionOf(scratch)
-}
-
-// HasPartitionKey reports whether rows that are equal in these parts lie in one partition.
-func (t *Table) HasPartitionKey(parts []KeyPart) bool {
-	return !slices.ContainsFunc(t.PartitionKey, func(needed KeyPart) bool { return !slices.ContainsFunc(parts, needed.SortsAs) })
+	return PartitionOf(scratch, x.shape.Partitions)
 }
 
 // moveTo changes a key of partition 0 into that of another.
-func (x *Index) moveTo(key []byte, partition int) []byte {
+func (x *Keys) moveTo(key []byte, partition int) []byte {
 	at := key[len(x.space):]
 	binary.BigEndian.PutUint16(at, binary.BigEndian.Uint16(at)+uint16(2*partition))
 	return key
@@ -49,12 +44,12 @@ func (x *Index) moveTo(key []byte, partition int) []byte {
 // The keys that it takes start with the index's Prefix.
 type Reader struct {
 	store      kv.Reader
-	index      *Index
+	index      *Keys
 	partitions []int
 }
 
 // Reader reads these partitions, or all if there are none.
-func (x *Index) Reader(store kv.Reader, partitions []int) Reader {
+func (x *Keys) Reader(store kv.Reader, partitions []int) Reader {
 	if len(partitions) == 0 {
 		partitions = x.partitions
 	}
@@ -70,7 +65,7 @@ func (r Reader) in(partition int, keys kv.Range) kv.Range {
 
 // Get looks a key up in each partition, until it finds it.
 func (r Reader) Get(key []byte) (record []byte, found bool, err error) {
-	if !r.index.Local {
+	if !r.index.shape.Local {
 		return r.store.Get(key)
 	}
 	var stored []byte
@@ -84,29 +79,31 @@ func (r Reader) Get(key []byte) (record []byte, found bool, err error) {
 // Scan opens a cursor, which merges the partitions in order.
 func (r Reader) Scan(keys kv.Range, reverse bool) kv.Cursor {
 	switch {
-	case !r.index.Local:
+	case !r.index.shape.Local:
 		return r.store.Scan(keys, reverse)
 	case len(r.partitions) == 1:
 		return r.store.Scan(r.in(r.partitions[0], keys), reverse)
 	}
-	m := &merger{index: r.index, reverse: reverse}
-	for _, partition := range r.partitions {
-		m.all = append(m.all, r.store.Scan(r.in(partition, keys), reverse))
+	m := &mergedCursor{all: make([]partitionCursor, len(r.partitions))}
+	m.Reset(len(m.all), reverse)
+	for i, partition := range r.partitions {
+		m.all[i] = partitionCursor{r.store.Scan(r.in(partition, keys), reverse), r.index}
+		m.Add(&m.all[i])
 	}
 	return m
 }
 
 // Count returns the number of a ranked index's keys in a range.
 func (r Reader) Count(ctx context.Context, keys kv.Range) (int64, error) {
-	if !r.index.Local {
+	if !r.index.shape.Local {
 		return r.store.Count(ctx, r.index.space, keys)
 	}
-	total, _, _, err := r.census(ctx, keys)
+	total, _, _, err := r.countAll(ctx, keys)
 	return total, err
 }
 
-// census counts a range in all partitions, and finds the one that has the most of it.
-func (r Reader) census(ctx context.Context, keys kv.Range) (total, most int64, fullest int, err error) {
+// countAll counts a range in all partitions, and finds the one that has the most of it.
+func (r Reader) countAll(ctx context.Context, keys kv.Range) (total, most int64, fullest int, err error) {
 	for _, partition := range r.partitions {
 		n, err := r.store.Count(ctx, r.index.space, r.in(partition, keys))
 		if err != nil {
@@ -121,13 +118,13 @@ func (r Reader) census(ctx context.Context, keys kv.Range) (total, most int64, f
 
 // ScanFrom is Scan without the first skip keys of a ranked index.
 func (r Reader) ScanFrom(ctx context.Context, keys kv.Range, reverse bool, skip int64) (kv.Cursor, error) {
-	if r.index.Local && len(r.partitions) == 1 {
+	if r.index.shape.Local && len(r.partitions) == 1 {
 		keys = r.in(r.partitions[0], keys)
 	}
 	if len(r.partitions) <= 1 {
 		return r.store.ScanFrom(ctx, r.index.space, keys, reverse, skip), nil
 	}
-	keys, skip, err := r.closeIn(ctx, keys, reverse, skip)
+	keys, skip, err := r.approach(ctx, keys, reverse, skip)
 	if err != nil {
 		return nil, err
 	}
@@ -138,13 +135,13 @@ func (r Reader) ScanFrom(ctx context.Context, keys kv.Range, reverse bool, skip 
 	return cursor, nil
 }
 
-// closeIn cuts keys off the near end of a range until few are left to skip. Hashing
+// approach cuts keys off the near end of a range until few are left to skip. Hashing
 // spreads keys evenly, so the key that is as far into one partition as the goal is
 // into the whole lies near the goal. Counting says on which side, and how near.
-func (r Reader) closeIn(ctx context.Context, keys kv.Range, reverse bool, skip int64) (kv.Range, int64, error) {
+func (r Reader) approach(ctx context.Context, keys kv.Range, reverse bool, skip int64) (kv.Range, int64, error) {
 	window := keys // holds the goal
 	for skip > int64(16*len(r.partitions)) {
-		total, most, fullest, err := r.census(ctx, window)
+		total, most, fullest, err := r.countAll(ctx, window)
 		if err != nil || skip >= total {
 			return kv.Range{Start: keys.End, End: keys.End}, 0, err
 		}
@@ -161,7 +158,7 @@ func (r Reader) closeIn(ctx context.Context, keys kv.Range, reverse bool, skip i
 		if reverse {
 			near, far = above, below
 		}
-		before, _, _, err := r.census(ctx, near)
+		before, _, _, err := r.countAll(ctx, near)
 		switch {
 		case err != nil:
 			return keys, skip, err

@@ -1,4 +1,4 @@
-package catalog
+package layout
 
 import (
 	"bytes"
@@ -17,8 +17,8 @@ type KeyRange struct {
 }
 
 // RangeAt returns the keys that start with prefix, which holds the first fixed parts.
-func (x *Index) RangeAt(prefix []byte, fixed int) KeyRange {
-	return KeyRange{kv.PrefixRange(prefix), slices.Clip(prefix), x.Order[fixed:]}
+func (x *Keys) RangeAt(prefix []byte, fixed int) KeyRange {
+	return KeyRange{kv.PrefixRange(prefix), slices.Clip(prefix), x.shape.Order[fixed:]}
 }
 
 // NotNull leaves out the keys whose next part is NULL.
