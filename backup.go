@@ -4,26 +4,12 @@ import (
 	"context"
 	"io"
 
-	"github.com/settdb/sett/internal/sqlerr"
-	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/kv/backup"
-	"github.com/settdb/sett/kv/local"
+	"github.com/settdb/sett/internal/engine"
 )
 
 // Backup writes the database as it is at the call to w, while others go on reading and
 // writing. The backup has checksums, and is encrypted if the database has a key.
-func (db *DB) Backup(ctx context.Context, w io.Writer) (err error) {
-	defer sqlerr.Catch(&err)
-	if db.closed.Load() {
-		return ErrClosed
-	}
-	snapshot, err := db.engine.store.Snapshot()
-	if err != nil {
-		return err
-	}
-	defer snapshot.Close()
-	return backup.Write(ctx, snapshot, db.engine.key, w)
-}
+func (db *DB) Backup(ctx context.Context, w io.Writer) error { return db.database.Backup(ctx, w) }
 
 // Restore makes a database of a backup, in the folder that dsn names, which must be
 // absent or empty. After an error the folder is as it was.
@@ -34,14 +20,5 @@ func Restore(ctx context.Context, dsn string, backup io.Reader, options ...Optio
 	if err != nil {
 		return err
 	}
-	if config.readOnly {
-		return errOpenedReadOnly
-	}
-	return local.Restore(ctx, config.store, backup, func(store kv.Store) error {
-		e, err := newEngine(store)
-		if err == nil {
-			e.catalog.Close()
-		}
-		return err
-	})
+	return engine.Restore(ctx, config, backup)
 }

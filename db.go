@@ -16,22 +16,17 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
-	"sync/atomic"
 
-	"github.com/settdb/sett/kv/local"
+	"github.com/settdb/sett/internal/dsn"
+	"github.com/settdb/sett/internal/engine"
+	"github.com/settdb/sett/internal/session"
 )
 
 // A DB is an open database. It is safe for concurrent use.
 //
 // Each call of Exec, Query and QueryRow has a connection of its own, so a
 // transaction, pragma or temporary table ends with the call. For more, use Update, View or Conn.
-type DB struct {
-	engine  *engine
-	config  config
-	closed  atomic.Bool
-	closing chan struct{} // wakes those who wait
-}
+type DB struct{ database session.Database }
 
 // Open opens the database in a folder, which it makes if need be, or a new one in
 // memory for ":memory:". Opening one folder twice in a process shares the store.
@@ -57,33 +52,20 @@ func Open(dsn string, options ...Option) (*DB, error) {
 	return open(config)
 }
 
-func open(config config) (*DB, error) {
-	if dir := config.store.Dir; config.readOnly && dir != "" && !local.Exists(dir) {
-		return nil, fmt.Errorf("cannot open %q read-only: no database is there", dir)
-	} else if config.mustExist && dir != "" && !local.Exists(dir) {
-		return nil, fmt.Errorf("cannot open %q with mode=rw: no database is there", dir)
-	}
-	engine, err := acquireEngine(config)
+func open(config dsn.Config) (*DB, error) {
+	database, err := engine.Open(config)
 	if err != nil {
 		return nil, err
 	}
-	return &DB{engine: engine, config: config, closing: make(chan struct{})}, nil
+	return &DB{database}, nil
 }
 
 // Close releases the database. What is still running on it fails with ErrClosed. If
 // nothing else in the process has the folder open, an open transaction is rolled back.
-func (db *DB) Close() error {
-	if db.closed.Swap(true) {
-		return nil
-	}
-	close(db.closing)
-	return db.engine.release()
-}
+func (db *DB) Close() error { return db.database.Close() }
 
 // Conn returns a new connection, which must be closed.
-func (db *DB) Conn() *Conn {
-	return &Conn{db: db, id: db.engine.catalog.NewSession(), settings: db.config.settings}
-}
+func (db *DB) Conn() *Conn { return &Conn{session: db.database.Connect()} }
 
 // SQL returns a database/sql handle on the same store, usable until db is closed.
 func (db *DB) SQL() *sql.DB { return sql.OpenDB(db.Connector()) }
@@ -95,7 +77,7 @@ var errLeftOpen = errors.New("a transaction cannot outlast a call on a DB, so it
 
 // Exec runs a script, as Conn.Exec does.
 func (db *DB) Exec(ctx context.Context, script string, args ...any) (Result, error) {
-	c := db.Conn()
+	c := Conn{session: db.database.Connect()}
 	result, err := c.Exec(ctx, script, args...)
 	if err == nil && c.InTransaction() {
 		err = errLeftOpen
@@ -105,26 +87,35 @@ func (db *DB) Exec(ctx context.Context, script string, args ...any) (Result, err
 
 // Query runs one statement, as Conn.Query does.
 func (db *DB) Query(ctx context.Context, statement string, args ...any) (*Rows, error) {
-	c := db.Conn()
-	rows, err := c.Query(ctx, statement, args...)
+	rows, err := db.query(ctx, statement, args)
+	if err != nil {
+		return nil, err
+	}
+	return &rows, nil
+}
+
+// query returns rows that own their session.
+func (db *DB) query(ctx context.Context, statement string, args []any) (Rows, error) {
+	c := Conn{session: db.database.Connect()}
+	rows, err := c.query(ctx, statement, args)
 	if err == nil && c.InTransaction() {
 		err = errLeftOpen
 	}
 	if err != nil {
-		return nil, errors.Join(err, c.Close())
+		return Rows{}, errors.Join(err, c.Close())
 	}
-	rows.ownsConn = true
+	rows.owned = c.session
 	return rows, nil
 }
 
 // QueryRow runs one statement and returns its first row, as Conn.QueryRow does.
 func (db *DB) QueryRow(ctx context.Context, statement string, args ...any) Row {
-	return firstRow(db.Query(ctx, statement, args...))
+	return firstRow(db.query(ctx, statement, args))
 }
 
 // View runs read in a read-only transaction, which sees one snapshot.
 func (db *DB) View(ctx context.Context, read func(*Tx) error) error {
-	return db.transact(ctx, true, read)
+	return db.transact(ctx, session.ReadOnly, read)
 }
 
 // Update waits for the writers' turn and runs write in a transaction. That commits
@@ -132,40 +123,38 @@ func (db *DB) View(ctx context.Context, read func(*Tx) error) error {
 //
 // Inside write, use the Tx: a write through the DB would wait for the turn that write holds.
 func (db *DB) Update(ctx context.Context, write func(*Tx) error) error {
-	return db.transact(ctx, false, write)
+	return db.transact(ctx, session.ReadWrite, write)
 }
 
-func (db *DB) transact(ctx context.Context, readOnly bool, body func(*Tx) error) (err error) {
-	c := db.Conn()
+func (db *DB) transact(ctx context.Context, mode session.Mode, body func(*Tx) error) (err error) {
+	s := db.database.Connect()
+	tx := &Tx{Conn{session: s}}
 	defer func() {
-		if closeErr := c.Close(); err == nil {
+		tx.conn.txEnded = true
+		if closeErr := s.Close(); err == nil { // this rolls back, unless the commit was reached
 			err = closeErr
 		}
 	}()
-	if err := c.timed(ctx, "BEGIN", func() error { return c.beginManaged(ctx, readOnly) }); err != nil {
+	if err := s.Begin(ctx, mode); err != nil {
 		return err
 	}
-	if err := body(&Tx{c}); err != nil {
+	if err := body(tx); err != nil {
 		return err
 	}
-	return c.timed(ctx, "COMMIT", func() error { return c.commitManaged(ctx) })
+	return s.End(ctx, session.Commit)
 }
 
-// A Tx is the transaction of View or Update. It belongs to one goroutine, and ends with their function.
-type Tx struct{ conn *Conn }
-
-// Exec runs a script, as Conn.Exec does. A statement that fails leaves the transaction
-// usable, unless its conflict action is ROLLBACK or the store has failed.
-func (tx *Tx) Exec(ctx context.Context, script string, args ...any) (Result, error) {
-	return tx.conn.Exec(ctx, script, args...)
+// Stats are a store's counters, which run from its opening.
+type Stats struct {
+	// Commits counts the transactions that wrote, Sett's own upkeep included.
+	Commits int64
+	// KeysRead counts the keys, of rows and index entries, that finished statements and transactions have read.
+	KeysRead int64
+	// CacheHits counts the statements that found their plan ready, and CacheMisses those that were planned.
+	CacheHits, CacheMisses int64
+	// DiskSize is what the folder's files take now, in bytes.
+	DiskSize int64
 }
 
-// Query runs one statement, as Conn.Query does.
-func (tx *Tx) Query(ctx context.Context, statement string, args ...any) (*Rows, error) {
-	return tx.conn.Query(ctx, statement, args...)
-}
-
-// QueryRow runs one statement and returns its first row, as Conn.QueryRow does.
-func (tx *Tx) QueryRow(ctx context.Context, statement string, args ...any) Row {
-	return tx.conn.QueryRow(ctx, statement, args...)
-}
+// Stats reads no row and waits for no writer.
+func (db *DB) Stats() Stats { return Stats(db.database.Counters()) }

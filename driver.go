@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"sync"
+
+	"github.com/settdb/sett/internal/dsn"
 )
 
 func init() { sql.Register("sett", sqlDriver{}) }
@@ -36,23 +38,23 @@ var (
 
 type sqlDriver struct{}
 
-func (sqlDriver) Open(dsn string) (driver.Conn, error) {
-	db, err := Open(dsn)
+func (sqlDriver) Open(name string) (driver.Conn, error) {
+	db, err := Open(name)
 	if err != nil {
 		return nil, err
 	}
-	return &sqlConn{conn: db.Conn(), ownsDB: true}, nil
+	return &sqlConn{session: db.database.Connect(), owned: db}, nil
 }
 
-func (sqlDriver) OpenConnector(dsn string) (driver.Connector, error) {
-	config, err := parseDSN(dsn)
+func (sqlDriver) OpenConnector(name string) (driver.Connector, error) {
+	config, err := dsn.Parse(name)
 	return &connector{config: config}, err
 }
 
-// A connector gives all connections of a sql.DB one store, which it opens for the first.
+// A connector gives all connections of a sql.DB one DB, which it opens for the first.
 type connector struct {
-	config   config
-	borrowed bool
+	config   dsn.Config
+	borrowed bool // the DB is the user's to close
 	mu       sync.Mutex
 	db       *DB
 	closed   bool
@@ -71,10 +73,12 @@ func (c *connector) Connect(context.Context) (driver.Conn, error) {
 		}
 		c.db = db
 	}
-	if c.db.closed.Load() {
-		return nil, ErrClosed
+	s := c.db.database.Connect()
+	if err := s.Status().Err; err != nil {
+		_ = s.Close() // it has done nothing that could fail to be undone
+		return nil, err
 	}
-	return &sqlConn{conn: c.db.Conn()}, nil
+	return &sqlConn{session: s}, nil
 }
 
 func (*connector) Driver() driver.Driver { return sqlDriver{} }

@@ -4,24 +4,28 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+
+	"github.com/settdb/sett/internal/session"
 )
 
+// A sqlConn is a session in the form that database/sql asks for.
 type sqlConn struct {
-	conn   *Conn
-	ownsDB bool
+	session session.Session
+	owned   *DB // is closed with the connection, if it is set
 }
 
 func (c *sqlConn) Close() error {
-	if c.ownsDB {
-		return errors.Join(c.conn.Close(), c.conn.db.Close())
+	if c.owned != nil {
+		return errors.Join(c.session.Close(), c.owned.Close())
 	}
-	return c.conn.Close()
+	return c.session.Close()
 }
 
 // IsValid keeps a transaction that a failed script left open out of the pool, where
 // it would swallow later writes. Closing the connection rolls it back.
 func (c *sqlConn) IsValid() bool {
-	return c.conn.checkUsable() == nil && (c.conn.tx == nil || !c.conn.tx.stranded)
+	status := c.session.Status()
+	return status.Err == nil && !status.LeftOpen
 }
 
 // ResetSession keeps pragmas and temporary tables, as SQLite's drivers do: migration
@@ -33,7 +37,7 @@ func (c *sqlConn) ResetSession(context.Context) error {
 	return nil
 }
 
-func (c *sqlConn) Ping(context.Context) error { return c.conn.checkUsable() }
+func (c *sqlConn) Ping(context.Context) error { return c.session.Status().Err }
 
 func (c *sqlConn) Prepare(text string) (driver.Stmt, error) {
 	return c.PrepareContext(context.Background(), text)
@@ -43,29 +47,24 @@ func (c *sqlConn) PrepareContext(ctx context.Context, text string) (driver.Stmt,
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	s, err := c.prepare(text)
-	return &s, err
-}
-
-func (c *sqlConn) prepare(text string) (sqlStmt, error) {
-	s, err := c.conn.db.engine.prepare(text)
-	if errors.Is(err, errScript) {
-		return sqlStmt{conn: c.conn, script: text}, nil
-	}
-	return sqlStmt{conn: c.conn, statement: s}, err
+	s, err := c.session.Prepare(ctx, text)
+	return &sqlStmt{c.session, s}, err
 }
 
 func (c *sqlConn) ExecContext(ctx context.Context, script string, args []driver.NamedValue) (driver.Result, error) {
-	result, err := c.conn.exec(ctx, script, args)
-	return sqlResult{result}, withCode(err)
-}
-
-func (c *sqlConn) QueryContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
-	s, err := c.prepare(text)
+	s, err := c.session.Prepare(ctx, script)
 	if err != nil {
 		return nil, err
 	}
-	return s.QueryContext(ctx, args)
+	return (&sqlStmt{c.session, s}).ExecContext(ctx, args)
+}
+
+func (c *sqlConn) QueryContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
+	s, err := c.session.Prepare(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	return (&sqlStmt{c.session, s}).QueryContext(ctx, args)
 }
 
 func (c *sqlConn) Begin() (driver.Tx, error) {
@@ -74,27 +73,25 @@ func (c *sqlConn) Begin() (driver.Tx, error) {
 
 // BeginTx accepts every isolation level, since a transaction meets the strictest.
 func (c *sqlConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	return sqlTx{c.conn}, c.conn.timed(ctx, "BEGIN", func() error { return c.conn.beginManaged(ctx, options.ReadOnly) })
+	mode := session.ReadWrite
+	if options.ReadOnly {
+		mode = session.ReadOnly
+	}
+	return sqlTx{c}, c.session.Begin(ctx, mode)
 }
 
-type sqlTx struct{ conn *Conn }
+type sqlTx struct{ conn *sqlConn }
 
 func (tx sqlTx) Commit() error {
-	defer func() { tx.conn.managed = false }()
-	ctx := context.Background()
-	return withCode(tx.conn.timed(ctx, "COMMIT", func() error { return tx.conn.commitManaged(ctx) }))
+	return withCode(tx.conn.session.End(context.Background(), session.Commit))
 }
 
-func (tx sqlTx) Rollback() error {
-	tx.conn.managed = false
-	return tx.conn.rollback()
-}
+func (tx sqlTx) Rollback() error { return tx.conn.session.End(context.Background(), session.Rollback) }
 
 // A sqlStmt is one statement, or else a script.
 type sqlStmt struct {
-	conn      *Conn
-	statement *statement
-	script    string
+	session   session.Session
+	statement session.Statement
 }
 
 func (*sqlStmt) Close() error { return nil }
@@ -103,20 +100,12 @@ func (*sqlStmt) Close() error { return nil }
 func (*sqlStmt) NumInput() int { return -1 }
 
 func (s *sqlStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	if s.script != "" {
-		result, err := s.conn.execScript(ctx, s.script, args)
-		return sqlResult{result}, withCode(err)
-	}
-	result, err := s.conn.drain(s.conn.query(ctx, s.statement, args))
+	result, err := s.session.Exec(ctx, s.statement, args)
 	return sqlResult{result}, withCode(err)
 }
 
 func (s *sqlStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	if s.script != "" {
-		rows, err := s.conn.queryScript(ctx, s.script, args)
-		return sqlRows{rows}, withCode(err)
-	}
-	rows, err := s.conn.query(ctx, s.statement, args)
+	rows, err := s.session.Query(ctx, s.statement, args)
 	return sqlRows{rows}, withCode(err)
 }
 
@@ -136,7 +125,7 @@ func unnamed(args []driver.Value) []driver.NamedValue {
 	return named
 }
 
-type sqlResult struct{ result Result }
+type sqlResult struct{ result session.Result }
 
 func (r sqlResult) LastInsertId() (int64, error) { return r.result.LastInsertID, nil }
 func (r sqlResult) RowsAffected() (int64, error) { return r.result.RowsAffected, nil }

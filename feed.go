@@ -3,13 +3,9 @@ package sett
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"iter"
-	"time"
 
-	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/internal/session"
 )
 
 // A Change is one row of a change feed.
@@ -31,14 +27,13 @@ type Change struct {
 // acknowledged with DELETE FROM feed WHERE seq <= ?.
 func (db *DB) Changes(ctx context.Context, feed string) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
-		table, err := db.feed(feed)
+		s := db.database.Connect()
+		defer s.Close()
 		var seen int64
+		var err error
 		for err == nil {
 			var batch []Change
-			err = db.awaitKeys(ctx, [][]byte{table.Rows.Prefix(), catalog.SchemaKey()}, func() (_ bool, _ time.Time, err error) {
-				batch, err = db.changesAfter(ctx, table, seen)
-				return len(batch) > 0, time.Time{}, err
-			})
+			batch, err = awaitChanges(ctx, s, session.FeedChanges{Feed: feed, After: seen})
 			for i := 0; i < len(batch) && err == nil; i++ {
 				if seen = batch[i].Seq; !yield(batch[i], nil) {
 					return
@@ -50,37 +45,19 @@ func (db *DB) Changes(ctx context.Context, feed string) iter.Seq2[Change, error]
 	}
 }
 
-func (db *DB) feed(name string) (table *catalog.Table, err error) {
-	err = db.engine.inspect(func(_ kv.Reader, schema *catalog.Schema) error {
-		if table = schema.Table(catalog.Main, name); table == nil || table.Source == 0 {
-			return fmt.Errorf("no such changefeed: %s", name)
-		}
-		return nil
-	})
-	return table, err
-}
+var feedColumns = []session.Column{{Name: "seq"}, {Name: "op"}, {Name: "old"}, {Name: "new"}}
 
-func (db *DB) changesAfter(ctx context.Context, feed *catalog.Table, seq int64) (batch []Change, err error) {
-	rows, err := db.Query(ctx, "SELECT * FROM "+parser.Name(feed.Name).String()+" WHERE seq > ? ORDER BY seq LIMIT 256", seq)
+func awaitChanges(ctx context.Context, s session.Session, until session.FeedChanges) ([]Change, error) {
+	rows, err := s.Wait(ctx, until)
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	// A feed made in a later transaction lacks the changes in between, and the consumer must learn of that.
-	if current, err := db.feed(feed.Name); err != nil {
-		return nil, err
-	} else if current.ID != feed.ID {
-		return nil, fmt.Errorf("changefeed %s has been dropped", feed.Name)
-	}
-	for row, err := range rows.All() {
-		var c Change
-		if err == nil {
-			err = row.Scan(&c.Seq, &c.Op, &c.Old, &c.New)
-		}
-		if err != nil {
+	batch := make([]Change, len(rows))
+	for i, values := range rows {
+		c := &batch[i]
+		if err := (Row{columns: feedColumns, values: values}).Scan(&c.Seq, &c.Op, &c.Old, &c.New); err != nil {
 			return nil, err
 		}
-		batch = append(batch, c)
 	}
 	return batch, nil
 }

@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner"
 )
@@ -26,26 +27,26 @@ func WithPureFunction(name string, f any) Option { return withFunction(name, f, 
 
 func withFunction(name string, f any, stability function.Stability) Option {
 	return func(c *config) {
-		g := goFunction{name, reflect.ValueOf(f), new(c.times)}
+		g := goFunction{name, reflect.ValueOf(f), new(c.Times)}
 		if err := g.check(); err != nil {
 			c.refusal = errors.Join(c.refusal, fmt.Errorf("cannot register function %q: %w", name, err))
 			return
 		}
-		if c.settings.Functions == nil {
-			c.settings.Functions = &function.Set{}
+		if c.Settings.Functions == nil {
+			c.Settings.Functions = &function.Set{}
 		}
 		least, variadic := g.f.Type().NumIn(), g.f.Type().IsVariadic()
 		if variadic {
 			least--
 		}
-		c.settings.Functions.Add(name, least, variadic, stability, g.call)
+		c.Settings.Functions.Add(name, least, variadic, stability, g.call)
 	}
 }
 
 type goFunction struct {
 	name  string
 	f     reflect.Value
-	times *timeFormat
+	times *govalue.TimeFormat
 }
 
 func (g goFunction) check() error {
@@ -62,7 +63,7 @@ func (g goFunction) check() error {
 		return fmt.Errorf("a %s does not return a value, or a value and an error", t)
 	}
 	for i := range t.NumIn() {
-		if !canScan(g.parameter(i)) {
+		if !govalue.CanScan(g.parameter(i)) {
 			return fmt.Errorf("no SQL value converts to a %s", g.parameter(i))
 		}
 	}
@@ -89,10 +90,10 @@ func (g goFunction) call(args []value.Value) (result value.Value, err error) {
 	in := make([]reflect.Value, len(args))
 	for i, arg := range args {
 		dest := reflect.New(g.parameter(i))
-		if _, scans := dest.Interface().(sql.Scanner); arg.IsNull() && !scans && !holdsNull(dest.Elem().Kind()) {
+		if _, scans := dest.Interface().(sql.Scanner); arg.IsNull() && !scans && !govalue.HoldsNull(dest.Elem().Kind()) {
 			return value.Null, nil
 		}
-		if err := scan(dest.Interface(), arg, g.times); err != nil {
+		if err := govalue.Scan(dest.Interface(), arg, g.times); err != nil {
 			return value.Null, fmt.Errorf("argument %d: %w", i+1, err)
 		}
 		in[i] = dest.Elem()
@@ -105,5 +106,5 @@ func (g goFunction) call(args []value.Value) (result value.Value, err error) {
 	if err != nil {
 		return value.Null, err
 	}
-	return valueOf(converted, g.times)
+	return govalue.ToSQL(converted, g.times)
 }

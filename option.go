@@ -1,5 +1,12 @@
 package sett
 
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/settdb/sett/internal/dsn"
+)
+
 // An Option gives Open what a DSN cannot hold.
 type Option func(*config)
 
@@ -7,5 +14,31 @@ type Option func(*config)
 // random bytes, not a password. A database keeps the key that it was made with.
 func WithKey(key []byte) Option {
 	// Never nil, so that a key that failed to load is refused, not taken for none.
-	return func(c *config) { c.store.Key = append([]byte{}, key...) }
+	return func(c *config) { c.Store.Key = append([]byte{}, key...) }
+}
+
+// WithLogger gives logger a warning for each statement that takes longer than the DSN's slow
+// option allows, and the errors of background work. Arguments are never logged.
+//
+// It also warns, at the commit, of a drop that has cascaded into other tables or discarded a change
+// feed's events. Such a record has the attributes "dropped", a name, and "rows", a count.
+//
+// Where a store is shared, its background errors go to the logger of the DB that opened it.
+func WithLogger(logger *slog.Logger) Option {
+	return func(c *config) { c.Store.Logger = logger }
+}
+
+// A config is a data source name with its options applied.
+type config struct {
+	dsn.Config
+	refusal error // why an Option cannot be applied
+}
+
+func configure(name string, options []Option) (dsn.Config, error) {
+	parsed, err := dsn.Parse(name)
+	c := config{Config: parsed}
+	for _, option := range options {
+		option(&c)
+	}
+	return c.Config, errors.Join(err, c.refusal)
 }

@@ -1,11 +1,12 @@
 package sett
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/settdb/sett/internal/session"
 )
 
 // A Queue is a handle on a sorted set whose members are jobs, and whose scores are
@@ -71,36 +72,24 @@ func (q *Queue) Claim(ctx context.Context, lease time.Duration) (claim Claim, er
 	return claim, nil
 }
 
-// claimOrWait waits in the queue's line. Only the first worker there looks at the jobs, and keeps a timer for the next one.
+// claimOrWait waits until a job is due and it is this worker's turn, and then claims the job. If
+// something else has taken the job by then, the session waits again without losing its place.
 func (q *Queue) claimOrWait(ctx context.Context, db *DB, lease time.Duration) (claim Claim, err error) {
-	w := db.engine.claims.newWaiter(q.name)
-	take := func(l ledger) (err error) {
-		if claim, err = l.claim(ctx, lease); err != nil || !w.hasFollowers() {
+	s := db.database.Connect()
+	defer s.Close()
+	tx := &Tx{Conn{session: s}}
+	for {
+		if _, err := s.Wait(ctx, session.DueMember{Set: q.name}); err != nil {
+			return Claim{}, err
+		}
+		err := tx.within(ctx, session.ReadWrite, func(tx *Tx) (err error) {
+			claim, err = ledgerOf(tx, q.name).claim(ctx, lease)
 			return err
+		})
+		if !errors.Is(err, ErrNoRows) {
+			return claim, err
 		}
-		// If another job is due, the next worker is let go before the commit, so that their claims can share a sync.
-		_, due, err := l.first(ctx)
-		if err == nil && isDue(due) {
-			w.leave(nil)
-		}
-		return err
 	}
-	err = db.awaitInLine(ctx, w, func() (done bool, again time.Time, err error) {
-		// Only work that a snapshot shows to be due is worth the writers' turn.
-		for w.isFirst(q.name) {
-			_, due, err := ledgerOf(db, q.name).first(ctx)
-			if errors.Is(err, ErrNoRows) {
-				break
-			} else if err != nil || !isDue(due) {
-				return false, timeAt(due).Add(time.Microsecond), err
-			}
-			if err = q.change(ctx, take); !errors.Is(err, ErrNoRows) {
-				return true, time.Time{}, err
-			}
-		}
-		return false, time.Time{}, nil
-	})
-	return claim, err
 }
 
 // Ack removes a claimed job, or returns ErrClaimLost and changes nothing.
@@ -152,26 +141,5 @@ func (db *DB) atomically(ctx context.Context, write func(*Tx) error) error {
 
 // atomically undoes all of write if it fails, and leaves the transaction usable.
 func (tx *Tx) atomically(ctx context.Context, write func(*Tx) error) error {
-	const name = "sett" // the innermost savepoint of a name hides the others
-	c := tx.conn
-	if err := c.checkUsable(); err != nil {
-		return err
-	}
-	if c.tx.writer == nil {
-		return ErrReadOnly
-	}
-	if err := c.savepoint(ctx, name); err != nil {
-		return err
-	}
-	err := write(tx)
-	if !c.InTransaction() {
-		return err // the failure took the whole transaction with it
-	}
-	if err == nil {
-		return c.release(ctx, name)
-	}
-	if undoErr := cmp.Or(c.rollbackTo(name), c.release(ctx, name)); undoErr != nil {
-		return errors.Join(err, undoErr)
-	}
-	return err
+	return tx.within(ctx, session.Nested, write)
 }

@@ -8,6 +8,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"time"
+
+	"github.com/settdb/sett/internal/session"
 )
 
 // A ledger is what a queue stores: its jobs, and a receipt for each that is claimed.
@@ -23,10 +25,9 @@ func ledgerOf(in runner, queue string) ledger {
 	return ledger{jobs: &SortedSet{in: in, name: queue}, receipts: &SortedSet{in: in, name: "sett:claims:" + queue}}
 }
 
-// first returns the job that falls due first, or ErrNoRows. It asks for no rank, so a queue needs no counts.
+// first returns the job that falls due first, or ErrNoRows.
 func (l ledger) first(ctx context.Context) (job string, due float64, err error) {
-	const first = "SELECT member, score FROM main.zsets WHERE key = ? ZRANGE score 0 TO 0"
-	err = l.jobs.in.QueryRow(ctx, first, l.jobs.name).Scan(&job, &due)
+	err = l.jobs.in.QueryRow(ctx, session.FirstMember, l.jobs.name).Scan(&job, &due)
 	return job, due, err
 }
 
@@ -36,15 +37,15 @@ func (l ledger) claim(ctx context.Context, lease time.Duration) (Claim, error) {
 	if err != nil {
 		return Claim{}, err
 	}
-	if !isDue(due) {
+	if !session.IsDue(due) {
 		return Claim{}, ErrNoRows
 	}
-	claim := Claim{Job: job, Due: timeAt(due), token: rand.Uint64()}
+	claim := Claim{Job: job, Due: session.TimeAt(due), token: rand.Uint64()}
 	return claim, l.lease(ctx, claim, lease)
 }
 
 func (l ledger) put(ctx context.Context, job string, due time.Time) error {
-	if err := l.jobs.Add(ctx, job, scoreAt(due)); err != nil {
+	if err := l.jobs.Add(ctx, job, session.ScoreAt(due)); err != nil {
 		return err
 	}
 	_, err := l.receipts.Remove(ctx, receiptName(job))
@@ -60,7 +61,7 @@ func (l ledger) remove(ctx context.Context, job string) error {
 }
 
 func (l ledger) lease(ctx context.Context, claim Claim, length time.Duration) error {
-	end := scoreAt(time.Now().Add(length))
+	end := session.ScoreAt(time.Now().Add(length))
 	if err := l.jobs.Add(ctx, claim.Job, end); err != nil {
 		return err
 	}
@@ -89,16 +90,4 @@ func receiptName(job string) string {
 func (c Claim) receipt(leaseEnd float64) float64 {
 	const prime = 1<<53 - 111
 	return float64((c.token ^ math.Float64bits(leaseEnd)) % prime)
-}
-
-func isDue(score float64) bool { return score <= scoreAt(time.Now()) }
-
-// scoreAt never gives a later time a lower score.
-func scoreAt(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond()/1e3)/1e6 }
-
-// timeAt takes any score, since SQL may have written it. Infinities become times millions of years away.
-func timeAt(score float64) time.Time {
-	const farthest = 1e15
-	seconds, fraction := math.Modf(min(max(score, -farthest), farthest))
-	return time.Unix(int64(seconds), int64(math.Round(fraction*1e6))*1e3)
 }

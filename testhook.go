@@ -2,6 +2,8 @@ package sett
 
 import (
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/dsn"
+	"github.com/settdb/sett/internal/engine"
 	"github.com/settdb/sett/internal/testhook"
 	"github.com/settdb/sett/kv"
 )
@@ -9,24 +11,24 @@ import (
 // The system tests are in another package, and reach below the API through these.
 func init() {
 	testhook.OpenOver = func(store kv.Store) (any, error) {
-		config, err := parseDSN(":memory:")
+		config, err := dsn.Parse(":memory:")
 		if err != nil {
 			return nil, err
 		}
-		e, err := newEngine(store)
+		database, err := engine.OpenOver(store, config)
 		if err != nil {
 			return nil, err
 		}
-		return &DB{engine: e, config: config, closing: make(chan struct{})}, nil
+		return &DB{database}, nil
 	}
 	testhook.WithSpillBytes = func(bytes int) any {
-		return Option(func(c *config) { c.store.SpillBytes = bytes })
+		return Option(func(c *config) { c.Store.SpillBytes = bytes })
 	}
 	testhook.WithFreeSpace = func(free func() (int64, error)) any {
-		return Option(func(c *config) { c.store.FreeSpace = free })
+		return Option(func(c *config) { c.Store.FreeSpace = free })
 	}
 	testhook.Inspect = func(db any, read func(kv.Reader, *catalog.Schema) error) error {
-		return db.(*DB).engine.inspect(read)
+		return db.(*DB).database.(*engine.DB).Inspect(read)
 	}
-	testhook.KeysRead = func(tx any) int64 { return tx.(*Tx).conn.tx.reader.KeysRead() }
+	testhook.KeysRead = func(tx any) int64 { return tx.(*Tx).conn.session.(*engine.Conn).KeysRead() }
 }

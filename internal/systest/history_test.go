@@ -111,7 +111,7 @@ type laggingStore struct {
 
 func (s *laggingStore) Snapshot() (kv.Snapshot, error) {
 	snapshot, err := s.Store.Snapshot()
-	if err != nil || !s.lagging || !calledFrom("sett.(*Conn).read(") {
+	if err != nil || !s.lagging || !calledFrom("engine.(*Conn).read(") {
 		return snapshot, err
 	}
 	if previous := s.previous.Swap(&snapshot); previous != nil {

@@ -13,14 +13,14 @@ import (
 
 // mayImport lists, for each top folder, what it may import of ours besides internal/.
 var mayImport = map[string][]string{
-	".":        {"parser", "planner", "executor", "catalog", "kv"},
+	".":        {"planner", "catalog", "kv"},
 	"planner":  {"parser", "catalog"},
 	"executor": {"planner", "catalog", "kv"},
 	"catalog":  {"kv"},
 	"repl":     {".", "parser"},
 	"sqltests": {"."},
 	"cmd":      {"repl", "sqltests"},
-	"internal": {"catalog", "kv"},
+	"internal": {"parser", "planner", "executor", "catalog", "kv"},
 	"examples": {"."},
 }
 

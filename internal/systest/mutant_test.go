@@ -68,15 +68,15 @@ var mutants = []mutant{{
 	old: "s.m.check(s.cursor.Err())", new: "",
 	test: "TestEachFaultOfTheStoreUndoesItsStatement", symptom: "the caller got <nil>",
 }, {
-	name: "a failed statement keeps its first rows", file: "run.go",
-	old: "tx.RollbackTo(before)", new: "error(nil)",
+	name: "a failed statement keeps its first rows", file: "internal/engine/run.go",
+	old: "c.undoTo(before)", new: "error(nil)",
 	test: "TestEachFaultOfTheStoreUndoesItsStatement/in_a_transaction", symptom: `\(-want \+got\)`,
 }, {
 	name: "Close does not stop a statement", file: "executor/machine.go",
 	old: "case <-m.Closing:", new: "case <-chan struct{}(nil):",
 	test: "TestInterruptedStatement", symptom: `after \d{3,} more rows`,
 }, {
-	name: "Close leaves the background work running", file: "engine.go",
+	name: "Close leaves the background work running", file: "internal/engine/engine.go",
 	old: "e.catalog.Close()", new: "",
 	test: "TestCloseWithWork", symptom: "found unexpected goroutines",
 }}

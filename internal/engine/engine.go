@@ -1,4 +1,17 @@
-package sett
+// Package engine runs statements. It implements the interface of internal/session by passing each
+// statement through the parser, the planner and the executor, inside a transaction of the store.
+//
+// There are three levels of state. An engine is one open store, with what all its users share: the
+// catalog, the cache of statements, the lines of blocked calls and the background workers. A DB is one
+// opening of an engine, with the options of one data source name. A Conn is one session on a DB.
+//
+// For example, "SELECT name FROM users WHERE id = ?" is found in the cache or parsed (statement.go), gets
+// its argument (args.go) and a snapshot (run.go), is planned unless its cached plan fits that snapshot's
+// schema (statement.go), and computes its rows as the client asks for them (result.go). A write takes
+// the same path, within a transaction (transaction.go) and a savepoint that undoes it if it fails.
+//
+// This package is internal and may change.
+package engine
 
 import (
 	"errors"
@@ -22,12 +35,13 @@ type engine struct {
 	statements *lru.Cache[string, *statement]
 	// pops and claims wait in lines of their own, since a member may be there to pop and not yet due.
 	pops, claims *lines
-	facts        planner.Store
+	// facts are what pragmas report about the store.
+	facts planner.Store
 
 	planHits, planMisses atomic.Int64
 
 	share *share // nil if no other DB can name it
-	key   []byte
+	key   []byte // the encryption key, or nil
 }
 
 func openEngine(options kv.Options) (*engine, error) {

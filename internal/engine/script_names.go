@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"database/sql/driver"

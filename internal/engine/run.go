@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"cmp"
@@ -14,15 +14,20 @@ import (
 	"github.com/settdb/sett/parser"
 )
 
+// A statement must see one state of the database from its first row to its last, and must change all that
+// it means to or nothing. So every statement reads through a kv.Reader that does not change while it runs,
+// even if it writes: "INSERT INTO t SELECT * FROM t" doubles t, and never meets its own rows. A write also
+// runs under a savepoint, to which the transaction goes back if the statement fails.
+
 var (
-	errOpenedReadOnly = fmt.Errorf("%w: the database was opened with mode=ro", ErrReadOnly)
-	errQueryOnly      = fmt.Errorf("%w: PRAGMA query_only is on", ErrReadOnly)
+	errOpenedReadOnly = fmt.Errorf("%w: the database was opened with mode=ro", sqlerr.ErrReadOnly)
+	errQueryOnly      = fmt.Errorf("%w: PRAGMA query_only is on", sqlerr.ErrReadOnly)
 )
 
 // run takes one statement through the stages, and times it if there is a logger.
-func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
+func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*result, error) {
 	// A blocking pop and WAIT FOR INDEX are meant to wait.
-	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.store.Logger == nil || waits || s.survey != nil {
+	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.Store.Logger == nil || waits || s.survey != nil {
 		return c.dispatch(ctx, s, args)
 	}
 	t, started := &timing{ctx: ctx, text: s.text}, time.Now()
@@ -36,7 +41,7 @@ func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*Rows
 }
 
 // dispatch gives a statement the snapshot or the transaction that it needs.
-func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (_ *Rows, err error) {
+func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (_ *result, err error) {
 	defer c.rollBackOnPanic(&err)
 	// ROLLBACK is what a caller says after its context has ended, and it must free the turn.
 	if rollback, ok := s.Statement.(*parser.Rollback); !ok || rollback.To != "" || c.tx == nil {
@@ -49,14 +54,14 @@ func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (
 	if handled, err := c.control(ctx, s.Statement); err != nil {
 		return nil, err
 	} else if handled {
-		return &Rows{conn: c}, nil
+		return c.newResult(), nil
 	}
 	switch _, makesIndex := s.Statement.(*parser.CreateIndex); {
 	case !s.writes:
 		return c.read(ctx, s, args)
 	case c.settings.QueryOnly:
 		return nil, errQueryOnly
-	case c.db.config.readOnly:
+	case c.db.config.ReadOnly:
 		return nil, errOpenedReadOnly
 	case c.tx == nil && s.survey != nil:
 		return c.popOrWait(ctx, s, args)
@@ -65,15 +70,15 @@ func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (
 	case c.tx == nil:
 		return c.writeAlone(ctx, s, args)
 	case c.tx.writer == nil:
-		return nil, ErrReadOnly
+		return nil, sqlerr.ErrReadOnly
 	default:
 		return c.write(ctx, s, args)
 	}
 }
 
 // read starts a query on a state that stays as it is until the rows are closed.
-func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
-	rows := &Rows{conn: c}
+func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*result, error) {
+	rows := c.newResult()
 	var reader kv.Reader
 	switch {
 	case c.tx == nil:
@@ -92,13 +97,13 @@ func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*Row
 }
 
 // write runs a statement in the open transaction, whole or not at all.
-func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
+func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*result, error) {
 	tx := c.tx.writer
 	before, view := c.mark(), tx.View()
-	rows := &Rows{conn: c}
+	rows := c.newResult()
 	err := c.start(ctx, rows, s, executor.Env{Reader: view, Tx: tx, Args: args})
 	if view.Close(); err == nil {
-		err = c.redirectChildren(ctx, c.session.Drops.Parents[len(before.drops.Parents):])
+		err = c.redirectChildren(ctx, c.state.Drops.Parents[len(before.drops.Parents):])
 	}
 	resolution := ""
 	if rows.run != nil {
@@ -119,7 +124,7 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*Ro
 }
 
 // writeAlone gives a statement a transaction of its own. Its rows come only after the commit.
-func (c *Conn) writeAlone(ctx context.Context, s *statement, args []value.Value) (*Rows, error) {
+func (c *Conn) writeAlone(ctx context.Context, s *statement, args []value.Value) (*result, error) {
 	if err := c.begin(ctx, false); err != nil {
 		return nil, err
 	}
@@ -138,7 +143,7 @@ func (c *Conn) writeAlone(ctx context.Context, s *statement, args []value.Value)
 }
 
 // start plans the statement and begins its run, which it gives to rows.
-func (c *Conn) start(ctx context.Context, rows *Rows, s *statement, env executor.Env) (err error) {
+func (c *Conn) start(ctx context.Context, rows *result, s *statement, env executor.Env) (err error) {
 	defer sqlerr.Catch(&err)
 	if env, err = c.complete(env); err != nil {
 		return err
@@ -147,24 +152,24 @@ func (c *Conn) start(ctx context.Context, rows *Rows, s *statement, env executor
 	if err != nil {
 		return err
 	}
-	rows.columns, rows.goTypes = compiled.columns, compiled.goTypes
+	rows.rows.Columns = compiled.columns
 	if explain, ok := s.Statement.(*parser.Explain); ok {
 		rows.run = compiled.program.Explain(ctx, env, explain.Analyze)
 	} else {
 		rows.run = compiled.program.Start(ctx, env)
 	}
-	if compiled.key.session != 0 && env.Tx != nil && !c.mayOwn {
+	if compiled.key.owner != 0 && env.Tx != nil && !c.mayOwn {
 		schema, err := env.Catalog.Schema(env.Tx)
-		c.mayOwn = err == nil && schema.HasTemporary(c.id)
+		c.mayOwn = err == nil && schema.HasTemporary(c.owner)
 	}
 	return rows.run.Err()
 }
 
 // complete fills in all of env that follows from its reader and the connection.
 func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
-	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.session, c.db.config.memoryLimit
-	c.session.DeferForeignKeys = c.settings.DeferForeignKeys
-	c.session.JudgesAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
+	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.state, c.db.config.MemoryLimit
+	c.state.DeferForeignKeys = c.settings.DeferForeignKeys
+	c.state.JudgesAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
 	env.Builder, env.Closing = c.builder, c.db.closing
 	env.Schema, err = env.Catalog.Schema(env.Reader)
 	return env, err

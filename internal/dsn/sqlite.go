@@ -1,4 +1,4 @@
-package sett
+package dsn
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner"
@@ -20,29 +21,29 @@ var pragmaAliases = map[string]string{
 	"_vacuum": "auto_vacuum", "_locking": "locking_mode", "_rt": "recursive_triggers", "_cslike": "case_sensitive_like",
 }
 
-// idleOptions ask for what Sett does anyway, or tune what it does not have.
-var idleOptions = []string{"_txlock", "_mutex", "_stmt_cache_size", "_inttotime", "_texttotime", "_defensive", "_error_rc"}
+// ignoredOptions ask for what Sett does anyway, or tune what it does not have.
+var ignoredOptions = []string{"_txlock", "_mutex", "_stmt_cache_size", "_inttotime", "_texttotime", "_defensive", "_error_rc"}
 
 var (
-	layoutNames = map[string]string{"sqlite": timeLayout, "datetime": time.DateTime, "string_no_monotonic": stringLayout}
+	layoutNames = map[string]string{"sqlite": govalue.SQLiteLayout, "datetime": time.DateTime, "string_no_monotonic": govalue.StringLayout}
 	unitNames   = map[string]time.Duration{"unix": time.Second, "unix_milli": time.Millisecond, "unix_micro": time.Microsecond, "unix_nano": time.Nanosecond}
 )
 
 // setForSQLite takes an option of mattn's or modernc's driver. Each starts with an underscore.
-func (c *config) setForSQLite(name, text string) (err error) {
+func (c *Config) setForSQLite(name, text string) (err error) {
 	switch {
-	case slices.Contains(idleOptions, name):
+	case slices.Contains(ignoredOptions, name):
 	case name == "_loc" && strings.EqualFold(text, "auto"):
-		c.times.shown = time.Local
+		c.Times.Shown = time.Local
 	case name == "_loc":
-		c.times.shown, err = time.LoadLocation(text)
+		c.Times.Shown, err = time.LoadLocation(text)
 	case name == "_timezone":
-		c.times.stored, err = time.LoadLocation(text)
-		c.times.shown = c.times.stored
+		c.Times.Stored, err = time.LoadLocation(text)
+		c.Times.Shown = c.Times.Stored
 	case name == "_time_format":
-		c.times.layout, err = choose(layoutNames, text)
+		c.Times.Layout, err = choose(layoutNames, text)
 	case name == "_time_integer_format":
-		c.times.unit, err = choose(unitNames, text)
+		c.Times.Unit, err = choose(unitNames, text)
 	case name == "_pragma":
 		parsed, err := parser.Parse("PRAGMA " + text)
 		if err != nil {
@@ -73,8 +74,8 @@ func pragmaOf(name, arg string) *parser.Pragma {
 var syncOff = map[string]bool{"0": true, "off": true, "1": false, "normal": false, "2": false, "full": false, "3": false, "extra": false}
 
 // setPragma also carries out the two that a statement cannot, since they belong to the store.
-func (c *config) setPragma(pragma *parser.Pragma) error {
-	if handled, err := c.settings.Set(pragma); handled {
+func (c *Config) setPragma(pragma *parser.Pragma) error {
+	if handled, err := c.Settings.Set(pragma); handled {
 		return err
 	}
 	switch name := strings.ToLower(string(pragma.Name.Name)); {
@@ -83,14 +84,14 @@ func (c *config) setPragma(pragma *parser.Pragma) error {
 	case pragma.Arg == nil:
 	case name == "synchronous":
 		var err error
-		c.store.NoSync, err = choose(syncOff, strings.ToLower(*pragma.Arg))
+		c.Store.NoSync, err = choose(syncOff, strings.ToLower(*pragma.Arg))
 		return err
 	case name == "busy_timeout":
 		milliseconds, err := strconv.ParseInt(*pragma.Arg, 10, 32)
 		if err != nil {
 			return errors.New("it takes a number of milliseconds")
 		}
-		c.store.BusyTimeout = time.Duration(max(milliseconds, 1)) * time.Millisecond
+		c.Store.BusyTimeout = time.Duration(max(milliseconds, 1)) * time.Millisecond
 	}
 	return nil
 }

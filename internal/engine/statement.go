@@ -1,16 +1,29 @@
-package sett
+package engine
 
 import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/govalue"
+	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner"
 )
+
+// Parsing and planning cost more than running a small statement, so both are cached. The engine maps
+// the text of recent statements to their syntax trees, and each of those holds its latest plan.
+//
+// Nothing ever has to invalidate a plan. It records all that it was made from, which is its planKey
+// and the statistics that the planner read, and it is used only if those are the same now. For example,
+// CREATE INDEX gives the schema a new version, so the next run of "SELECT * FROM users WHERE name = ?"
+// finds the tree, sees that the plan's key differs, and plans again.
 
 // longestCached keeps one-off statements, such as a dump's, from filling the cache.
 const longestCached = 16 << 10
@@ -24,42 +37,60 @@ type statement struct {
 	compiled atomic.Pointer[compiled]
 }
 
+// A compiled is a plan that is ready to run, with the key that it is valid for.
 type compiled struct {
 	key     planKey
 	plan    *planner.Plan
 	program *executor.Program
-	columns []Column
-	goTypes []goType
+	columns []session.Column
 }
 
 // A planKey is all that shapes a plan, besides its statement and statistics.
 type planKey struct {
 	schemaVersion uint64
 	settings      planner.Settings
-	session       catalog.Session // only where temporary objects may play a part
+	owner         catalog.Session // only where temporary objects may play a part
 }
 
-var errScript = errors.New("this is a script of several statements: use Exec")
+// blank is a text that holds no statement. Running it does nothing.
+type blank struct{}
 
-// prepare returns the one statement in text, nil if there is none, or errScript.
-func (e *engine) prepare(text string) (*statement, error) {
+func (blank) Describe() session.Kind { return session.Other }
+
+func (s *statement) Describe() session.Kind {
+	switch s.Statement.(type) {
+	case *parser.Explain:
+		return session.Explain
+	case *parser.Insert, *parser.Update, *parser.Delete:
+		return session.ChangesRows
+	case *parser.CreateIndex, *parser.Reindex:
+		return session.BuildsIndex
+	}
+	return session.Other
+}
+
+// prepare returns a *statement, a script or blank, by how many statements the text holds.
+func (e *engine) prepare(text string) (session.Statement, error) {
 	if s, ok := e.statements.Get(text); ok {
 		return s, nil
 	}
 	var pieces []parser.Piece
 	for piece := range parser.Split(text) {
 		if pieces = append(pieces, piece); len(pieces) > 1 {
-			return nil, errScript
+			return script(text), nil
 		}
 	}
 	if len(pieces) == 0 {
-		return nil, nil
+		return blank{}, nil
 	}
 	s, err := parseStatement(pieces[0])
-	if err == nil && len(text) <= longestCached {
+	if err != nil {
+		return nil, err
+	}
+	if len(text) <= longestCached {
 		e.statements.Add(text, s)
 	}
-	return s, err
+	return s, nil
 }
 
 func parseStatement(piece parser.Piece) (*statement, error) {
@@ -67,7 +98,30 @@ func parseStatement(piece parser.Piece) (*statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &statement{Parsed: parsed, text: piece.Text, writes: planner.Writes(parsed.Statement), survey: surveyOf(parsed)}, nil
+	return newStatement(parsed, piece.Text), nil
+}
+
+// commandOf makes a statement of a command's words. Its text, which the log of slow
+// statements shows, is only the command's name, because the other words are arguments.
+func commandOf(words []string) (*statement, error) {
+	if len(words) == 0 {
+		return nil, errors.New("a command needs a name")
+	}
+	command := &parser.Command{Name: strings.ToUpper(words[0])}
+	if names := parser.Commands(); !slices.Contains(names, command.Name) {
+		return nil, sqlerr.Unknown("command", words[0], names)
+	}
+	for _, word := range words[1:] {
+		if len(word) > value.MaxSize {
+			return nil, value.ErrTooBig
+		}
+		command.Args = append(command.Args, parser.Word{Text: word})
+	}
+	return newStatement(&parser.Parsed{Statement: command}, command.Name), nil
+}
+
+func newStatement(parsed *parser.Parsed, text string) *statement {
+	return &statement{Parsed: parsed, text: text, writes: planner.Writes(parsed.Statement), survey: surveyOf(parsed)}
 }
 
 // planned returns the statement that has a plan: the one after EXPLAIN, if there is that.
@@ -83,10 +137,10 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 	key := planKey{schemaVersion: schema.Version, settings: c.settings}
 	switch s.planned().(type) {
 	case *parser.CreateTable, *parser.CreateView:
-		key.session = c.id
+		key.owner = c.owner
 	}
-	if schema.HasTemporary(c.id) {
-		key.session = c.id
+	if schema.HasTemporary(c.owner) {
+		key.owner = c.owner
 	}
 	if cached := s.compiled.Load(); cached != nil && cached.key == key && c.freshen(ctx, cached.plan) {
 		c.db.engine.planHits.Add(1)
@@ -102,20 +156,20 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 	if err != nil {
 		return nil, err
 	}
-	result := &compiled{key: key, plan: plan, program: executor.NewProgram(plan)}
+	fresh := &compiled{key: key, plan: plan, program: executor.NewProgram(plan)}
 	for _, column := range plan.Columns {
-		result.columns = append(result.columns, Column{column.Name, column.Type})
+		fresh.columns = append(fresh.columns, session.Column{Name: column.Name, Type: column.Type, As: govalue.TypeOf(column.Type)})
 	}
 	if _, ok := s.Statement.(*parser.Explain); ok {
-		result.columns = []Column{{Name: "plan", Type: "TEXT"}}
+		fresh.columns = []session.Column{{Name: "plan", Type: "TEXT"}}
 	}
-	result.columns, result.goTypes = slices.Clip(result.columns), goTypesOf(result.columns)
-	s.compiled.Store(result)
-	return result, nil
+	fresh.columns = slices.Clip(fresh.columns)
+	s.compiled.Store(fresh)
+	return fresh, nil
 }
 
 func (c *Conn) plannerInput(schema *catalog.Schema) planner.Input {
-	return planner.Input{Schema: schema.For(c.id), Tally: c.db.engine.catalog.Tally, Store: c.db.engine.facts, Settings: c.settings}
+	return planner.Input{Schema: schema.For(c.owner), Tally: c.db.engine.catalog.Tally, Store: c.db.engine.facts, Settings: c.settings}
 }
 
 // freshen makes the statistics behind a plan usable, and reports whether they are still the plan's. It never waits.
@@ -134,7 +188,7 @@ func (c *Conn) freshen(ctx context.Context, plan *planner.Plan) (unchanged bool)
 
 // freshenForWriter also takes in the open transaction's rows and indexes, which no snapshot shows.
 func (c *Conn) freshenForWriter(ctx context.Context, tally *catalog.Tally, table *catalog.Table) {
-	t, changed := c.tx, c.session.Changed[table.ID]
+	t, changed := c.tx, c.state.Changed[table.ID]
 	measuredAt, measured := t.measuredAt[table.ID]
 	pending := changed - measuredAt
 	if !measured && !tally.Outgrown(pending) {

@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner"
@@ -35,7 +36,7 @@ func (c *Conn) survey(ctx context.Context, pop *statement, args []value.Value) (
 		return seen, err
 	}
 	seen.empty = map[string]bool{}
-	for rows.next() {
+	for rows.Next() {
 		set := rows.run.Column(0).Text()
 		if seen.sets = append(seen.sets, set); rows.run.Column(1).Truth() {
 			seen.filled = append(seen.filled, set)
@@ -64,11 +65,11 @@ type blockingPop struct {
 	waiter    *waiter
 	deadline  time.Time
 	seen      sighting // the latest
-	reply     *Rows    // nil until it has popped
+	reply     *result  // nil until it has popped
 }
 
 // popOrWait runs a blocking pop. It asks for the writers' turn only once it has seen a member that is its to take.
-func (c *Conn) popOrWait(ctx context.Context, pop *statement, args []value.Value) (*Rows, error) {
+func (c *Conn) popOrWait(ctx context.Context, pop *statement, args []value.Value) (*result, error) {
 	seen, err := c.survey(ctx, pop, args)
 	if err != nil {
 		return nil, err
@@ -77,6 +78,7 @@ func (c *Conn) popOrWait(ctx context.Context, pop *statement, args []value.Value
 		conn: c, statement: pop, args: args, seen: seen,
 		waiter: c.db.engine.pops.newWaiter(seen.sets...), deadline: seen.deadline(),
 	}
+	defer p.waiter.leave(nil)
 	stale := false
 	err = c.db.awaitInLine(ctx, p.waiter, func() (done bool, again time.Time, err error) {
 		if stale {
@@ -95,7 +97,9 @@ func (c *Conn) popOrWait(ctx context.Context, pop *statement, args []value.Value
 	case err != nil:
 		return nil, err
 	case p.reply == nil:
-		return &Rows{conn: c, columns: []Column{{"key", "TEXT"}, {"member", "TEXT"}, {"score", "REAL"}}}, nil
+		timedOut := c.newResult()
+		timedOut.rows.Columns = []session.Column{{Name: "key", Type: "TEXT"}, {Name: "member", Type: "TEXT"}, {Name: "score", Type: "REAL"}}
+		return timedOut, nil
 	}
 	return p.reply, nil
 }

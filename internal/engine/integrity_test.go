@@ -1,12 +1,13 @@
-package sett
+package engine
 
 import (
 	"errors"
 	"strings"
 	"testing"
 
-	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
+	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 )
@@ -41,40 +42,23 @@ func TestIntegrityCheckReportsDamage(t *testing.T) {
 			return put(tx, entry(byAge, 2, "bo", 40)) // a second time, which the counts take for a new key
 		},
 	} {
-		db, err := Open(":memory:")
-		if err != nil {
-			t.Fatal(err)
-		}
-		report := func() (faults string) {
-			rows, err := db.Query(t.Context(), "PRAGMA integrity_check")
-			if err != nil {
-				t.Fatal(err)
-			}
-			for row, err := range rows.All() {
-				if err != nil {
-					t.Fatal(err)
-				}
-				faults += row.values[0].Text() + "\n"
-			}
-			return faults
-		}
-		_, err = db.Exec(t.Context(), `CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT COLLATE NOCASE, age INT CHECK (age > 0));
+		db := mustOpen(t, ":memory:")
+		c := db.Connect().(*Conn)
+		report := func() string { return textOf(t, c, "PRAGMA integrity_check") }
+		err := execText(t, c, `CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT COLLATE NOCASE, age INT CHECK (age > 0));
 			CREATE INDEX by_name ON users (name); CREATE INDEX by_age ON users (age) RANKED;
 			INSERT INTO users VALUES (1, 'ann', 30), (2, 'bo', 40);
 			WITH RECURSIVE n(i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 400) INSERT INTO users SELECT i, i, i FROM n`)
 		if before := report(); err != nil || before != "ok\n" {
 			t.Fatalf("before the damage: %v, %s", err, before)
 		}
-		err = db.Update(t.Context(), func(tx *Tx) error {
-			schema, err := db.engine.catalog.Schema(tx.conn.tx.writer)
-			users := schema.Table(catalog.Main, "users")
-			return errors.Join(err, damage(tx.conn.tx.writer, users.Rows, users.Indexes[0], users.Indexes[1]))
-		})
+		check(t, c.Begin(t.Context(), session.ReadWrite))
+		users := must(db.engine.catalog.Schema(c.tx.writer)).Table(catalog.Main, "users")
+		err = errors.Join(damage(c.tx.writer, users.Rows, users.Indexes[0], users.Indexes[1]), c.End(t.Context(), session.Commit))
 		if got := report(); err != nil || !strings.Contains(got, want) {
 			t.Errorf("the check says %q (%v), want %q", got, err, want)
 		}
-		if err := db.Close(); err != nil {
-			t.Error(err)
-		}
+		check(t, c.Close())
+		mustClose(t, db)
 	}
 }

@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"os"
@@ -6,12 +6,21 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/settdb/sett/internal/dsn"
 	"github.com/settdb/sett/kv"
 )
 
-func mustOpen(t *testing.T, dsn string) *DB {
+func openNamed(name string) (*DB, error) {
+	config, err := dsn.Parse(name)
+	if err != nil {
+		return nil, err
+	}
+	return Open(config)
+}
+
+func mustOpen(t *testing.T, name string) *DB {
 	t.Helper()
-	db, err := Open(dsn)
+	db, err := openNamed(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +63,7 @@ func TestClosingAFolderHoldsUpOnlyItsNextOpening(t *testing.T) {
 	running.Go(func() { mustClose(t, db) })
 	<-slow.closing
 	running.Go(func() {
-		if again, err := Open(dir); err != nil {
+		if again, err := openNamed(dir); err != nil {
 			t.Errorf("opening a folder that was being closed: %v", err)
 		} else if mustClose(t, again); again.engine == db.engine {
 			t.Error("the engine that was being closed was shared")
@@ -88,7 +97,7 @@ func TestThoseWhoMakeOneFolderAtOnceShareIt(t *testing.T) {
 	for i := range dbs {
 		opening.Go(func() {
 			var err error
-			if dbs[i], err = Open(filepath.Join([]string{parent, link}[i%2], "new", "db")); err != nil {
+			if dbs[i], err = openNamed(filepath.Join([]string{parent, link}[i%2], "new", "db")); err != nil {
 				t.Error(err)
 			}
 		})

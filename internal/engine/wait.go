@@ -1,21 +1,56 @@
-package sett
+package engine
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
+
+	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
 )
+
+// A blocking call is a loop: it looks at a snapshot, and if what it wants is not there, it sleeps until
+// a commit touches the keys that it watches. It starts to watch before it looks, so that no commit can
+// fall between the look and the sleep. A signal only means "look again", so a needless one does no harm.
+
+// Wait implements session.Session.
+func (c *Conn) Wait(ctx context.Context, until session.Condition) ([]session.Row, error) {
+	if c.tx != nil {
+		return nil, errors.New("cannot wait within a transaction, which would see no change")
+	}
+	switch until := until.(type) {
+	case session.FeedChanges:
+		return c.awaitChanges(ctx, until)
+	case session.DueMember:
+		return c.awaitDueMember(ctx, until.Set)
+	}
+	return nil, fmt.Errorf("cannot wait for a %T", until)
+}
+
+// queryOwn runs a query that the engine itself has written.
+func (c *Conn) queryOwn(ctx context.Context, text string, args ...value.Value) (*result, error) {
+	s, err := c.db.engine.prepare(text)
+	if err != nil {
+		return nil, err
+	}
+	return c.run(ctx, s.(*statement), args)
+}
 
 // An attempt is one try of a blocking call. If it is not done, again is when to try once more
 // even if nothing has changed, or zero.
 type attempt func() (done bool, again time.Time, err error)
 
 // awaitInLine calls try until it is done. If the first try is not, the waiter joins its lines.
+// The caller must make it leave them.
 func (db *DB) awaitInLine(ctx context.Context, w *waiter, try attempt) error {
-	if done, _, err := try(); done || err != nil {
-		return err
+	if !w.hasJoined() {
+		if done, _, err := try(); done || err != nil {
+			return err
+		}
+		w.join()
 	}
-	w.join()
-	defer w.leave(nil)
 	return db.await(ctx, w.wake, try)
 }
 
@@ -44,7 +79,7 @@ func (db *DB) await(ctx context.Context, wake <-chan struct{}, try attempt) erro
 		case <-wake:
 		case <-due:
 		case <-db.closing:
-			return ErrClosed
+			return sqlerr.ErrClosed
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -1,4 +1,13 @@
-package sett
+// Package dsn reads data source names, the strings that say which database to open and how.
+//
+// A name is a folder or ":memory:", and then options in the form of a URL's query. For example,
+// "data?sync=off&memory=1GB" becomes a Config whose Store.Dir is "data", whose Store.NoSync is
+// true and whose MemoryLimit is 1e9. The comment of sett.Open lists the options. The names that
+// SQLite's Go drivers take are read too, so that a program can change drivers and keep its name.
+// An unknown option is always an error, since ignoring a misspelt one could cost durability.
+//
+// This package is internal and may change.
+package dsn
 
 import (
 	"encoding/hex"
@@ -16,6 +25,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
@@ -27,28 +37,25 @@ const (
 	leastMemoryLimit   = 64 << 10
 )
 
-type config struct {
-	store       kv.Options
-	sharedName  string // of a store in memory that other DBs may open
-	settings    planner.Settings
-	times       timeFormat
-	memoryLimit int64
-	slow        time.Duration
-	readOnly    bool
-	mustExist   bool
-	refusal     error // of an Option
+// A Config is all that a data source name says. The options of sett.Open add to it.
+type Config struct {
+	Store kv.Options
+	// SharedName names a database in memory that the process may open more than once.
+	SharedName string
+	// Settings are the pragmas that each session starts with.
+	Settings planner.Settings
+	Times    govalue.TimeFormat
+	// MemoryLimit bounds, in bytes, what one statement's sorts and hash tables hold.
+	MemoryLimit int64
+	// Slow is how long a statement may take before it is logged.
+	Slow time.Duration
+	// ReadOnly refuses every write. Both it and MustExist refuse to make a new database.
+	ReadOnly, MustExist bool
 }
 
-func configure(dsn string, options []Option) (config, error) {
-	c, err := parseDSN(dsn)
-	for _, option := range options {
-		option(&c)
-	}
-	return c, errors.Join(err, c.refusal)
-}
-
-func parseDSN(dsn string) (config, error) {
-	c := config{memoryLimit: defaultMemoryLimit, slow: defaultSlow, store: kv.Options{BusyTimeout: kv.DefaultBusyTimeout}}
+// Parse reads a data source name, and the file that its key_file option names.
+func Parse(dsn string) (Config, error) {
+	c := Config{MemoryLimit: defaultMemoryLimit, Slow: defaultSlow, Store: kv.Options{BusyTimeout: kv.DefaultBusyTimeout}}
 	dir, query, _ := strings.Cut(dsn, "?")
 	options, err := url.ParseQuery(query)
 	if uri, ok := strings.CutPrefix(dir, "file:"); ok && err == nil {
@@ -60,12 +67,12 @@ func parseDSN(dsn string) (config, error) {
 	inMemory := dir == ":memory:" || options.Get("mode") == "memory"
 	switch {
 	case options.Get("vfs") == "memdb" && strings.HasPrefix(dir, "/"), inMemory && options.Get("cache") == "shared":
-		c.sharedName = dir
+		c.SharedName = dir
 	case inMemory, options.Get("vfs") == "memdb":
 	case dir == "":
 		return c, errors.New(`the DSN names no folder: give one, or ":memory:"`)
 	default:
-		c.store.Dir = dir
+		c.Store.Dir = dir
 	}
 	// An underscore sorts first, so Sett's own options overrule those of SQLite's drivers.
 	for _, name := range slices.Sorted(maps.Keys(options)) {
@@ -93,10 +100,10 @@ func pathOf(uri string) (string, error) {
 	return url.PathUnescape(uri)
 }
 
-func (c *config) set(name, text string) (err error) {
+func (c *Config) set(name, text string) (err error) {
 	switch name {
 	case "sync":
-		if c.store.NoSync = text == "off"; text != "off" && text != "full" {
+		if c.Store.NoSync = text == "off"; text != "off" && text != "full" {
 			return fmt.Errorf("%q is neither full nor off", text)
 		}
 	case "memory":
@@ -104,28 +111,28 @@ func (c *config) set(name, text string) (err error) {
 		if err != nil || bytes < leastMemoryLimit || bytes > math.MaxInt64 {
 			return fmt.Errorf("%q is not a size of 64KiB or more, such as 256MB", text)
 		}
-		c.memoryLimit = int64(bytes)
+		c.MemoryLimit = int64(bytes)
 	case "busy_timeout":
-		if c.store.BusyTimeout, err = time.ParseDuration(text); err == nil && c.store.BusyTimeout <= 0 {
+		if c.Store.BusyTimeout, err = time.ParseDuration(text); err == nil && c.Store.BusyTimeout <= 0 {
 			err = errors.New("it must be longer than zero")
 		}
 	case "slow":
-		c.slow, err = time.ParseDuration(text)
+		c.Slow, err = time.ParseDuration(text)
 	case "mode":
-		c.readOnly, c.mustExist = c.readOnly || text == "ro", text == "rw"
+		c.ReadOnly, c.MustExist = c.ReadOnly || text == "ro", text == "rw"
 		return oneOf(text, "ro", "rw", "rwc", "memory")
 	case "immutable":
 		immutable, err := strconv.ParseBool(text)
-		c.readOnly = c.readOnly || immutable
+		c.ReadOnly = c.ReadOnly || immutable
 		return err
 	case "cache":
 		return oneOf(text, "shared", "private")
 	case "vfs":
 		return oneOf(text, "memdb")
 	case "key_file":
-		c.store.Key, err = readKey(text)
+		c.Store.Key, err = readKey(text)
 	case "foreign_keys", "optimizer":
-		_, err = c.settings.Set(pragmaOf(name, text))
+		_, err = c.Settings.Set(pragmaOf(name, text))
 	default:
 		if strings.HasPrefix(name, "_") {
 			return c.setForSQLite(name, text)

@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"context"
@@ -7,10 +7,19 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
 )
+
+// A transaction either reads or writes. One that reads holds a snapshot, and never waits. One that writes
+// holds the writers' turn, which the store gives to one transaction at a time, so that no two can conflict.
+//
+// A transaction starts in one of four ways, which decides what may end it: BEGIN (COMMIT or ROLLBACK),
+// SAVEPOINT (releasing that savepoint too), a call of Begin (only End), or a write outside any
+// transaction (the end of that statement). Every way ends in Conn.end, which closes the rows that
+// depend on the transaction and gives up the snapshot or the turn, even after a panic.
 
 type transaction struct {
 	// reader is writer or snapshot, whichever is set.
@@ -21,8 +30,8 @@ type transaction struct {
 	savepoints []savepoint
 	// bySavepoint says that SAVEPOINT began the transaction, so that releasing it commits.
 	bySavepoint bool
-	// stranded says that a script began it, and failed before its COMMIT.
-	stranded bool
+	// leftOpen says that a script began it, and failed before its COMMIT.
+	leftOpen bool
 	// lone says that it is one statement's own.
 	lone bool
 	// measuredAt holds the count of changes at which the transaction measured a table.
@@ -34,7 +43,7 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
 		return errors.New("cannot start a transaction within a transaction")
 	}
 	t := &transaction{}
-	if readOnly || c.db.config.readOnly || c.settings.QueryOnly {
+	if readOnly || c.db.config.ReadOnly || c.settings.QueryOnly {
 		t.snapshot, err = c.db.engine.store.Snapshot()
 		t.reader = t.snapshot
 	} else if err = c.db.engine.catalog.Throttle(ctx); err == nil {
@@ -44,13 +53,15 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
 	if err != nil {
 		return err
 	}
-	// The store outlives a handle that shares it, so the turn can come after the handle has closed.
+	// The store outlives a DB that shares it, so the turn can come after the DB has closed.
 	if c.tx = t; c.db.closed.Load() {
-		return errors.Join(ErrClosed, c.rollback())
+		return errors.Join(sqlerr.ErrClosed, c.rollback())
 	}
 	return nil
 }
 
+// setIdle tells the store whether a writing transaction is waiting for its client. Only
+// that time counts towards the busy timeout of the writers behind it.
 func (c *Conn) setIdle(idle bool) {
 	if c.tx != nil && c.tx.writer != nil {
 		c.tx.writer.SetIdle(idle)
@@ -93,17 +104,17 @@ func (c *Conn) end(commit bool) error {
 	c.tx = nil
 	for _, rows := range slices.Backward(c.open) {
 		if rows.within == t {
-			rows.abandon(ErrTxDone)
+			rows.abandon(sqlerr.ErrTxDone)
 		}
 	}
 	err := c.finish(t, commit)
-	for table, changes := range c.session.Changed {
+	for table, changes := range c.state.Changed {
 		// Statistics that saw changes which are now undone need refreshing too.
 		if _, measured := t.measuredAt[table]; commit || measured {
 			c.db.engine.catalog.Tally(table).Add(changes)
 		}
 	}
-	c.session.EndTransaction()
+	c.state.EndTransaction()
 	c.settings.DeferForeignKeys = false
 	return err
 }
@@ -117,7 +128,7 @@ func (c *Conn) finish(t *transaction, commit bool) (err error) {
 		return nil
 	case commit:
 		defer func() { _ = t.writer.Rollback() }() // which does nothing unless Commit panics
-		return c.session.Commit(t.writer, c.db.engine.catalog)
+		return c.state.Commit(t.writer, c.db.engine.catalog)
 	default:
 		return t.writer.Rollback()
 	}
@@ -131,7 +142,7 @@ func (c *Conn) rollBackOnPanic(err *error) {
 }
 
 func (c *Conn) verifyDeferred(ctx context.Context) error {
-	tables := c.session.DeferredTables()
+	tables := c.state.DeferredTables()
 	if len(tables) == 0 {
 		return nil
 	}
@@ -155,6 +166,27 @@ func (c *Conn) runUpkeep(ctx context.Context, build func(planner.Input) (*planne
 	return run.Err()
 }
 
+// Begin implements session.Session.
+func (c *Conn) Begin(ctx context.Context, mode session.Mode) error {
+	if mode == session.Nested {
+		return c.beginNested(ctx)
+	}
+	return c.timed(ctx, "BEGIN", func() error { return c.beginManaged(ctx, mode == session.ReadOnly) })
+}
+
+// End implements session.Session.
+func (c *Conn) End(ctx context.Context, outcome session.Outcome) error {
+	if c.nested > 0 {
+		return c.endNested(ctx, outcome)
+	}
+	defer func() { c.managed = false }()
+	if outcome == session.Rollback {
+		return c.rollback()
+	}
+	defer c.leaveLine()
+	return c.timed(ctx, "COMMIT", func() error { return c.commitManaged(ctx) })
+}
+
 func (c *Conn) beginManaged(ctx context.Context, readOnly bool) (err error) {
 	defer c.rollBackOnPanic(&err)
 	if err := errors.Join(c.checkUsable(), ctx.Err()); err != nil {
@@ -172,6 +204,12 @@ func (c *Conn) beginManaged(ctx context.Context, readOnly bool) (err error) {
 func (c *Conn) commitManaged(ctx context.Context) (err error) {
 	defer c.rollBackOnPanic(&err)
 	if err := errors.Join(c.checkUsable(), ctx.Err()); err != nil {
+		return errors.Join(err, c.rollback())
+	}
+	if c.tx == nil {
+		return sqlerr.ErrTxDone
+	}
+	if err := c.releaseNextClaimant(ctx); err != nil {
 		return errors.Join(err, c.rollback())
 	}
 	c.setIdle(false)

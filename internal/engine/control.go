@@ -1,10 +1,11 @@
-package sett
+package engine
 
 import (
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/parser"
 )
 
@@ -44,7 +45,7 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 
 func (c *Conn) vacuum(ctx context.Context) error {
 	switch {
-	case c.db.config.readOnly:
+	case c.db.config.ReadOnly:
 		return errOpenedReadOnly
 	case c.settings.QueryOnly:
 		return errQueryOnly
@@ -53,7 +54,7 @@ func (c *Conn) vacuum(ctx context.Context) error {
 	}
 	cat := c.db.engine.catalog
 	err := cat.EraseDropped(ctx)
-	if errors.Is(err, ErrFull) { // rewriting rows takes room, which the vacuum may make
+	if errors.Is(err, sqlerr.ErrFull) { // rewriting rows takes room, which the vacuum may make
 		if err = cat.Vacuum(ctx); err == nil {
 			err = cat.EraseDropped(ctx)
 		}

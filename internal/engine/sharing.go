@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"crypto/subtle"
@@ -9,10 +9,14 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/settdb/sett/internal/dsn"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
 
-// All the DBs of a process that name one folder, or one database in memory, share an engine.
+// A folder can be locked only once, but a program may well open it twice, for example from two packages.
+//
+// So all the DBs of a process that name one folder, or one database in memory, share an engine.
 // The first opens it and the last closes it. Both take a while, so neither happens under the
 // lock of the table of shares. The share is marked as busy instead, and only those who want
 // that same database wait for it.
@@ -39,15 +43,15 @@ type identity struct {
 	path   string      // of the folder, without symbolic links
 }
 
-func acquireEngine(c config) (*engine, error) {
+func acquireEngine(c dsn.Config) (*engine, error) {
 	switch {
-	case c.store.Dir != "":
-		return acquireFolderEngine(c.store)
-	case c.sharedName != "":
-		return acquireShared(func() identity { return identity{name: c.sharedName} },
-			func() (*engine, error) { return openEngine(c.store) })
+	case c.Store.Dir != "":
+		return acquireFolderEngine(c.Store)
+	case c.SharedName != "":
+		return acquireShared(func() identity { return identity{name: c.SharedName} },
+			func() (*engine, error) { return openEngine(c.Store) })
 	}
-	return openEngine(c.store)
+	return openEngine(c.Store)
 }
 
 func acquireFolderEngine(options kv.Options) (*engine, error) {
@@ -72,7 +76,7 @@ func acquireFolderEngine(options kv.Options) (*engine, error) {
 	case e.facts.NoSync && !options.NoSync:
 		err = fmt.Errorf("%s is already open in this process with sync=off, so it cannot give sync=full", options.Dir)
 	case subtle.ConstantTimeCompare(e.key, options.Key) == 0:
-		err = fmt.Errorf("%w: %s is open in this process with another", ErrKey, options.Dir)
+		err = fmt.Errorf("%w: %s is open in this process with another", sqlerr.ErrKey, options.Dir)
 	default:
 		return e, nil
 	}

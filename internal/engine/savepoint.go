@@ -1,6 +1,7 @@
-package sett
+package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,12 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
 
+// A savepoint is a named state of a transaction. In one that only reads, its mark is empty.
 type savepoint struct {
 	name string
 	mark mark
@@ -22,10 +26,10 @@ type mark struct {
 	drops  executor.Drops
 }
 
-func (c *Conn) mark() mark { return mark{c.tx.writer.Savepoint(), c.session.Drops} }
+func (c *Conn) mark() mark { return mark{c.tx.writer.Savepoint(), c.state.Drops} }
 
 func (c *Conn) undoTo(m mark) error {
-	c.session.Drops = m.drops
+	c.state.Drops = m.drops
 	return c.tx.writer.RollbackTo(m.writes)
 }
 
@@ -85,4 +89,33 @@ func (c *Conn) release(ctx context.Context, name string) error {
 	}
 	t.savepoints = t.savepoints[:i]
 	return nil
+}
+
+// nestedName names the savepoints of session.Nested. They can share it, since the innermost hides the others.
+const nestedName = "sett"
+
+func (c *Conn) beginNested(ctx context.Context) error {
+	switch err := c.checkUsable(); {
+	case err != nil:
+		return err
+	case !c.managed:
+		return errors.New("cannot nest a transaction: none was begun from Go")
+	case c.tx.writer == nil:
+		return sqlerr.ErrReadOnly
+	}
+	c.nested++
+	return c.savepoint(ctx, nestedName)
+}
+
+func (c *Conn) endNested(ctx context.Context, outcome session.Outcome) error {
+	if c.nested--; c.tx == nil { // a failure took the whole transaction with it
+		if outcome == session.Commit {
+			return sqlerr.ErrTxDone
+		}
+		return nil
+	}
+	if outcome == session.Commit {
+		return c.release(ctx, nestedName)
+	}
+	return cmp.Or(c.rollbackTo(nestedName), c.release(ctx, nestedName))
 }

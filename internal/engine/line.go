@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"container/list"
@@ -8,6 +8,9 @@ import (
 	"github.com/settdb/sett/kv"
 )
 
+// If a commit woke every call that waits for a sorted set, they would all race for the writers' turn, most
+// would find nothing, and an unlucky one could starve. The type lines keeps them in order instead.
+//
 // Those who wait for members of a sorted set stand in that set's line, in the order of their
 // arrival. Only the first in a line takes from its set, and only the first is woken by a commit
 // that feeds the set. When it leaves, it wakes the next, unless it knows that the set is empty.
@@ -56,6 +59,8 @@ func (w *waiter) join() {
 		}
 	}
 }
+
+func (w *waiter) hasJoined() bool { return w.places != nil }
 
 // isFirst reports whether nobody is ahead of the waiter, or would be if it joined the set's line.
 func (w *waiter) isFirst(set string) bool {

@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"cmp"
@@ -15,7 +15,7 @@ import (
 
 // buildOnline runs a CREATE INDEX outside a transaction. It holds the writers' turn for
 // a moment at the start, so that every later writer logs its changes, and for one at the end.
-func (c *Conn) buildOnline(ctx context.Context, s *statement, args []value.Value) (_ *Rows, err error) {
+func (c *Conn) buildOnline(ctx context.Context, s *statement, args []value.Value) (_ *result, err error) {
 	var build *catalog.Build
 	defer func() {
 		if c.builder != nil {
@@ -80,7 +80,7 @@ func (c *Conn) waitForIndex(ctx context.Context, name parser.TableName) error {
 	var index *catalog.Index
 	var lag, last int64
 	err := c.db.engine.inspect(func(r kv.Reader, schema *catalog.Schema) (err error) {
-		if index, err = planner.IndexNamed(schema.For(c.id), name); err != nil {
+		if index, err = planner.IndexNamed(schema.For(c.owner), name); err != nil {
 			return err
 		}
 		if lag, err = index.Lag(r); lag > 0 && err == nil {

@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"database/sql/driver"
@@ -12,20 +12,20 @@ import (
 // arguments, which would make the cost quadratic, finds nothing.
 func TestTheNamesOfArgumentsAreReadOnce(t *testing.T) {
 	const count = 1000
-	dealer := arguments{inScript: true}
+	binder := argumentBinder{inScript: true}
 	for i := range count {
-		dealer.given = append(dealer.given, driver.NamedValue{Name: fmt.Sprint("a", i), Value: int64(i)})
+		binder.given = append(binder.given, driver.NamedValue{Name: fmt.Sprint("a", i), Value: int64(i)})
 	}
 	// Of two arguments with one name the first counts.
-	dealer.given = append(dealer.given, driver.NamedValue{Name: "a7", Value: int64(-1)})
+	binder.given = append(binder.given, driver.NamedValue{Name: "a7", Value: int64(-1)})
 	for i := range count {
-		values, err := dealer.take(&statement{Parsed: &parser.Parsed{Params: []string{fmt.Sprint(":a", i)}}})
+		values, err := binder.take(&statement{Parsed: &parser.Parsed{Params: []string{fmt.Sprint(":a", i)}}})
 		if err != nil || values[0].Int() != int64(i) {
 			t.Fatalf(":a%d is %v, %v", i, values, err)
 		}
 		if i == 0 {
-			for j := range dealer.given {
-				dealer.given[j].Name = "wiped"
+			for j := range binder.given {
+				binder.given[j].Name = "wiped"
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package sett
+package engine
 
 import (
 	"context"
@@ -13,10 +13,15 @@ import (
 	"github.com/settdb/sett/planner"
 )
 
+// To change a table, migration tools make a new one, copy the rows, drop the old one and rename the new.
+// If DROP TABLE applied foreign keys at once, that would delete or refuse the rows that refer to the table.
+// Within a transaction those child rows are therefore left until the commit, when it is known whether the
+// table has been replaced. A drop that does delete data from elsewhere is logged, since nobody named that data.
+
 // settleForeignKeys does what foreign keys have left for the commit. If that
 // fails, the transaction is as it was before, so that it can be mended.
 func (c *Conn) settleForeignKeys(ctx context.Context) error {
-	if len(c.session.Drops.Parents) == 0 {
+	if len(c.state.Drops.Parents) == 0 {
 		return c.verifyDeferred(ctx)
 	}
 	before := c.mark()
@@ -35,7 +40,7 @@ func (c *Conn) settleForeignKeys(ctx context.Context) error {
 
 // judgeChildren deals with the rows that referred to the tables which the transaction has dropped.
 func (c *Conn) judgeChildren(ctx context.Context) error {
-	dropped := c.session.Drops.Parents
+	dropped := c.state.Drops.Parents
 	if err := c.redirectChildren(ctx, dropped); err != nil {
 		return err
 	}
@@ -63,14 +68,14 @@ type loss struct {
 
 // losses lists what the open transaction's drops will have cost once it commits. It is empty if no logger would hear of it.
 func (c *Conn) losses() (losses []loss, _ error) {
-	if c.db.config.store.Logger == nil {
+	if c.db.config.Store.Logger == nil {
 		return nil, nil
 	}
-	for _, cascade := range c.session.Drops.Cascades {
+	for _, cascade := range c.state.Drops.Cascades {
 		losses = append(losses, loss{cascade.Dropped, cascade.Rows, fmt.Sprintf("dropping table %s cascaded: foreign keys deleted or changed %s of %s",
 			cascade.Dropped, english.Plural(int(cascade.Rows), "row", ""), cascade.Table)})
 	}
-	for _, feed := range c.session.Drops.Feeds() {
+	for _, feed := range c.state.Drops.Feeds() {
 		events, more, err := countEvents(c.tx.reader, feed)
 		if err != nil {
 			return nil, err
@@ -101,6 +106,6 @@ func countEvents(r kv.Reader, feed *catalog.Table) (events int64, more bool, _ e
 
 func (db *DB) logLosses(ctx context.Context, losses []loss) {
 	for _, l := range losses {
-		db.config.store.Logger.LogAttrs(ctx, slog.LevelWarn, l.message, slog.String("dropped", l.dropped), slog.Int64("rows", l.rows))
+		db.config.Store.Logger.LogAttrs(ctx, slog.LevelWarn, l.message, slog.String("dropped", l.dropped), slog.Int64("rows", l.rows))
 	}
 }

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/planner"
+)
+
+// A Conn is the engine's implementation of session.Session, which documents its exported methods.
+type Conn struct {
+	db *DB
+	// owner marks the temporary objects that belong to this connection.
+	owner    catalog.Session
+	settings planner.Settings
+	// state is what statements leave for later ones, such as the last inserted key.
+	state executor.Session
+	tx    *transaction // nil outside a transaction
+	// managed says that Begin started the transaction, so that only End may end it.
+	managed bool
+	// nested counts the calls of Begin with session.Nested that End has yet to match.
+	nested  int
+	builder *executor.Builder // while an index that was built online is published
+	open    []*result
+	// claimant is the connection's place in the line for a due member, or nil.
+	claimant *waiter
+	// feed is the change feed that the connection follows, or nil.
+	feed   *followedFeed
+	mayOwn bool // some statement has seen temporary objects of this connection, or made one
+	closed bool
+}
+
+// Prepare implements session.Session.
+func (c *Conn) Prepare(_ context.Context, text string) (session.Statement, error) {
+	return c.db.engine.prepare(text)
+}
+
+// Exec implements session.Session.
+func (c *Conn) Exec(ctx context.Context, s session.Statement, args []driver.NamedValue) (session.Result, error) {
+	if text, ok := s.(script); ok {
+		return c.execScript(ctx, text, args)
+	}
+	return c.drain(c.query(ctx, s, args))
+}
+
+// Query implements session.Session.
+func (c *Conn) Query(ctx context.Context, s session.Statement, args []driver.NamedValue) (*session.Rows, error) {
+	if text, ok := s.(script); ok {
+		return rowsOf(c.queryScript(ctx, text, args))
+	}
+	return rowsOf(c.query(ctx, s, args))
+}
+
+// Command implements session.Session.
+func (c *Conn) Command(ctx context.Context, words []string) (*session.Rows, error) {
+	s, err := commandOf(words)
+	if err != nil {
+		return nil, err
+	}
+	return rowsOf(c.run(ctx, s, nil))
+}
+
+// Status implements session.Session.
+func (c *Conn) Status() session.Status {
+	return session.Status{Err: c.checkUsable(), InTransaction: c.tx != nil, LeftOpen: c.tx != nil && c.tx.leftOpen}
+}
+
+// KeysRead returns how many keys the open transaction has read. It is for tests.
+func (c *Conn) KeysRead() int64 { return c.tx.reader.KeysRead() }
+
+// Close implements session.Session.
+func (c *Conn) Close() error {
+	if c.closed {
+		return nil
+	}
+	c.closed = true
+	for len(c.open) > 0 {
+		c.open[0].abandon(sqlerr.ErrClosed)
+	}
+	err := c.rollback()
+	c.leaveLine()
+	if c.mayOwn {
+		c.db.engine.catalog.DropTemporary(c.owner)
+	}
+	return err
+}
+
+func (c *Conn) checkUsable() error {
+	switch {
+	case c.managed && c.tx == nil:
+		return sqlerr.ErrTxDone
+	case c.closed || c.db.closed.Load():
+		return sqlerr.ErrClosed
+	}
+	return nil
+}
+
+// query binds the arguments of a text that is not a script, and runs it.
+func (c *Conn) query(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (*result, error) {
+	binder := argumentBinder{given: args, times: &c.db.config.Times}
+	s, ok := prepared.(*statement)
+	if !ok { // the text is blank
+		return c.newResult(), errors.Join(c.checkUsable(), binder.checkAllTaken())
+	}
+	values, err := binder.take(s)
+	if err == nil {
+		err = binder.checkAllTaken()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.run(ctx, s, values)
+}
+
+// drain reads a statement's rows to their end, and drops them.
+func (c *Conn) drain(rows *result, err error) (session.Result, error) {
+	if err != nil {
+		return session.Result{}, err
+	}
+	for rows.Next() {
+		continue
+	}
+	return session.Result{RowsAffected: rows.affected, LastInsertID: c.state.LastInsertID}, rows.err
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/dsn"
+	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
+)
+
+// A DB is the engine's implementation of session.Database, which documents its exported methods.
+// Several DBs may share one engine, and each keeps its own configuration.
+type DB struct {
+	engine  *engine
+	config  dsn.Config
+	closed  atomic.Bool
+	closing chan struct{} // closed by Close, to stop the DB's statements and wake those that wait
+}
+
+// Open opens a database, or shares the engine of one that this process has open already.
+func Open(config dsn.Config) (*DB, error) {
+	if dir := config.Store.Dir; config.ReadOnly && dir != "" && !local.Exists(dir) {
+		return nil, fmt.Errorf("cannot open %q read-only: no database is there", dir)
+	} else if config.MustExist && dir != "" && !local.Exists(dir) {
+		return nil, fmt.Errorf("cannot open %q with mode=rw: no database is there", dir)
+	}
+	e, err := acquireEngine(config)
+	if err != nil {
+		return nil, err
+	}
+	return newDB(e, config), nil
+}
+
+// OpenOver is Open on a store that the caller has opened. Closing the DB closes the store.
+func OpenOver(store kv.Store, config dsn.Config) (*DB, error) {
+	e, err := newEngine(store)
+	if err != nil {
+		return nil, err
+	}
+	return newDB(e, config), nil
+}
+
+func newDB(e *engine, config dsn.Config) *DB {
+	return &DB{engine: e, config: config, closing: make(chan struct{})}
+}
+
+// Connect implements session.Database.
+func (db *DB) Connect() session.Session {
+	return &Conn{db: db, owner: db.engine.catalog.NewSession(), settings: db.config.Settings}
+}
+
+// Counters implements session.Database.
+func (db *DB) Counters() session.Counters {
+	e := db.engine
+	counted := e.store.Counters()
+	return session.Counters{
+		Commits: counted.Commits, KeysRead: counted.KeysRead, DiskSize: counted.Size,
+		CacheHits: e.planHits.Load(), CacheMisses: e.planMisses.Load(),
+	}
+}
+
+// Inspect calls read with the latest snapshot and its schema. It is for tests.
+func (db *DB) Inspect(read func(kv.Reader, *catalog.Schema) error) error {
+	return db.engine.inspect(read)
+}
+
+// Close implements session.Database.
+func (db *DB) Close() error {
+	if db.closed.Swap(true) {
+		return nil
+	}
+	close(db.closing)
+	return db.engine.release()
+}

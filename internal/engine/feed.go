@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/parser"
+)
+
+// A followedFeed is the change feed that a name stood for when the connection first waited for it.
+type followedFeed struct {
+	name  string
+	table *catalog.Table
+}
+
+// awaitChanges waits for session.FeedChanges. It watches the schema as well as the feed, to learn of a drop.
+func (c *Conn) awaitChanges(ctx context.Context, until session.FeedChanges) (batch []session.Row, err error) {
+	if c.feed == nil || c.feed.name != until.Feed {
+		table, err := c.db.engine.feedNamed(until.Feed)
+		if err != nil {
+			return nil, err
+		}
+		c.feed = &followedFeed{until.Feed, table}
+	}
+	feed := c.feed.table
+	err = c.db.awaitKeys(ctx, [][]byte{feed.Rows.Prefix(), catalog.SchemaKey()}, func() (_ bool, _ time.Time, err error) {
+		batch, err = c.changesAfter(ctx, feed, until.After)
+		return len(batch) > 0, time.Time{}, err
+	})
+	return batch, err
+}
+
+func (e *engine) feedNamed(name string) (table *catalog.Table, err error) {
+	err = e.inspect(func(_ kv.Reader, schema *catalog.Schema) error {
+		if table = schema.Table(catalog.Main, name); table == nil || table.Source == 0 {
+			return fmt.Errorf("no such changefeed: %s", name)
+		}
+		return nil
+	})
+	return table, err
+}
+
+func (c *Conn) changesAfter(ctx context.Context, feed *catalog.Table, seq int64) ([]session.Row, error) {
+	rows, err := c.queryOwn(ctx, "SELECT * FROM "+parser.Name(feed.Name).String()+" WHERE seq > ? ORDER BY seq LIMIT 256", value.Int(seq))
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	// A feed made in a later transaction lacks the changes in between, and the consumer must learn of that.
+	if current, err := c.db.engine.feedNamed(feed.Name); err != nil {
+		return nil, err
+	} else if current.ID != feed.ID {
+		return nil, fmt.Errorf("changefeed %s has been dropped", feed.Name)
+	}
+	return rows.collect()
+}

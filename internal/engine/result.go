@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
+)
+
+// A result is one run of a statement, and the session.Cursor over its rows. The connection lists its
+// open results, so that it can end them when their transaction ends or the connection closes.
+type result struct {
+	rows     session.Rows // what the client gets; its Cursor is this result
+	conn     *Conn
+	run      *executor.Run // nil once the rows have ended
+	snapshot kv.Snapshot   // if the rows have their own
+	within   *transaction  // if they cannot outlive it
+	timing   *timing       // if there is a logger
+	affected int64
+	err      error
+}
+
+// newResult returns a result that has no columns and no rows yet.
+func (c *Conn) newResult() *result {
+	r := &result{conn: c}
+	r.rows = session.Rows{Times: &c.db.config.Times, Cursor: r}
+	return r
+}
+
+func rowsOf(r *result, err error) (*session.Rows, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &r.rows, nil
+}
+
+func (r *result) Value(column int) value.Value { return r.run.Column(column) }
+func (r *result) Err() error                   { return r.err }
+func (r *result) Close()                       { r.abandon(nil) }
+
+// opened hands out rows that have been started, or ends them if that failed.
+func (r *result) opened(err error) (*result, error) {
+	r.conn.open = append(r.conn.open, r)
+	if err != nil {
+		r.abandon(err)
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *result) Next() bool {
+	if r.run == nil {
+		return false
+	}
+	more, err := r.advance()
+	if !more {
+		r.abandon(err)
+	} else if r.timing != nil {
+		r.timing.rows++
+	}
+	return more
+}
+
+func (r *result) advance() (more bool, err error) {
+	defer sqlerr.Catch(&err)
+	if r.timing != nil {
+		defer r.timing.add(time.Now())
+	}
+	if len(r.rows.Columns) > 0 { // or else there is no work left
+		r.conn.setIdle(false)
+		defer r.conn.setIdle(true)
+	}
+	return r.run.Next(), r.run.Err()
+}
+
+// abandon frees what the rows hold. If they had not ended, err is why they do now.
+func (r *result) abandon(err error) {
+	if r.run != nil {
+		r.affected = r.run.RowsAffected() // a query's is known only now
+		r.run.Close()
+		r.run, r.err = nil, err
+	}
+	if r.snapshot != nil {
+		r.snapshot.Close()
+		r.snapshot = nil
+	}
+	r.conn.open = slices.DeleteFunc(r.conn.open, func(other *result) bool { return other == r })
+	if t := r.timing; t != nil {
+		r.timing, t.rows = nil, cmp.Or(t.rows, r.affected)
+		r.conn.db.logIfSlow(t, err)
+	}
+}
+
+// collect reads the remaining rows into memory.
+func (r *result) collect() (all []session.Row, _ error) {
+	for r.Next() {
+		row := make(session.Row, len(r.rows.Columns))
+		for i := range row {
+			row[i] = r.Value(i)
+		}
+		all = append(all, row)
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return all, nil
+}
