@@ -7,7 +7,7 @@ import (
 
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // An aggregate folds sorted input one group at a time. Other input goes into a
@@ -15,7 +15,7 @@ import (
 // folded in the first way.
 type aggregate struct {
 	m     *machine
-	plan  *planner.Aggregate
+	plan  *plan.Aggregate
 	input operator
 	keyer keyer
 	calls []compiledCall
@@ -33,7 +33,7 @@ type aggregate struct {
 }
 
 type compiledCall struct {
-	*planner.AggregateCall
+	*plan.AggregateCall
 	args   []eval
 	filter test
 	order  keyer
@@ -59,19 +59,19 @@ type orderedArgs struct {
 	args []value.Value
 }
 
-func (m *machine) newAggregate(plan *planner.Aggregate) *aggregate {
-	a := &aggregate{m: m, plan: plan, input: m.compile(plan.Input), keyer: m.keyer(plan.Keys), chooser: none}
-	a.memory, a.spilled = account{m: m, what: "an aggregate with ORDER BY"}, m.newRowSorter(plan.Reads)
-	for i, call := range plan.Calls {
+func (m *machine) newAggregate(node *plan.Aggregate) *aggregate {
+	a := &aggregate{m: m, plan: node, input: m.compile(node.Input), keyer: m.keyer(node.Keys), chooser: none}
+	a.memory, a.spilled = account{m: m, what: "an aggregate with ORDER BY"}, m.newRowSorter(node.Reads)
+	for i, call := range node.Calls {
 		a.calls = append(a.calls, m.compileCall(call))
-		if _, ok := call.Func.New(call.Collation).(function.Chooser); ok && len(plan.Carry) > 0 {
+		if _, ok := call.Func.New(call.Collation).(function.Chooser); ok && len(node.Carry) > 0 {
 			a.chooser = i
 		}
 	}
 	return a
 }
 
-func (m *machine) compileCall(call *planner.AggregateCall) compiledCall {
+func (m *machine) compileCall(call *plan.AggregateCall) compiledCall {
 	return compiledCall{AggregateCall: call, args: m.evals(call.Args), filter: m.test(call.Filter), order: m.keyer(call.Order)}
 }
 

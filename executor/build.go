@@ -11,7 +11,7 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // sortEntries gives put the entries of all the rows that r has, in order.
@@ -73,19 +73,19 @@ type Builder struct {
 }
 
 // NewIndexOf returns the index that a plan adds to a table, or nil if it does something else.
-func NewIndexOf(plan *planner.Plan) *planner.Indexer {
-	if define, ok := plan.Root.(*planner.Define); ok && len(define.Build) == 1 && define.Build[0].Index.Space == 0 {
+func NewIndexOf(planned *plan.Plan) *plan.Indexer {
+	if define, ok := planned.Root.(*plan.Define); ok && len(define.Build) == 1 && define.Build[0].Index.Space == 0 {
 		return define.Build[0]
 	}
 	return nil
 }
 
 // NewBuilder prepares a build that has been started for the plan's new index. It must be closed.
-func NewBuilder(ctx context.Context, env Env, store kv.Store, plan *planner.Plan, build *catalog.Build) *Builder {
+func NewBuilder(ctx context.Context, env Env, store kv.Store, planned *plan.Plan, build *catalog.Build) *Builder {
 	b := &Builder{store: store, build: build, decoder: build.Index.Table.Rows.NewRowDecoder()}
-	b.init(plan.Slots, nil)
+	b.init(planned.Slots, nil)
 	b.reset(ctx, env)
-	b.indexer = b.newIndexer(NewIndexOf(plan))
+	b.indexer = b.newIndexer(NewIndexOf(planned))
 	b.indexer.Index = build.Index
 	return b
 }

@@ -2,7 +2,7 @@ package executor
 
 import (
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 type assignments []assignment
@@ -12,7 +12,7 @@ type assignment struct {
 	value  eval
 }
 
-func (m *machine) compileAssignments(set []planner.Assignment) (compiled assignments) {
+func (m *machine) compileAssignments(set []plan.Assignment) (compiled assignments) {
 	for _, a := range set {
 		compiled = append(compiled, assignment{a.Column, m.eval(a.Value)})
 	}
@@ -57,13 +57,13 @@ type change struct {
 	row []value.Value
 }
 
-func (m *machine) newUpdate(plan *planner.Update) *change {
-	c := m.newChange(plan.Input, plan.Target, plan.Old)
-	c.set, c.or = m.compileAssignments(plan.Set), plan.Or
+func (m *machine) newUpdate(node *plan.Update) *change {
+	c := m.newChange(node.Input, node.Target, node.Old)
+	c.set, c.or = m.compileAssignments(node.Set), node.Or
 	return c
 }
 
-func (m *machine) newChange(input planner.Node, target *planner.Target, old planner.Slot) *change {
+func (m *machine) newChange(input plan.Node, target *plan.Target, old plan.Slot) *change {
 	return &change{over: over{m.compile(input)}, w: m.writer(target), old: m.row(old, len(target.Table.Fields()))}
 }
 

@@ -3,22 +3,22 @@ package executor
 import (
 	"math"
 
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A choice prices its options when it opens, now that the parameters are known.
 type choice struct {
 	m         *machine
-	plan      *planner.Choice
+	plan      *plan.Choice
 	options   []operator
 	probes    []*ranges
 	estimates []float64 // of the keys that each option would read
 	operator            // the chosen one
 }
 
-func (m *machine) newChoice(plan *planner.Choice) *choice {
-	c := &choice{m: m, plan: plan, probes: make([]*ranges, len(plan.Options)), estimates: make([]float64, len(plan.Options))}
-	for i, option := range plan.Options {
+func (m *machine) newChoice(node *plan.Choice) *choice {
+	c := &choice{m: m, plan: node, probes: make([]*ranges, len(node.Options)), estimates: make([]float64, len(node.Options))}
+	for i, option := range node.Options {
 		c.options = append(c.options, m.compile(option.Node))
 		if option.Probe != nil {
 			c.probes[i] = m.newRanges(option.Probe)

@@ -3,12 +3,12 @@ package executor
 import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // withAddedColumn returns the definition with the value that its new column has
 // in the rows that exist, once those are known to allow it.
-func (m *machine) withAddedColumn(added *planner.AddedColumn) *catalog.Table {
+func (m *machine) withAddedColumn(added *plan.AddedColumn) *catalog.Table {
 	w := m.newWriter(added.Target)
 	table, position := w.table.Clone(), len(w.table.Columns)-1
 	column := &table.Columns[position]

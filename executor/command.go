@@ -1,21 +1,21 @@
 package executor
 
-import "github.com/settdb/sett/planner"
+import "github.com/settdb/sett/planner/plan"
 
 // A command reads a sorted-set command's parameters. The operators of SQL do the rest.
 type command struct {
 	m             *machine
-	plan          *planner.Command
+	plan          *plan.Command
 	arguments     []eval
 	before, reply operator
 }
 
-func (m *machine) newCommand(plan *planner.Command) *command {
-	c := &command{m: m, plan: plan, arguments: m.evals(plan.Arguments)}
-	if plan.Before != nil {
-		c.before = m.compile(plan.Before)
+func (m *machine) newCommand(node *plan.Command) *command {
+	c := &command{m: m, plan: node, arguments: m.evals(node.Arguments)}
+	if node.Before != nil {
+		c.before = m.compile(node.Before)
 	}
-	c.reply = m.compile(plan.Reply)
+	c.reply = m.compile(node.Reply)
 	return c
 }
 

@@ -4,21 +4,21 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A test reports whether a condition is true, rather than false or NULL.
 type test func() bool
 
 // test compiles a condition. A nil one always holds.
-func (m *machine) test(e *planner.Expr) test {
+func (m *machine) test(e *plan.Expr) test {
 	if e == nil {
 		return func() bool { return true }
 	}
-	if e.Op == planner.OpCompare && e.Args[0].Op == planner.OpSlot && e.Cmp != planner.Is && e.Cmp != planner.IsNot {
+	if e.Op == plan.OpCompare && e.Args[0].Op == plan.OpSlot && e.Cmp != plan.Is && e.Cmp != plan.IsNot {
 		return m.testColumn(e)
 	}
-	if e.Op != planner.OpAnd && e.Op != planner.OpOr {
+	if e.Op != plan.OpAnd && e.Op != plan.OpOr {
 		v := m.eval(e)
 		return func() bool { return v().Truth() }
 	}
@@ -26,7 +26,7 @@ func (m *machine) test(e *planner.Expr) test {
 	for i, arg := range e.Args {
 		operands[i] = m.test(arg)
 	}
-	deciding := e.Op == planner.OpOr
+	deciding := e.Op == plan.OpOr
 	return func() bool {
 		for _, holds := range operands {
 			if holds() == deciding {
@@ -38,7 +38,7 @@ func (m *machine) test(e *planner.Expr) test {
 }
 
 // testColumn compiles the commonest condition of a scan, a column against a value, to fewer calls.
-func (m *machine) testColumn(e *planner.Expr) test {
+func (m *machine) testColumn(e *plan.Expr) test {
 	column, other, outcome, rule := &m.values[e.Args[0].Slot], m.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
 	return func() bool {
 		v := other()
@@ -47,15 +47,15 @@ func (m *machine) testColumn(e *planner.Expr) test {
 }
 
 // outcomes gives a comparison's result for less, equal and greater.
-var outcomes = map[planner.Cmp][3]bool{
-	planner.Lt: {true, false, false}, planner.Le: {true, true, false},
-	planner.Gt: {false, false, true}, planner.Ge: {false, true, true},
-	planner.Eq: {false, true, false}, planner.Ne: {true, false, true},
-	planner.Is: {false, true, false}, planner.IsNot: {true, false, true},
+var outcomes = map[plan.Cmp][3]bool{
+	plan.Lt: {true, false, false}, plan.Le: {true, true, false},
+	plan.Gt: {false, false, true}, plan.Ge: {false, true, true},
+	plan.Eq: {false, true, false}, plan.Ne: {true, false, true},
+	plan.Is: {false, true, false}, plan.IsNot: {true, false, true},
 }
 
 // order returns 0, 1 or 2 as a is less than, equal to or greater than b.
-func order(rule planner.Rule, a, b value.Value) int {
+func order(rule plan.Rule, a, b value.Value) int {
 	if rule.Affinity.MayConvert(a.Kind()) || rule.Affinity.MayConvert(b.Kind()) {
 		a, b = rule.Affinity.ForComparison(a), rule.Affinity.ForComparison(b)
 	}
@@ -64,9 +64,9 @@ func order(rule planner.Rule, a, b value.Value) int {
 
 const equal = 1
 
-func (m *machine) evalCompare(e *planner.Expr) eval {
+func (m *machine) evalCompare(e *plan.Expr) eval {
 	l, r, outcome, rule := m.eval(e.Args[0]), m.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
-	nullIsValue := e.Cmp == planner.Is || e.Cmp == planner.IsNot
+	nullIsValue := e.Cmp == plan.Is || e.Cmp == plan.IsNot
 	return func() value.Value {
 		a, b := l(), r()
 		if (a.IsNull() || b.IsNull()) && !nullIsValue {
@@ -76,7 +76,7 @@ func (m *machine) evalCompare(e *planner.Expr) eval {
 	}
 }
 
-func (m *machine) evalRowCompare(e *planner.Expr) eval {
+func (m *machine) evalRowCompare(e *plan.Expr) eval {
 	pairs := make([][]eval, len(e.Args))
 	for i, pair := range e.Args {
 		pairs[i] = m.evals(pair.Args)
@@ -96,12 +96,12 @@ func (m *machine) evalRowCompare(e *planner.Expr) eval {
 	}
 }
 
-func (m *machine) evalIn(e *planner.Expr) eval {
+func (m *machine) evalIn(e *plan.Expr) eval {
 	const longestSearched = 8
 	sought, list := m.eval(e.Args[0]), m.evals(e.Args[1:])
-	varies := func(item *planner.Expr) bool { return item.Op != planner.OpConst && item.Op != planner.OpParam }
+	varies := func(item *plan.Expr) bool { return item.Op != plan.OpConst && item.Op != plan.OpParam }
 	if len(list) > longestSearched && !slices.ContainsFunc(e.Args[1:], varies) {
-		set := m.newRowSet([]planner.Rule{e.Rule})
+		set := m.newRowSet([]plan.Rule{e.Rule})
 		row := make([]value.Value, 1)
 		return func() value.Value {
 			if set.isEmpty() {
@@ -132,13 +132,13 @@ func (m *machine) evalIn(e *planner.Expr) eval {
 
 // A rowSet is the right side of an IN.
 type rowSet struct {
-	rules       []planner.Rule
+	rules       []plan.Rule
 	keys        keySet
 	whole, torn [][]value.Value // the distinct rows without a NULL, and with one
 	key         []byte
 }
 
-func (m *machine) newRowSet(rules []planner.Rule) *rowSet {
+func (m *machine) newRowSet(rules []plan.Rule) *rowSet {
 	s := &rowSet{rules: rules, keys: m.newKeySet("an IN list or subquery")}
 	m.forget = append(m.forget, s.clear)
 	return s

@@ -5,7 +5,7 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // count returns the number of a ranked index's keys in r.
@@ -21,14 +21,14 @@ func (m *machine) count(reader layout.Reader, r kv.Range) int64 {
 
 type count struct {
 	m      *machine
-	plan   *planner.Count
+	plan   *plan.Count
 	ranges *ranges
 	tally  *catalog.Tally
 	done   bool
 }
 
-func (m *machine) newCount(plan *planner.Count) *count {
-	return &count{m: m, plan: plan, ranges: m.newRanges(plan.Scan)}
+func (m *machine) newCount(node *plan.Count) *count {
+	return &count{m: m, plan: node, ranges: m.newRanges(node.Scan)}
 }
 
 func (c *count) open()  { c.done = false }

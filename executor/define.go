@@ -7,59 +7,59 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
-func (m *machine) newDefine(plan *planner.Define) operator {
+func (m *machine) newDefine(node *plan.Define) operator {
 	var before, fill operator
-	if plan.Before != nil {
-		before = m.compile(plan.Before)
+	if node.Before != nil {
+		before = m.compile(node.Before)
 	}
-	if plan.Fill != nil {
-		fill = m.compile(plan.Fill)
+	if node.Fill != nil {
+		fill = m.compile(node.Fill)
 	}
 	var indexers []*indexer
-	for _, x := range plan.Build {
+	for _, x := range node.Build {
 		indexers = append(indexers, m.newIndexer(x))
 	}
 	return action(func() {
-		if plan.Parent != nil {
-			m.releaseChildren(*plan.Parent, before)
+		if node.Parent != nil {
+			m.releaseChildren(*node.Parent, before)
 		}
 		edit, err := m.Catalog.Edit(m.Tx)
 		if !m.check(err) {
 			return
 		}
-		m.applyDrops(plan, edit)
-		for _, table := range plan.PutTables {
-			if plan.Added != nil {
-				table = m.withAddedColumn(plan.Added)
+		m.applyDrops(node, edit)
+		for _, table := range node.PutTables {
+			if node.Added != nil {
+				table = m.withAddedColumn(node.Added)
 			}
 			switch {
 			case len(indexers) > 0:
 				m.addIndex(edit, table, *indexers[0])
 			case fill != nil:
-				m.fill(m.putTable(edit, table), fill, plan.FillSlots)
+				m.fill(m.putTable(edit, table), fill, node.FillSlots)
 			default:
 				m.putTable(edit, table)
 			}
 		}
-		if plan.CreateFeed != nil {
-			m.createFeed(edit, plan.CreateFeed)
+		if node.CreateFeed != nil {
+			m.createFeed(edit, node.CreateFeed)
 		}
-		for _, dropped := range plan.PutDroppedFeeds {
+		for _, dropped := range node.PutDroppedFeeds {
 			m.check(edit.PutDroppedFeed(dropped))
 		}
-		for _, view := range plan.PutViews {
+		for _, view := range node.PutViews {
 			m.check(edit.PutView(view))
 		}
-		if len(plan.PutTables) == 0 {
+		if len(node.PutTables) == 0 {
 			for _, index := range indexers {
 				m.buildIndex(index)
 			}
 		}
-		if plan.UserVersion != nil {
-			edit.SetUserVersion(*plan.UserVersion)
+		if node.UserVersion != nil {
+			edit.SetUserVersion(*node.UserVersion)
 		}
 		if m.counts, m.affected = false, 0; m.err == nil {
 			m.check(edit.Finish())
@@ -67,12 +67,12 @@ func (m *machine) newDefine(plan *planner.Define) operator {
 	})
 }
 
-func (m *machine) applyDrops(plan *planner.Define, edit *catalog.Edit) {
-	if plan.DropTable != nil {
-		m.dropTable(edit, plan.DropTable)
+func (m *machine) applyDrops(node *plan.Define, edit *catalog.Edit) {
+	if node.DropTable != nil {
+		m.dropTable(edit, node.DropTable)
 	}
-	if plan.DropView != nil {
-		m.check(edit.DropView(plan.DropView))
+	if node.DropView != nil {
+		m.check(edit.DropView(node.DropView))
 	}
 }
 
@@ -122,11 +122,11 @@ func (m *machine) noteIndexed(table *catalog.Table, rows int64) {
 	m.Session.noteChanges(table, m.Catalog.Tally(table.ID).ChangesForIndex(rows, m.Session.Changed[table.ID]))
 }
 
-func (m *machine) fill(table *catalog.Table, input operator, slots []planner.Slot) {
+func (m *machine) fill(table *catalog.Table, input operator, slots []plan.Slot) {
 	if table == nil {
 		return
 	}
-	w := m.newWriter(&planner.Target{Table: table})
+	w := m.newWriter(&plan.Target{Table: table})
 	defer input.close()
 	var row []value.Value
 	for input.open(); input.next(); {
@@ -152,8 +152,8 @@ func (m *machine) entries(r kv.Reader, index *catalog.Index) iter.Seq2[[]byte, [
 	}
 }
 
-func (m *machine) analyze(plan *planner.Analyze) {
-	for _, table := range plan.Tables {
+func (m *machine) analyze(node *plan.Analyze) {
+	for _, table := range node.Tables {
 		if m.err == nil && m.check(m.Catalog.Analyze(m.ctx, m.Tx, table)) {
 			delete(m.Session.Changed, table.ID)
 		}

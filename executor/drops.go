@@ -8,14 +8,14 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/immutable"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // Drops is what a transaction's DROP statements leave for its later statements and its commit.
 // It is a value, and a copy of it is a savepoint: to undo the later drops, put the copy back.
 type Drops struct {
 	// Parents are the tables whose children the commit must judge.
-	Parents []planner.DroppedParent
+	Parents []plan.DroppedParent
 	// Cascades are the changes that drops have made to other tables.
 	Cascades []Cascade
 
@@ -39,7 +39,7 @@ func (d *Drops) noteRename(old *catalog.Table) {
 }
 
 // releaseChildren deletes the rows of a table that is to be dropped, or leaves its children to the commit.
-func (m *machine) releaseChildren(parent planner.DroppedParent, deleteRows operator) {
+func (m *machine) releaseChildren(parent plan.DroppedParent, deleteRows operator) {
 	if drops := &m.Session.Drops; m.Session.JudgesAtCommit {
 		parent.FormerNames = drops.formerNames.Get(idKey(parent.Table.ID))
 		drops.Parents = append(drops.Parents, parent)
@@ -87,9 +87,9 @@ func (m *machine) createFeed(edit *catalog.Edit, feed *catalog.Table) {
 	m.check(edit.ReviveFeed(feed, predecessor))
 }
 
-func (m *machine) newJudge(plan *planner.Judge) operator {
+func (m *machine) newJudge(node *plan.Judge) operator {
 	var wasRefs, nowRefs []*reference
-	for _, key := range plan.Keys {
+	for _, key := range node.Keys {
 		now := &reference{Reference: key.Now, m: m}
 		if now.Target != nil {
 			now.child = m.writer(now.Target)

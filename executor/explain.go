@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // adviceKeys is the size of a full scan from which EXPLAIN ANALYZE names an index that would spare it.
@@ -17,7 +17,7 @@ const adviceKeys = 1000
 // A trace stands around an operator under EXPLAIN, and measures it with all that is below it.
 type trace struct {
 	m        *machine
-	node     planner.Node
+	node     plan.Node
 	inner    operator
 	children []*trace
 
@@ -28,13 +28,13 @@ type trace struct {
 // A heading is a line of EXPLAIN that is no operator.
 type heading struct {
 	text string
-	planner.Node
+	plan.Node
 }
 
 func (h heading) String() string { return h.text }
 
 // traced compiles an operator, inside a trace if the plan is being explained.
-func (m *machine) traced(node planner.Node, compile func() operator) operator {
+func (m *machine) traced(node plan.Node, compile func() operator) operator {
 	parent := m.tracing
 	if parent == nil {
 		return compile()
@@ -123,7 +123,7 @@ func (t *trace) describe(lines []string, depth int, analyzed bool) []string {
 		}
 	}
 	line := fmt.Sprintf("%s%s  (%s)", strings.Repeat("  ", depth), t.node, figures)
-	if scan, ok := t.node.(*planner.Scan); ok && scan.Advice != "" && t.keys >= adviceKeys {
+	if scan, ok := t.node.(*plan.Scan); ok && scan.Advice != "" && t.keys >= adviceKeys {
 		line += "  would be served by: " + scan.Advice
 	}
 	lines = append(lines, line)
@@ -138,7 +138,7 @@ func (r *Run) showLines(lines []string) {
 	if r.buffered != nil {
 		r.buffered.close()
 	}
-	r.values, r.slots = make([]value.Value, 1), []planner.Slot{0}
+	r.values, r.slots = make([]value.Value, 1), []plan.Slot{0}
 	r.buffered = r.newRowSorter(r.slots)
 	for _, line := range lines {
 		r.values[0] = value.Text(line)

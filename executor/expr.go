@@ -5,20 +5,20 @@ import (
 
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // An eval gives an expression's value for the row that is in the slots.
 type eval func() value.Value
 
-var arithmetic = map[planner.Op]func(a, b value.Value) value.Value{
-	planner.OpAdd: value.Add, planner.OpSubtract: value.Subtract, planner.OpMultiply: value.Multiply,
-	planner.OpDivide: value.Divide, planner.OpRemainder: value.Remainder,
-	planner.OpBitAnd: value.BitAnd, planner.OpBitOr: value.BitOr,
-	planner.OpShiftLeft: value.ShiftLeft, planner.OpShiftRight: value.ShiftRight,
+var arithmetic = map[plan.Op]func(a, b value.Value) value.Value{
+	plan.OpAdd: value.Add, plan.OpSubtract: value.Subtract, plan.OpMultiply: value.Multiply,
+	plan.OpDivide: value.Divide, plan.OpRemainder: value.Remainder,
+	plan.OpBitAnd: value.BitAnd, plan.OpBitOr: value.BitOr,
+	plan.OpShiftLeft: value.ShiftLeft, plan.OpShiftRight: value.ShiftRight,
 }
 
-func (m *machine) evals(exprs []*planner.Expr) []eval {
+func (m *machine) evals(exprs []*plan.Expr) []eval {
 	compiled := make([]eval, len(exprs))
 	for i, e := range exprs {
 		compiled[i] = m.eval(e)
@@ -36,65 +36,65 @@ func evalInto(dst []value.Value, exprs []eval) []value.Value {
 }
 
 // eval compiles an expression. A nil one gives nil.
-func (m *machine) eval(e *planner.Expr) eval {
+func (m *machine) eval(e *plan.Expr) eval {
 	if e == nil {
 		return nil
 	}
 	switch e.Op {
-	case planner.OpConst:
+	case plan.OpConst:
 		return func() value.Value { return e.Value }
-	case planner.OpParam:
+	case plan.OpParam:
 		param := e.Param
 		return func() value.Value { return m.Args[param] }
-	case planner.OpSlot, planner.OpStored:
+	case plan.OpSlot, plan.OpStored:
 		slot := &m.values[e.Slot]
 		return func() value.Value { return *slot }
-	case planner.OpIsTrue:
+	case plan.OpIsTrue:
 		holds := m.test(e.Args[0])
 		return func() value.Value { return value.Bool(holds()) }
-	case planner.OpCompare:
+	case plan.OpCompare:
 		return m.evalCompare(e)
-	case planner.OpRowCompare:
+	case plan.OpRowCompare:
 		return m.evalRowCompare(e)
-	case planner.OpIn:
+	case plan.OpIn:
 		return m.evalIn(e)
-	case planner.OpCase:
+	case plan.OpCase:
 		return m.evalCase(e)
-	case planner.OpConcat:
+	case plan.OpConcat:
 		return m.evalConcat(e)
-	case planner.OpSubquery:
+	case plan.OpSubquery:
 		return m.evalFirstRow(e)
-	case planner.OpExists:
+	case plan.OpExists:
 		sub := m.subquery(e.Query)
 		return func() value.Value { return value.Bool(sub.firstRow() != nil) }
-	case planner.OpInQuery:
+	case plan.OpInQuery:
 		return m.evalInQuery(e)
 	default:
 		return m.evalOperator(e, m.evals(e.Args))
 	}
 }
 
-func (m *machine) evalOperator(e *planner.Expr, args []eval) eval {
+func (m *machine) evalOperator(e *plan.Expr, args []eval) eval {
 	switch e.Op {
-	case planner.OpStore:
+	case plan.OpStore:
 		return func() value.Value {
 			m.values[e.Slot] = args[0]()
 			return m.values[e.Slot]
 		}
-	case planner.OpThen:
+	case plan.OpThen:
 		return func() (last value.Value) {
 			for _, arg := range args {
 				last = arg()
 			}
 			return last
 		}
-	case planner.OpNot:
+	case plan.OpNot:
 		return func() value.Value { return not(args[0]()) }
-	case planner.OpAnd:
+	case plan.OpAnd:
 		return evalJunction(args, false)
-	case planner.OpOr:
+	case plan.OpOr:
 		return evalJunction(args, true)
-	case planner.OpCoalesce:
+	case plan.OpCoalesce:
 		return func() value.Value {
 			for _, arg := range args {
 				if v := arg(); !v.IsNull() {
@@ -103,15 +103,15 @@ func (m *machine) evalOperator(e *planner.Expr, args []eval) eval {
 			}
 			return value.Null
 		}
-	case planner.OpCast:
+	case plan.OpCast:
 		return func() value.Value { return value.Cast(args[0](), e.Rule.Affinity) }
-	case planner.OpUnmark:
+	case plan.OpUnmark:
 		return func() value.Value { return unmarked(args[0]()) }
-	case planner.OpCall:
+	case plan.OpCall:
 		return m.evalCall(e, args)
-	case planner.OpNegate:
+	case plan.OpNegate:
 		return func() value.Value { return value.Negate(args[0]()) }
-	case planner.OpBitNot:
+	case plan.OpBitNot:
 		return func() value.Value { return value.BitNot(args[0]()) }
 	default:
 		operate, l, r := arithmetic[e.Op], args[0], args[1]
@@ -150,9 +150,9 @@ func evalJunction(args []eval, deciding bool) eval {
 }
 
 // evalConcat takes a || b || c as a whole, so that it is measured first and copied once.
-func (m *machine) evalConcat(e *planner.Expr) eval {
-	var operands []*planner.Expr
-	for ; e.Op == planner.OpConcat; e = e.Args[0] {
+func (m *machine) evalConcat(e *plan.Expr) eval {
+	var operands []*plan.Expr
+	for ; e.Op == plan.OpConcat; e = e.Args[0] {
 		operands = append(operands, e.Args[1])
 	}
 	operands = append(operands, e)
@@ -166,7 +166,7 @@ func (m *machine) evalConcat(e *planner.Expr) eval {
 	}
 }
 
-func (m *machine) evalCase(e *planner.Expr) eval {
+func (m *machine) evalCase(e *plan.Expr) eval {
 	var conditions []test
 	var results []eval
 	for i := 0; i+1 < len(e.Args); i += 2 {
@@ -183,7 +183,7 @@ func (m *machine) evalCase(e *planner.Expr) eval {
 	}
 }
 
-func (m *machine) evalCall(e *planner.Expr, args []eval) eval {
+func (m *machine) evalCall(e *plan.Expr, args []eval) eval {
 	values, env := make([]value.Value, len(args)), &m.funcs
 	if m.timeless {
 		env = &function.Env{}
@@ -205,7 +205,7 @@ func (m *machine) evalCall(e *planner.Expr, args []eval) eval {
 // A keyer appends the key by which the current row sorts.
 type keyer func(dst []byte) []byte
 
-func (m *machine) keyer(keys []planner.SortKey) keyer {
+func (m *machine) keyer(keys []plan.SortKey) keyer {
 	exprs := make([]eval, len(keys))
 	for i, key := range keys {
 		exprs[i] = m.eval(key.Expr)
@@ -218,7 +218,7 @@ func (m *machine) keyer(keys []planner.SortKey) keyer {
 	}
 }
 
-func appendSortKey(dst []byte, v value.Value, key *planner.SortKey) []byte {
+func appendSortKey(dst []byte, v value.Value, key *plan.SortKey) []byte {
 	switch {
 	case !key.NullsHigh || !v.IsNull():
 		return value.AppendKey(dst, v, key.Collation, key.Desc)

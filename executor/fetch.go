@@ -7,7 +7,7 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 type fetch struct {
@@ -19,11 +19,11 @@ type fetch struct {
 	entry   layout.Entry
 }
 
-func (m *machine) newFetch(plan *planner.Fetch) *fetch {
-	rows := plan.Table.Rows
+func (m *machine) newFetch(node *plan.Fetch) *fetch {
+	rows := node.Table.Rows
 	return &fetch{
-		over: over{m.compile(plan.Input)}, source: source{m, m.live},
-		rows: rows, decoder: rows.NewDecoder(plan.Columns), row: m.row(plan.Row, len(plan.Table.Fields())),
+		over: over{m.compile(node.Input)}, source: source{m, m.live},
+		rows: rows, decoder: rows.NewDecoder(node.Columns), row: m.row(node.Row, len(node.Table.Fields())),
 	}
 }
 

@@ -7,13 +7,13 @@ import (
 
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A frame finds the rows of a partition that one call sees from each row.
 type frame struct {
 	*window
-	plan                   *planner.Frame
+	plan                   *plan.Frame
 	startOffset, endOffset value.Value
 }
 

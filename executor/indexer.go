@@ -7,7 +7,7 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // An indexer computes a row's entry in one index. Writes, builds, checked reads
@@ -21,13 +21,13 @@ type indexer struct {
 	extended []value.Value
 }
 
-func (m *machine) newIndexer(plan *planner.Indexer) *indexer {
-	x := &indexer{Index: plan.Index}
+func (m *machine) newIndexer(node *plan.Indexer) *indexer {
+	x := &indexer{Index: node.Index}
 	if !x.IsPlain() {
 		table := x.Table
-		x.row, x.extended = m.row(plan.Row, len(table.Fields())), make([]value.Value, len(table.Fields())+len(table.Expressions))
+		x.row, x.extended = m.row(node.Row, len(table.Fields())), make([]value.Value, len(table.Fields())+len(table.Expressions))
 		m.timeless = true
-		x.covers, x.exprs = m.test(plan.Where), m.evals(plan.Exprs)
+		x.covers, x.exprs = m.test(node.Where), m.evals(node.Exprs)
 		m.timeless = false
 	}
 	return x

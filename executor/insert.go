@@ -2,7 +2,7 @@ package executor
 
 import (
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 type insert struct {
@@ -15,14 +15,14 @@ type insert struct {
 }
 
 type upsert struct {
-	*planner.Upsert
+	*plan.Upsert
 	set   assignments
 	where test
 }
 
-func (m *machine) newInsert(plan *planner.Insert) *insert {
-	op := &insert{over: over{m.compile(plan.Input)}, w: m.writer(plan.Target), or: plan.Or, values: m.evals(plan.Values)}
-	for _, u := range plan.Upserts {
+func (m *machine) newInsert(node *plan.Insert) *insert {
+	op := &insert{over: over{m.compile(node.Input)}, w: m.writer(node.Target), or: node.Or, values: m.evals(node.Values)}
+	for _, u := range node.Upserts {
 		op.upserts = append(op.upserts, upsert{u, m.compileAssignments(u.Set), m.test(u.Where)})
 	}
 	return op

@@ -8,14 +8,14 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // An integrityCheck computes each row's entries as a write would, and looks for
 // those that are missing, wrong, or left without a row.
 type integrityCheck struct {
 	m       *machine
-	plan    *planner.IntegrityCheck
+	plan    *plan.IntegrityCheck
 	writers []*writer
 	stored  kv.Reader // which skips nothing that the store remembers
 	faults  []string
@@ -24,9 +24,9 @@ type integrityCheck struct {
 	pending map[string]*layout.Entry
 }
 
-func (m *machine) newIntegrityCheck(plan *planner.IntegrityCheck) *integrityCheck {
-	c := &integrityCheck{m: m, plan: plan}
-	for _, target := range plan.Targets {
+func (m *machine) newIntegrityCheck(node *plan.IntegrityCheck) *integrityCheck {
+	c := &integrityCheck{m: m, plan: node}
+	for _, target := range node.Targets {
 		c.writers = append(c.writers, m.newWriter(target))
 	}
 	return c

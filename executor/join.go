@@ -5,12 +5,12 @@ import (
 	"math"
 
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 type loopJoin struct {
 	m           *machine
-	plan        *planner.LoopJoin
+	plan        *plan.LoopJoin
 	left, right operator
 	inRow       bool // right is open for a row of left
 	matched     bool
@@ -38,7 +38,7 @@ func (j *loopJoin) next() bool {
 			return true
 		}
 		j.right.close()
-		if j.inRow = false; !j.matched && j.plan.Kind == planner.LeftJoin {
+		if j.inRow = false; !j.matched && j.plan.Kind == plan.LeftJoin {
 			j.m.setNull(j.plan.RightSlots)
 			return j.m.err == nil
 		}
@@ -52,7 +52,7 @@ func (j *loopJoin) close() {
 
 type hashJoin struct {
 	m                   *machine
-	plan                *planner.HashJoin
+	plan                *plan.HashJoin
 	left, right         operator
 	leftKeys, rightKeys []eval
 	holds               test
@@ -83,17 +83,17 @@ type link struct {
 	matched bool
 }
 
-func (m *machine) newHashJoin(plan *planner.HashJoin) *hashJoin {
-	j := &hashJoin{m: m, plan: plan, left: m.compile(plan.Left), right: m.compile(plan.Right), holds: m.test(plan.Condition)}
+func (m *machine) newHashJoin(node *plan.HashJoin) *hashJoin {
+	j := &hashJoin{m: m, plan: node, left: m.compile(node.Left), right: m.compile(node.Right), holds: m.test(node.Condition)}
 	j.memory = account{m: m, what: "a hash join"}
-	for _, key := range plan.Keys {
+	for _, key := range node.Keys {
 		j.leftKeys, j.rightKeys = append(j.leftKeys, m.eval(key.Left)), append(j.rightKeys, m.eval(key.Right))
 	}
-	if j.patience = plan.Patience; plan.Direct != nil {
-		label := heading{fmt.Sprintf("Without hashing, up to row %d or if memory is short", plan.Patience), plan.Direct}
-		j.direct = m.traced(label, func() operator { return m.compile(plan.Direct) })
+	if j.patience = node.Patience; node.Direct != nil {
+		label := heading{fmt.Sprintf("Without hashing, up to row %d or if memory is short", node.Patience), node.Direct}
+		j.direct = m.traced(label, func() operator { return m.compile(node.Direct) })
 	}
-	if plan.Kept {
+	if node.Kept {
 		m.forget = append(m.forget, j.reset)
 	}
 	return j
@@ -174,13 +174,13 @@ func (j *hashJoin) next() bool {
 			j.m.setNull(j.plan.RightSlots)
 			return true
 		case j.left.next():
-			j.waiting = j.plan.Kind != planner.InnerJoin
+			j.waiting = j.plan.Kind != plan.InnerJoin
 			j.seekPartners()
 		default:
 			j.leftDone = true
 		}
 	}
-	return j.plan.Kind == planner.FullJoin && j.nextLeftover()
+	return j.plan.Kind == plan.FullJoin && j.nextLeftover()
 }
 
 func (j *hashJoin) seekPartners() {

@@ -4,14 +4,14 @@ import (
 	"math"
 
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 const unlimited = math.MaxInt64
 
 type limit struct {
 	m     *machine
-	plan  *planner.Limit
+	plan  *plan.Limit
 	input operator
 
 	count, offset     eval
@@ -22,14 +22,14 @@ type limit struct {
 	left, rank int64
 }
 
-func (m *machine) newLimit(plan *planner.Limit) *limit {
-	l := &limit{m: m, plan: plan, input: m.compile(plan.Input), count: m.eval(plan.Count), offset: m.eval(plan.Offset)}
-	if at := plan.Positions; at != nil {
+func (m *machine) newLimit(node *plan.Limit) *limit {
+	l := &limit{m: m, plan: node, input: m.compile(node.Input), count: m.eval(node.Count), offset: m.eval(node.Offset)}
+	if at := node.Positions; at != nil {
 		l.first, l.last, l.size = m.eval(at.First), m.eval(at.Last), m.eval(at.Size)
 		l.center, l.radius = m.eval(at.Center), m.eval(at.Radius)
 	}
-	if plan.Rank != nil {
-		l.before = m.eval(plan.Rank.Before)
+	if node.Rank != nil {
+		l.before = m.eval(node.Rank.Before)
 	}
 	return l
 }

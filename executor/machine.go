@@ -8,7 +8,7 @@ import (
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A machine is the state that a compiled plan's operators and closures share.
@@ -27,7 +27,7 @@ type machine struct {
 
 	// forget drops what is cached for the length of one run.
 	forget     []func()
-	subqueries map[*planner.Subquery]*subquery
+	subqueries map[*plan.Subquery]*subquery
 	stores     map[int]*store
 	tracing    *trace // the operator being compiled, under EXPLAIN
 	live       bool   // scans being compiled read the transaction's latest state
@@ -103,25 +103,25 @@ func (m *machine) checkInterrupts() bool {
 }
 
 // row returns the n slots from first on.
-func (m *machine) row(first planner.Slot, n int) []value.Value {
+func (m *machine) row(first plan.Slot, n int) []value.Value {
 	return m.values[first : int(first)+n]
 }
 
 // save appends the values of slots to dst.
-func (m *machine) save(dst []value.Value, slots []planner.Slot) []value.Value {
+func (m *machine) save(dst []value.Value, slots []plan.Slot) []value.Value {
 	for _, slot := range slots {
 		dst = append(dst, m.values[slot])
 	}
 	return dst
 }
 
-func (m *machine) restore(slots []planner.Slot, saved []value.Value) {
+func (m *machine) restore(slots []plan.Slot, saved []value.Value) {
 	for i, slot := range slots {
 		m.values[slot] = saved[i]
 	}
 }
 
-func (m *machine) setNull(slots []planner.Slot) {
+func (m *machine) setNull(slots []plan.Slot) {
 	for _, slot := range slots {
 		m.values[slot] = value.Null
 	}

@@ -2,7 +2,7 @@ package executor
 
 import (
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A store is the rows of a query, kept for the length of a statement.
@@ -14,26 +14,26 @@ type store struct {
 
 type materialize struct {
 	m     *machine
-	slots []planner.Slot
+	slots []plan.Slot
 	input operator
 	store *store
 	at    int
 }
 
-func (m *machine) newMaterialize(plan *planner.Materialize) *materialize {
-	s := m.stores[plan.Store]
+func (m *machine) newMaterialize(node *plan.Materialize) *materialize {
+	s := m.stores[node.Store]
 	if s == nil {
 		s = &store{memory: account{m: m, what: "a materialized query"}}
 		if m.stores == nil {
 			m.stores = map[int]*store{}
 		}
-		m.stores[plan.Store] = s
+		m.stores[node.Store] = s
 		m.forget = append(m.forget, func() {
 			s.filled, s.rows = false, nil
 			s.memory.release()
 		})
 	}
-	return &materialize{m: m, slots: plan.Slots, input: m.compile(plan.Input), store: s}
+	return &materialize{m: m, slots: node.Slots, input: m.compile(node.Input), store: s}
 }
 
 func (z *materialize) open() {

@@ -3,7 +3,7 @@ package executor
 import (
 	"fmt"
 
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // An operator streams rows: each true next leaves one in the slots.
@@ -50,69 +50,69 @@ type over struct{ input operator }
 func (o over) open()  { o.input.open() }
 func (o over) close() { o.input.close() }
 
-func (m *machine) compile(node planner.Node) operator {
+func (m *machine) compile(node plan.Node) operator {
 	return m.traced(node, func() operator { return m.newOperator(node) })
 }
 
-func (m *machine) newOperator(node planner.Node) operator {
+func (m *machine) newOperator(node plan.Node) operator {
 	switch n := node.(type) {
-	case *planner.Scan:
+	case *plan.Scan:
 		return m.newScan(n)
-	case *planner.Fetch:
+	case *plan.Fetch:
 		return m.newFetch(n)
-	case *planner.Count:
+	case *plan.Count:
 		return m.newCount(n)
-	case *planner.Choice:
+	case *plan.Choice:
 		return m.newChoice(n)
-	case *planner.Values:
+	case *plan.Values:
 		return m.newValues(n)
-	case *planner.Generate:
+	case *plan.Generate:
 		return &generate{m: m, plan: n, args: m.evals(n.Args)}
-	case *planner.Filter:
+	case *plan.Filter:
 		return &filter{over{m.compile(n.Input)}, m.test(n.Condition)}
-	case *planner.Project:
+	case *plan.Project:
 		return &project{over{m.compile(n.Input)}, m, m.evals(n.Exprs), n.Slots}
-	case *planner.LoopJoin:
+	case *plan.LoopJoin:
 		return &loopJoin{m: m, plan: n, left: m.compile(n.Left), right: m.compile(n.Right)}
-	case *planner.HashJoin:
+	case *plan.HashJoin:
 		return m.newHashJoin(n)
-	case *planner.Sort:
+	case *plan.Sort:
 		return m.newSort(n)
-	case *planner.Limit:
+	case *plan.Limit:
 		return m.newLimit(n)
-	case *planner.Distinct:
+	case *plan.Distinct:
 		return &distinct{over: over{m.compile(n.Input)}, keyer: m.keyer(n.Keys), seen: m.newKeySet("DISTINCT")}
-	case *planner.Aggregate:
+	case *plan.Aggregate:
 		return m.newAggregate(n)
-	case *planner.Window:
+	case *plan.Window:
 		return m.newWindow(n)
-	case *planner.Concat:
+	case *plan.Concat:
 		return m.newConcat(n)
-	case *planner.SetOperation:
+	case *plan.SetOperation:
 		return m.newSetOperation(n)
-	case *planner.Recursion:
+	case *plan.Recursion:
 		return m.newRecursion(n)
-	case *planner.Materialize:
+	case *plan.Materialize:
 		return m.newMaterialize(n)
-	case *planner.Insert:
+	case *plan.Insert:
 		return m.newInsert(n)
-	case *planner.Update:
+	case *plan.Update:
 		return m.newUpdate(n)
-	case *planner.Delete:
+	case *plan.Delete:
 		return m.newChange(n.Input, n.Target, n.Old)
-	case *planner.Command:
+	case *plan.Command:
 		return m.newCommand(n)
-	case *planner.IndexReport:
+	case *plan.IndexReport:
 		return &indexReport{m: m, plan: n}
-	case *planner.Verify:
+	case *plan.Verify:
 		return action(func() { m.verifyDeferred(n) })
-	case *planner.Judge:
+	case *plan.Judge:
 		return m.newJudge(n)
-	case *planner.Define:
+	case *plan.Define:
 		return m.newDefine(n)
-	case *planner.Analyze:
+	case *plan.Analyze:
 		return action(func() { m.analyze(n) })
-	case *planner.IntegrityCheck:
+	case *plan.IntegrityCheck:
 		return m.newIntegrityCheck(n)
 	default:
 		panic(fmt.Sprintf("executor: no operator for %T", node))

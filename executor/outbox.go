@@ -8,12 +8,12 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // outbox returns the writer of a change feed, or of an asynchronous index's events.
 func (m *machine) outbox(table *catalog.Table) *writer {
-	return m.newWriter(&planner.Target{Table: table})
+	return m.newWriter(&plan.Target{Table: table})
 }
 
 // post adds an event to an outbox. NULL stands for what is absent.

@@ -18,7 +18,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // Env is what one run of a plan works on.
@@ -41,13 +41,13 @@ type Env struct {
 
 // A Program is a plan ready to run, from many goroutines at once.
 type Program struct {
-	plan *planner.Plan
+	plan *plan.Plan
 	idle sync.Pool // of *Run, which are compiled once and used many times
 }
 
 // NewProgram wraps a plan.
-func NewProgram(plan *planner.Plan) *Program {
-	p := &Program{plan: plan}
+func NewProgram(planned *plan.Plan) *Program {
+	p := &Program{plan: planned}
 	p.idle.New = func() any { return newRun(p, nil) }
 	return p
 }
@@ -57,7 +57,7 @@ type Run struct {
 	machine
 	program *Program
 	root    operator
-	slots   []planner.Slot // of the result
+	slots   []plan.Slot // of the result
 	// buffered holds the rows of a statement that has run to its end.
 	buffered *rowSorter
 	// working stays set after a panic, which leaves the operators unfit for another run.

@@ -8,12 +8,12 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // ranges turns a scan's expressions into key ranges that do not overlap, in reading order.
 type ranges struct {
-	plan    *planner.Scan
+	plan    *plan.Scan
 	matches []match
 	bounds  []bound
 	pattern eval
@@ -40,30 +40,30 @@ type bound struct {
 	values []value.Value
 }
 
-func (m *machine) newRanges(plan *planner.Scan) *ranges {
-	r := &ranges{plan: plan}
-	for _, equal := range plan.Equal {
+func (m *machine) newRanges(node *plan.Scan) *ranges {
+	r := &ranges{plan: node}
+	for _, equal := range node.Equal {
 		r.matches = append(r.matches, m.newMatch(equal))
 	}
-	for _, part := range plan.Partition {
+	for _, part := range node.Partition {
 		if part.Equal >= 0 {
-			part.Match = planner.Match{}
+			part.Match = plan.Match{}
 		}
 		r.partition = append(r.partition, m.newMatch(part.Match))
 	}
-	for _, b := range plan.Bounds {
+	for _, b := range node.Bounds {
 		r.bounds = append(r.bounds, bound{exprs: m.evals(b.Values)})
 	}
-	if plan.Pattern != nil {
-		r.pattern = m.eval(plan.Pattern.Text)
+	if node.Pattern != nil {
+		r.pattern = m.eval(node.Pattern.Text)
 	}
 	return r
 }
 
-func (m *machine) newMatch(plan planner.Match) match {
-	compiled := match{values: m.evals(plan.Values)}
-	if plan.Query != nil {
-		compiled.query = m.subquery(plan.Query)
+func (m *machine) newMatch(node plan.Match) match {
+	compiled := match{values: m.evals(node.Values)}
+	if node.Query != nil {
+		compiled.query = m.subquery(node.Query)
 	}
 	return compiled
 }
@@ -74,8 +74,8 @@ func (r *ranges) open() {
 		r.more = r.more && r.matches[i].open(&r.plan.Equal[i], r.plan.Index.Order[i], r.plan.Reverse)
 	}
 	for i := range r.partition {
-		if plan := &r.plan.Partition[i]; plan.Equal < 0 {
-			r.more = r.more && r.partition[i].open(&plan.Match, r.plan.Index.Table.PartitionKey[i], false)
+		if node := &r.plan.Partition[i]; node.Equal < 0 {
+			r.more = r.more && r.partition[i].open(&node.Match, r.plan.Index.Table.PartitionKey[i], false)
 		}
 	}
 	for i := range r.bounds {
@@ -87,22 +87,22 @@ func (r *ranges) open() {
 }
 
 // open reports whether any value can match.
-func (x *match) open(plan *planner.Match, part catalog.KeyPart, reverse bool) bool {
+func (x *match) open(node *plan.Match, part catalog.KeyPart, reverse bool) bool {
 	x.keys, x.at = x.keys[:0], 0
 	add := func(v value.Value) {
-		if v.IsNull() && !plan.MatchNull {
+		if v.IsNull() && !node.MatchNull {
 			return
 		}
 		n := len(x.keys)
 		x.keys = slices.Grow(x.keys, 1)[:n+1] // keeps the buffer of an earlier run
-		x.keys[n] = part.Append(x.keys[n][:0], plan.Affinity.ForComparison(v))
+		x.keys[n] = part.Append(x.keys[n][:0], node.Affinity.ForComparison(v))
 	}
 	for _, v := range x.values {
 		add(v())
 	}
 	if x.query != nil {
 		for _, row := range x.query.allRows().whole {
-			add(row[plan.Item])
+			add(row[node.Item])
 		}
 	}
 	if len(x.keys) > 1 {

@@ -4,12 +4,12 @@ import (
 	"container/heap"
 
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 type recursion struct {
 	m             *machine
-	plan          *planner.Recursion
+	plan          *plan.Recursion
 	initial, step operator
 	identity      keyer
 	order         keyer
@@ -30,11 +30,11 @@ type queuedRow struct {
 
 func (q *queuedRow) size() int { return len(q.key) + sizeOf(q.values) + 2*entryOverhead }
 
-func (m *machine) newRecursion(plan *planner.Recursion) *recursion {
+func (m *machine) newRecursion(node *plan.Recursion) *recursion {
 	const what = "a recursive query"
 	return &recursion{
-		m: m, plan: plan, initial: m.compile(plan.Initial), step: m.compile(plan.Step),
-		identity: m.keyer(plan.Distinct), order: m.keyer(plan.Order), memory: account{m: m, what: what}, seen: m.newKeySet(what),
+		m: m, plan: node, initial: m.compile(node.Initial), step: m.compile(node.Step),
+		identity: m.keyer(node.Distinct), order: m.keyer(node.Order), memory: account{m: m, what: what}, seen: m.newKeySet(what),
 	}
 }
 

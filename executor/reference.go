@@ -11,7 +11,7 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // maxCascadeDepth bounds how far one change may set off others, as in SQLite.
@@ -23,7 +23,7 @@ const maxCascadeDepth = 1000
 // becomes a suspect, and is looked at again when the statement ends or, if the key
 // is deferred, at the commit. So savepoints have nothing here to undo.
 type reference struct {
-	*planner.Reference
+	*plan.Reference
 	m      *machine
 	find   operator      // only where the parent is written
 	child  *writer       // only where an action changes the child
@@ -41,15 +41,15 @@ type foreignKeyID struct {
 	id    int
 }
 
-func (m *machine) newChildReference(plan *planner.Reference) *reference {
-	ref := &reference{Reference: plan, m: m}
-	if plan.Broken == nil {
+func (m *machine) newChildReference(node *plan.Reference) *reference {
+	ref := &reference{Reference: node, m: m}
+	if node.Broken == nil {
 		m.live = true
-		ref.find = m.compile(plan.Find)
+		ref.find = m.compile(node.Find)
 		m.live = false
 	}
-	if plan.Target != nil {
-		ref.child = m.writer(plan.Target)
+	if node.Target != nil {
+		ref.child = m.writer(node.Target)
 	}
 	return ref
 }
@@ -162,7 +162,7 @@ func (r *reference) parentChanged(old, row []value.Value) {
 // childrenOf gathers the keys of a parent's children, since acting on one may need the same scan.
 func (r *reference) childrenOf(parent []value.Value) *sorter {
 	for i, part := range r.ParentKey.Parts {
-		r.m.values[r.Key+planner.Slot(i)] = parent[part.Column]
+		r.m.values[r.Key+plan.Slot(i)] = parent[part.Column]
 	}
 	keys := r.m.newSorter()
 	for r.find.open(); r.find.next(); {
@@ -212,9 +212,9 @@ func (s *Session) DeferredTables() (tables []catalog.Space) {
 	return slices.Compact(tables)
 }
 
-func (m *machine) verifyDeferred(plan *planner.Verify) {
-	for _, planned := range plan.References {
-		ref := &reference{Reference: planned, m: m}
+func (m *machine) verifyDeferred(node *plan.Verify) {
+	for _, declared := range node.References {
+		ref := &reference{Reference: declared, m: m}
 		for _, key := range m.Session.deferred[foreignKeyID{ref.Child.ID, ref.ID}] {
 			suspect{ref, key}.verify()
 		}

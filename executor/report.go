@@ -6,13 +6,13 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // An indexReport gives the rows of sett_indexes.
 type indexReport struct {
 	m       *machine
-	plan    *planner.IndexReport
+	plan    *plan.IndexReport
 	indexes []*catalog.Index
 	builds  []*catalog.Build
 }

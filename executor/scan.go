@@ -7,7 +7,7 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A source is the state that an operator reads: the statement's frozen one, or the transaction's latest.
@@ -39,7 +39,7 @@ func (m *machine) lookUp(r layout.Reader, key []byte) (record []byte, found bool
 
 type scan struct {
 	source
-	plan    *planner.Scan
+	plan    *plan.Scan
 	ranges  *ranges
 	isGet   bool
 	decoder *layout.Decoder
@@ -55,15 +55,15 @@ type scan struct {
 	entry layout.Entry
 }
 
-func (m *machine) newScan(plan *planner.Scan) *scan {
-	table := plan.Index.Table
+func (m *machine) newScan(node *plan.Scan) *scan {
+	table := node.Index.Table
 	s := &scan{
-		source: source{m, m.live}, plan: plan, ranges: m.newRanges(plan), isGet: plan.IsGet(),
-		decoder: plan.Index.NewDecoder(plan.Columns), row: m.row(plan.Row, len(table.Fields())),
+		source: source{m, m.live}, plan: node, ranges: m.newRanges(node), isGet: node.IsGet(),
+		decoder: node.Index.NewDecoder(node.Columns), row: m.row(node.Row, len(table.Fields())),
 	}
 	m.forget = append(m.forget, func() { s.lastKey, s.lastRecord = s.lastKey[:0], nil })
-	if plan.Check != nil {
-		s.check, s.decoder, s.whole = m.newIndexer(plan.Check), plan.Index.NewDecoder(table.Locator()), table.Rows.NewRowDecoder()
+	if node.Check != nil {
+		s.check, s.decoder, s.whole = m.newIndexer(node.Check), node.Index.NewDecoder(table.Locator()), table.Rows.NewRowDecoder()
 	}
 	return s
 }

@@ -3,7 +3,7 @@ package executor
 import (
 	"bytes"
 
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 type sort struct {
@@ -15,10 +15,10 @@ type sort struct {
 	key, last []byte
 }
 
-func (m *machine) newSort(plan *planner.Sort) *sort {
+func (m *machine) newSort(node *plan.Sort) *sort {
 	return &sort{
-		input: m.compile(plan.Input), lead: m.keyer(plan.Keys[:plan.Presorted]), rest: m.keyer(plan.Keys[plan.Presorted:]),
-		presorted: plan.Presorted > 0, rows: m.newRowSorter(plan.Carry),
+		input: m.compile(node.Input), lead: m.keyer(node.Keys[:node.Presorted]), rest: m.keyer(node.Keys[node.Presorted:]),
+		presorted: node.Presorted > 0, rows: m.newRowSorter(node.Carry),
 	}
 }
 
@@ -64,10 +64,10 @@ const (
 	fromRight
 )
 
-func (m *machine) newSetOperation(plan *planner.SetOperation) *setOperation {
+func (m *machine) newSetOperation(node *plan.SetOperation) *setOperation {
 	return &setOperation{
-		op: plan.Op, left: m.compile(plan.Left), right: m.compile(plan.Right),
-		keyer: m.keyer(plan.Keys), rows: m.newRowSorter(plan.Slots),
+		op: node.Op, left: m.compile(node.Left), right: m.compile(node.Right),
+		keyer: m.keyer(node.Keys), rows: m.newRowSorter(node.Slots),
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A sorter orders records by key, keeping equal ones as they came. Past its share
@@ -168,11 +168,11 @@ func (s *sorter) close() {
 // A rowSorter sorts the values of some slots.
 type rowSorter struct {
 	*sorter
-	slots  []planner.Slot
+	slots  []plan.Slot
 	buffer []byte
 }
 
-func (m *machine) newRowSorter(slots []planner.Slot) *rowSorter {
+func (m *machine) newRowSorter(slots []plan.Slot) *rowSorter {
 	return &rowSorter{sorter: m.newSorter(), slots: slots}
 }
 

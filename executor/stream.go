@@ -2,23 +2,23 @@ package executor
 
 import (
 	"github.com/settdb/sett/internal/function"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // The operators here hold no more than one row at a time, or only its key.
 
 type values struct {
 	m    *machine
-	plan *planner.Values
+	plan *plan.Values
 	rows [][]eval // nil for a constant, which a long list is mostly made of
 	at   int
 }
 
-func (m *machine) newValues(plan *planner.Values) *values {
-	v := &values{m: m, plan: plan, rows: make([][]eval, len(plan.Rows))}
-	for i, row := range plan.Rows {
+func (m *machine) newValues(node *plan.Values) *values {
+	v := &values{m: m, plan: node, rows: make([][]eval, len(node.Rows))}
+	for i, row := range node.Rows {
 		for j, e := range row {
-			if e.Op == planner.OpConst {
+			if e.Op == plan.OpConst {
 				continue
 			}
 			if v.rows[i] == nil {
@@ -38,7 +38,7 @@ func (v *values) next() bool {
 		return false
 	}
 	for j, e := range v.plan.Rows[v.at] {
-		if e.Op == planner.OpConst {
+		if e.Op == plan.OpConst {
 			v.m.values[v.plan.Slots[j]] = e.Value
 		} else {
 			v.m.values[v.plan.Slots[j]] = v.rows[v.at][j]()
@@ -50,7 +50,7 @@ func (v *values) next() bool {
 
 type generate struct {
 	m    *machine
-	plan *planner.Generate
+	plan *plan.Generate
 	args []eval
 	rows function.Cursor
 }
@@ -93,7 +93,7 @@ type project struct {
 	over
 	m     *machine
 	exprs []eval
-	slots []planner.Slot
+	slots []plan.Slot
 }
 
 func (p *project) keep(rows int64) { keep(p.input, rows) }
@@ -134,9 +134,9 @@ type concat struct {
 	at     int
 }
 
-func (m *machine) newConcat(plan *planner.Concat) *concat {
+func (m *machine) newConcat(node *plan.Concat) *concat {
 	c := &concat{}
-	for _, input := range plan.Inputs {
+	for _, input := range node.Inputs {
 		c.inputs = append(c.inputs, m.compile(input))
 	}
 	return c

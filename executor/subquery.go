@@ -2,13 +2,13 @@ package executor
 
 import (
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A subquery runs for each row if it is correlated, and else once in a statement.
 type subquery struct {
 	m     *machine
-	plan  *planner.Subquery
+	plan  *plan.Subquery
 	root  operator
 	fresh bool // row or set holds the result
 	row   []value.Value
@@ -16,23 +16,23 @@ type subquery struct {
 	set   *rowSet
 }
 
-func (m *machine) subquery(plan *planner.Subquery) *subquery {
-	if s := m.subqueries[plan]; s != nil {
+func (m *machine) subquery(node *plan.Subquery) *subquery {
+	if s := m.subqueries[node]; s != nil {
 		return s
 	}
 	label := "Subquery, run once"
-	if plan.Correlated() {
+	if node.Correlated() {
 		label = "Subquery, correlated"
 	}
-	s := &subquery{m: m, plan: plan}
-	s.root = m.traced(heading{label, plan.Root}, func() operator { return m.compile(plan.Root) })
-	if plan.Rules != nil {
-		s.set = m.newRowSet(plan.Rules)
+	s := &subquery{m: m, plan: node}
+	s.root = m.traced(heading{label, node.Root}, func() operator { return m.compile(node.Root) })
+	if node.Rules != nil {
+		s.set = m.newRowSet(node.Rules)
 	}
 	if m.subqueries == nil {
-		m.subqueries = map[*planner.Subquery]*subquery{}
+		m.subqueries = map[*plan.Subquery]*subquery{}
 	}
-	m.subqueries[plan] = s
+	m.subqueries[node] = s
 	m.forget = append(m.forget, func() {
 		s.fresh = false
 		clear(s.row)
@@ -69,7 +69,7 @@ func (s *subquery) allRows() *rowSet {
 	return s.set
 }
 
-func (m *machine) evalFirstRow(e *planner.Expr) eval {
+func (m *machine) evalFirstRow(e *plan.Expr) eval {
 	sub, result := m.subquery(e.Query), m.row(e.Slot, len(e.Query.Slots))
 	return func() value.Value {
 		if row := sub.firstRow(); row != nil {
@@ -83,7 +83,7 @@ func (m *machine) evalFirstRow(e *planner.Expr) eval {
 	}
 }
 
-func (m *machine) evalInQuery(e *planner.Expr) eval {
+func (m *machine) evalInQuery(e *plan.Expr) eval {
 	sub, sought := m.subquery(e.Query), m.evals(e.Args)
 	row := make([]value.Value, len(sought))
 	return func() value.Value { return sub.allRows().contains(evalInto(row, sought)) }

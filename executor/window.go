@@ -4,13 +4,13 @@ import (
 	"bytes"
 
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A window reads one partition into memory, computes each call for all its rows, and gives them.
 type window struct {
 	m         *machine
-	plan      *planner.Window
+	plan      *plan.Window
 	input     operator
 	partition keyer
 	order     keyer
@@ -28,7 +28,7 @@ type window struct {
 
 type windowCall struct {
 	compiledCall
-	plan       *planner.WindowCall
+	plan       *plan.WindowCall
 	start, end eval
 	inputs     [][]value.Value // for each row its arguments, or nil if FILTER leaves it out
 	results    []value.Value
@@ -41,15 +41,15 @@ type windowRow struct {
 	group    int
 }
 
-func (m *machine) newWindow(plan *planner.Window) *window {
-	w := &window{m: m, plan: plan, input: m.compile(plan.Input), partition: m.keyer(plan.Partition), order: m.keyer(plan.Order)}
+func (m *machine) newWindow(node *plan.Window) *window {
+	w := &window{m: m, plan: node, input: m.compile(node.Input), partition: m.keyer(node.Partition), order: m.keyer(node.Order)}
 	w.memory = account{m: m, what: "a window function's partition"}
-	for _, call := range plan.Calls {
+	for _, call := range node.Calls {
 		frame := call.Frame
 		compiled := windowCall{compiledCall: m.compileCall(&call.AggregateCall), plan: call}
 		compiled.start, compiled.end = m.eval(frame.Start.Offset), m.eval(frame.End.Offset)
 		if frame.Unit == "RANGE" && (compiled.start != nil || compiled.end != nil) {
-			w.position = m.eval(plan.Order[0].Expr)
+			w.position = m.eval(node.Order[0].Expr)
 		}
 		w.calls = append(w.calls, compiled)
 	}

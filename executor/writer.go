@@ -7,12 +7,12 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // writeState is what a machine knows of the writes of its run.
 type writeState struct {
-	writers    map[*planner.Target]*writer
+	writers    map[*plan.Target]*writer
 	touched    []*writer // in this run
 	affected   int64
 	counts     bool // the statement is an INSERT, UPDATE or DELETE
@@ -65,7 +65,7 @@ func (m *machine) finishWrites() {
 // A writer changes the rows of one table.
 type writer struct {
 	m       *machine
-	target  *planner.Target
+	target  *plan.Target
 	table   *catalog.Table
 	indexes []*indexer
 	// outboxes has one for each asynchronous index, at the index's place.
@@ -90,13 +90,13 @@ type runState struct {
 	lastEvent int64 // of an outbox
 }
 
-func (m *machine) writer(target *planner.Target) *writer {
+func (m *machine) writer(target *plan.Target) *writer {
 	if w := m.writers[target]; w != nil {
 		return w
 	}
 	w := m.newWriter(target)
 	if m.writers == nil {
-		m.writers = map[*planner.Target]*writer{}
+		m.writers = map[*plan.Target]*writer{}
 	}
 	m.writers[target] = w // before its references, which may lead back to it
 	for _, ref := range target.Parents {
@@ -109,7 +109,7 @@ func (m *machine) writer(target *planner.Target) *writer {
 }
 
 // newWriter returns a writer that knows no foreign keys.
-func (m *machine) newWriter(target *planner.Target) *writer {
+func (m *machine) newWriter(target *plan.Target) *writer {
 	table := target.Table
 	w := &writer{
 		m: m, target: target, table: table, decoder: table.Rows.NewRowDecoder(),

@@ -10,19 +10,21 @@ import (
 	"unicode/utf8"
 
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/settdb/sett/internal/redis"
 )
 
-// commands is sorted.
-var commands = strings.Fields(`BZMPOP BZPOPMAX BZPOPMIN ZADD ZCARD ZCLAIM ZCOUNT ZDIFF ZDIFFSTORE
-	ZINCRBY ZINTER ZINTERCARD ZINTERSTORE ZLEXCOUNT ZMPOP ZMSCORE ZPOPMAX ZPOPMIN ZRANDMEMBER ZRANGE
-	ZRANGEBYLEX ZRANGEBYSCORE ZRANGESTORE ZRANK ZREM ZREMRANGEBYLEX ZREMRANGEBYRANK ZREMRANGEBYSCORE
-	ZREVRANGE ZREVRANGEBYLEX ZREVRANGEBYSCORE ZREVRANK ZSCAN ZSCORE ZUNION ZUNIONSTORE`)
-
 // Commands returns the names of the sorted-set commands, sorted and in upper case.
-func Commands() []string { return slices.Clone(commands) }
+func Commands() (names []string) {
+	for _, command := range redis.Commands() {
+		names = append(names, command.Name)
+	}
+	slices.Sort(names)
+	return names
+}
 
 func isCommand(word string) bool {
-	_, ok := slices.BinarySearch(commands, upper(word))
+	_, ok := redis.Lookup(upper(word))
 	return ok
 }
 

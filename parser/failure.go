@@ -54,7 +54,7 @@ func (f *failure) describeUnexpected(text string, reparse func(string) *failure)
 	expected := f.expected
 	var candidates []string
 	if expected == aStatement {
-		candidates = slices.Concat(statementWords, commands)
+		candidates = slices.Concat(statementWords, Commands())
 	} else if f.offset <= longestProbed {
 		if candidates = continuations(text[:f.offset], reparse); len(candidates) > 0 {
 			expected = oneOf(candidates)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // maxUnionBranches bounds the OR that becomes a union, whose every branch tests those before it.
@@ -15,11 +16,11 @@ const maxUnionBranches = 32
 type access struct {
 	planned
 	bounded bool
-	build   func() Node
+	build   func() plan.Node
 }
 
 // chooseAccess picks the cheapest way to read the rows of a table that meet conditions.
-func (p *planner) chooseAccess(rel *relation, conditions []*Expr, w want, alone bool) access {
+func (p *planner) chooseAccess(rel *relation, conditions []*plan.Expr, w want, alone bool) access {
 	r := &reading{relation: rel, conditions: conditions, want: w, alone: alone}
 	if p.Naive {
 		r.want.order = nil
@@ -46,7 +47,7 @@ func (p *planner) chooseAccess(rel *relation, conditions []*Expr, w want, alone 
 			}
 			chosen.sorted = len(w.order)
 		}
-		chosen.build = func() Node { return r.choice(options, rows) }
+		chosen.build = func() plan.Node { return r.choice(options, rows) }
 	}
 	return chosen
 }
@@ -65,14 +66,14 @@ func (p *planner) candidates(r *reading) []*path {
 	var paths []*path
 	for _, indexer := range indexers {
 		x, index := r.pathThrough(indexer), indexer.Index
-		if x.scan.IsGet() && !slices.ContainsFunc(x.scan.Equal, func(m Match) bool { return len(m.Values) != 1 }) {
+		if x.scan.IsGet() && !slices.ContainsFunc(x.scan.Equal, func(m plan.Match) bool { return len(m.Values) != 1 }) {
 			x.sorted = max(x.sorted, len(r.want.order)*btoi(r.alone))
 			paths = []*path{x} // one key: nothing is cheaper, so no statistics are needed
 			break
 		}
 		// Walking a whole index is of use only for its order or its counts. Anything
 		// else would shuffle the rows of a plain SELECT for next to no gain.
-		if indexer == indexers[0] || x.scan.isBounded() || x.sorted > 0 || len(x.scan.Bounds) > 0 || r.want.counting && index.Ranked {
+		if indexer == indexers[0] || x.scan.IsBounded() || x.sorted > 0 || len(x.scan.Bounds) > 0 || r.want.counting && index.Ranked {
 			paths = append(paths, x)
 		}
 	}
@@ -87,11 +88,11 @@ func (p *planner) candidates(r *reading) []*path {
 
 // usableIndexers returns the index of a hint, or else all that hold every row that is
 // sought. Only a hint brings in an asynchronous one, so no answer is stale by surprise.
-func (r *reading) usableIndexers() []*Indexer {
-	usable := slices.DeleteFunc(slices.Clone(r.indexers), func(x *Indexer) bool {
+func (r *reading) usableIndexers() []*plan.Indexer {
+	usable := slices.DeleteFunc(slices.Clone(r.indexers), func(x *plan.Indexer) bool {
 		return x.Index.Async && x.Index != r.only || !r.implied(x.Where, r.conditions)
 	})
-	if i := slices.IndexFunc(usable, func(x *Indexer) bool { return x.Index == r.only }); i >= 0 {
+	if i := slices.IndexFunc(usable, func(x *plan.Indexer) bool { return x.Index == r.only }); i >= 0 {
 		return usable[i : i+1]
 	}
 	return usable
@@ -110,7 +111,7 @@ func (r *reading) safest(paths []*path) []*path {
 		if len(x.scan.Equal) > 0 {
 			return 4 + 2*len(x.scan.Equal) + btoi(r.isSorted(x))
 		}
-		return 2*btoi(x.scan.isBounded()) + btoi(r.isSorted(x) || r.want.counting && x.scan.Index.Ranked)
+		return 2*btoi(x.scan.IsBounded()) + btoi(r.isSorted(x) || r.want.counting && x.scan.Index.Ranked)
 	}
 	best := merit(slices.MaxFunc(paths, func(a, b *path) int { return merit(a) - merit(b) }))
 	return slices.DeleteFunc(paths, func(x *path) bool { return merit(x) < best })
@@ -148,7 +149,7 @@ func (p *planner) cheapest(r *reading, paths []*path, rows float64) *path {
 
 func (p *planner) accessBy(r *reading, x *path, rows float64) access {
 	p.estimate(x)
-	return access{r.price(x, rows), x.scan.isBounded(), func() Node {
+	return access{r.price(x, rows), x.scan.IsBounded(), func() plan.Node {
 		if r.only != nil && r.only != x.scan.Index && !p.Naive {
 			p.refusal = fmt.Errorf("INDEXED BY %s: the query's conditions do not imply the index's WHERE", r.only.Name)
 		}
@@ -169,7 +170,7 @@ func (r *reading) alternatives(paths []*path, best *path) []*path {
 	}
 	// Where one path reads a part of what another reads, and fetches no more, parameters cannot help the other.
 	if best.covering && best.dependsOnParameters() {
-		paths = slices.DeleteFunc(paths, func(x *path) bool { return x != best && !x.scan.isBounded() })
+		paths = slices.DeleteFunc(paths, func(x *path) bool { return x != best && !x.scan.IsBounded() })
 	}
 	return paths
 }
@@ -182,14 +183,14 @@ func (r *reading) racesWalk(paths []*path) bool {
 }
 
 func (x *path) dependsOnParameters() bool {
-	return x.statistics != nil && x.scan.every((*Expr).isFixed) && (!x.scan.every(isConstant) || x.scan.Pattern != nil)
+	return x.statistics != nil && x.scan.Every((*plan.Expr).IsFixed) && (!x.scan.Every(isConstant) || x.scan.Pattern != nil)
 }
 
-func (r *reading) choice(paths []*path, rows float64) Node {
-	choice := &Choice{estimate: estimate{rows}}
+func (r *reading) choice(paths []*path, rows float64) plan.Node {
+	choice := &plan.Choice{Estimate: plan.Estimate(rows)}
 	race := r.racesWalk(paths)
 	for _, x := range paths {
-		option := Option{Node: r.build(x, rows), Fixed: r.price(x, rows).cost}
+		option := plan.Option{Node: r.build(x, rows), Fixed: r.price(x, rows).cost}
 		if x.dependsOnParameters() {
 			option.Fixed, option.PerKey = x.fixedCost, r.costPerKey(x)
 			option.Probe, option.Statistics, option.Guess = x.scan, x.statistics, x.guess
@@ -197,7 +198,7 @@ func (r *reading) choice(paths []*path, rows float64) Node {
 		if race && r.isSorted(x) {
 			option.Wanted = r.want.rows + min(r.want.skipped, rows/2)
 		} else if race {
-			option.Node = &Sort{estimate{rows}, option.Node, r.want.order, r.want.slots.among(r.slots), x.sorted, r.alone}
+			option.Node = &plan.Sort{Estimate: plan.Estimate(rows), Input: option.Node, Keys: r.want.order, Carry: r.want.slots.Among(r.slots), Presorted: x.sorted, Top: r.alone}
 		}
 		choice.Options = append(choice.Options, option)
 	}
@@ -206,19 +207,19 @@ func (r *reading) choice(paths []*path, rows float64) Node {
 
 // unionFor reads each branch of an OR through an index of its own. A branch leaves
 // out the rows of those before it, so no row comes twice and nothing is remembered.
-func (p *planner) unionFor(r *reading, or *Expr) (union access, ok bool) {
-	branches := or.operands(OpOr)
-	if len(branches) < 2 || len(branches) > maxUnionBranches || or.volatile {
+func (p *planner) unionFor(r *reading, or *plan.Expr) (union access, ok bool) {
+	branches := or.Operands(plan.OpOr)
+	if len(branches) < 2 || len(branches) > maxUnionBranches || or.Volatile {
 		return union, false
 	}
-	rest := slices.DeleteFunc(slices.Clone(r.conditions), func(c *Expr) bool { return c == or })
+	rest := slices.DeleteFunc(slices.Clone(r.conditions), func(c *plan.Expr) bool { return c == or })
 	var parts []access
 	for _, branch := range branches {
-		own := branch.operands(OpAnd)
+		own := branch.Operands(plan.OpAnd)
 		part := &reading{relation: r.relation, conditions: slices.Concat(own, rest), want: want{slots: r.want.slots}}
 		part.terms = termsOf(r.relation, part.conditions)
 		paths := slices.DeleteFunc(p.candidates(part), func(x *path) bool {
-			return !x.scan.isBounded() || !slices.ContainsFunc(x.scan.narrowed, func(c *Expr) bool { return slices.Contains(own, c) })
+			return !x.scan.IsBounded() || !slices.ContainsFunc(x.scan.Narrowed, func(c *plan.Expr) bool { return slices.Contains(own, c) })
 		})
 		if len(paths) == 0 {
 			return union, false
@@ -227,11 +228,11 @@ func (p *planner) unionFor(r *reading, or *Expr) (union access, ok bool) {
 		chosen := p.accessBy(part, p.cheapest(part, paths, rows), rows)
 		parts = append(parts, chosen)
 		union.rows, union.cost = union.rows+chosen.rows, union.cost+chosen.cost
-		rest = append(rest, apply(OpNot, apply(OpIsTrue, branch)))
+		rest = append(rest, plan.Apply(plan.OpNot, plan.Apply(plan.OpIsTrue, branch)))
 	}
 	union.bounded = true
-	union.build = func() Node {
-		concat := &Concat{estimate: estimate{union.rows}, label: "Union of ranges"}
+	union.build = func() plan.Node {
+		concat := &plan.Concat{Estimate: plan.Estimate(union.rows), Label: "Union of ranges"}
 		for _, part := range parts {
 			concat.Inputs = append(concat.Inputs, part.build())
 		}

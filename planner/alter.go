@@ -8,6 +8,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // An alteration edits the syntax trees of a table's definitions, and defines the
@@ -18,15 +19,15 @@ type alteration struct {
 	table   *parser.CreateTable
 	indexes []*parser.CreateIndex // the table's own, less those of constraints
 	kept    []catalog.Column      // the old columns that the new ones are, in order
-	define  *Define
+	define  *plan.Define
 }
 
-func (p *planner) alterTable(s *parser.AlterTable) (Node, error) {
+func (p *planner) alterTable(s *parser.AlterTable) (plan.Node, error) {
 	old, err := p.alterableTable(s.Table)
 	if err != nil {
 		return nil, err
 	}
-	a, err := p.newAlteration(old, &Define{label: "Alter table " + old.Name})
+	a, err := p.newAlteration(old, &plan.Define{Label: "Alter table " + old.Name})
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func (p *planner) alterTable(s *parser.AlterTable) (Node, error) {
 	return a.define, a.checkViews()
 }
 
-func (p *planner) newAlteration(old *catalog.Table, define *Define) (a *alteration, err error) {
+func (p *planner) newAlteration(old *catalog.Table, define *plan.Define) (a *alteration, err error) {
 	a = &alteration{planner: p, old: old, kept: old.Columns, define: define}
 	if a.table, err = parseDefinition[*parser.CreateTable](old.SQL); err != nil {
 		return nil, err
@@ -135,15 +136,15 @@ func (a *alteration) addColumn(def parser.ColumnDef) error {
 	if err := checkRowidsIn(table, &parser.CreateTable{Columns: []parser.ColumnDef{def}}); err != nil {
 		return err
 	}
-	added := &AddedColumn{}
+	added := &plan.AddedColumn{}
 	if added.Target, err = a.bareTarget(table); err != nil {
 		return err
 	}
 	position := len(table.Columns) - 1
 	switch initial := added.Target.Defaults[position]; {
-	case !initial.isImmutable():
+	case !isImmutable(initial):
 		added.NeedsEmpty = errors.New("cannot add a column with a non-constant default to a table that has rows")
-	case len(table.ForeignKeys) > len(a.old.ForeignKeys) && !a.NoForeignKeys && (initial.Op != OpConst || !initial.Value.IsNull()):
+	case len(table.ForeignKeys) > len(a.old.ForeignKeys) && !a.NoForeignKeys && (initial.Op != plan.OpConst || !initial.Value.IsNull()):
 		added.NeedsEmpty = errors.New("cannot add a REFERENCES column with a default other than NULL to a table that has rows")
 	}
 	added.Checked = len(table.Checks) > len(a.old.Checks)
@@ -151,9 +152,9 @@ func (a *alteration) addColumn(def parser.ColumnDef) error {
 	return nil
 }
 
-func (e *Expr) isImmutable() bool {
+func isImmutable(e *plan.Expr) bool {
 	return (e.Func == nil || e.Func.Stability == function.Immutable) &&
-		!slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !arg.isImmutable() })
+		!slices.ContainsFunc(e.Args, func(arg *plan.Expr) bool { return !isImmutable(arg) })
 }
 
 func (a *alteration) dropColumn(name parser.Name) error {

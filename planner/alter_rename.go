@@ -6,6 +6,7 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 func same(a, b parser.Name) bool { return catalog.SameName(string(a), string(b)) }
@@ -120,7 +121,7 @@ type use struct {
 	of         *catalog.Table
 	tables     []*parser.TableName
 	columns    map[int][]*parser.ColumnRef // by position
-	positions  map[Slot]int
+	positions  map[plan.Slot]int
 }
 
 // sawTable and sawColumn are called by the binder. A nil use ignores them.
@@ -133,8 +134,8 @@ func (u *use) sawTable(name *parser.TableName, r *relation) {
 	}
 }
 
-func (u *use) sawColumn(ref *parser.ColumnRef, e *Expr) {
-	if u == nil || e == nil || e.Op != OpSlot {
+func (u *use) sawColumn(ref *parser.ColumnRef, e *plan.Expr) {
+	if u == nil || e == nil || e.Op != plan.OpSlot {
 		return
 	}
 	if position, ok := u.positions[e.Slot]; ok {
@@ -149,7 +150,7 @@ func (a *alteration) usesInViews() (uses []*use) {
 		if err != nil {
 			continue
 		}
-		u := &use{view: view, definition: definition, of: a.old, columns: map[int][]*parser.ColumnRef{}, positions: map[Slot]int{}}
+		u := &use{view: view, definition: definition, of: a.old, columns: map[int][]*parser.ColumnRef{}, positions: map[plan.Slot]int{}}
 		p := &planner{Input: a.Input, watching: u}
 		p.Naive = true // merges no query into another, so a slot is one table's column
 		s := p.newScope(nil)

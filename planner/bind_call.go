@@ -11,6 +11,7 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // lazyFunctions do not evaluate all their arguments, so they are operators.
@@ -27,7 +28,7 @@ func (a arity) check(name string, args int) error {
 	return nil
 }
 
-func (p *planner) bindCall(e *parser.Call, s *scope) (*Expr, error) {
+func (p *planner) bindCall(e *parser.Call, s *scope) (*plan.Expr, error) {
 	name := catalog.FoldName(string(e.Name))
 	aggregate, err := function.FindAggregate(name, len(e.Args))
 	_, windowOnly := windowFunctions[name]
@@ -48,7 +49,7 @@ func (p *planner) bindCall(e *parser.Call, s *scope) (*Expr, error) {
 	return call, err
 }
 
-func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*Expr, error) {
+func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*plan.Expr, error) {
 	if name == "zrank" {
 		if err := (arity{}).check(name, len(e.Args)); err != nil {
 			return nil, err
@@ -60,13 +61,13 @@ func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*Expr, erro
 		return nil, err
 	}
 	if allowed, ok := lazyFunctions[name]; ok {
-		op := OpCoalesce
+		op := plan.OpCoalesce
 		if name == "iif" || name == "if" {
-			if op = OpCase; len(args)%2 == 0 {
-				args = append(args, constant(value.Null))
+			if op = plan.OpCase; len(args)%2 == 0 {
+				args = append(args, plan.Constant(value.Null))
 			}
 		}
-		return apply(op, args...), allowed.check(name, len(e.Args))
+		return plan.Apply(op, args...), allowed.check(name, len(e.Args))
 	}
 	scalar, err := p.findScalar(e, s)
 	if err != nil {
@@ -77,8 +78,8 @@ func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*Expr, erro
 			q.volatile = true
 		}
 	}
-	t := typing{json: givesJSON(name)}
-	return newExpr(Expr{Op: OpCall, Func: scalar, Args: args, Rule: Rule{Collation: collationOf(args)}, typing: t}), nil
+	t := plan.Typing{JSON: givesJSON(name)}
+	return plan.NewExpr(plan.Expr{Op: plan.OpCall, Func: scalar, Args: args, Rule: plan.Rule{Collation: collationOf(args)}, Typing: t}), nil
 }
 
 func (p *planner) findScalar(e *parser.Call, s *scope) (*function.Scalar, error) {
@@ -110,17 +111,17 @@ func IsBuiltIn(name string) bool {
 func givesJSON(function string) bool { return strings.HasPrefix(function, "json") || function == "->" }
 
 // collationOf returns the collation of the first argument that has one.
-func collationOf(args []*Expr) value.Collation {
+func collationOf(args []*plan.Expr) value.Collation {
 	for _, arg := range args {
-		if arg.claim != noClaim {
-			return arg.collation
+		if arg.Claim != plan.NoClaim {
+			return arg.Collation
 		}
 	}
 	return value.Binary
 }
 
-func (p *planner) bindCallParts(aggregate *function.Aggregate, e *parser.Call, s *scope) (*AggregateCall, error) {
-	call := &AggregateCall{Func: aggregate, Distinct: e.Distinct}
+func (p *planner) bindCallParts(aggregate *function.Aggregate, e *parser.Call, s *scope) (*plan.AggregateCall, error) {
+	call := &plan.AggregateCall{Func: aggregate, Distinct: e.Distinct}
 	var err error
 	if e.Distinct && len(e.Args) != 1 {
 		return nil, fmt.Errorf("%s(DISTINCT) must have exactly one argument", e.Name)
@@ -136,24 +137,14 @@ func (p *planner) bindCallParts(aggregate *function.Aggregate, e *parser.Call, s
 	return call, err
 }
 
-func (c *AggregateCall) exprs() []*Expr {
-	return slices.Concat(c.Args, []*Expr{c.Filter}, keyExprs(c.Order))
+// resultOf is the expression that reads the call's value.
+func resultOf(c *plan.AggregateCall, name string) *plan.Expr {
+	t := plan.Apply(plan.OpThen, c.Args...).Typing // what any call inherits
+	t.JSON = t.JSON || givesJSON(name)
+	return plan.SlotRef(c.Slot, name+"()", t)
 }
 
-func (c *AggregateCall) equal(other *AggregateCall) bool {
-	return c.Func.Name == other.Func.Name && c.Distinct == other.Distinct && c.Collation == other.Collation &&
-		slices.EqualFunc(c.Args, other.Args, (*Expr).equal) && c.Filter.equal(other.Filter) &&
-		slices.EqualFunc(c.Order, other.Order, SortKey.equal)
-}
-
-// result is the expression that reads the call's value.
-func (c *AggregateCall) result(name string) *Expr {
-	t := apply(OpThen, c.Args...).typing // what any call inherits
-	t.json = t.json || givesJSON(name)
-	return slotRef(c.Slot, name+"()", t)
-}
-
-func (p *planner) bindAggregate(aggregate *function.Aggregate, e *parser.Call, s *scope) (*Expr, error) {
+func (p *planner) bindAggregate(aggregate *function.Aggregate, e *parser.Call, s *scope) (*plan.Expr, error) {
 	inside := *s
 	inside.aggregates, inside.windowed = false, false
 	before := map[*scope]int{}
@@ -176,19 +167,19 @@ func (p *planner) bindAggregate(aggregate *function.Aggregate, e *parser.Call, s
 	}
 
 	b := owner.block
-	if i := slices.IndexFunc(b.calls, call.equal); i >= 0 {
+	if i := slices.IndexFunc(b.calls, call.Equal); i >= 0 {
 		call = b.calls[i]
 	} else {
 		call.Slot = p.newSlots(1)
 		b.calls = append(b.calls, call)
 	}
-	result := call.result(aggregate.Name)
+	result := resultOf(call, aggregate.Name)
 	p.reachOut(owner, result)
 	return result, checkWidth(len(b.calls), "aggregates in a SELECT")
 }
 
-func (p *planner) bindSortKeys(terms []parser.OrderTerm, s *scope) ([]SortKey, error) {
-	var keys []SortKey
+func (p *planner) bindSortKeys(terms []parser.OrderTerm, s *scope) ([]plan.SortKey, error) {
+	var keys []plan.SortKey
 	for _, term := range terms {
 		e, err := p.bind(term.Expr, s)
 		if err != nil {
@@ -199,27 +190,15 @@ func (p *planner) bindSortKeys(terms []parser.OrderTerm, s *scope) ([]SortKey, e
 	return keys, nil
 }
 
-func sortKey(e *Expr, term parser.OrderTerm) SortKey {
+func sortKey(e *plan.Expr, term parser.OrderTerm) plan.SortKey {
 	nullsHigh := term.Nulls == "LAST" && !term.Desc || term.Nulls == "FIRST" && term.Desc
-	return SortKey{Expr: e, Collation: e.collation, Desc: term.Desc, NullsHigh: nullsHigh}
+	return plan.SortKey{Expr: e, Collation: e.Collation, Desc: term.Desc, NullsHigh: nullsHigh}
 }
 
-func ascending(exprs []*Expr) []SortKey {
-	keys := make([]SortKey, len(exprs))
+func ascending(exprs []*plan.Expr) []plan.SortKey {
+	keys := make([]plan.SortKey, len(exprs))
 	for i, e := range exprs {
-		keys[i] = SortKey{Expr: e, Collation: e.collation}
+		keys[i] = plan.SortKey{Expr: e, Collation: e.Collation}
 	}
 	return keys
-}
-
-func keyExprs(keys []SortKey) []*Expr {
-	exprs := make([]*Expr, len(keys))
-	for i, key := range keys {
-		exprs[i] = key.Expr
-	}
-	return exprs
-}
-
-func (k SortKey) equal(other SortKey) bool {
-	return k.Expr.equal(other.Expr) && k.Collation == other.Collation && k.Desc == other.Desc && k.NullsHigh == other.NullsHigh
 }

@@ -7,15 +7,16 @@ import (
 
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
-var binaryOps = map[string]Op{
-	"AND": OpAnd, "OR": OpOr, "+": OpAdd, "-": OpSubtract, "*": OpMultiply, "/": OpDivide, "%": OpRemainder,
-	"&": OpBitAnd, "|": OpBitOr, "<<": OpShiftLeft, ">>": OpShiftRight, "||": OpConcat,
+var binaryOps = map[string]plan.Op{
+	"AND": plan.OpAnd, "OR": plan.OpOr, "+": plan.OpAdd, "-": plan.OpSubtract, "*": plan.OpMultiply, "/": plan.OpDivide, "%": plan.OpRemainder,
+	"&": plan.OpBitAnd, "|": plan.OpBitOr, "<<": plan.OpShiftLeft, ">>": plan.OpShiftRight, "||": plan.OpConcat,
 }
 
 // bind resolves the names in an expression of one value. A nil e gives nil.
-func (p *planner) bind(e parser.Expr, s *scope) (*Expr, error) {
+func (p *planner) bind(e parser.Expr, s *scope) (*plan.Expr, error) {
 	if e == nil {
 		return nil, nil
 	}
@@ -31,18 +32,18 @@ func (p *planner) bind(e parser.Expr, s *scope) (*Expr, error) {
 		return nil, err
 	}
 	if _, shared := e.(*parser.ColumnRef); shared {
-		if err := p.grow(bound.size - 1); err != nil {
+		if err := p.grow(bound.Size - 1); err != nil {
 			return nil, err
 		}
 		copied := *bound
 		bound = &copied
 	}
-	bound.source = e
+	bound.Source = e
 	return bound, nil
 }
 
-func (p *planner) bindAll(s *scope, exprs ...parser.Expr) ([]*Expr, error) {
-	bound := make([]*Expr, len(exprs))
+func (p *planner) bindAll(s *scope, exprs ...parser.Expr) ([]*plan.Expr, error) {
+	bound := make([]*plan.Expr, len(exprs))
 	for i, e := range exprs {
 		var err error
 		if bound[i], err = p.bind(e, s); err != nil {
@@ -52,18 +53,18 @@ func (p *planner) bindAll(s *scope, exprs ...parser.Expr) ([]*Expr, error) {
 	return bound, nil
 }
 
-func (p *planner) bindBare(expr parser.Expr, s *scope) (*Expr, error) {
-	if own, err := p.command.bindOwn(expr, s); own != nil || err != nil {
+func (p *planner) bindBare(expr parser.Expr, s *scope) (*plan.Expr, error) {
+	if own, err := p.bindCommandName(expr, s); own != nil || err != nil {
 		return own, err
 	}
 	switch e := expr.(type) {
 	case *parser.Literal:
-		return constant(e.Value), nil
+		return plan.Constant(e.Value), nil
 	case *parser.Param:
 		if s.stored != "" {
 			return nil, fmt.Errorf("parameters are not allowed in %s", s.stored)
 		}
-		return newExpr(Expr{Op: OpParam, Param: e.Slot}), nil
+		return plan.NewExpr(plan.Expr{Op: plan.OpParam, Param: e.Slot}), nil
 	case *parser.ColumnRef:
 		return p.bindColumn(e, s)
 	case *parser.Unary:
@@ -94,7 +95,7 @@ func (p *planner) bindBare(expr parser.Expr, s *scope) (*Expr, error) {
 			return nil, err
 		}
 		collation, err := value.CollationNamed(string(e.Collation))
-		return x.withTyping(typing{affinity: x.affinity, collation: collation, claim: collateClaim, json: x.json}), err
+		return x.WithTyping(plan.Typing{Affinity: x.Affinity, Collation: collation, Claim: plan.CollateClaim, JSON: x.JSON}), err
 	case *parser.Call:
 		return p.bindCall(e, s)
 	case *parser.Exists:
@@ -103,7 +104,7 @@ func (p *planner) bindBare(expr parser.Expr, s *scope) (*Expr, error) {
 			return nil, err
 		}
 		sub.query.taken = 1
-		return newExpr(Expr{Op: OpExists, Query: sub}), nil
+		return plan.NewExpr(plan.Expr{Op: plan.OpExists, Query: sub.Subquery}), nil
 	case *parser.Subquery:
 		sub, err := p.bindSubquery(e.Select, s)
 		if err != nil {
@@ -118,39 +119,39 @@ func (p *planner) bindBare(expr parser.Expr, s *scope) (*Expr, error) {
 	}
 }
 
-func negatedIf(not bool, e *Expr) *Expr {
+func negatedIf(not bool, e *plan.Expr) *plan.Expr {
 	if not {
-		return apply(OpNot, e)
+		return plan.Apply(plan.OpNot, e)
 	}
 	return e
 }
 
-func (p *planner) bindUnary(e *parser.Unary, s *scope) (*Expr, error) {
+func (p *planner) bindUnary(e *parser.Unary, s *scope) (*plan.Expr, error) {
 	x, err := p.bind(e.X, s)
 	if err != nil {
 		return nil, err
 	}
 	switch e.Op {
 	case "+":
-		plain := x.withTyping(typing{collation: x.collation, claim: x.claim, json: x.json})
-		plain.opaque = true
+		plain := x.WithTyping(plan.Typing{Collation: x.Collation, Claim: x.Claim, JSON: x.JSON})
+		plain.Opaque = true
 		return plain, nil
 	case "-":
-		return apply(OpNegate, x), nil
+		return plan.Apply(plan.OpNegate, x), nil
 	case "~":
-		return apply(OpBitNot, x), nil
+		return plan.Apply(plan.OpBitNot, x), nil
 	default:
-		return apply(OpNot, x), nil
+		return plan.Apply(plan.OpNot, x), nil
 	}
 }
 
-func (p *planner) bindBinary(e *parser.Binary, s *scope) (*Expr, error) {
+func (p *planner) bindBinary(e *parser.Binary, s *scope) (*plan.Expr, error) {
 	if op, ok := binaryOps[e.Op]; ok {
 		args, err := p.bindAll(s, e.L, e.R)
 		if err != nil {
 			return nil, err
 		}
-		return apply(op, args...), nil
+		return plan.Apply(op, args...), nil
 	}
 	if e.Op == "->" || e.Op == "->>" {
 		return p.bindCall(&parser.Call{Name: parser.Name(e.Op), Args: []parser.Expr{e.L, e.R}}, s)
@@ -159,31 +160,31 @@ func (p *planner) bindBinary(e *parser.Binary, s *scope) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmp := Cmp(e.Op)
+	cmp := plan.Cmp(e.Op)
 	r, err := p.bindRowLike(l, e.R, s)
 	if err != nil {
 		return nil, err
 	}
-	if ref, ok := e.R.(*parser.ColumnRef); ok && (cmp == Is || cmp == IsNot) && r.items[0].Op == OpConst {
+	if ref, ok := e.R.(*parser.ColumnRef); ok && (cmp == plan.Is || cmp == plan.IsNot) && r.items[0].Op == plan.OpConst {
 		if truth, ok := truthWord(ref); ok {
-			return negatedIf(cmp == IsNot, apply(OpIsTrue, negatedIf(!truth, l.items[0]))), nil
+			return negatedIf(cmp == plan.IsNot, plan.Apply(plan.OpIsTrue, negatedIf(!truth, l.items[0]))), nil
 		}
 	}
 	return after(append(l.setup, r.setup...), compareRows(cmp, l.items, r.items)), nil
 }
 
-func (p *planner) bindCase(e *parser.Case, s *scope) (_ *Expr, err error) {
+func (p *planner) bindCase(e *parser.Case, s *scope) (_ *plan.Expr, err error) {
 	var operand row
 	if e.Operand != nil {
 		if operand, err = p.bindReusedRow(e.Operand, s); err != nil {
 			return nil, err
 		}
 	}
-	var args []*Expr
+	var args []*plan.Expr
 	for _, arm := range e.Whens {
-		var condition *Expr
+		var condition *plan.Expr
 		if e.Operand != nil {
-			condition, err = p.compareWith(operand, Eq, arm.Cond, s)
+			condition, err = p.compareWith(operand, plan.Eq, arm.Cond, s)
 		} else {
 			condition, err = p.bind(arm.Cond, s)
 		}
@@ -196,16 +197,16 @@ func (p *planner) bindCase(e *parser.Case, s *scope) (_ *Expr, err error) {
 		}
 		args = append(args, condition, result)
 	}
-	otherwise := constant(value.Null)
+	otherwise := plan.Constant(value.Null)
 	if e.Else != nil {
 		if otherwise, err = p.bind(e.Else, s); err != nil {
 			return nil, err
 		}
 	}
-	return after(operand.setup, apply(OpCase, append(args, otherwise)...)), nil
+	return after(operand.setup, plan.Apply(plan.OpCase, append(args, otherwise)...)), nil
 }
 
-func (p *planner) bindCast(e *parser.Cast, s *scope) (*Expr, error) {
+func (p *planner) bindCast(e *parser.Cast, s *scope) (*plan.Expr, error) {
 	x, err := p.bind(e.X, s)
 	if err != nil {
 		return nil, err
@@ -214,11 +215,11 @@ func (p *planner) bindCast(e *parser.Cast, s *scope) (*Expr, error) {
 	if e.Type != "" {
 		to = value.AffinityOf(e.Type)
 	}
-	t := typing{affinity: to, collation: x.collation, claim: x.claim}
-	return newExpr(Expr{Op: OpCast, Rule: Rule{Affinity: to}, Args: []*Expr{x}, typing: t}), nil
+	t := plan.Typing{Affinity: to, Collation: x.Collation, Claim: x.Claim}
+	return plan.NewExpr(plan.Expr{Op: plan.OpCast, Rule: plan.Rule{Affinity: to}, Args: []*plan.Expr{x}, Typing: t}), nil
 }
 
-func (p *planner) bindSubquery(sel *parser.Select, s *scope) (*Subquery, error) {
+func (p *planner) bindSubquery(sel *parser.Select, s *scope) (*subquery, error) {
 	if s.stored != "" {
 		return nil, fmt.Errorf("subqueries are not allowed in %s", s.stored)
 	}
@@ -229,16 +230,23 @@ func (p *planner) bindSubquery(sel *parser.Select, s *scope) (*Subquery, error) 
 	return p.subquery(q), nil
 }
 
-func (p *planner) subquery(q *query) *Subquery {
-	sub := &Subquery{Slots: q.slots, query: q}
+// A subquery pairs a plan's subquery with the bound query that its operators will be chosen for.
+// They share one set of free slots, which the optimizer may still add to.
+type subquery struct {
+	*plan.Subquery
+	query *query
+}
+
+func (p *planner) subquery(q *query) *subquery {
+	sub := &subquery{&plan.Subquery{Slots: q.slots, Free: q.free, Volatile: q.volatile}, q}
 	p.subqueries = append(p.subqueries, sub)
 	return sub
 }
 
 // firstRowOf is the expression whose value is the first of a subquery's first row.
-func (p *planner) firstRowOf(sub *Subquery) *Expr {
+func (p *planner) firstRowOf(sub *subquery) *plan.Expr {
 	sub.query.taken = 1
 	first := sub.query.lastBlock().outputs[0]
-	t := typing{affinity: first.affinity, declared: first.declared}
-	return newExpr(Expr{Op: OpSubquery, Query: sub, Slot: p.newSlots(len(sub.Slots)), typing: t})
+	t := plan.Typing{Affinity: first.Affinity, Declared: first.Declared}
+	return plan.NewExpr(plan.Expr{Op: plan.OpSubquery, Query: sub.Subquery, Slot: p.newSlots(len(sub.Slots)), Typing: t})
 }

@@ -6,46 +6,47 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A joinTree is the rows of the product of its relations that meet all its
 // conditions. The relations may be joined in any order that lets each see what it reads.
 type joinTree struct {
 	relations  []*relation
-	conditions []*Expr
+	conditions []*plan.Expr
 }
 
 // A relation is one thing to be joined. It has one of table, derived, fixed and nested.
 type relation struct {
-	slots []Slot
+	slots []plan.Slot
 
 	table    *catalog.Table
 	alias    string
 	only     *catalog.Index // the one index that a hint allows
-	indexers []*Indexer
+	indexers []*plan.Indexer
 	// computed is the table's indexed expressions, and fields its row's values followed by those.
-	computed []*Expr
+	computed []*plan.Expr
 	fields   []catalog.Column
 
 	derived *query
 	common  *commonTable // that derived is a reference to
 
-	fixed Node    // needs no planning
-	reads []*Expr // what fixed evaluates
+	fixed plan.Node    // needs no planning
+	reads []*plan.Expr // what fixed evaluates
 
 	nested *joinTree
 	// full is the other side, if nested is one side of a FULL JOIN on fullOn.
 	full   *joinTree
-	fullOn []*Expr
+	fullOn []*plan.Expr
 
 	// optional says that it is the right side of a LEFT JOIN with the conditions on.
 	optional bool
-	on       []*Expr
+	on       []*plan.Expr
 }
 
 func treeOf(r *relation) joinTree { return joinTree{relations: []*relation{r}} }
 
-func (t *joinTree) slots() (slots []Slot) {
+func (t *joinTree) slots() (slots []plan.Slot) {
 	for _, r := range t.relations {
 		slots = append(slots, r.slots...)
 	}
@@ -75,7 +76,7 @@ func (p *planner) bindFrom(from *parser.From, s *scope, nullable bool) (joinTree
 		if err != nil {
 			return tree, seen, err
 		}
-		var on []*Expr
+		var on []*plan.Expr
 		if seen, on, err = joinNames(join, seen, added); err != nil {
 			return tree, seen, err
 		}
@@ -84,7 +85,7 @@ func (p *planner) bindFrom(from *parser.From, s *scope, nullable bool) (joinTree
 		if err != nil {
 			return tree, seen, err
 		}
-		tree = joinTrees(join.Kind, tree, right, append(on, condition.operands(OpAnd)...))
+		tree = joinTrees(join.Kind, tree, right, append(on, condition.Operands(plan.OpAnd)...))
 		if len(tree.relations) > maxRelations {
 			return tree, seen, errTooManyTables
 		}
@@ -112,7 +113,7 @@ func withoutInnerConditions(from *parser.From) (rest *parser.From, conditions []
 }
 
 // joinNames returns the names that a join makes visible, and the conditions of its USING.
-func joinNames(join parser.Join, left, right names) (names, []*Expr, error) {
+func joinNames(join parser.Join, left, right names) (names, []*plan.Expr, error) {
 	using := join.Using
 	if join.Natural {
 		for _, c := range right.visible {
@@ -123,7 +124,7 @@ func joinNames(join parser.Join, left, right names) (names, []*Expr, error) {
 	}
 	joined := names{slices.Concat(left.sources, right.sources), slices.Clone(left.visible)}
 	added := slices.Clone(right.visible)
-	var on []*Expr
+	var on []*plan.Expr
 	for _, name := range using {
 		isNamed := func(c column) bool { return catalog.SameName(c.name, string(name)) }
 		i, j := slices.IndexFunc(joined.visible, isNamed), slices.IndexFunc(right.visible, isNamed)
@@ -131,13 +132,13 @@ func joinNames(join parser.Join, left, right names) (names, []*Expr, error) {
 			return left, nil, fmt.Errorf("cannot join using column %s: it is not present in both tables", name)
 		}
 		l, r := joined.visible[i].expr, right.visible[j].expr
-		on = append(on, compare(Eq, left.qualified(l), right.qualified(r)))
+		on = append(on, compare(plan.Eq, left.qualified(l), right.qualified(r)))
 		added = slices.DeleteFunc(added, isNamed)
 		switch join.Kind {
 		case "RIGHT":
 			joined.visible[i].expr = r
 		case "FULL":
-			joined.visible[i].expr = apply(OpCoalesce, l, r).withTyping(l.typing)
+			joined.visible[i].expr = plan.Apply(plan.OpCoalesce, l, r).WithTyping(l.Typing)
 		}
 	}
 	joined.visible = append(joined.visible, added...)
@@ -145,18 +146,18 @@ func joinNames(join parser.Join, left, right names) (names, []*Expr, error) {
 }
 
 // qualified returns a column with its table's name, for EXPLAIN to tell the sides of USING apart.
-func (n names) qualified(e *Expr) *Expr {
+func (n names) qualified(e *plan.Expr) *plan.Expr {
 	for _, src := range n.sources {
 		if i := slices.IndexFunc(src.columns, func(c column) bool { return c.expr == e }); i >= 0 {
 			named := *e
-			named.source = &parser.ColumnRef{Table: parser.Name(src.name), Column: parser.Name(src.columns[i].name)}
+			named.Source = &parser.ColumnRef{Table: parser.Name(src.name), Column: parser.Name(src.columns[i].name)}
 			return &named
 		}
 	}
 	return e
 }
 
-func joinTrees(kind string, left, right joinTree, on []*Expr) joinTree {
+func joinTrees(kind string, left, right joinTree, on []*plan.Expr) joinTree {
 	switch kind {
 	case "RIGHT":
 		return joinTrees("LEFT", right, left, on)

@@ -8,6 +8,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // bindPick binds the ORDER BY and LIMIT of a query.
@@ -37,7 +38,7 @@ func (p *planner) bindPick(q *query, pick parser.Pick, outer *scope) error {
 	return err
 }
 
-func (p *planner) bindOrderTerm(q *query, term parser.Expr) (*Expr, error) {
+func (p *planner) bindOrderTerm(q *query, term parser.Expr) (*plan.Expr, error) {
 	position, err := ordinal(term, len(q.slots), "ORDER BY")
 	if err != nil {
 		return nil, err
@@ -54,7 +55,7 @@ func (p *planner) bindOrderTerm(q *query, term parser.Expr) (*Expr, error) {
 	case position < 0:
 		// outputNamed takes any failure for a mismatch, even that of passing a limit.
 		return nil, cmp.Or(p.grow(0), fmt.Errorf("ORDER BY term %s does not match any column in the result", term))
-	case simple && !b.outputs[position].volatile && !b.outputs[position].queries:
+	case simple && !b.outputs[position].Volatile && !b.outputs[position].HasQuery:
 		if err := p.growBy(b.outputs[position]); err != nil {
 			return nil, err
 		}
@@ -80,7 +81,7 @@ func (p *planner) outputNamed(b *block, term parser.Expr, byExpr bool) int {
 	if byExpr {
 		b.scope.aggregates = b.grouped
 		if e, err := p.bind(term, b.scope); err == nil {
-			return slices.IndexFunc(b.outputs, e.equal)
+			return slices.IndexFunc(b.outputs, e.Equal)
 		}
 	}
 	return -1
@@ -118,11 +119,11 @@ func withoutCollate(term parser.Expr) parser.Expr {
 }
 
 // recollated returns e with the collation that term asks for, if it asks for one.
-func recollated(e *Expr, term parser.Expr) (*Expr, error) {
+func recollated(e *plan.Expr, term parser.Expr) (*plan.Expr, error) {
 	collate, ok := term.(*parser.Collate)
 	if !ok {
 		return e, nil
 	}
 	collation, err := value.CollationNamed(string(collate.Collation))
-	return e.withTyping(typing{affinity: e.affinity, collation: collation, claim: collateClaim}), err
+	return e.WithTyping(plan.Typing{Affinity: e.Affinity, Collation: collation, Claim: plan.CollateClaim}), err
 }

@@ -5,16 +5,17 @@ import (
 
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A row is an operand of one value or several. Its items may be read once setup has run.
-type row struct{ setup, items []*Expr }
+type row struct{ setup, items []*plan.Expr }
 
-func after(setup []*Expr, result *Expr) *Expr {
+func after(setup []*plan.Expr, result *plan.Expr) *plan.Expr {
 	if len(setup) == 0 {
 		return result
 	}
-	return apply(OpThen, append(setup, result)...)
+	return plan.Apply(plan.OpThen, append(setup, result)...)
 }
 
 func (p *planner) bindRow(expr parser.Expr, s *scope) (row, error) {
@@ -28,18 +29,18 @@ func (p *planner) bindRow(expr parser.Expr, s *scope) (row, error) {
 			return row{}, err
 		}
 		first := p.firstRowOf(sub)
-		first.source = e
+		first.Source = e
 		if len(sub.Slots) == 1 {
-			return row{items: []*Expr{first}}, nil
+			return row{items: []*plan.Expr{first}}, nil
 		}
-		r := row{setup: []*Expr{first}}
+		r := row{setup: []*plan.Expr{first}}
 		for i, c := range sub.query.columns {
-			r.items = append(r.items, newExpr(Expr{Op: OpStored, Slot: first.Slot + Slot(i), typing: c.expr.typing}))
+			r.items = append(r.items, plan.NewExpr(plan.Expr{Op: plan.OpStored, Slot: first.Slot + plan.Slot(i), Typing: c.expr.Typing}))
 		}
 		return r, nil
 	}
 	item, err := p.bind(expr, s)
-	return row{items: []*Expr{item}}, err
+	return row{items: []*plan.Expr{item}}, err
 }
 
 // bindRowLike binds a row that must be as wide as another.
@@ -58,16 +59,16 @@ func (p *planner) bindReusedRow(e parser.Expr, s *scope) (row, error) {
 		return r, err
 	}
 	for i, item := range r.items {
-		if item.size > 1 || item.queries || item.volatile {
+		if item.Size > 1 || item.HasQuery || item.Volatile {
 			slot := p.newSlots(1)
-			r.setup = append(r.setup, newExpr(Expr{Op: OpStore, Slot: slot, Args: []*Expr{item}}))
-			r.items[i] = newExpr(Expr{Op: OpStored, Slot: slot, typing: item.typing})
+			r.setup = append(r.setup, plan.NewExpr(plan.Expr{Op: plan.OpStore, Slot: slot, Args: []*plan.Expr{item}}))
+			r.items[i] = plan.NewExpr(plan.Expr{Op: plan.OpStored, Slot: slot, Typing: item.Typing})
 		}
 	}
 	return r, nil
 }
 
-func (p *planner) compareWith(x row, cmp Cmp, e parser.Expr, s *scope) (*Expr, error) {
+func (p *planner) compareWith(x row, cmp plan.Cmp, e parser.Expr, s *scope) (*plan.Expr, error) {
 	r, err := p.bindRowLike(x, e, s)
 	if err != nil {
 		return nil, err
@@ -75,23 +76,23 @@ func (p *planner) compareWith(x row, cmp Cmp, e parser.Expr, s *scope) (*Expr, e
 	return after(r.setup, compareRows(cmp, x.items, r.items)), nil
 }
 
-func (p *planner) bindBetween(e *parser.Between, s *scope) (*Expr, error) {
+func (p *planner) bindBetween(e *parser.Between, s *scope) (*plan.Expr, error) {
 	x, err := p.bindReusedRow(e.X, s)
 	if err != nil {
 		return nil, err
 	}
-	low, err := p.compareWith(x, Ge, e.Low, s)
+	low, err := p.compareWith(x, plan.Ge, e.Low, s)
 	if err != nil {
 		return nil, err
 	}
-	high, err := p.compareWith(x, Le, e.High, s)
+	high, err := p.compareWith(x, plan.Le, e.High, s)
 	if err != nil {
 		return nil, err
 	}
-	return negatedIf(e.Not, after(x.setup, apply(OpAnd, low, high))), nil
+	return negatedIf(e.Not, after(x.setup, plan.Apply(plan.OpAnd, low, high))), nil
 }
 
-func (p *planner) bindIn(e *parser.In, s *scope) (*Expr, error) {
+func (p *planner) bindIn(e *parser.In, s *scope) (*plan.Expr, error) {
 	x, err := p.bindRow(e.X, s)
 	if err != nil {
 		return nil, err
@@ -99,18 +100,18 @@ func (p *planner) bindIn(e *parser.In, s *scope) (*Expr, error) {
 	among := e.Select
 	switch {
 	case among == nil && len(e.List) == 0:
-		return constant(value.Bool(e.Not)), nil
+		return plan.Constant(value.Bool(e.Not)), nil
 	case among == nil && len(x.items) == 1:
 		items, err := p.bindAll(s, append([]parser.Expr{nil}, e.List...)...)
 		if err != nil {
 			return nil, err
 		}
 		items[0] = x.items[0]
-		rule := Rule{items[0].affinity, items[0].collation}
-		if len(items) == 2 && items[1].isFixed() { // SQLite reads this one as x = +y
+		rule := plan.Rule{Affinity: items[0].Affinity, Collation: items[0].Collation}
+		if len(items) == 2 && items[1].IsFixed() { // SQLite reads this one as x = +y
 			rule.Collation = ruleFor(items[0], items[1]).Collation
 		}
-		return negatedIf(e.Not, newExpr(Expr{Op: OpIn, Rule: rule, Args: items})), nil
+		return negatedIf(e.Not, plan.NewExpr(plan.Expr{Op: plan.OpIn, Rule: rule, Args: items})), nil
 	case among == nil:
 		among = &parser.Select{Core: &parser.Core{}}
 		for _, item := range e.List {
@@ -131,5 +132,5 @@ func (p *planner) bindIn(e *parser.In, s *scope) (*Expr, error) {
 	for i, item := range x.items {
 		sub.Rules = append(sub.Rules, ruleFor(item, sub.query.lastBlock().outputs[i]))
 	}
-	return negatedIf(e.Not, after(x.setup, newExpr(Expr{Op: OpInQuery, Query: sub, Args: x.items}))), nil
+	return negatedIf(e.Not, after(x.setup, plan.NewExpr(plan.Expr{Op: plan.OpInQuery, Query: sub.Subquery, Args: x.items}))), nil
 }

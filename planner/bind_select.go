@@ -9,6 +9,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A query is a bound SELECT: what to compute, but not yet how.
@@ -16,31 +17,31 @@ type query struct {
 	blocks []*block
 	ops    []string // between the blocks
 	// Every block leaves its rows in slots, which columns read.
-	slots         []Slot
+	slots         []plan.Slot
 	columns       []column
-	order         []SortKey
-	count, offset *Expr
+	order         []plan.SortKey
+	count, offset *plan.Expr
 	recursion     *recursion
 
-	free     slotSet // read from the queries around it
+	free     plan.SlotSet // read from the queries around it
 	volatile bool
 	taken    float64 // how many rows its reader is likely to take, if not all
 }
 
 // A block is one SELECT of a query without its ORDER BY, or a VALUES.
 type block struct {
-	values  [][]*Expr
+	values  [][]*plan.Expr
 	from    joinTree
 	zrange  *zrange
 	grouped bool
-	groupBy []SortKey
-	calls   []*AggregateCall
-	having  []*Expr
-	windows []*Window
-	outputs []*Expr
+	groupBy []plan.SortKey
+	calls   []*plan.AggregateCall
+	having  []*plan.Expr
+	windows []*plan.Window
+	outputs []*plan.Expr
 	names   []string
 	// distinct is the values that no two result rows may share.
-	distinct    []SortKey
+	distinct    []plan.SortKey
 	scope       *scope
 	windowCalls int
 }
@@ -52,10 +53,10 @@ func (b *block) isAliased(i int) bool {
 
 func (q *query) lastBlock() *block { return q.blocks[len(q.blocks)-1] }
 
-func (q *query) resultColumns() []Column {
-	columns := make([]Column, len(q.columns))
+func (q *query) resultColumns() []plan.Column {
+	columns := make([]plan.Column, len(q.columns))
 	for i, c := range q.columns {
-		columns[i] = Column{Name: c.name, Type: c.expr.declared, Slot: q.slots[i]}
+		columns[i] = plan.Column{Name: c.name, Type: c.expr.Declared, Slot: q.slots[i]}
 	}
 	return columns
 }
@@ -65,7 +66,7 @@ func (p *planner) inQuery(bind func(*query) error) (*query, error) {
 	if err := p.grow(0); err != nil {
 		return nil, err
 	}
-	q := &query{free: slotSet{}}
+	q := &query{free: plan.SlotSet{}}
 	p.open = append(p.open, q)
 	defer func() { p.open = p.open[:len(p.open)-1] }()
 	return q, bind(q)
@@ -114,7 +115,7 @@ func (p *planner) start(q *query, b *block) {
 	q.blocks = []*block{b}
 	q.slots = p.newSlotList(len(b.outputs))
 	for i, output := range b.outputs {
-		q.columns = append(q.columns, column{b.names[i], slotRef(q.slots[i], b.names[i], output.typing)})
+		q.columns = append(q.columns, column{b.names[i], plan.SlotRef(q.slots[i], b.names[i], output.Typing)})
 	}
 }
 
@@ -122,37 +123,37 @@ func (p *planner) start(q *query, b *block) {
 // its blocks, but no affinity that would misread another block's values.
 func (q *query) mergeTypings() {
 	for i, c := range q.columns {
-		t := c.expr.typing
+		t := c.expr.Typing
 		var text, numbers bool
 		for _, b := range q.blocks {
 			output := b.outputs[i]
-			if t.claim == noClaim {
-				t.collation, t.claim = output.collation, output.claim
+			if t.Claim == plan.NoClaim {
+				t.Collation, t.Claim = output.Collation, output.Claim
 			}
-			if t.affinity == value.AffinityNone {
-				t.affinity = output.affinity
+			if t.Affinity == value.AffinityNone {
+				t.Affinity = output.Affinity
 			}
-			t.json = t.json || output.json
-			mayBeText, mayBeNumber := output.possibleKinds()
+			t.JSON = t.JSON || output.JSON
+			mayBeText, mayBeNumber := possibleKinds(output)
 			text, numbers = text || mayBeText, numbers || mayBeNumber
 		}
-		if t.affinity == value.AffinityText && numbers || t.affinity.IsNumeric() && text {
-			t.affinity = value.AffinityBlob
+		if t.Affinity == value.AffinityText && numbers || t.Affinity.IsNumeric() && text {
+			t.Affinity = value.AffinityBlob
 		}
-		q.columns[i].expr = c.expr.withTyping(t)
+		q.columns[i].expr = c.expr.WithTyping(t)
 	}
 }
 
-func (e *Expr) possibleKinds() (text, number bool) {
+func possibleKinds(e *plan.Expr) (text, number bool) {
 	switch e.Op {
-	case OpConst:
+	case plan.OpConst:
 		kind := e.Value.Kind()
 		return kind == value.KindText, kind == value.KindInt || kind == value.KindReal
-	case OpConcat:
+	case plan.OpConcat:
 		return true, false
-	case OpSlot, OpCast, OpSubquery:
-		return !e.affinity.IsNumeric(), e.affinity != value.AffinityText
-	case OpParam, OpCall, OpCoalesce, OpCase, OpThen:
+	case plan.OpSlot, plan.OpCast, plan.OpSubquery:
+		return !e.Affinity.IsNumeric(), e.Affinity != value.AffinityText
+	case plan.OpParam, plan.OpCall, plan.OpCoalesce, plan.OpCase, plan.OpThen:
 		return true, true
 	default:
 		return false, true
@@ -205,7 +206,7 @@ func (p *planner) bindCore(core *parser.Core, z *parser.ZRange, outer *scope) (*
 
 func (p *planner) bindWhere(b *block, where parser.Expr) error {
 	condition, err := p.bind(where, b.scope)
-	b.from.conditions = append(b.from.conditions, condition.operands(OpAnd)...)
+	b.from.conditions = append(b.from.conditions, condition.Operands(plan.OpAnd)...)
 	return err
 }
 
@@ -287,7 +288,7 @@ func (p *planner) bindGrouping(b *block, core *parser.Core) error {
 		if err != nil {
 			return err
 		}
-		var key *Expr
+		var key *plan.Expr
 		if position >= 0 {
 			if key, err = recollated(b.outputs[position], term); err == nil {
 				err = cmp.Or(s.admit(key), p.growBy(key))
@@ -298,7 +299,7 @@ func (p *planner) bindGrouping(b *block, core *parser.Core) error {
 		if err != nil {
 			return err
 		}
-		b.groupBy = append(b.groupBy, SortKey{Expr: key, Collation: key.collation})
+		b.groupBy = append(b.groupBy, plan.SortKey{Expr: key, Collation: key.Collation})
 	}
 	b.grouped = len(b.groupBy) > 0 || len(b.calls) > 0
 	if core.Having != nil && !b.grouped {
@@ -306,6 +307,6 @@ func (p *planner) bindGrouping(b *block, core *parser.Core) error {
 	}
 	s.aggregates = true
 	having, err := p.bind(core.Having, s)
-	b.having = having.operands(OpAnd)
+	b.having = having.Operands(plan.OpAnd)
 	return err
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/introspect"
+	"github.com/settdb/sett/planner/plan"
 )
 
 func (p *planner) bindSource(src parser.Source, s *scope, nullable bool) (joinTree, names, error) {
@@ -124,12 +126,12 @@ func (p *planner) derive(r *relation, alias string, renamed []parser.Name, nulla
 		if merged {
 			e = q.blocks[0].outputs[i]
 		}
-		t := c.expr.typing
-		if t.json { // as in SQLite, it leaves its query as plain text
-			e = apply(OpUnmark, e)
+		t := c.expr.Typing
+		if t.JSON { // as in SQLite, it leaves its query as plain text
+			e = plan.Apply(plan.OpUnmark, e)
 		}
-		t.claim, t.json = columnClaim, false
-		src.columns = append(src.columns, column{columnNames[i], e.withTyping(t)})
+		t.Claim, t.JSON = plan.ColumnClaim, false
+		src.columns = append(src.columns, column{columnNames[i], e.WithTyping(t)})
 	}
 	return tree, namesOf(src), nil
 }
@@ -144,7 +146,7 @@ func derivedNames(q *query, table string, renamed []parser.Name) ([]string, erro
 	for i, c := range q.columns {
 		if len(renamed) > 0 {
 			c.name = string(renamed[i])
-		} else if source := q.blocks[0].outputs[i].source; !q.blocks[0].isAliased(i) {
+		} else if source, _ := q.blocks[0].outputs[i].Source.(parser.Expr); !q.blocks[0].isAliased(i) {
 			if ref, ok := withoutCollate(source).(*parser.ColumnRef); ok && ref != source {
 				c.name = string(ref.Column)
 			}
@@ -161,7 +163,7 @@ func derivedNames(q *query, table string, renamed []parser.Name) ([]string, erro
 
 func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, names, error) {
 	name := string(src.Table.Name)
-	if catalog.SameName(string(src.Table.Schema), "temp") && isSchemaTable(name) {
+	if catalog.SameName(string(src.Table.Schema), "temp") && introspect.IsSchemaTable(name) {
 		name = "sqlite_temp_schema"
 	}
 	fn, err := function.FindTable(name, len(src.Args))
@@ -178,15 +180,15 @@ func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, name
 		return joinTree{}, names{}, err
 	}
 	slots := p.newSlotList(len(fn.Columns))
-	generate := &Generate{estimate{guessedFunctionRows}, fn, args, slots}
+	generate := &plan.Generate{Estimate: plan.Estimate(guessedFunctionRows), Func: fn, Args: args, Slots: slots}
 	return treeOf(&relation{slots: slots, fixed: generate, reads: args}), untypedNames(src.Alias, fn.Columns, slots), nil
 }
 
-func untypedNames(alias parser.Name, columnNames []string, slots []Slot) names {
+func untypedNames(alias parser.Name, columnNames []string, slots []plan.Slot) names {
 	src := &source{name: string(alias)}
 	for i, name := range columnNames {
-		t := typing{affinity: value.AffinityBlob, claim: columnClaim}
-		src.columns = append(src.columns, column{name, slotRef(slots[i], name, t)})
+		t := plan.Typing{Affinity: value.AffinityBlob, Claim: plan.ColumnClaim}
+		src.columns = append(src.columns, column{name, plan.SlotRef(slots[i], name, t)})
 	}
 	return namesOf(src)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 var windowFunctions = map[string]arity{
@@ -17,7 +18,7 @@ var windowFunctions = map[string]arity{
 	"lag": {1, 3}, "lead": {1, 3}, "first_value": {1, 1}, "last_value": {1, 1}, "nth_value": {2, 2},
 }
 
-func (p *planner) bindWindowCall(name string, aggregate *function.Aggregate, e *parser.Call, s *scope) (*Expr, error) {
+func (p *planner) bindWindowCall(name string, aggregate *function.Aggregate, e *parser.Call, s *scope) (*plan.Expr, error) {
 	switch {
 	case !s.windowed:
 		return nil, fmt.Errorf("misuse of window function %s()", name)
@@ -44,33 +45,33 @@ func (p *planner) bindWindowCall(name string, aggregate *function.Aggregate, e *
 	if err != nil {
 		return nil, err
 	}
-	w := &Window{Partition: ascending(partition)}
+	w := &plan.Window{Partition: ascending(partition)}
 	if w.Order, err = p.bindSortKeys(definition.OrderBy, &inside); err != nil {
 		return nil, err
 	}
-	call := &WindowCall{AggregateCall: *parts, Name: name}
+	call := &plan.WindowCall{AggregateCall: *parts, Name: name}
 	if call.Frame, err = p.bindFrame(definition.Frame, len(w.Order)); err != nil {
 		return nil, err
 	}
 	call.Slot = p.newSlots(1)
 	s.block.addWindowCall(w, call)
 	s.block.windowCalls++
-	return call.result(name), checkWidth(s.block.windowCalls, "window functions in a SELECT")
+	return resultOf(&call.AggregateCall, name), checkWidth(s.block.windowCalls, "window functions in a SELECT")
 }
 
 // addWindowCall lets the calls with one partition and order share a sort.
-func (b *block) addWindowCall(w *Window, call *WindowCall) {
+func (b *block) addWindowCall(w *plan.Window, call *plan.WindowCall) {
 	for _, other := range b.windows {
-		if slices.EqualFunc(other.Partition, w.Partition, SortKey.equal) && slices.EqualFunc(other.Order, w.Order, SortKey.equal) {
+		if slices.EqualFunc(other.Partition, w.Partition, plan.SortKey.Equal) && slices.EqualFunc(other.Order, w.Order, plan.SortKey.Equal) {
 			other.Calls = append(other.Calls, call)
 			return
 		}
 	}
-	w.Calls = []*WindowCall{call}
+	w.Calls = []*plan.WindowCall{call}
 	b.windows = append(b.windows, w)
 }
 
-func (b *block) windowSlots() (slots []Slot) {
+func (b *block) windowSlots() (slots []plan.Slot) {
 	for _, w := range b.windows {
 		for _, call := range w.Calls {
 			slots = append(slots, call.Slot)
@@ -103,11 +104,11 @@ func expandWindow(w parser.Window, defined []parser.NamedWindow) (parser.Window,
 	return w, sqlerr.Unknown("window", string(w.Base), known)
 }
 
-func (p *planner) bindFrame(f *parser.Frame, orderKeys int) (Frame, error) {
+func (p *planner) bindFrame(f *parser.Frame, orderKeys int) (plan.Frame, error) {
 	if f == nil {
-		return Frame{Unit: "RANGE", Start: FrameEdge{Side: -1}}, nil
+		return plan.Frame{Unit: "RANGE", Start: plan.FrameEdge{Side: -1}}, nil
 	}
-	frame := Frame{Unit: f.Unit, Exclude: when(f.Exclude != "NO OTHERS", f.Exclude)}
+	frame := plan.Frame{Unit: f.Unit, Exclude: when(f.Exclude != "NO OTHERS", f.Exclude)}
 	var err error
 	if frame.Start, err = p.bindFrameEdge(f.Start); err == nil && f.End != nil {
 		frame.End, err = p.bindFrameEdge(*f.End)
@@ -118,7 +119,7 @@ func (p *planner) bindFrame(f *parser.Frame, orderKeys int) (Frame, error) {
 	return frame, err
 }
 
-func (p *planner) bindFrameEdge(bound parser.FrameBound) (edge FrameEdge, err error) {
+func (p *planner) bindFrameEdge(bound parser.FrameBound) (edge plan.FrameEdge, err error) {
 	switch bound.Kind {
 	case "PRECEDING", "UNBOUNDED PRECEDING":
 		edge.Side = -1

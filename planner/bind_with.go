@@ -5,6 +5,7 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A commonTable is one table of a WITH clause. It is bound anew for each reference.
@@ -19,7 +20,7 @@ type commonTable struct {
 // A recursion makes a query's blocks from firstStep on run once for each row of its result.
 type recursion struct {
 	firstStep, lastStep int
-	current             []Slot
+	current             []plan.Slot
 }
 
 func (p *planner) bindWith(with *parser.With, outer *scope) (*scope, error) {
@@ -92,14 +93,14 @@ func (p *planner) bindCurrentRow(c *commonTable, alias string) (joinTree, names,
 	}
 	slots := p.newSlotList(len(q.slots))
 	src := &source{name: alias}
-	var current []*Expr
+	var current []*plan.Expr
 	for i, name := range columnNames {
-		t := q.columns[i].expr.typing
-		t.claim = columnClaim
-		current = append(current, slotRef(q.recursion.current[i], name, t))
-		src.columns = append(src.columns, column{name, slotRef(slots[i], name, t)})
+		t := q.columns[i].expr.Typing
+		t.Claim = plan.ColumnClaim
+		current = append(current, plan.SlotRef(q.recursion.current[i], name, t))
+		src.columns = append(src.columns, column{name, plan.SlotRef(slots[i], name, t)})
 	}
-	return treeOf(&relation{slots: slots, fixed: &Values{estimate{1}, [][]*Expr{current}, slots}}), namesOf(src), nil
+	return treeOf(&relation{slots: slots, fixed: &plan.Values{Estimate: 1, Rows: [][]*plan.Expr{current}, Slots: slots}}), namesOf(src), nil
 }
 
 func (c *commonTable) errSteps() error {

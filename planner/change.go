@@ -6,6 +6,7 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A change is the part that UPDATE and DELETE share: a query for the rows to change.
@@ -21,21 +22,21 @@ type change struct {
 	returning []parser.ResultColumn
 }
 
-func (p *planner) update(s *parser.Update) (Node, []Column, error) {
+func (p *planner) update(s *parser.Update) (plan.Node, []plan.Column, error) {
 	c := change{s.With, s.Table, s.Alias, s.Hint, s.From, s.Set, s.Where, s.Pick, s.Returning}
-	return p.planChange(c, func(input Node, target *Target, old Slot, set []Assignment) Node {
-		return &Update{estimate{input.EstimatedRows()}, input, target, old, set, s.Or}
+	return p.planChange(c, func(input plan.Node, target *plan.Target, old plan.Slot, set []plan.Assignment) plan.Node {
+		return &plan.Update{Estimate: plan.Estimate(input.EstimatedRows()), Input: input, Target: target, Old: old, Set: set, Or: s.Or}
 	})
 }
 
-func (p *planner) delete(s *parser.Delete) (Node, []Column, error) {
+func (p *planner) delete(s *parser.Delete) (plan.Node, []plan.Column, error) {
 	c := change{with: s.With, table: s.Table, alias: s.Alias, hint: s.Hint, where: s.Where, pick: s.Pick, returning: s.Returning}
-	return p.planChange(c, func(input Node, target *Target, old Slot, _ []Assignment) Node {
-		return &Delete{estimate{input.EstimatedRows()}, input, target, old}
+	return p.planChange(c, func(input plan.Node, target *plan.Target, old plan.Slot, _ []plan.Assignment) plan.Node {
+		return &plan.Delete{Estimate: plan.Estimate(input.EstimatedRows()), Input: input, Target: target, Old: old}
 	})
 }
 
-func (p *planner) planChange(c change, operator func(input Node, target *Target, old Slot, set []Assignment) Node) (Node, []Column, error) {
+func (p *planner) planChange(c change, operator func(input plan.Node, target *plan.Target, old plan.Slot, set []plan.Assignment) plan.Node) (plan.Node, []plan.Column, error) {
 	find := p.table
 	if len(c.set) > 0 {
 		find = p.writableTable
@@ -48,7 +49,7 @@ func (p *planner) planChange(c change, operator func(input Node, target *Target,
 	if err != nil {
 		return nil, nil, err
 	}
-	var set []Assignment
+	var set []plan.Assignment
 	var returned *block
 	q, err := p.inQuery(func(q *query) error {
 		outer, err := p.bindWith(c.with, nil)
@@ -127,14 +128,14 @@ func (p *planner) bindChangedRows(c change, table *catalog.Table, outer *scope) 
 			return nil, err
 		}
 		for _, part := range table.Rows.Parts {
-			b.distinct = append(b.distinct, SortKey{Expr: b.outputs[part.Column], Collation: part.Collation})
+			b.distinct = append(b.distinct, plan.SortKey{Expr: b.outputs[part.Column], Collation: part.Collation})
 		}
 	}
 	return b, p.bindWhere(b, c.where)
 }
 
-func (p *planner) bindAssignments(table *catalog.Table, clauses []parser.Assignment, s *scope) ([]Assignment, error) {
-	var set []Assignment
+func (p *planner) bindAssignments(table *catalog.Table, clauses []parser.Assignment, s *scope) ([]plan.Assignment, error) {
+	var set []plan.Assignment
 	for _, clause := range clauses {
 		values, err := p.bindRow(clause.Value, s)
 		if err != nil {
@@ -149,14 +150,14 @@ func (p *planner) bindAssignments(table *catalog.Table, clauses []parser.Assignm
 			if err != nil {
 				return nil, err
 			}
-			set = append(set, Assignment{column, values.items[i]})
+			set = append(set, plan.Assignment{Column: column, Value: values.items[i]})
 		}
 	}
 	return set, nil
 }
 
 // bindReturning binds the outputs of a RETURNING clause over the target's row.
-func (p *planner) bindReturning(results []parser.ResultColumn, target *Target, alias parser.Name, outer *scope, z *zrange) (*block, error) {
+func (p *planner) bindReturning(results []parser.ResultColumn, target *plan.Target, alias parser.Name, outer *scope, z *zrange) (*block, error) {
 	b := &block{scope: p.newScope(outer), zrange: z}
 	if len(results) == 0 {
 		return b, nil
@@ -177,11 +178,11 @@ func (p *planner) bindReturning(results []parser.ResultColumn, target *Target, a
 	return b, p.bindResultColumns(b, results, s)
 }
 
-func (p *planner) returning(write Node, b *block) (Node, []Column) {
+func (p *planner) returning(write plan.Node, b *block) (plan.Node, []plan.Column) {
 	if len(b.outputs) == 0 {
 		return write, nil
 	}
 	q := &query{}
 	p.start(q, b)
-	return &Project{estimate{write.EstimatedRows()}, write, b.outputs, q.slots}, q.resultColumns()
+	return &plan.Project{Estimate: plan.Estimate(write.EstimatedRows()), Input: write, Exprs: b.outputs, Slots: q.slots}, q.resultColumns()
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // The cost model. Its unit is one step of a cursor, with the row decoded.
@@ -40,8 +40,8 @@ const (
 
 // A want is what the operators above need of a join.
 type want struct {
-	slots slotSet
-	order []SortKey
+	slots plan.SlotSet
+	order []plan.SortKey
 	// rows is how many are taken, if not all. Before them, skipped are passed over.
 	rows, skipped float64
 	grouping      bool // without the order, rows are hashed instead of sorted
@@ -50,10 +50,10 @@ type want struct {
 
 // planned is an operator with what choosing among operators needs to know.
 type planned struct {
-	node       Node
+	node       plan.Node
 	rows, cost float64
-	sorted     int   // how many leading keys of the wanted order it delivers
-	exact      *Scan // the scan that alone decides its rows, if there is one
+	sorted     int        // how many leading keys of the wanted order it delivers
+	exact      *plan.Scan // the scan that alone decides its rows, if there is one
 }
 
 // total is the cost of a source of rows together with what w does with them.
@@ -96,27 +96,27 @@ func (p *planner) tableRows(table *catalog.Table) float64 {
 }
 
 // share guesses the share of rows that meet a condition.
-func share(c *Expr) float64 {
+func share(c *plan.Expr) float64 {
 	switch c.Op {
-	case OpAnd:
+	case plan.OpAnd:
 		return shareOfAll(c.Args)
-	case OpOr:
+	case plan.OpOr:
 		missed := 1.0
 		for _, arg := range c.Args {
 			missed *= 1 - share(arg)
 		}
 		return 1 - missed
-	case OpCall: // most likely LIKE or GLOB
+	case plan.OpCall: // most likely LIKE or GLOB
 		return guessedEqualShare
-	case OpNot:
+	case plan.OpNot:
 		return 1 - share(c.Args[0])
-	case OpIn:
+	case plan.OpIn:
 		return min(guessedOtherShare, guessedEqualShare*float64(len(c.Args)-1))
-	case OpCompare, OpRowCompare:
+	case plan.OpCompare, plan.OpRowCompare:
 		switch c.Cmp {
-		case Eq, Is:
+		case plan.Eq, plan.Is:
 			return guessedEqualShare
-		case Ne, IsNot:
+		case plan.Ne, plan.IsNot:
 			return 1 - guessedEqualShare
 		}
 		return guessedRangeShare
@@ -124,7 +124,7 @@ func share(c *Expr) float64 {
 	return guessedOtherShare
 }
 
-func shareOfAll(conditions []*Expr) float64 {
+func shareOfAll(conditions []*plan.Expr) float64 {
 	kept := 1.0
 	for _, c := range conditions {
 		kept *= share(c)
@@ -143,7 +143,7 @@ func (p *planner) estimate(x *path) {
 			x.ranges *= float64(len(match.Values))
 		}
 	}
-	places := float64(scan.partitionsPerRange())
+	places := float64(scan.PartitionsPerRange())
 	if scan.IsGet() {
 		x.keys, x.guess, x.fixedCost = x.ranges, 1, x.ranges*places*costGet
 		return
@@ -168,33 +168,15 @@ func (p *planner) estimate(x *path) {
 		x.guess *= guessedKeyShare
 	}
 	x.keys, x.fixedCost = min(rows, x.ranges*max(x.guess, 1)), x.ranges*places*costSeek
-	if x.statistics != nil && len(scan.narrowed) > 0 && scan.every(isConstant) && scan.Pattern == nil && x.ranges <= 100 {
+	if x.statistics != nil && len(scan.Narrowed) > 0 && scan.Every(isConstant) && scan.Pattern == nil && x.ranges <= 100 {
 		x.keys = max(1, min(rows, x.sampled(index.Prefix(), 0)))
 	}
-	if slices.ContainsFunc(scan.Partition, func(m PartitionMatch) bool { return m.Equal < 0 }) {
+	if slices.ContainsFunc(scan.Partition, func(m plan.PartitionMatch) bool { return m.Equal < 0 }) {
 		x.keys *= places / float64(index.Table.Partitions)
 	}
 }
 
-func isConstant(e *Expr) bool { return e.Op == OpConst }
-
-// every reports whether all that narrows the scan is expressions that pass a test.
-func (s *Scan) every(test func(*Expr) bool) bool {
-	var exprs []*Expr
-	for _, match := range s.Equal {
-		if match.Query != nil {
-			return false
-		}
-		exprs = append(exprs, match.Values...)
-	}
-	for _, bound := range s.Bounds {
-		exprs = append(exprs, bound.Values...)
-	}
-	if s.Pattern != nil {
-		exprs = append(exprs, s.Pattern.Text)
-	}
-	return !slices.ContainsFunc(exprs, func(e *Expr) bool { return !test(e) })
-}
+func isConstant(e *plan.Expr) bool { return e.Op == plan.OpConst }
 
 // sampled estimates from the samples the keys that constants select, below a
 // prefix that fixes the first parts.
@@ -216,16 +198,4 @@ func (x *path) sampled(prefix []byte, fixed int) (keys float64) {
 		bound.Narrow(&r, values)
 	}
 	return x.statistics.Estimate(r.Range, x.guess)
-}
-
-// Narrow applies the bound to a range, given the values of its expressions, which it changes.
-func (b *Bound) Narrow(r *layout.KeyRange, values []value.Value) {
-	if len(values) == 0 {
-		r.NotNull()
-		return
-	}
-	for i, v := range values {
-		values[i] = b.Affinities[i].ForComparison(v)
-	}
-	r.Bound(values, b.Upper, b.Exclusive)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/introspect"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // creation matches the words that the schema table leaves out of a definition.
@@ -40,16 +42,9 @@ func parseDefinition[T parser.Statement](sql string) (definition T, err error) {
 // kindOf returns what the name stands for: "table", "changefeed", "view", "index" or nothing.
 func (p *planner) kindOf(in catalog.Scope, name string) string {
 	if table := p.Schema.Table(in, name); table != nil {
-		return kindOfTable(table)
+		return introspect.KindOf(table)
 	}
 	return when(p.Schema.View(in, name) != nil, "view") + when(p.Schema.Index(in, name) != nil, "index")
-}
-
-func kindOfTable(table *catalog.Table) string {
-	if table.Source != 0 {
-		return "changefeed"
-	}
-	return "table"
 }
 
 // checkNewName refuses a name that is taken, or else reports whether IF NOT EXISTS leaves nothing to do.
@@ -81,9 +76,9 @@ func (p *planner) newObject(kind string, name parser.TableName, temp, ifNotExist
 	return object, exists, err
 }
 
-func nothingToDo() Node { return &Values{} }
+func nothingToDo() plan.Node { return &plan.Values{} }
 
-func (p *planner) createTable(s *parser.CreateTable) (Node, error) {
+func (p *planner) createTable(s *parser.CreateTable) (plan.Node, error) {
 	if s.IfNotExists && catalog.SameName(string(s.Name.Name), catalog.SequenceTable) { // as sqlite3's dumps say
 		return nothingToDo(), nil
 	}
@@ -91,7 +86,7 @@ func (p *planner) createTable(s *parser.CreateTable) (Node, error) {
 	if exists || err != nil {
 		return nothingToDo(), err
 	}
-	define := &Define{label: "Create table " + object.Name}
+	define := &plan.Define{Label: "Create table " + object.Name}
 	if s.As != nil {
 		if s, err = p.bindFill(define, s); err != nil {
 			return nil, err
@@ -111,7 +106,7 @@ var affinityTypes = map[value.Affinity]string{
 }
 
 // bindFill plans the query of CREATE TABLE ... AS, and returns the table that its rows need.
-func (p *planner) bindFill(define *Define, s *parser.CreateTable) (*parser.CreateTable, error) {
+func (p *planner) bindFill(define *plan.Define, s *parser.CreateTable) (*parser.CreateTable, error) {
 	q, err := p.bindSelect(s.As, nil)
 	if err != nil {
 		return nil, err
@@ -122,14 +117,14 @@ func (p *planner) bindFill(define *Define, s *parser.CreateTable) (*parser.Creat
 	}
 	plain := &parser.CreateTable{Name: parser.TableName{Name: s.Name.Name}}
 	for i, c := range q.columns {
-		plain.Columns = append(plain.Columns, parser.ColumnDef{Name: parser.Name(columnNames[i]), Type: affinityTypes[c.expr.affinity]})
+		plain.Columns = append(plain.Columns, parser.ColumnDef{Name: parser.Name(columnNames[i]), Type: affinityTypes[c.expr.Affinity]})
 	}
 	fill, err := p.optimize(q)
 	define.Fill, define.FillSlots = fill.node, q.slots
 	return plain, err
 }
 
-func (p *planner) createView(s *parser.CreateView) (Node, error) {
+func (p *planner) createView(s *parser.CreateView) (plan.Node, error) {
 	object, exists, err := p.newObject("view", s.Name, s.Temp, s.IfNotExists)
 	if exists || err != nil {
 		return nothingToDo(), err
@@ -138,20 +133,20 @@ func (p *planner) createView(s *parser.CreateView) (Node, error) {
 	if p.Params > 0 {
 		return nil, errors.New("parameters are not allowed in views")
 	}
-	return &Define{label: "Create view " + object.Name, PutViews: []catalog.View{{Object: object}}}, nil
+	return &plan.Define{Label: "Create view " + object.Name, PutViews: []catalog.View{{Object: object}}}, nil
 }
 
 func errBuiltin(table *catalog.Table) error {
 	return fmt.Errorf("table %s is built in, so its definition cannot be changed", table.Name)
 }
 
-func (p *planner) drop(s *parser.Drop) (Node, error) {
+func (p *planner) drop(s *parser.Drop) (plan.Node, error) {
 	in, err := scopeOf(s.Name.Schema)
 	if err != nil {
 		return nil, err
 	}
 	name, kind := string(s.Name.Name), strings.ToLower(s.Kind)
-	define := &Define{label: "Drop " + kind + " " + name}
+	define := &plan.Define{Label: "Drop " + kind + " " + name}
 	switch existing := p.kindOf(in, name); {
 	case existing != kind && existing != "" && existing != "index" && kind != "index":
 		return nil, fmt.Errorf("use DROP %s to delete %s %s", strings.ToUpper(existing), existing, name)
@@ -170,7 +165,7 @@ func (p *planner) drop(s *parser.Drop) (Node, error) {
 }
 
 func (p *planner) namesOfKind(kind string) (known []string) {
-	for _, row := range p.schemaRows(catalog.Anywhere) {
+	for _, row := range introspect.Objects(p.Schema, catalog.Anywhere) {
 		if row[0].Text() == kind {
 			known = append(known, row[1].Text())
 		}
@@ -178,7 +173,7 @@ func (p *planner) namesOfKind(kind string) (known []string) {
 	return known
 }
 
-func dropIndex(define *Define, index *catalog.Index) error {
+func dropIndex(define *plan.Define, index *catalog.Index) error {
 	switch {
 	case index.Table.IsBuiltin():
 		return errBuiltin(index.Table)
@@ -193,7 +188,7 @@ func dropIndex(define *Define, index *catalog.Index) error {
 
 // dropTable plans both ways to deal with other tables' rows that refer to the table: to delete its
 // rows first, as SQLite does, and to leave them to the commit. The plan may run in a transaction or outside one.
-func (p *planner) dropTable(define *Define, table *catalog.Table) error {
+func (p *planner) dropTable(define *plan.Define, table *catalog.Table) error {
 	if table.IsBuiltin() {
 		return errBuiltin(table)
 	}
@@ -202,10 +197,10 @@ func (p *planner) dropTable(define *Define, table *catalog.Table) error {
 	if err != nil {
 		return err
 	}
-	target.Children = slices.DeleteFunc(target.Children, func(ref *Reference) bool { return ref.Child == table || ref.Broken != nil })
+	target.Children = slices.DeleteFunc(target.Children, func(ref *plan.Reference) bool { return ref.Child == table || ref.Broken != nil })
 	if len(target.Children) > 0 {
 		target.Feeds = nil // a drop is no change of rows, and a feed that is made again would report it as one
-		define.Parent = &DroppedParent{Table: table, Children: target.Children}
+		define.Parent = &plan.DroppedParent{Table: table, Children: target.Children}
 		define.Before, _, err = p.delete(&parser.Delete{Table: parser.TableName{Schema: schemaName(table), Name: parser.Name(table.Name)}})
 	}
 	return err
@@ -227,12 +222,12 @@ func (p *planner) tablesNamed(name *parser.TableName) ([]*catalog.Table, error) 
 	return []*catalog.Table{table}, err
 }
 
-func (p *planner) analyze(s *parser.Analyze) (Node, error) {
-	if s.Name != nil && isSchemaTable(string(s.Name.Name)) { // how sqlite3's dumps make its tables of statistics
+func (p *planner) analyze(s *parser.Analyze) (plan.Node, error) {
+	if s.Name != nil && introspect.IsSchemaTable(string(s.Name.Name)) { // how sqlite3's dumps make its tables of statistics
 		return nothingToDo(), nil
 	}
 	tables, err := p.tablesNamed(s.Name)
-	return &Analyze{Tables: tables}, err
+	return &plan.Analyze{Tables: tables}, err
 }
 
 // IndexNamed finds the index of a WAIT FOR INDEX.
@@ -245,7 +240,7 @@ func IndexNamed(schema *catalog.Schema, name parser.TableName) (*catalog.Index, 
 }
 
 // reindex builds indexes anew from the rows, in place.
-func (p *planner) reindex(s *parser.Reindex) (Node, error) {
+func (p *planner) reindex(s *parser.Reindex) (plan.Node, error) {
 	chosen := func(*catalog.Index) bool { return true }
 	name := s.Name
 	if name != nil {
@@ -261,7 +256,7 @@ func (p *planner) reindex(s *parser.Reindex) (Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	define := &Define{label: "Reindex"}
+	define := &plan.Define{Label: "Reindex"}
 	for _, table := range tables {
 		for _, index := range table.Indexes {
 			if !chosen(index) {

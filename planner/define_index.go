@@ -7,9 +7,10 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
-func (p *planner) createIndex(s *parser.CreateIndex) (Node, error) {
+func (p *planner) createIndex(s *parser.CreateIndex) (plan.Node, error) {
 	table, err := p.alterableTable(parser.TableName{Schema: s.Name.Schema, Name: s.Table})
 	if err != nil {
 		return nil, err
@@ -28,7 +29,7 @@ func (p *planner) createIndex(s *parser.CreateIndex) (Node, error) {
 		return nil, err
 	}
 	indexer, err := p.indexer(index, p.newSlots(len(table.Fields())))
-	return &Define{label: "Create index " + name, PutTables: []*catalog.Table{table}, Build: []*Indexer{indexer}}, err
+	return &plan.Define{Label: "Create index " + name, PutTables: []*catalog.Table{table}, Build: []*plan.Indexer{indexer}}, err
 }
 
 func defineIndex(table *catalog.Table, s *parser.CreateIndex, sql string) (_ *catalog.Index, err error) {

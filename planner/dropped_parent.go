@@ -5,6 +5,7 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // SQLite's users change a table by making a new one, copying the rows, dropping the old one and
@@ -16,29 +17,10 @@ import (
 // table, and has none in the table that its foreign key names by then, is an orphan. It gets the
 // key's ON DELETE action, or the commit is refused.
 
-// A DroppedParent is a dropped table whose children are yet to be judged. Its rows
-// can still be read, since nothing reclaims them before the commit.
-type DroppedParent struct {
-	Table *catalog.Table
-	// Children are the other tables' foreign keys to it, as they were at the drop.
-	Children []*Reference
-	// FormerNames are those that it had earlier in the transaction, oldest first.
-	FormerNames []string
-}
-
-// Judge finds the orphans of dropped tables, and does what their foreign keys ask.
-type Judge struct {
-	estimate
-	Keys []JudgedKey
-}
-
-// A JudgedKey is one foreign key, as it leads to the dropped table and as it leads now.
-type JudgedKey struct{ Was, Now *Reference }
-
 // BuildRedirect plans for a rebuild that began by renaming the old table out of the way. The
 // children's foreign keys followed it to its new name, and must go back to the table that has
 // taken its place. The plan is nil if there is no such table, or if the last name is in use again.
-func BuildRedirect(in Input, dropped DroppedParent) (*Plan, error) {
+func BuildRedirect(in Input, dropped plan.DroppedParent) (*plan.Plan, error) {
 	p, old := &planner{Input: in}, dropped.Table
 	if in.Schema.Table(old.Scope(), old.Name) != nil {
 		return nil, nil
@@ -48,7 +30,7 @@ func BuildRedirect(in Input, dropped DroppedParent) (*Plan, error) {
 		if successor == nil || successor.Source != 0 {
 			continue
 		}
-		define := &Define{label: "Redirect foreign keys to " + successor.Name}
+		define := &plan.Define{Label: "Redirect foreign keys to " + successor.Name}
 		for _, child := range in.Schema.Children(old) {
 			a, err := p.newAlteration(child, define)
 			if err != nil {
@@ -64,9 +46,9 @@ func BuildRedirect(in Input, dropped DroppedParent) (*Plan, error) {
 }
 
 // BuildJudge plans the judgement, at a commit, of the children of dropped tables.
-func BuildJudge(in Input, dropped []DroppedParent) (*Plan, error) {
+func BuildJudge(in Input, dropped []plan.DroppedParent) (*plan.Plan, error) {
 	in.NoForeignKeys = false // they were on at the drop
-	p, judge := &planner{Input: in, committing: true}, &Judge{}
+	p, judge := &planner{Input: in, committing: true}, &plan.Judge{}
 	for _, parent := range dropped {
 		for _, ref := range parent.Children {
 			was := referenceAfterChanges(in.Schema, ref)
@@ -80,7 +62,7 @@ func BuildJudge(in Input, dropped []DroppedParent) (*Plan, error) {
 					return nil, err
 				}
 			}
-			judge.Keys = append(judge.Keys, JudgedKey{was, now})
+			judge.Keys = append(judge.Keys, plan.JudgedKey{Was: was, Now: now})
 		}
 	}
 	return p.finish(judge, nil)
@@ -88,7 +70,7 @@ func BuildJudge(in Input, dropped []DroppedParent) (*Plan, error) {
 
 // referenceAfterChanges returns a reference to the same parent from the child as it is now, which
 // may have been altered since. It is nil if the child or its foreign key has been dropped.
-func referenceAfterChanges(schema *catalog.Schema, ref *Reference) *Reference {
+func referenceAfterChanges(schema *catalog.Schema, ref *plan.Reference) *plan.Reference {
 	child := schema.TableByID(ref.Child.ID)
 	if child == nil {
 		return nil
@@ -100,7 +82,7 @@ func referenceAfterChanges(schema *catalog.Schema, ref *Reference) *Reference {
 	if at < 0 {
 		return nil
 	}
-	moved := &Reference{ForeignKey: child.ForeignKeys[at], Child: child, ParentKey: ref.ParentKey}
+	moved := &plan.Reference{ForeignKey: child.ForeignKeys[at], Child: child, ParentKey: ref.ParentKey}
 	for _, column := range ref.ChildColumns {
 		moved.ChildColumns = append(moved.ChildColumns, moved.Columns[slices.Index(ref.Columns, column)])
 	}

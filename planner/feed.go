@@ -10,9 +10,10 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
-func (p *planner) createChangefeed(s *parser.CreateChangefeed) (Node, error) {
+func (p *planner) createChangefeed(s *parser.CreateChangefeed) (plan.Node, error) {
 	source, err := p.writableTable(parser.TableName{Schema: s.Name.Schema, Name: s.Table})
 	if err != nil {
 		return nil, err
@@ -25,7 +26,7 @@ func (p *planner) createChangefeed(s *parser.CreateChangefeed) (Node, error) {
 		return nothingToDo(), err
 	}
 	feed := catalog.NewOutbox(catalog.Object{Name: name, Owner: source.Owner, SQL: p.definitionText()}, source.ID)
-	return &Define{label: "Create changefeed " + name, CreateFeed: feed}, nil
+	return &plan.Define{Label: "Create changefeed " + name, CreateFeed: feed}, nil
 }
 
 // writableTable finds a table that takes new rows.
@@ -59,7 +60,7 @@ func (a *alteration) renameInFeeds(to parser.Name) {
 // their names to their last seq. It is a pragma because sqlite3 skips those that it does not know.
 const droppedFeedsPragma = "dropped_changefeeds"
 
-func (p *planner) listDroppedFeeds() (Node, []Column, error) {
+func (p *planner) listDroppedFeeds() (plan.Node, []plan.Column, error) {
 	counts := map[string]int64{}
 	for _, dropped := range p.Schema.DroppedFeeds() {
 		if dropped.LastSeq > 0 {
@@ -73,12 +74,12 @@ func (p *planner) listDroppedFeeds() (Node, []Column, error) {
 	return p.oneRow([]string{droppedFeedsPragma}, value.Text(string(text)))
 }
 
-func putDroppedFeeds(text string) (Node, error) {
+func putDroppedFeeds(text string) (plan.Node, error) {
 	var counts map[string]int64
 	if json.Unmarshal([]byte(text), &counts) != nil {
 		return nil, fmt.Errorf(`PRAGMA %s takes a JSON object such as '{"billing":17}', not %q`, droppedFeedsPragma, text)
 	}
-	define := &Define{label: "Set " + droppedFeedsPragma}
+	define := &plan.Define{Label: "Set " + droppedFeedsPragma}
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		if seq := counts[name]; seq < 0 || seq == math.MaxInt64 {
 			return nil, fmt.Errorf("change feed %s cannot have counted to %d", name, seq)

@@ -8,10 +8,11 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // foreignKeyCheck plans, as the query that it stands for, the search for rows that lack their parent.
-func (p *planner) foreignKeyCheck(in catalog.Scope, only *string) (Node, []Column, error) {
+func (p *planner) foreignKeyCheck(in catalog.Scope, only *string) (plan.Node, []plan.Column, error) {
 	tables := slices.DeleteFunc(p.Schema.Tables(), func(t *catalog.Table) bool { return in != catalog.Anywhere && t.Scope() != in })
 	if only != nil {
 		if tables = []*catalog.Table{p.Schema.Table(in, *only)}; tables[0] == nil {

@@ -4,70 +4,66 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // planGroups plans a block that aggregates. The carry slots are read from each group's own row.
-func (p *planner) planGroups(q *query, b *block, w want, carry []Slot) (planned, error) {
+func (p *planner) planGroups(q *query, b *block, w want, carry []plan.Slot) (planned, error) {
 	// Groups come out in the order of their keys, so let that be the order that is asked for.
 	for i, key := range q.order[:min(len(q.order), len(b.groupBy))] {
-		if b.groupBy[i].Expr.equal(key.Expr) && b.groupBy[i].Collation == key.Collation {
+		if b.groupBy[i].Expr.Equal(key.Expr) && b.groupBy[i].Collation == key.Collation {
 			b.groupBy[i] = key
 		}
 	}
 	whole := len(b.groupBy) == 0 && len(carry) == 0 && !p.Naive
 	w.order, w.grouping = b.groupBy, true
-	w.counting = whole && !slices.ContainsFunc(b.calls, func(c *AggregateCall) bool { return !c.isCountOfRows() })
+	w.counting = whole && !slices.ContainsFunc(b.calls, func(c *plan.AggregateCall) bool { return !c.IsCountOfRows() })
 
 	from := b.from
 	extreme, isExtreme := b.soleExtreme()
 	if isExtreme = isExtreme && whole; isExtreme {
 		from.conditions = append(slices.Clone(from.conditions), notNull(extreme.Expr))
-		w.order, w.rows = []SortKey{extreme}, 1
+		w.order, w.rows = []plan.SortKey{extreme}, 1
 	}
 	result, err := p.planJoin(from, w)
 	switch {
 	case err != nil:
 		return result, err
 	case w.counting && result.isRanked():
-		count := &Count{estimate{1}, result.exact, b.callSlots()}
+		count := &plan.Count{Estimate: 1, Scan: result.exact, Slots: b.callSlots()}
 		return planned{node: filtered(count, b.having, 1), rows: 1, cost: 2 * costRank, sorted: len(q.order)}, nil
 	case isExtreme && result.sorted > 0:
-		result = limited(result, &Limit{Count: constant(value.Int(1))})
+		result = limited(result, &plan.Limit{Count: plan.Constant(value.Int(1))})
 	}
-	return aggregated(q, b, result, w.slots.among(b.from.slots()), carry), nil
-}
-
-func (c *AggregateCall) isCountOfRows() bool {
-	return c.Func.Name == "count" && c.Filter == nil && !c.Distinct &&
-		(len(c.Args) == 0 || c.Args[0].Op == OpConst && !c.Args[0].Value.IsNull())
+	return aggregated(q, b, result, w.slots.Among(b.from.slots()), carry), nil
 }
 
 // soleExtreme returns the order whose first row gives the block's one aggregate, if that is min or max of a column.
-func (b *block) soleExtreme() (SortKey, bool) {
+func (b *block) soleExtreme() (plan.SortKey, bool) {
 	if len(b.calls) != 1 || len(b.from.relations) != 1 {
-		return SortKey{}, false
+		return plan.SortKey{}, false
 	}
 	call := b.calls[0]
 	name := call.Func.Name
 	if name != "min" && name != "max" || call.Filter != nil || b.from.relations[0].columnIn(call.Args[0]) < 0 {
-		return SortKey{}, false
+		return plan.SortKey{}, false
 	}
-	return SortKey{Expr: call.Args[0], Collation: call.Collation, Desc: name == "max"}, true
+	return plan.SortKey{Expr: call.Args[0], Collation: call.Collation, Desc: name == "max"}, true
 }
 
 // aggregated groups the input, which is sorted by as many of the block's keys as it says.
-func aggregated(q *query, b *block, input planned, reads, carry []Slot) planned {
-	node := &Aggregate{
-		estimate: estimate{1}, Input: input.node, Keys: b.groupBy, Calls: b.calls, Carry: carry, Reads: reads,
+func aggregated(q *query, b *block, input planned, reads, carry []plan.Slot) planned {
+	node := &plan.Aggregate{
+		Estimate: 1, Input: input.node, Keys: b.groupBy, Calls: b.calls, Carry: carry, Reads: reads,
 		Presorted: input.sorted >= len(b.groupBy),
 	}
 	result := planned{cost: input.cost + input.rows*costHashProbe}
 	if len(b.groupBy) > 0 {
-		node.rows = max(1, input.rows*guessedEqualShare)
+		node.Estimate = plan.Estimate(max(1, input.rows*guessedEqualShare))
 	}
-	result.rows = node.rows * shareOfAll(b.having)
+	result.rows = node.EstimatedRows() * shareOfAll(b.having)
 	result.node = filtered(node, b.having, result.rows)
-	for result.sorted < min(len(q.order), len(b.groupBy)) && q.order[result.sorted].equal(b.groupBy[result.sorted]) {
+	for result.sorted < min(len(q.order), len(b.groupBy)) && q.order[result.sorted].Equal(b.groupBy[result.sorted]) {
 		result.sorted++
 	}
 	if result.sorted == len(b.groupBy) { // no two groups tie

@@ -3,26 +3,28 @@ package planner
 import (
 	"maps"
 	"slices"
+
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A hashing is a way to find a relation's rows through a hash table.
 type hashing struct {
 	input access // the rows that meet the relation's own conditions
-	keys  []JoinKey
-	rest  []*Expr
+	keys  []plan.JoinKey
+	rest  []*plan.Expr
 }
 
-func (j *joiner) newHashing(m *member, conditions []*Expr) *hashing {
-	h, own := j.splitForHashing(conditions, func(e *Expr) relationSet { return j.needs(e) }, m.bit)
+func (j *joiner) newHashing(m *member, conditions []*plan.Expr) *hashing {
+	h, own := j.splitForHashing(conditions, func(e *plan.Expr) relationSet { return j.needs(e) }, m.bit)
 	h.input = j.read(m, own, want{slots: j.want.slots})
 	return h
 }
 
 // splitForHashing sorts conditions into keys, the rest, and those that read only the relations hashed.
-func (p *planner) splitForHashing(conditions []*Expr, needs func(*Expr) relationSet, hashed relationSet) (h *hashing, own []*Expr) {
+func (p *planner) splitForHashing(conditions []*plan.Expr, needs func(*plan.Expr) relationSet, hashed relationSet) (h *hashing, own []*plan.Expr) {
 	h = &hashing{}
 	for _, c := range conditions {
-		if needs(c).within(hashed) && !c.volatile {
+		if needs(c).within(hashed) && !c.Volatile {
 			own = append(own, c)
 		} else if key, ok := joinKey(c, needs, hashed); ok && !p.Naive {
 			h.keys = append(h.keys, key)
@@ -34,11 +36,11 @@ func (p *planner) splitForHashing(conditions []*Expr, needs func(*Expr) relation
 }
 
 // joinKey reads c as an equality between the relations right and some others.
-func joinKey(c *Expr, needs func(*Expr) relationSet, right relationSet) (JoinKey, bool) {
-	if c.Op != OpCompare || c.Cmp != Eq && c.Cmp != Is || c.volatile {
-		return JoinKey{}, false
+func joinKey(c *plan.Expr, needs func(*plan.Expr) relationSet, right relationSet) (plan.JoinKey, bool) {
+	if c.Op != plan.OpCompare || c.Cmp != plan.Eq && c.Cmp != plan.Is || c.Volatile {
+		return plan.JoinKey{}, false
 	}
-	key := JoinKey{c.Args[0], c.Args[1], c.Rule, c.Cmp == Is}
+	key := plan.JoinKey{Left: c.Args[0], Right: c.Args[1], Rule: c.Rule, MatchNull: c.Cmp == plan.Is}
 	if needs(key.Left) == right {
 		key.Left, key.Right = key.Right, key.Left
 	}
@@ -49,9 +51,9 @@ func joinKey(c *Expr, needs func(*Expr) relationSet, right relationSet) (JoinKey
 const leftSide, rightSide relationSet = 1, 2
 
 // sidesOf returns a test of whether an expression reads the slots right, any others, or both.
-func sidesOf(right []Slot) func(*Expr) relationSet {
-	return func(e *Expr) (sides relationSet) {
-		e.eachSlot(func(slot Slot) {
+func sidesOf(right []plan.Slot) func(*plan.Expr) relationSet {
+	return func(e *plan.Expr) (sides relationSet) {
+		e.EachSlot(func(slot plan.Slot) {
 			if slices.Contains(right, slot) {
 				sides |= rightSide
 			} else {
@@ -77,21 +79,21 @@ func (h *hashing) cost(probes, matches float64) float64 {
 	return h.buildCost() + probes*(costHashProbe+matches*costHashMatch)
 }
 
-func (h *hashing) join(kind JoinKind, left Node, carried []Slot, rows float64) *HashJoin {
-	return &HashJoin{
-		estimate: estimate{rows}, Kind: kind, Left: left, Right: h.input.build(),
+func (h *hashing) join(kind plan.JoinKind, left plan.Node, carried []plan.Slot, rows float64) *plan.HashJoin {
+	return &plan.HashJoin{
+		Estimate: plan.Estimate(rows), Kind: kind, Left: left, Right: h.input.build(),
 		Keys: h.keys, Condition: allOf(h.rest), RightSlots: carried,
 	}
 }
 
 // hedge lets a join do without its hash table where the estimates were wrong.
-func (h *hashing) hedge(join *HashJoin, direct access) {
+func (h *hashing) hedge(join *plan.HashJoin, direct access) {
 	join.Direct, join.Patience = direct.build(), 1+int(h.buildCost()*patienceShare/max(direct.cost, 1))
 }
 
 // readTable is chooseAccess, except that a query which runs many times, and would
 // scan a table for an equality each time, hashes the table once.
-func (p *planner) readTable(r *relation, conditions []*Expr, w want, alone bool) access {
+func (p *planner) readTable(r *relation, conditions []*plan.Expr, w want, alone bool) access {
 	direct := p.chooseAccess(r, conditions, w, alone)
 	if !p.repeats || direct.bounded || r.only != nil {
 		return direct
@@ -101,12 +103,12 @@ func (p *planner) readTable(r *relation, conditions []*Expr, w want, alone bool)
 		return direct
 	}
 	needed := maps.Clone(w.slots)
-	needed.addAll(conditions...)
+	needed.AddAll(conditions...)
 	h.input = p.chooseAccess(r, own, want{slots: needed, order: w.order}, alone)
 	rows := direct.rows
 	priced := planned{rows: rows, cost: h.cost(guessedRuns, rows) / guessedRuns, sorted: min(direct.sorted, h.input.sorted)}
-	return access{priced, true, func() Node {
-		join := h.join(InnerJoin, oneRow(), needed.among(r.slots), rows)
+	return access{priced, true, func() plan.Node {
+		join := h.join(plan.InnerJoin, plan.OneRow(), needed.Among(r.slots), rows)
 		join.Kept = true
 		h.hedge(join, direct)
 		return join
@@ -114,22 +116,22 @@ func (p *planner) readTable(r *relation, conditions []*Expr, w want, alone bool)
 }
 
 // readQuery does the same for the rows of a query, if they are the same at each run.
-func (p *planner) readQuery(m *member, conditions []*Expr) access {
-	filter := func(conditions []*Expr) access {
+func (p *planner) readQuery(m *member, conditions []*plan.Expr) access {
+	filter := func(conditions []*plan.Expr) access {
 		rows := m.whole.rows * shareOfAll(conditions)
 		return access{
 			planned: planned{rows: rows, cost: m.whole.cost},
-			build:   func() Node { return filtered(m.whole.node, conditions, rows) },
+			build:   func() plan.Node { return filtered(m.whole.node, conditions, rows) },
 		}
 	}
 	direct := filter(conditions)
 	h, own := p.splitForHashing(conditions, sidesOf(m.slots), rightSide)
-	if _, same := m.whole.node.(*Materialize); !same || !p.repeats || len(h.keys) == 0 {
+	if _, same := m.whole.node.(*plan.Materialize); !same || !p.repeats || len(h.keys) == 0 {
 		return direct
 	}
 	h.input = filter(own)
-	direct.build = func() Node {
-		join := h.join(InnerJoin, oneRow(), m.slots, direct.rows)
+	direct.build = func() plan.Node {
+		join := h.join(plan.InnerJoin, plan.OneRow(), m.slots, direct.rows)
 		join.Kept = true
 		return join
 	}

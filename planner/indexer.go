@@ -8,25 +8,18 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner/plan"
 )
 
-// An Indexer is an index with its condition and expressions bound over the row in the slots from Row on.
-type Indexer struct {
-	Index *catalog.Index
-	Row   Slot
-	Where *Expr   // nil if every row has an entry
-	Exprs []*Expr // one for each part; nil for a column
-}
-
-func (p *planner) indexer(index *catalog.Index, row Slot) (x *Indexer, err error) {
-	x = &Indexer{Index: index, Row: row}
+func (p *planner) indexer(index *catalog.Index, row plan.Slot) (x *plan.Indexer, err error) {
+	x = &plan.Indexer{Index: index, Row: row}
 	if index.IsPlain() {
 		return x, nil
 	}
 	s := p.newScope(nil)
 	s.stored, s.names = "an index", namesOf(tableSource(index.Table, "", row))
 	s.sources[0].rowid = nil
-	bind := func(sql string) (e *Expr) {
+	bind := func(sql string) (e *plan.Expr) {
 		if sql != "" && err == nil {
 			if e, err = p.bindText(sql, s); err == nil {
 				err = checkUnchanging(e)
@@ -44,8 +37,8 @@ func (p *planner) indexer(index *catalog.Index, row Slot) (x *Indexer, err error
 	return x, nil
 }
 
-func (p *planner) indexers(table *catalog.Table, row Slot) ([]*Indexer, error) {
-	var all []*Indexer
+func (p *planner) indexers(table *catalog.Table, row plan.Slot) ([]*plan.Indexer, error) {
+	var all []*plan.Indexer
 	for _, index := range table.AllIndexes() {
 		x, err := p.indexer(index, row)
 		if err != nil {
@@ -58,9 +51,9 @@ func (p *planner) indexers(table *catalog.Table, row Slot) ([]*Indexer, error) {
 
 // checkUnchanging refuses an expression whose value can change while its row does not.
 // A date function of a given time passes; the executor refuses a row that makes it read the clock.
-func checkUnchanging(e *Expr) error {
+func checkUnchanging(e *plan.Expr) error {
 	if e.Func != nil && e.Func.Stability != function.Immutable {
-		readsClock := slices.ContainsFunc(e.Args, func(arg *Expr) bool {
+		readsClock := slices.ContainsFunc(e.Args, func(arg *plan.Expr) bool {
 			return slices.Contains([]string{"now", "localtime", "utc"}, strings.ToLower(arg.Value.Text()))
 		})
 		lacksTime := len(e.Args) == btoi(e.Func.Name == "strftime") // and so means now; changes() has no argument either
@@ -82,13 +75,13 @@ func (p *planner) tableRelation(table *catalog.Table) (r *relation, err error) {
 	if r.indexers, err = p.indexers(table, r.slots[0]); err != nil || len(table.Expressions) == 0 {
 		return r, err
 	}
-	r.computed = make([]*Expr, len(table.Expressions))
+	r.computed = make([]*plan.Expr, len(table.Expressions))
 	r.fields = slices.Concat(r.fields, make([]catalog.Column, len(r.computed)))
 	for _, x := range r.indexers {
 		for i, e := range x.Exprs {
 			if position := x.Index.Parts[i].Column; e != nil {
 				r.computed[position-len(r.slots)] = e
-				r.fields[position] = catalog.Column{Name: e.String(), Affinity: e.affinity}
+				r.fields[position] = catalog.Column{Name: e.String(), Affinity: e.Affinity}
 			}
 		}
 	}
@@ -97,52 +90,52 @@ func (p *planner) tableRelation(table *catalog.Table) (r *relation, err error) {
 
 // implied reports whether goal is true for every row that meets the conditions. It
 // may miss a case, but is never wrong. A nil goal always is.
-func (r *relation) implied(goal *Expr, conditions []*Expr) bool {
-	return !slices.ContainsFunc(goal.operands(OpAnd), func(needed *Expr) bool {
-		return !slices.ContainsFunc(conditions, func(c *Expr) bool { return r.implies(c, needed) }) &&
-			(needed.Op != OpOr || !slices.ContainsFunc(needed.Args, func(branch *Expr) bool { return r.implied(branch, conditions) }))
+func (r *relation) implied(goal *plan.Expr, conditions []*plan.Expr) bool {
+	return !slices.ContainsFunc(goal.Operands(plan.OpAnd), func(needed *plan.Expr) bool {
+		return !slices.ContainsFunc(conditions, func(c *plan.Expr) bool { return r.implies(c, needed) }) &&
+			(needed.Op != plan.OpOr || !slices.ContainsFunc(needed.Args, func(branch *plan.Expr) bool { return r.implied(branch, conditions) }))
 	})
 }
 
-func (r *relation) implies(c, needed *Expr) bool {
-	if c.equal(needed) {
+func (r *relation) implies(c, needed *plan.Expr) bool {
+	if c.Equal(needed) {
 		return true
 	}
-	if c.Op == OpOr {
-		return !slices.ContainsFunc(c.Args, func(branch *Expr) bool { return !r.implied(needed, branch.operands(OpAnd)) })
+	if c.Op == plan.OpOr {
+		return !slices.ContainsFunc(c.Args, func(branch *plan.Expr) bool { return !r.implied(needed, branch.Operands(plan.OpAnd)) })
 	}
 	have, want := termOf(r, c), termOf(r, needed)
-	if have == nil || want == nil || have.columns[0] != want.columns[0] || have.cmp == Is {
+	if have == nil || want == nil || have.columns[0] != want.columns[0] || have.cmp == plan.Is {
 		return false
 	}
-	if want.cmp == IsNot {
+	if want.cmp == plan.IsNot {
 		return true // no comparison holds for NULL
 	}
 	if !have.isOfConstants() || !want.isOfConstants() || have.rules[0] != want.rules[0] {
 		return false
 	}
-	return !slices.ContainsFunc(have.values, func(a *Expr) bool {
-		return !slices.ContainsFunc(want.values, func(b *Expr) bool { return within(have.cmp, a.Value, want.cmp, b.Value, want.rules[0]) })
+	return !slices.ContainsFunc(have.values, func(a *plan.Expr) bool {
+		return !slices.ContainsFunc(want.values, func(b *plan.Expr) bool { return within(have.cmp, a.Value, want.cmp, b.Value, want.rules[0]) })
 	})
 }
 
 func (t *term) isOfConstants() bool {
-	return len(t.columns) == 1 && t.query == nil && t.pattern == nil && t.cmp != IsNot &&
-		!slices.ContainsFunc(t.values, func(e *Expr) bool { return e.Op != OpConst || e.Value.IsNull() })
+	return len(t.columns) == 1 && t.query == nil && t.pattern == nil && t.cmp != plan.IsNot &&
+		!slices.ContainsFunc(t.values, func(e *plan.Expr) bool { return e.Op != plan.OpConst || e.Value.IsNull() })
 }
 
 // within reports whether "x have a" implies "x want b".
-func within(have Cmp, a value.Value, want Cmp, b value.Value, rule Rule) bool {
+func within(have plan.Cmp, a value.Value, want plan.Cmp, b value.Value, rule plan.Rule) bool {
 	order := value.Compare(rule.Affinity.ForComparison(a), rule.Affinity.ForComparison(b), rule.Collation)
-	if want == Lt || want == Le {
-		have, want, order = have.flipped(), want.flipped(), -order
+	if want == plan.Lt || want == plan.Le {
+		have, want, order = have.Flipped(), want.Flipped(), -order
 	}
 	switch {
-	case want == Eq || want == Is:
-		return have == Eq && order == 0
-	case have == Lt || have == Le:
+	case want == plan.Eq || want == plan.Is:
+		return have == plan.Eq && order == 0
+	case have == plan.Lt || have == plan.Le:
 		return false
 	default:
-		return order > 0 || order == 0 && (want == Ge || have == Gt)
+		return order > 0 || order == 0 && (want == plan.Ge || have == plan.Gt)
 	}
 }

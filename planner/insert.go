@@ -8,9 +8,10 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
-func (p *planner) insert(s *parser.Insert) (Node, []Column, error) {
+func (p *planner) insert(s *parser.Insert) (plan.Node, []plan.Column, error) {
 	if isStatisticsTable(s.Table.Name) && len(s.Returning) == 0 {
 		return nothingToDo(), nil, nil
 	}
@@ -31,9 +32,9 @@ func (p *planner) insert(s *parser.Insert) (Node, []Column, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	insert := &Insert{estimate: estimate{1}, Input: oneRow(), Target: target, Values: slices.Clone(target.Defaults), Or: s.Or}
+	insert := &plan.Insert{Estimate: 1, Input: plan.OneRow(), Target: target, Values: slices.Clone(target.Defaults), Or: s.Or}
 	if key := table.IntegerKey(); key >= 0 {
-		insert.Values[key] = constant(value.Null) // assigned, whatever its default
+		insert.Values[key] = plan.Constant(value.Null) // assigned, whatever its default
 	}
 	if s.Select != nil {
 		if err := p.bindInserted(insert, s, outer); err != nil {
@@ -60,7 +61,7 @@ func (p *planner) insert(s *parser.Insert) (Node, []Column, error) {
 	return root, columns, nil
 }
 
-func (p *planner) bindInserted(insert *Insert, s *parser.Insert, outer *scope) error {
+func (p *planner) bindInserted(insert *plan.Insert, s *parser.Insert, outer *scope) error {
 	table := insert.Target.Table
 	q, err := p.bindSelect(s.Select, outer)
 	if err != nil {
@@ -85,7 +86,7 @@ func (p *planner) bindInserted(insert *Insert, s *parser.Insert, outer *scope) e
 		insert.Values[position] = c.expr
 	}
 	input, err := p.optimize(q)
-	insert.Input, insert.rows = input.node, input.rows
+	insert.Input, insert.Estimate = input.node, plan.Estimate(input.rows)
 	return err
 }
 
@@ -98,9 +99,9 @@ func fieldOf(table *catalog.Table, name parser.Name) (int, error) {
 	return position, err
 }
 
-func (p *planner) bindUpsert(table *catalog.Table, alias parser.Name, clause parser.Upsert, outer *scope) (*Upsert, error) {
+func (p *planner) bindUpsert(table *catalog.Table, alias parser.Name, clause parser.Upsert, outer *scope) (*plan.Upsert, error) {
 	s := p.newScope(outer)
-	upsert := &Upsert{Existing: p.newSlots(len(table.Fields())), Excluded: p.newSlots(len(table.Fields()))}
+	upsert := &plan.Upsert{Existing: p.newSlots(len(table.Fields())), Excluded: p.newSlots(len(table.Fields()))}
 	s.names = namesOf(tableSource(table, alias, upsert.Existing))
 	var err error
 	if len(clause.Target) > 0 {
@@ -111,7 +112,7 @@ func (p *planner) bindUpsert(table *catalog.Table, alias parser.Name, clause par
 	excluded := tableSource(table, "excluded", upsert.Excluded)
 	excluded.qualifiedOnly = true
 	for _, c := range excluded.columns {
-		c.expr.typing = typing{} // SQLite compares them as bare values
+		c.expr.Typing = plan.Typing{} // SQLite compares them as bare values
 	}
 	s.sources = append(s.sources, excluded)
 	if upsert.Set, err = p.bindAssignments(table, clause.Set, s); err != nil {
@@ -138,8 +139,8 @@ func (p *planner) conflictTarget(table *catalog.Table, alias parser.Name, clause
 		return nil, err
 	}
 	unnamed := func(part catalog.KeyPart) bool {
-		return !slices.ContainsFunc(keys, func(key SortKey) bool {
-			return r.columnIn(key.Expr) == part.Column && (key.Expr.claim != collateClaim || key.Collation == part.Collation)
+		return !slices.ContainsFunc(keys, func(key plan.SortKey) bool {
+			return r.columnIn(key.Expr) == part.Column && (key.Expr.Claim != plan.CollateClaim || key.Collation == part.Collation)
 		})
 	}
 	// Of several that fit, SQLite takes the rowid, or else the newest.
@@ -147,7 +148,7 @@ func (p *planner) conflictTarget(table *catalog.Table, alias parser.Name, clause
 	slices.Reverse(candidates[btoi(table.Rowid() >= 0):])
 	for _, x := range candidates {
 		if parts := x.Index.Parts; x.Index.Unique && len(parts) == len(keys) && !slices.ContainsFunc(parts, unnamed) &&
-			r.implied(x.Where, where.operands(OpAnd)) {
+			r.implied(x.Where, where.Operands(plan.OpAnd)) {
 			return x.Index, nil
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math/bits"
 	"slices"
+
+	"github.com/settdb/sett/planner/plan"
 )
 
 const (
@@ -24,7 +26,7 @@ type joiner struct {
 	*planner
 	want    want
 	members []*member
-	owner   map[Slot]int
+	owner   map[plan.Slot]int
 }
 
 // A member is a relation with what the search needs to know of it.
@@ -40,7 +42,7 @@ type member struct {
 }
 
 type joinCondition struct {
-	*Expr
+	*plan.Expr
 	needs relationSet
 }
 
@@ -55,17 +57,17 @@ type ordering struct {
 
 func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
 	if len(tree.relations) == 0 {
-		return planned{node: filtered(oneRow(), tree.conditions, 1), rows: 1, sorted: len(w.order)}, nil
+		return planned{node: filtered(plan.OneRow(), tree.conditions, 1), rows: 1, sorted: len(w.order)}, nil
 	}
 	if len(tree.relations) > maxRelations {
 		return planned{}, errTooManyTables
 	}
 	p.rewrite(&tree)
 	// What reads no relation, like the 1 = 0 of a query builder, is tested before any is read.
-	var gate, conditions []*Expr
+	var gate, conditions []*plan.Expr
 	sides := sidesOf(tree.slots())
 	for _, c := range tree.conditions {
-		if sides(c)&rightSide == 0 && !c.volatile {
+		if sides(c)&rightSide == 0 && !c.Volatile {
 			gate = append(gate, c)
 		} else {
 			conditions = append(conditions, c)
@@ -73,7 +75,7 @@ func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
 	}
 	result, err := p.planRelations(joinTree{tree.relations, conditions}, w)
 	if len(gate) > 0 {
-		result.node = &LoopJoin{estimate: estimate{result.rows}, Left: filtered(oneRow(), gate, 1), Right: result.node}
+		result.node = &plan.LoopJoin{Estimate: plan.Estimate(result.rows), Left: filtered(plan.OneRow(), gate, 1), Right: result.node}
 		result.exact = nil
 	}
 	return result, err
@@ -108,10 +110,8 @@ func (p *planner) planRelations(tree joinTree, w want) (planned, error) {
 	return result, nil
 }
 
-func oneRow() Node { return &Values{estimate: estimate{1}, Rows: [][]*Expr{nil}} }
-
 func (p *planner) newJoiner(tree joinTree, w want) (*joiner, error) {
-	j := &joiner{planner: p, want: w, owner: map[Slot]int{}}
+	j := &joiner{planner: p, want: w, owner: map[plan.Slot]int{}}
 	j.want.slots = maps.Clone(w.slots)
 	for i, r := range tree.relations {
 		j.members = append(j.members, &member{relation: r, bit: 1 << i, steps: map[relationSet]*step{}})
@@ -127,7 +127,7 @@ func (p *planner) newJoiner(tree joinTree, w want) (*joiner, error) {
 		m.lateral = m.requires != 0
 		m.requires |= j.needs(m.on...) &^ m.bit
 		m.neighbours |= m.requires
-		j.want.slots.addAll(slices.Concat(m.exprs(), m.on)...)
+		j.want.slots.AddAll(slices.Concat(m.exprs(), m.on)...)
 	}
 	for _, m := range j.members {
 		if m.table == nil {
@@ -140,10 +140,10 @@ func (p *planner) newJoiner(tree joinTree, w want) (*joiner, error) {
 	return j, nil
 }
 
-func (j *joiner) addCondition(c *Expr) {
-	j.want.slots.addAll(c)
+func (j *joiner) addCondition(c *plan.Expr) {
+	j.want.slots.AddAll(c)
 	needs := j.needs(c)
-	if c.volatile { // tested once for each whole row
+	if c.Volatile { // tested once for each whole row
 		needs = 1<<len(j.members) - 1
 	}
 	for _, m := range j.members {
@@ -153,9 +153,9 @@ func (j *joiner) addCondition(c *Expr) {
 	}
 }
 
-func (j *joiner) needs(exprs ...*Expr) (set relationSet) {
+func (j *joiner) needs(exprs ...*plan.Expr) (set relationSet) {
 	for _, e := range exprs {
-		e.eachSlot(func(slot Slot) {
+		e.EachSlot(func(slot plan.Slot) {
 			if i, ok := j.owner[slot]; ok {
 				set |= 1 << i
 			}
@@ -165,7 +165,7 @@ func (j *joiner) needs(exprs ...*Expr) (set relationSet) {
 }
 
 // exprs returns the expressions that making the relation's own rows evaluates.
-func (r *relation) exprs() []*Expr {
+func (r *relation) exprs() []*plan.Expr {
 	exprs := slices.Concat(r.reads, r.fullOn)
 	for _, tree := range []*joinTree{r.nested, r.full} {
 		if tree == nil {
@@ -181,7 +181,7 @@ func (r *relation) exprs() []*Expr {
 
 // firstSteps returns the ways to begin, in the given order if there is one.
 // Every kind of join keeps the order of its left side.
-func (j *joiner) firstSteps(order []SortKey) (beginnings []*ordering) {
+func (j *joiner) firstSteps(order []plan.SortKey) (beginnings []*ordering) {
 	for _, m := range j.members {
 		if m.requires != 0 || len(order) > 0 && (m.table == nil || m.optional) {
 			continue
@@ -276,7 +276,7 @@ func (o *ordering) price() planned {
 
 // partnerRows is the size of the smallest relation that c reads. In a join on a
 // foreign key that is the parent, whose size is the number of different keys.
-func (j *joiner) partnerRows(c *Expr) float64 {
+func (j *joiner) partnerRows(c *plan.Expr) float64 {
 	var sizes []float64
 	for set := j.needs(c); set != 0; set &= set - 1 {
 		if m := j.members[bits.TrailingZeros64(uint64(set))]; m.table != nil {

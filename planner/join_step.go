@@ -1,6 +1,10 @@
 package planner
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/settdb/sett/planner/plan"
+)
 
 // A step joins one relation to those before it: by reading it anew for each of
 // their rows, or through a hash table.
@@ -8,13 +12,13 @@ type step struct {
 	*member
 	rows  float64 // for each row before
 	loop  access
-	hash  *hashing // nil if it cannot be, or should not be, hashed
-	after []*Expr  // tested after an outer join
+	hash  *hashing     // nil if it cannot be, or should not be, hashed
+	after []*plan.Expr // tested after an outer join
 }
 
 func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
 	s := &step{member: m}
-	var ready []*Expr
+	var ready []*plan.Expr
 	for _, c := range m.conditions {
 		if c.needs.within(joined | m.bit) {
 			ready = append(ready, c.Expr)
@@ -29,7 +33,7 @@ func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
 		s.hash = j.newHashing(m, ready)
 		if len(s.hash.keys) > 0 && s.loop.bounded == s.hash.input.bounded && s.loop.cost >= s.hash.input.cost {
 			// No index has statistics on the join's keys.
-			s.rows = s.hash.input.rows * shareOfAll(s.hash.rest) / j.partnerRows(compare(Eq, s.hash.keys[0].Left, s.hash.keys[0].Right))
+			s.rows = s.hash.input.rows * shareOfAll(s.hash.rest) / j.partnerRows(compare(plan.Eq, s.hash.keys[0].Left, s.hash.keys[0].Right))
 		}
 	}
 	if m.optional {
@@ -38,24 +42,24 @@ func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
 	return s
 }
 
-func (j *joiner) read(m *member, conditions []*Expr, w want) access {
+func (j *joiner) read(m *member, conditions []*plan.Expr, w want) access {
 	if m.table != nil {
 		return j.readTable(m.relation, conditions, w, false)
 	}
 	return j.readQuery(m, conditions)
 }
 
-func (j *joiner) build(o *ordering) Node {
+func (j *joiner) build(o *ordering) plan.Node {
 	s := o.step
-	kind := InnerJoin
+	kind := plan.InnerJoin
 	if s.optional {
-		kind = LeftJoin
+		kind = plan.LeftJoin
 	}
-	var node Node
-	carried := j.want.slots.among(s.slots)
+	var node plan.Node
+	carried := j.want.slots.Among(s.slots)
 	switch {
 	case o.before == nil && s.optional:
-		node = &LoopJoin{estimate{o.rows}, kind, oneRow(), s.loop.build(), carried}
+		node = &plan.LoopJoin{Estimate: plan.Estimate(o.rows), Kind: kind, Left: plan.OneRow(), Right: s.loop.build(), RightSlots: carried}
 	case o.before == nil:
 		node = s.loop.build()
 	case o.hashed:
@@ -64,17 +68,17 @@ func (j *joiner) build(o *ordering) Node {
 			s.hash.hedge(join, s.loop)
 		}
 	default:
-		node = &LoopJoin{estimate{o.rows}, kind, j.build(o.before), s.loop.build(), carried}
+		node = &plan.LoopJoin{Estimate: plan.Estimate(o.rows), Kind: kind, Left: j.build(o.before), Right: s.loop.build(), RightSlots: carried}
 	}
 	return filtered(node, s.after, o.rows)
 }
 
 // planRelation plans the rows of a relation that is not a table.
-func (p *planner) planRelation(r *relation, needed slotSet) (planned, error) {
+func (p *planner) planRelation(r *relation, needed plan.SlotSet) (planned, error) {
 	switch {
 	case r.fixed != nil:
-		if report, ok := r.fixed.(*IndexReport); ok {
-			report.need(needed)
+		if report, ok := r.fixed.(*plan.IndexReport); ok {
+			measureIfRead(report, needed)
 		}
 		return planned{node: r.fixed, rows: r.fixed.EstimatedRows(), cost: r.fixed.EstimatedRows()}, nil
 	case r.derived != nil:
@@ -108,13 +112,13 @@ func (p *planner) planDerived(r *relation) (planned, error) {
 		}
 		store = r.common.store
 	}
-	result.node = &Materialize{estimate{result.rows}, result.node, r.slots, store}
+	result.node = &plan.Materialize{Estimate: plan.Estimate(result.rows), Input: result.node, Slots: r.slots, Store: store}
 	return result, nil
 }
 
-func (p *planner) planFullJoin(r *relation, needed slotSet) (planned, error) {
-	read := slotSet{}
-	if read.addAll((&relation{nested: r.full}).exprs()...); len(read.among(r.nested.slots())) > 0 {
+func (p *planner) planFullJoin(r *relation, needed plan.SlotSet) (planned, error) {
+	read := plan.SlotSet{}
+	if read.AddAll((&relation{nested: r.full}).exprs()...); len(read.Among(r.nested.slots())) > 0 {
 		return planned{}, errors.New("a table-valued function cannot read the other side of a FULL JOIN")
 	}
 	left, err := p.planJoin(*r.nested, want{slots: needed})
@@ -125,11 +129,11 @@ func (p *planner) planFullJoin(r *relation, needed slotSet) (planned, error) {
 	if err != nil {
 		return planned{}, err
 	}
-	join := &HashJoin{
-		estimate: estimate{left.rows + right.rows}, Kind: FullJoin, Left: left.node, Right: right.node,
-		LeftSlots: needed.among(r.nested.slots()), RightSlots: needed.among(r.full.slots()),
+	join := &plan.HashJoin{
+		Estimate: plan.Estimate(left.rows + right.rows), Kind: plan.FullJoin, Left: left.node, Right: right.node,
+		LeftSlots: needed.Among(r.nested.slots()), RightSlots: needed.Among(r.full.slots()),
 	}
-	var rest []*Expr
+	var rest []*plan.Expr
 	for _, c := range r.fullOn {
 		if key, ok := joinKey(c, sidesOf(join.RightSlots), rightSide); ok && !p.Naive {
 			join.Keys = append(join.Keys, key)
@@ -138,5 +142,5 @@ func (p *planner) planFullJoin(r *relation, needed slotSet) (planned, error) {
 		}
 	}
 	join.Condition = allOf(rest)
-	return planned{node: join, rows: join.rows, cost: left.cost + right.cost + join.rows*costHashBuild}, nil
+	return planned{node: join, rows: join.EstimatedRows(), cost: left.cost + right.cost + join.EstimatedRows()*costHashBuild}, nil
 }

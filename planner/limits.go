@@ -5,6 +5,7 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 const (
@@ -49,10 +50,10 @@ func (p *planner) grow(terms int) error {
 }
 
 // growBy counts expressions that are used once more.
-func (p *planner) growBy(exprs ...*Expr) error {
+func (p *planner) growBy(exprs ...*plan.Expr) error {
 	terms := 0
 	for _, e := range exprs {
-		terms += e.size
+		terms += e.Size
 	}
 	return p.grow(terms)
 }

@@ -3,6 +3,8 @@ package planner
 import (
 	"math"
 	"slices"
+
+	"github.com/settdb/sett/planner/plan"
 )
 
 // optimize chooses the operators for a bound query.
@@ -25,11 +27,11 @@ func (p *planner) optimize(q *query) (planned, error) {
 	} else {
 		result = sorted(result, q.order, q.slots)
 	}
-	return limited(result, &Limit{Count: q.count, Offset: q.offset}), nil
+	return limited(result, &plan.Limit{Count: q.count, Offset: q.offset}), nil
 }
 
-func (q *query) allColumns() []SortKey {
-	exprs := make([]*Expr, len(q.columns))
+func (q *query) allColumns() []plan.SortKey {
+	exprs := make([]*plan.Expr, len(q.columns))
 	for i, c := range q.columns {
 		exprs[i] = c.expr
 	}
@@ -39,7 +41,7 @@ func (q *query) allColumns() []SortKey {
 // planCompound joins blocks from left to right with the operators between them.
 func (p *planner) planCompound(q *query, blocks []*block, ops []string) (result planned, err error) {
 	for i, b := range blocks {
-		next := planned{node: &Values{estimate{float64(len(b.values))}, b.values, q.slots}, rows: float64(len(b.values))}
+		next := planned{node: &plan.Values{Estimate: plan.Estimate(float64(len(b.values))), Rows: b.values, Slots: q.slots}, rows: float64(len(b.values))}
 		if b.values == nil {
 			if next, err = p.planBlock(&query{slots: q.slots}, b); err != nil {
 				return result, err
@@ -50,13 +52,13 @@ func (p *planner) planCompound(q *query, blocks []*block, ops []string) (result 
 		case i == 0:
 			result.node = next.node
 		case ops[i-1] != "UNION ALL":
-			result.node = &SetOperation{estimate{rows}, ops[i-1], result.node, next.node, q.allColumns(), q.slots}
+			result.node = &plan.SetOperation{Estimate: plan.Estimate(rows), Op: ops[i-1], Left: result.node, Right: next.node, Keys: q.allColumns(), Slots: q.slots}
 			result.cost += sortCost(rows, 0)
 		case i > 1 && ops[i-2] == "UNION ALL":
-			concat := result.node.(*Concat)
-			concat.rows, concat.Inputs = rows, append(concat.Inputs, next.node)
+			concat := result.node.(*plan.Concat)
+			concat.Estimate, concat.Inputs = plan.Estimate(rows), append(concat.Inputs, next.node)
 		default:
-			result.node = &Concat{estimate{rows}, []Node{result.node, next.node}, "Union all"}
+			result.node = &plan.Concat{Estimate: plan.Estimate(rows), Inputs: []plan.Node{result.node, next.node}, Label: "Union all"}
 		}
 		result.rows, result.cost = rows, result.cost+next.cost
 	}
@@ -68,23 +70,23 @@ func (p *planner) planRecursion(q *query, initial planned) (planned, error) {
 	defer func(repeats bool) { p.repeats = repeats }(p.repeats)
 	p.repeats = true
 	step, err := p.planCompound(q, steps, slices.Repeat([]string{"UNION ALL"}, len(steps)))
-	node := &Recursion{
-		estimate: estimate{initial.rows * guessedRecursion}, Initial: initial.node, Step: step.node,
+	node := &plan.Recursion{
+		Estimate: plan.Estimate(initial.rows * guessedRecursion), Initial: initial.node, Step: step.node,
 		Slots: q.slots, Current: q.recursion.current, Order: q.order,
 	}
 	if q.ops[len(q.ops)-1] == "UNION" {
 		node.Distinct = q.allColumns()
 	}
-	return planned{node: node, rows: node.rows, cost: initial.cost + node.rows*step.cost}, err
+	return planned{node: node, rows: node.EstimatedRows(), cost: initial.cost + node.EstimatedRows()*step.cost}, err
 }
 
 // planBlock stacks a block's operators: the join, ZRANGE, grouping, windows, and
 // then q's order and limit, with the result columns computed as late as can be.
 func (p *planner) planBlock(q *query, b *block) (planned, error) {
-	late := slotSet{} // read after grouping and windows
-	late.addAll(slices.Concat(b.outputs, keyExprs(q.order), keyExprs(b.distinct))...)
-	grouped := slotSet{} // read after grouping
-	grouped.addAll(slices.Concat(b.outputs, keyExprs(q.order), b.having, b.windowExprs())...)
+	late := plan.SlotSet{} // read after grouping and windows
+	late.AddAll(slices.Concat(b.outputs, plan.KeyExprs(q.order), plan.KeyExprs(b.distinct))...)
+	grouped := plan.SlotSet{} // read after grouping
+	grouped.AddAll(slices.Concat(b.outputs, plan.KeyExprs(q.order), b.having, b.windowExprs())...)
 	own := b.ownSlots()
 
 	result, err := p.planRows(q, b, grouped, own)
@@ -94,7 +96,7 @@ func (p *planner) planBlock(q *query, b *block) (planned, error) {
 	own = append(own, b.callSlots()...)
 	// The first window sorts last, so that rows leave in its order, as from SQLite.
 	for _, w := range slices.Backward(b.windows) {
-		w.rows, w.Carry = result.rows, grouped.among(own)
+		w.Estimate, w.Carry = plan.Estimate(result.rows), grouped.Among(own)
 		result.sorted = 0
 		w.Input = sorted(result, slices.Concat(w.Partition, w.Order), w.Carry).node
 		result.node, result.exact = w, nil
@@ -104,31 +106,31 @@ func (p *planner) planBlock(q *query, b *block) (planned, error) {
 	}
 
 	project := func(r planned) planned {
-		r.node, r.exact = &Project{estimate{r.rows}, r.node, b.outputs, q.slots}, nil
+		r.node, r.exact = &plan.Project{Estimate: plan.Estimate(r.rows), Input: r.node, Exprs: b.outputs, Slots: q.slots}, nil
 		return r
 	}
-	limit := &Limit{Count: q.count, Offset: q.offset}
+	limit := &plan.Limit{Count: q.count, Offset: q.offset}
 	if b.zrange != nil {
-		limit = &Limit{}
+		limit = &plan.Limit{}
 	}
-	if len(b.distinct) == 0 && len(late.among(q.slots)) == 0 {
-		return project(limited(sorted(result, q.order, late.among(own)), limit)), nil
+	if len(b.distinct) == 0 && len(late.Among(q.slots)) == 0 {
+		return project(limited(sorted(result, q.order, late.Among(own)), limit)), nil
 	}
 	result = project(result)
 	if len(b.distinct) > 0 {
 		keys := slices.Clone(b.distinct)
 		for i, key := range keys {
 			if at := slices.Index(b.outputs, key.Expr); at >= 0 {
-				keys[i].Expr = slotRef(q.slots[at], b.names[at], key.Expr.typing)
+				keys[i].Expr = plan.SlotRef(q.slots[at], b.names[at], key.Expr.Typing)
 			}
 		}
-		result.node = &Distinct{estimate{result.rows}, result.node, keys}
+		result.node = &plan.Distinct{Estimate: plan.Estimate(result.rows), Input: result.node, Keys: keys}
 	}
 	return limited(sorted(result, q.order, q.slots), limit), nil
 }
 
 // ownSlots returns the slots that the block's join and ZRANGE clause write.
-func (b *block) ownSlots() []Slot {
+func (b *block) ownSlots() []plan.Slot {
 	own := b.from.slots()
 	if b.zrange != nil && b.zrange.rank != nil {
 		own = append(own, b.zrange.rank.Slot)
@@ -136,39 +138,39 @@ func (b *block) ownSlots() []Slot {
 	return own
 }
 
-func (b *block) callSlots() (slots []Slot) {
+func (b *block) callSlots() (slots []plan.Slot) {
 	for _, call := range b.calls {
 		slots = append(slots, call.Slot)
 	}
 	return slots
 }
 
-func (b *block) windowExprs() (exprs []*Expr) {
+func (b *block) windowExprs() (exprs []*plan.Expr) {
 	for _, w := range b.windows {
-		exprs = slices.Concat(exprs, keyExprs(w.Partition), keyExprs(w.Order))
+		exprs = slices.Concat(exprs, plan.KeyExprs(w.Partition), plan.KeyExprs(w.Order))
 		for _, call := range w.Calls {
-			exprs = append(exprs, call.exprs()...)
+			exprs = append(exprs, call.Exprs()...)
 		}
 	}
 	return exprs
 }
 
 // planRows plans a block up to its HAVING. The slots in above are read after that.
-func (p *planner) planRows(q *query, b *block, above slotSet, own []Slot) (result planned, err error) {
-	w := want{slots: slotSet{}}
+func (p *planner) planRows(q *query, b *block, above plan.SlotSet, own []plan.Slot) (result planned, err error) {
+	w := want{slots: plan.SlotSet{}}
 	for slot := range above {
 		w.slots[slot] = true
 	}
-	w.slots.addAll(keyExprs(b.groupBy)...)
+	w.slots.AddAll(plan.KeyExprs(b.groupBy)...)
 	for _, call := range b.calls {
-		w.slots.addAll(call.exprs()...)
+		w.slots.AddAll(call.Exprs()...)
 	}
 	switch {
-	case b.zrange != nil && !b.countsBand(q, above.among(own)):
+	case b.zrange != nil && !b.countsBand(q, above.Among(own)):
 		result, err = p.planZRange(q, b, w)
 		result.sorted = 0
 	case b.grouped:
-		return p.planGroups(q, b, w, above.among(own))
+		return p.planGroups(q, b, w, above.Among(own))
 	case len(b.windows) > 0:
 		return p.planJoin(b.from, w)
 	default:
@@ -181,7 +183,7 @@ func (p *planner) planRows(q *query, b *block, above slotSet, own []Slot) (resul
 	if err != nil || !b.grouped {
 		return result, err
 	}
-	return aggregated(q, b, result, w.slots.among(own), above.among(own)), nil
+	return aggregated(q, b, result, w.slots.Among(own), above.Among(own)), nil
 }
 
 // wantedRows guesses how many rows q's LIMIT takes, zero meaning all, and how many it skips first.
@@ -189,7 +191,7 @@ func (q *query) wantedRows() (rows, skipped float64) {
 	switch {
 	case q.taken > 0:
 		rows = q.taken
-	case q.count != nil && q.count.Op == OpConst:
+	case q.count != nil && q.count.Op == plan.OpConst:
 		rows = max(0, q.count.Value.Real())
 	case q.count != nil:
 		rows = guessedLimit
@@ -197,11 +199,11 @@ func (q *query) wantedRows() (rows, skipped float64) {
 	return rows, guessOffset(q.offset)
 }
 
-func guessOffset(offset *Expr) float64 {
+func guessOffset(offset *plan.Expr) float64 {
 	switch {
 	case offset == nil:
 		return 0
-	case offset.Op == OpConst && offset.Value.Real() >= 0:
+	case offset.Op == plan.OpConst && offset.Value.Real() >= 0:
 		return offset.Value.Real()
 	default:
 		return math.Inf(1)
@@ -211,7 +213,7 @@ func guessOffset(offset *Expr) float64 {
 func (p *planner) planZRange(q *query, b *block, w want) (planned, error) {
 	z := b.zrange
 	w.order = z.order
-	w.slots.addAll(keyExprs(z.order)...)
+	w.slots.AddAll(plan.KeyExprs(z.order)...)
 	w.rows, w.skipped = q.wantedRows()
 	if at := z.positions; at != nil {
 		w.rows, w.skipped = guessedLimit, math.Inf(1)
@@ -223,26 +225,26 @@ func (p *planner) planZRange(q *query, b *block, w want) (planned, error) {
 	if err != nil {
 		return result, err
 	}
-	result = sorted(result, z.order, w.slots.among(b.from.slots()))
-	return limited(result, &Limit{Count: q.count, Offset: q.offset, Positions: z.positions, Rank: z.rank}), nil
+	result = sorted(result, z.order, w.slots.Among(b.from.slots()))
+	return limited(result, &plan.Limit{Count: q.count, Offset: q.offset, Positions: z.positions, Rank: z.rank}), nil
 }
 
 // sorted adds a sort, unless the rows are in that order already.
-func sorted(r planned, order []SortKey, carry []Slot) planned {
+func sorted(r planned, order []plan.SortKey, carry []plan.Slot) planned {
 	if r.sorted >= len(order) {
 		return r
 	}
-	sort := &Sort{estimate: estimate{r.rows}, Input: r.node, Keys: order, Carry: carry, Presorted: r.sorted}
+	sort := &plan.Sort{Estimate: plan.Estimate(r.rows), Input: r.node, Keys: order, Carry: carry, Presorted: r.sorted}
 	return planned{node: sort, rows: r.rows, cost: r.cost + sortCost(r.rows, 0), sorted: len(order)}
 }
 
 // limited puts limit on top, unless it has nothing to do.
-func limited(r planned, limit *Limit) planned {
+func limited(r planned, limit *plan.Limit) planned {
 	if limit.Count == nil && limit.Positions == nil && limit.Rank == nil {
 		return r
 	}
-	if sort, ok := r.node.(*Sort); ok {
-		sort.top = limit.Count != nil || limit.Positions != nil
+	if sort, ok := r.node.(*plan.Sort); ok {
+		sort.Top = limit.Count != nil || limit.Positions != nil
 	}
 	if r.isRanked() && (limit.Offset != nil || limit.Positions != nil) {
 		r.exact.ByRank = true
@@ -252,7 +254,7 @@ func limited(r planned, limit *Limit) planned {
 	} else if limit.Positions != nil {
 		r.rows = min(r.rows, guessedLimit)
 	}
-	limit.rows, limit.Input = r.rows, r.node
+	limit.Estimate, limit.Input = plan.Estimate(r.rows), r.node
 	r.node, r.exact = limit, nil
 	return r
 }

@@ -7,13 +7,14 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A path is one way to read the rows of a table that meet some conditions.
 type path struct {
-	scan     *Scan
-	residual []*Expr // the conditions that the scan does not settle
-	covering bool    // the index holds every column that is needed
+	scan     *plan.Scan
+	residual []*plan.Expr // the conditions that the scan does not settle
+	covering bool         // the index holds every column that is needed
 	sorted   int
 
 	ranges, keys float64
@@ -25,7 +26,7 @@ type path struct {
 // A reading is the problem that a path solves.
 type reading struct {
 	*relation
-	conditions []*Expr
+	conditions []*plan.Expr
 	terms      []*term
 	want       want
 	alone      bool // no later join multiplies its rows
@@ -33,12 +34,12 @@ type reading struct {
 
 // pathThrough narrows an index as far as the terms allow: equalities on its first
 // parts, then a range on the next.
-func (r *reading) pathThrough(indexer *Indexer) *path {
+func (r *reading) pathThrough(indexer *plan.Indexer) *path {
 	index := indexer.Index
-	scan := &Scan{Index: index, Row: r.slots[0], alias: r.alias}
-	settled := map[*Expr]bool{}
+	scan := &plan.Scan{Index: index, Row: r.slots[0], Alias: r.alias}
+	settled := map[*plan.Expr]bool{}
 	for _, c := range r.conditions {
-		settled[c] = indexer.Where != nil && r.implied(c, indexer.Where.operands(OpAnd))
+		settled[c] = indexer.Where != nil && r.implied(c, indexer.Where.Operands(plan.OpAnd))
 	}
 	parts := index.Order
 	if index.Unique {
@@ -49,7 +50,7 @@ func (r *reading) pathThrough(indexer *Indexer) *path {
 		if t == nil || t.multiplies(scan.Equal) {
 			break
 		}
-		scan.Equal, scan.narrowed = append(scan.Equal, t.match()), append(scan.narrowed, t.condition)
+		scan.Equal, scan.Narrowed = append(scan.Equal, t.match()), append(scan.Narrowed, t.condition)
 		settled[t.condition] = t.settles()
 	}
 	r.narrow(scan, parts, settled)
@@ -61,46 +62,21 @@ func (r *reading) pathThrough(indexer *Indexer) *path {
 	}
 
 	x := &path{scan: scan}
-	x.residual = slices.DeleteFunc(slices.Clone(r.conditions), func(c *Expr) bool { return settled[c] })
+	x.residual = slices.DeleteFunc(slices.Clone(r.conditions), func(c *plan.Expr) bool { return settled[c] })
 	x.covering = index.Async || !slices.ContainsFunc(r.columnsFor(x.residual), func(column int) bool { return !index.Holds(column) })
 	x.sorted, scan.Reverse = r.orderOf(index)
 	return x
 }
 
-func (r *reading) partitionMatches(scan *Scan) (matches []PartitionMatch) {
+func (r *reading) partitionMatches(scan *plan.Scan) (matches []plan.PartitionMatch) {
 	for _, part := range r.table.PartitionKey {
 		t := r.bestMatch(part)
 		if t == nil {
 			return nil
 		}
-		matches = append(matches, PartitionMatch{t.match(), slices.IndexFunc(scan.Index.Order[:len(scan.Equal)], part.SortsAs)})
+		matches = append(matches, plan.PartitionMatch{Match: t.match(), Equal: slices.IndexFunc(scan.Index.Order[:len(scan.Equal)], part.SortsAs)})
 	}
 	return matches
-}
-
-// partitionsRead returns how many partitions a scan may read in all.
-func (s *Scan) partitionsRead() int {
-	return s.countPartitions(func(PartitionMatch) bool { return true })
-}
-
-// partitionsPerRange returns how many it may read for one range.
-func (s *Scan) partitionsPerRange() int {
-	return s.countPartitions(func(m PartitionMatch) bool { return m.Equal < 0 })
-}
-
-func (s *Scan) countPartitions(varies func(PartitionMatch) bool) int {
-	all, read := s.Index.Table.Partitions, 1
-	if s.Index.Local && s.Partition == nil {
-		return all
-	}
-	for _, match := range s.Partition {
-		if match.Query != nil && varies(match) {
-			return all
-		} else if varies(match) {
-			read = min(all, read*len(match.Values))
-		}
-	}
-	return read
 }
 
 // bestMatch returns the equality that leaves a part the fewest values, or nil.
@@ -114,37 +90,32 @@ func (r *reading) bestMatch(part catalog.KeyPart) (best *term) {
 }
 
 // narrow bounds the first of parts, if there is one.
-func (r *reading) narrow(scan *Scan, parts []catalog.KeyPart, settled map[*Expr]bool) {
+func (r *reading) narrow(scan *plan.Scan, parts []catalog.KeyPart, settled map[*plan.Expr]bool) {
 	for _, t := range r.terms {
 		switch {
-		case t.cmp == IsNot && r.neverNull(t.columns[0], scan):
+		case t.cmp == plan.IsNot && r.neverNull(t.columns[0], scan):
 			settled[t.condition] = true
 		case len(parts) == 0 || t.isMatch() || !t.fits(0, r.relation, parts[0]):
 		case t.pattern == nil:
 			bound, exact := t.bound(r.relation, parts)
 			settled[t.condition] = settled[t.condition] || exact
 			scan.Bounds = append(scan.Bounds, bound)
-			if t.cmp != IsNot || len(r.terms) == 1 {
-				scan.narrowed = append(scan.narrowed, t.condition)
+			if t.cmp != plan.IsNot || len(r.terms) == 1 {
+				scan.Narrowed = append(scan.Narrowed, t.condition)
 			}
 		case scan.Pattern == nil:
-			scan.Pattern, scan.narrowed = t.pattern, append(scan.narrowed, t.condition)
+			scan.Pattern, scan.Narrowed = t.pattern, append(scan.Narrowed, t.condition)
 		}
 	}
 }
 
-func (r *reading) neverNull(column int, scan *Scan) bool {
+func (r *reading) neverNull(column int, scan *plan.Scan) bool {
 	for i, match := range scan.Equal {
 		if scan.Index.Order[i].Column == column && !match.MatchNull {
 			return true
 		}
 	}
 	return r.fields[column].NotNull
-}
-
-// isBounded reports whether the scan leaves out more than NULLs.
-func (s *Scan) isBounded() bool {
-	return s.Index.Where != "" || len(s.Equal) > 0 || s.Pattern != nil || slices.ContainsFunc(s.Bounds, func(b Bound) bool { return len(b.Values) > 0 })
 }
 
 // orderOf returns how many keys of the wanted order an index delivers, and in which direction.
@@ -175,9 +146,9 @@ func (r *reading) orderOf(index *catalog.Index) (sorted int, reverse bool) {
 }
 
 // columnsFor returns the positions of the columns that are needed above or by these conditions.
-func (r *reading) columnsFor(conditions []*Expr) (columns []int) {
-	read := slotSet{}
-	read.addAll(conditions...)
+func (r *reading) columnsFor(conditions []*plan.Expr) (columns []int) {
+	read := plan.SlotSet{}
+	read.AddAll(conditions...)
 	for i, slot := range r.slots {
 		if read[slot] || r.want.slots[slot] {
 			columns = append(columns, i)
@@ -187,10 +158,10 @@ func (r *reading) columnsFor(conditions []*Expr) (columns []int) {
 }
 
 // split separates the residual conditions that the index entry alone can decide.
-func (r *reading) split(x *path) (onEntry, onRow []*Expr) {
+func (r *reading) split(x *path) (onEntry, onRow []*plan.Expr) {
 	for _, c := range x.residual {
 		held := true
-		c.eachSlot(func(slot Slot) {
+		c.EachSlot(func(slot plan.Slot) {
 			column := slices.Index(r.slots, slot)
 			held = held && (column < 0 || x.scan.Index.Holds(column))
 		})
@@ -218,40 +189,40 @@ func (r *reading) costPerKey(x *path) float64 {
 }
 
 // build makes a path's operators: the scan, a filter on the entries, the fetch, and a filter on the rows.
-func (r *reading) build(x *path, rows float64) Node {
+func (r *reading) build(x *path, rows float64) plan.Node {
 	scan, index := x.scan, x.scan.Index
-	scan.rows, scan.indexOnly = x.keys, x.covering && !index.HoldsRows() && !index.Async
+	scan.Estimate, scan.IndexOnly = plan.Estimate(x.keys), x.covering && !index.HoldsRows() && !index.Async
 	scan.Columns = r.columnsFor(x.residual)
-	if index.HoldsRows() && !scan.isBounded() {
+	if index.HoldsRows() && !scan.IsBounded() {
 		scan.Advice = r.advice()
 	}
 	if x.covering {
 		return filtered(scan, x.residual, rows)
 	}
-	fetch := &Fetch{Table: r.table, Row: scan.Row}
+	fetch := &plan.Fetch{Table: r.table, Row: scan.Row}
 	fetch.Columns = slices.DeleteFunc(slices.Clone(scan.Columns), index.Holds)
 	scan.Columns = slices.DeleteFunc(scan.Columns, func(column int) bool { return !index.Holds(column) })
 	scan.Columns = append(scan.Columns, r.table.Locator()...)
 	onEntry, onRow := r.split(x)
-	fetch.rows = max(rows, x.keys*shareOfAll(onEntry))
-	fetch.Input = filtered(scan, onEntry, fetch.rows)
+	fetch.Estimate = plan.Estimate(max(rows, x.keys*shareOfAll(onEntry)))
+	fetch.Input = filtered(scan, onEntry, fetch.EstimatedRows())
 	return filtered(fetch, onRow, rows)
 }
 
 // filtered tests the conditions with subqueries last, since they cost most.
-func filtered(input Node, conditions []*Expr, rows float64) Node {
+func filtered(input plan.Node, conditions []*plan.Expr, rows float64) plan.Node {
 	if len(conditions) == 0 {
 		return input
 	}
-	var cheap, dear []*Expr
+	var cheap, dear []*plan.Expr
 	for _, c := range conditions {
-		if c.queries {
+		if c.HasQuery {
 			dear = append(dear, c)
 		} else {
 			cheap = append(cheap, c)
 		}
 	}
-	return &Filter{estimate{rows}, input, allOf(append(cheap, dear...))}
+	return &plan.Filter{Estimate: plan.Estimate(rows), Input: input, Condition: allOf(append(cheap, dear...))}
 }
 
 // advice returns the index that would serve the terms, unless the table has one that could.
@@ -260,7 +231,7 @@ func (r *reading) advice() string {
 	for _, t := range r.terms {
 		column := r.fields[t.columns[0]]
 		part := catalog.KeyPart{Column: t.columns[0], Collation: t.rules[0].Collation}
-		if t.cmp == IsNot || part.Column >= len(r.slots) || !t.fits(0, r.relation, part) {
+		if t.cmp == plan.IsNot || part.Column >= len(r.slots) || !t.fits(0, r.relation, part) {
 			continue
 		}
 		if slices.ContainsFunc(r.table.AllIndexes(), func(x *catalog.Index) bool { return x.Where == "" && t.fits(0, r.relation, x.Parts[0]) }) {

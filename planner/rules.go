@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // rules rewrite a join before it is priced, in this order. None changes a result.
@@ -35,9 +36,9 @@ func (p *planner) canMerge(r *relation, nullable bool) bool {
 		return false
 	}
 	own := b.from.slots()
-	return !slices.ContainsFunc(b.outputs, func(e *Expr) bool {
+	return !slices.ContainsFunc(b.outputs, func(e *plan.Expr) bool {
 		// Where an outer join finds no row, only a column becomes NULL by itself.
-		return e.queries || e.size > largestRepeated || nullable && (e.Op != OpSlot || !slices.Contains(own, e.Slot))
+		return e.HasQuery || e.Size > largestRepeated || nullable && (e.Op != plan.OpSlot || !slices.Contains(own, e.Slot))
 	})
 }
 
@@ -49,60 +50,60 @@ func (b *block) isPlain(q *query) bool {
 // equalitiesToList turns x = 1 OR x = 2 into x IN (1, 2).
 func equalitiesToList(tree *joinTree) {
 	for i, c := range tree.conditions {
-		branches := c.operands(OpOr)
+		branches := c.Operands(plan.OpOr)
 		first := branches[0]
-		if len(branches) < 2 || slices.ContainsFunc(branches, func(e *Expr) bool {
-			return e.Op != OpCompare || e.Cmp != Eq || e.Rule != first.Rule ||
-				e.Args[0].Op != OpSlot || !e.Args[0].equal(first.Args[0]) || !e.Args[1].isFixed()
+		if len(branches) < 2 || slices.ContainsFunc(branches, func(e *plan.Expr) bool {
+			return e.Op != plan.OpCompare || e.Cmp != plan.Eq || e.Rule != first.Rule ||
+				e.Args[0].Op != plan.OpSlot || !e.Args[0].Equal(first.Args[0]) || !e.Args[1].IsFixed()
 		}) {
 			continue
 		}
-		args := []*Expr{first.Args[0]}
+		args := []*plan.Expr{first.Args[0]}
 		for _, branch := range branches {
 			args = append(args, branch.Args[1])
 		}
-		tree.conditions[i] = newExpr(Expr{Op: OpIn, Rule: first.Rule, Args: args})
+		tree.conditions[i] = plan.NewExpr(plan.Expr{Op: plan.OpIn, Rule: first.Rule, Args: args})
 	}
 }
 
 // boundKeysets adds x >= 5 to x > 5 OR x = 5 AND y > 9, the usual way to ask for the next page.
 func boundKeysets(tree *joinTree) {
 	for _, c := range tree.conditions {
-		branches := c.operands(OpOr)
-		first := slices.IndexFunc(branches, func(e *Expr) bool { return e.Op == OpCompare && (e.Cmp == Gt || e.Cmp == Lt) })
-		if len(branches) < 2 || first < 0 || c.volatile {
+		branches := c.Operands(plan.OpOr)
+		first := slices.IndexFunc(branches, func(e *plan.Expr) bool { return e.Op == plan.OpCompare && (e.Cmp == plan.Gt || e.Cmp == plan.Lt) })
+		if len(branches) < 2 || first < 0 || c.Volatile {
 			continue
 		}
 		strict := branches[first]
-		staysWithin := func(e *Expr) bool {
-			return e.Op == OpCompare && (e.Cmp == Eq || e.Cmp == strict.Cmp) && e.Rule == strict.Rule && e.Args[0].equal(strict.Args[0])
+		staysWithin := func(e *plan.Expr) bool {
+			return e.Op == plan.OpCompare && (e.Cmp == plan.Eq || e.Cmp == strict.Cmp) && e.Rule == strict.Rule && e.Args[0].Equal(strict.Args[0])
 		}
 		// Query builders bind a parameter for each mention, so the bound is the loosest of them.
-		var limits []*Expr
+		var limits []*plan.Expr
 		for _, branch := range branches {
-			parts := branch.operands(OpAnd)
-			if i := slices.IndexFunc(parts, staysWithin); i >= 0 && parts[i].Args[1].isFixed() {
+			parts := branch.Operands(plan.OpAnd)
+			if i := slices.IndexFunc(parts, staysWithin); i >= 0 && parts[i].Args[1].IsFixed() {
 				limits = append(limits, parts[i].Args[1])
 			}
 		}
-		if len(limits) == len(branches) && len(limits) <= maxUnionBranches && strict.Args[0].Op == OpSlot {
-			bound := Expr{Op: OpCompare, Cmp: strict.Cmp + "=", Rule: strict.Rule, Args: []*Expr{strict.Args[0], loosest(limits, strict)}}
-			tree.conditions = append(slices.Clip(tree.conditions), newExpr(bound))
+		if len(limits) == len(branches) && len(limits) <= maxUnionBranches && strict.Args[0].Op == plan.OpSlot {
+			bound := plan.Expr{Op: plan.OpCompare, Cmp: strict.Cmp + "=", Rule: strict.Rule, Args: []*plan.Expr{strict.Args[0], loosest(limits, strict)}}
+			tree.conditions = append(slices.Clip(tree.conditions), plan.NewExpr(bound))
 		}
 	}
 }
 
 // loosest returns the limit that lets most values pass a comparison like strict. NULL lets none pass.
-func loosest(limits []*Expr, strict *Expr) *Expr {
+func loosest(limits []*plan.Expr, strict *plan.Expr) *plan.Expr {
 	if len(limits) == 1 {
 		return limits[0]
 	}
 	a, b := loosest(limits[:len(limits)/2], strict), loosest(limits[len(limits)/2:], strict)
-	if a.equal(b) {
+	if a.Equal(b) {
 		return a
 	}
-	bIsTighter := newExpr(Expr{Op: OpCompare, Cmp: strict.Cmp, Rule: strict.Rule, Args: []*Expr{b, a}})
-	return apply(OpCase, bIsTighter, a, apply(OpCoalesce, b, a))
+	bIsTighter := plan.NewExpr(plan.Expr{Op: plan.OpCompare, Cmp: strict.Cmp, Rule: strict.Rule, Args: []*plan.Expr{b, a}})
+	return plan.Apply(plan.OpCase, bIsTighter, a, plan.Apply(plan.OpCoalesce, b, a))
 }
 
 // spreadConstants adds v.x = 5 to v.x = t.x AND t.x = 5, where v is a query, which a join cannot look rows up in.
@@ -116,14 +117,14 @@ func spreadConstants(tree *joinTree) {
 			conditions = &r.on
 		}
 		for _, t := range termsOf(r, *conditions) {
-			if t.condition.Op != OpCompare || t.cmp != Eq || t.values[0].Op != OpSlot {
+			if t.condition.Op != plan.OpCompare || t.cmp != plan.Eq || t.values[0].Op != plan.OpSlot {
 				continue
 			}
-			for _, known := range termsOf(&relation{slots: []Slot{t.values[0].Slot}}, tree.conditions) {
-				if known.cmp == Eq && known.query == nil && t.carries(known.rules[0]) &&
-					!slices.ContainsFunc(known.values, func(e *Expr) bool { return !e.isFixed() }) {
-					args := append([]*Expr{r.derived.columns[t.columns[0]].expr}, known.values...)
-					*conditions = append(slices.Clip(*conditions), newExpr(Expr{Op: OpIn, Rule: known.rules[0], Args: args}))
+			for _, known := range termsOf(&relation{slots: []plan.Slot{t.values[0].Slot}}, tree.conditions) {
+				if known.cmp == plan.Eq && known.query == nil && t.carries(known.rules[0]) &&
+					!slices.ContainsFunc(known.values, func(e *plan.Expr) bool { return !e.IsFixed() }) {
+					args := append([]*plan.Expr{r.derived.columns[t.columns[0]].expr}, known.values...)
+					*conditions = append(slices.Clip(*conditions), plan.NewExpr(plan.Expr{Op: plan.OpIn, Rule: known.rules[0], Args: args}))
 				}
 			}
 		}
@@ -131,9 +132,9 @@ func spreadConstants(tree *joinTree) {
 }
 
 // carries reports whether two columns that the term finds equal are equal by another rule too.
-func (t *term) carries(other Rule) bool {
+func (t *term) carries(other plan.Rule) bool {
 	own, sides := t.rules[0], t.condition.Args
-	bothText := sides[0].affinity == value.AffinityText && sides[1].affinity == value.AffinityText
+	bothText := sides[0].Affinity == value.AffinityText && sides[1].Affinity == value.AffinityText
 	return own == other || own.Collation == other.Collation &&
 		(own.Affinity.IsNumeric() && other.Affinity.IsNumeric() || bothText && other.Affinity == value.AffinityText)
 }
@@ -141,7 +142,7 @@ func (t *term) carries(other Rule) bool {
 // outerToInnerJoins frees the order of a LEFT JOIN whose rows of NULLs a condition would drop anyway.
 func outerToInnerJoins(tree *joinTree) {
 	for _, r := range slices.Backward(tree.relations) {
-		if r.optional && slices.ContainsFunc(termsOf(r, tree.conditions), func(t *term) bool { return t.cmp != Is && t.query == nil && t.columns[0] < len(r.slots) }) {
+		if r.optional && slices.ContainsFunc(termsOf(r, tree.conditions), func(t *term) bool { return t.cmp != plan.Is && t.query == nil && t.columns[0] < len(r.slots) }) {
 			tree.conditions = append(tree.conditions, r.on...)
 			r.optional, r.on = false, nil
 		}
@@ -160,7 +161,7 @@ func pushIntoQueries(tree *joinTree) {
 			conditions = r.on
 		}
 		for _, t := range termsOf(r, conditions) {
-			if len(t.columns) == 1 && !t.condition.queries && joined.precededBy(t.values...) {
+			if len(t.columns) == 1 && !t.condition.HasQuery && joined.precededBy(t.values...) {
 				r.derived.push(t)
 			}
 		}
@@ -168,17 +169,17 @@ func pushIntoQueries(tree *joinTree) {
 }
 
 // isDividedBy reports whether rows that differ in e never share a group or a window's partition.
-func (b *block) isDividedBy(e *Expr) bool {
-	among := func(keys []SortKey) bool {
-		return slices.ContainsFunc(keys, SortKey{Expr: e, Collation: e.collation}.equal)
+func (b *block) isDividedBy(e *plan.Expr) bool {
+	among := func(keys []plan.SortKey) bool {
+		return slices.ContainsFunc(keys, plan.SortKey{Expr: e, Collation: e.Collation}.Equal)
 	}
-	return (!b.grouped || among(b.groupBy)) && !slices.ContainsFunc(b.windows, func(w *Window) bool { return !among(w.Partition) })
+	return (!b.grouped || among(b.groupBy)) && !slices.ContainsFunc(b.windows, func(w *plan.Window) bool { return !among(w.Partition) })
 }
 
 func (q *query) push(t *term) {
 	column := t.columns[0]
 	// Of rows that are equal, DISTINCT and the like keep one. The condition must not tell them apart.
-	blind := func(e *Expr) bool { return t.pattern == nil && t.rules[0].agreesWith(e.affinity, e.collation) }
+	blind := func(e *plan.Expr) bool { return t.pattern == nil && t.rules[0].AgreesWith(e.Affinity, e.Collation) }
 	if slices.ContainsFunc(q.ops, func(op string) bool { return op != "UNION ALL" }) &&
 		(!blind(q.columns[column].expr) || slices.ContainsFunc(q.blocks, func(b *block) bool { return !blind(b.outputs[column]) })) {
 		return
@@ -186,18 +187,18 @@ func (q *query) push(t *term) {
 	for _, b := range q.blocks {
 		output := b.outputs[column]
 		mixesRows := b.grouped || len(b.distinct) > 0 || len(b.windows) > 0
-		if !b.isPlain(q) || output.queries || !b.isDividedBy(output) || mixesRows && !blind(output) {
+		if !b.isPlain(q) || output.HasQuery || !b.isDividedBy(output) || mixesRows && !blind(output) {
 			continue
 		}
 		inner := *t.condition
 		inner.Args = slices.Clone(inner.Args)
-		inner.Args[slices.IndexFunc(inner.Args, func(e *Expr) bool { return e.Op == OpSlot && e.Slot == q.slots[column] })] = output
-		inner.source = nil
+		inner.Args[slices.IndexFunc(inner.Args, func(e *plan.Expr) bool { return e.Op == plan.OpSlot && e.Slot == q.slots[column] })] = output
+		inner.Source = nil
 		if t.pattern != nil {
-			inner.source = t.condition.source
+			inner.Source = t.condition.Source
 		}
-		b.from.conditions = append(b.from.conditions, newExpr(inner))
-		q.free.addAll(t.values...)
+		b.from.conditions = append(b.from.conditions, plan.NewExpr(inner))
+		q.free.AddAll(t.values...)
 	}
 }
 
@@ -210,7 +211,7 @@ func (q *query) adopt(w want) bool {
 	order := slices.Clone(w.order)
 	for i, key := range order {
 		column := slices.Index(q.slots, key.Expr.Slot)
-		if key.Expr.Op != OpSlot || column < 0 || b.outputs[column].queries {
+		if key.Expr.Op != plan.OpSlot || column < 0 || b.outputs[column].HasQuery {
 			return false
 		}
 		order[i].Expr = b.outputs[column]

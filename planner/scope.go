@@ -9,6 +9,7 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A scope is the names that one clause can see, before those of the scopes around it.
@@ -40,14 +41,14 @@ type names struct {
 type source struct {
 	name          string
 	columns       []column
-	rowid         *Expr
+	rowid         *plan.Expr
 	table         *catalog.Table // nil for a query or a function
 	qualifiedOnly bool
 }
 
 type column struct {
 	name string
-	expr *Expr
+	expr *plan.Expr
 }
 
 func (p *planner) newScope(parent *scope) *scope {
@@ -57,7 +58,7 @@ func (p *planner) newScope(parent *scope) *scope {
 func namesOf(s *source) names { return names{[]*source{s}, slices.Clone(s.columns)} }
 
 // tableSource names the row of a table that lies in the slots from row on.
-func tableSource(table *catalog.Table, alias parser.Name, row Slot) *source {
+func tableSource(table *catalog.Table, alias parser.Name, row plan.Slot) *source {
 	s := &source{name: string(alias), table: table}
 	if alias == "" {
 		s.name = table.Name
@@ -71,9 +72,9 @@ func tableSource(table *catalog.Table, alias parser.Name, row Slot) *source {
 	return s
 }
 
-func fieldRef(table *catalog.Table, row Slot, position int) *Expr {
+func fieldRef(table *catalog.Table, row plan.Slot, position int) *plan.Expr {
 	c := table.Fields()[position]
-	return slotRef(row+Slot(position), c.Name, typing{affinity: c.Affinity, collation: c.Collation, claim: columnClaim, declared: c.Type})
+	return plan.SlotRef(row+plan.Slot(position), c.Name, plan.Typing{Affinity: c.Affinity, Collation: c.Collation, Claim: plan.ColumnClaim, Declared: c.Type})
 }
 
 // answersTo reports whether the name's qualifier, or its lack of one, allows it to be the source's.
@@ -104,7 +105,7 @@ func (s *scope) lookUp(ref *parser.ColumnRef) (found, rowids []column) {
 			found = append(found, named(src.columns, name)...)
 		}
 		if len(found) == 0 && src.rowid != nil && isRowidName(name) {
-			rowids = append(rowids, column{src.rowid.name, src.rowid})
+			rowids = append(rowids, column{src.rowid.Name, src.rowid})
 		}
 	}
 	return found, rowids
@@ -144,15 +145,15 @@ func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
 }
 
 // reachOut notes that each query opened inside s now depends on e, which belongs to s.
-func (p *planner) reachOut(s *scope, e *Expr) {
+func (p *planner) reachOut(s *scope, e *plan.Expr) {
 	for _, q := range p.open[s.depth:] {
-		q.free.addAll(e)
+		q.free.AddAll(e)
 	}
 }
 
 // admit refuses a result column, named by alias or number, where its functions are not allowed.
-func (s *scope) admit(e *Expr) (err error) {
-	e.eachSlot(func(slot Slot) {
+func (s *scope) admit(e *plan.Expr) (err error) {
+	e.EachSlot(func(slot plan.Slot) {
 		for _, call := range s.block.calls {
 			if call.Slot == slot && !s.aggregates {
 				err = fmt.Errorf("misuse of aggregate function %s()", call.Func.Name)
@@ -168,17 +169,17 @@ func (s *scope) admit(e *Expr) (err error) {
 	return err
 }
 
-func (p *planner) bindColumn(ref *parser.ColumnRef, s *scope) (*Expr, error) {
+func (p *planner) bindColumn(ref *parser.ColumnRef, s *scope) (*plan.Expr, error) {
 	found, err := p.resolve(ref, s)
 	p.watching.sawColumn(ref, found.expr)
 	if err != nil || found.expr != nil {
 		return found.expr, err
 	}
 	if truth, ok := truthWord(ref); ok {
-		return constant(value.Bool(truth)), nil
+		return plan.Constant(value.Bool(truth)), nil
 	}
 	if ref.Table == "" && ref.Quote == '"' && (s.stored == "" || s.stored == checkClause) {
-		return constant(value.Text(string(ref.Column))), nil // as SQLite reads it
+		return plan.Constant(value.Text(string(ref.Column))), nil // as SQLite reads it
 	}
 	var known []string
 	for ; s != nil; s = s.parent {

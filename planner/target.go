@@ -9,11 +9,12 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // target gathers what changing a table's rows involves. Unless the statement
 // removes or changes rows, the tables that refer to this one need no thought.
-func (p *planner) target(table *catalog.Table, removes bool) (*Target, error) {
+func (p *planner) target(table *catalog.Table, removes bool) (*plan.Target, error) {
 	if t := p.targets[table]; t != nil {
 		return t, nil
 	}
@@ -22,7 +23,7 @@ func (p *planner) target(table *catalog.Table, removes bool) (*Target, error) {
 		return t, err
 	}
 	if p.targets == nil {
-		p.targets = map[*catalog.Table]*Target{}
+		p.targets = map[*catalog.Table]*plan.Target{}
 	}
 	p.targets[table] = t // before its children, which may lead back to it
 	for _, key := range table.ForeignKeys {
@@ -55,8 +56,8 @@ func changesChild(action string) bool {
 const checkClause = "a CHECK constraint"
 
 // bareTarget binds a table's defaults and checks.
-func (p *planner) bareTarget(table *catalog.Table) (*Target, error) {
-	t := &Target{Table: table, Row: p.newSlots(len(table.Fields())), Feeds: p.Schema.Feeds(table)}
+func (p *planner) bareTarget(table *catalog.Table) (*plan.Target, error) {
+	t := &plan.Target{Table: table, Row: p.newSlots(len(table.Fields())), Feeds: p.Schema.Feeds(table)}
 	var err error
 	if t.Indexers, err = p.indexers(table, t.Row); err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func (p *planner) bareTarget(table *catalog.Table) (*Target, error) {
 	s := p.newScope(nil)
 	s.stored = "a DEFAULT"
 	for _, column := range table.Fields() {
-		e := constant(value.Null)
+		e := plan.Constant(value.Null)
 		if column.Default != "" {
 			if e, err = p.bindText(column.Default, s); err != nil {
 				return nil, fmt.Errorf("default value of column %s: %w", column.Name, err)
@@ -80,10 +81,10 @@ func (p *planner) bareTarget(table *catalog.Table) (*Target, error) {
 		if err != nil {
 			return nil, fmt.Errorf("CHECK (%s): %w", check.SQL, err)
 		}
-		read := slotSet{}
-		read.addAll(condition)
-		bound := Check{Name: cmp.Or(check.Name, check.SQL), Condition: condition}
-		for _, slot := range read.among(slotRun(t.Row, len(table.Fields()))) {
+		read := plan.SlotSet{}
+		read.AddAll(condition)
+		bound := plan.Check{Name: cmp.Or(check.Name, check.SQL), Condition: condition}
+		for _, slot := range read.Among(slotRun(t.Row, len(table.Fields()))) {
 			bound.Columns = append(bound.Columns, int(slot-t.Row))
 		}
 		t.Checks = append(t.Checks, bound)
@@ -91,7 +92,7 @@ func (p *planner) bareTarget(table *catalog.Table) (*Target, error) {
 	return t, nil
 }
 
-func (p *planner) bindText(sql string, s *scope) (*Expr, error) {
+func (p *planner) bindText(sql string, s *scope) (*plan.Expr, error) {
 	e, err := parser.ParseExpr(sql)
 	if err != nil {
 		return nil, err
@@ -99,8 +100,8 @@ func (p *planner) bindText(sql string, s *scope) (*Expr, error) {
 	return p.bind(e, s)
 }
 
-func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *Reference {
-	ref := &Reference{ForeignKey: key, Child: child}
+func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *plan.Reference {
+	ref := &plan.Reference{ForeignKey: key, Child: child}
 	parent := p.Schema.Table(child.Scope(), key.Parent)
 	if parent == nil {
 		// No similar name is suggested: that reads the whole schema, for an error that may never be shown.
@@ -119,18 +120,18 @@ func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *Refer
 		return ref
 	}
 	ref.Row, ref.Key = r.slots[0], p.newSlots(len(ref.ChildColumns))
-	var conditions []*Expr
+	var conditions []*plan.Expr
 	for i, part := range ref.ParentKey.Parts {
 		c := parent.Columns[part.Column]
-		held := slotRef(ref.Key+Slot(i), parent.Name+"."+c.Name, typing{affinity: c.Affinity, collation: part.Collation, claim: columnClaim})
-		conditions = append(conditions, compare(Eq, held, fieldRef(child, ref.Row, ref.ChildColumns[i])))
+		held := plan.SlotRef(ref.Key+plan.Slot(i), parent.Name+"."+c.Name, plan.Typing{Affinity: c.Affinity, Collation: part.Collation, Claim: plan.ColumnClaim})
+		conditions = append(conditions, compare(plan.Eq, held, fieldRef(child, ref.Row, ref.ChildColumns[i])))
 	}
-	w := want{slots: slotSet{}}
+	w := want{slots: plan.SlotSet{}}
 	for _, column := range child.Locator() {
 		w.slots[r.slots[column]] = true
 	}
 	// Any index on the key will do, so the plan need not follow the child's statistics.
-	blind := &planner{Input: p.Input, measured: []Measurement{{Table: child}}}
+	blind := &planner{Input: p.Input, measured: []plan.Measurement{{Table: child}}}
 	ref.Find = blind.chooseAccess(r, conditions, w, true).build()
 	return ref
 }
@@ -163,9 +164,9 @@ func parentKey(parent *catalog.Table, key catalog.ForeignKey) (*catalog.Index, [
 }
 
 // BuildVerify plans the check, at a commit, of the foreign keys of these tables.
-func BuildVerify(in Input, children []catalog.Space) (*Plan, error) {
+func BuildVerify(in Input, children []catalog.Space) (*plan.Plan, error) {
 	p := &planner{Input: in, committing: true}
-	verify := &Verify{}
+	verify := &plan.Verify{}
 	for _, id := range children {
 		if child := in.Schema.TableByID(id); child != nil {
 			for _, key := range child.ForeignKeys {

@@ -28,7 +28,7 @@ import (
 	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/settings"
 )
 
 const (
@@ -43,7 +43,7 @@ type Config struct {
 	// SharedName names a database in memory that the process may open more than once.
 	SharedName string
 	// Settings are the pragmas that each session starts with.
-	Settings planner.Settings
+	Settings settings.Settings
 	Times    govalue.TimeFormat
 	// MemoryLimit bounds, in bytes, what one statement's sorts and hash tables hold.
 	MemoryLimit int64

@@ -12,7 +12,7 @@ import (
 	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/parser"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/settings"
 )
 
 // pragmaAliases are the short names. Any pragma is also an option under its own name, after an underscore.
@@ -79,7 +79,7 @@ func (c *Config) setPragma(pragma *parser.Pragma) error {
 		return err
 	}
 	switch name := strings.ToLower(string(pragma.Name.Name)); {
-	case !planner.Tunes(name):
+	case !settings.Tunes(name):
 		return sqlerr.Unsupported(fmt.Sprintf("a setting named %q", name))
 	case pragma.Arg == nil:
 	case name == "synchronous":

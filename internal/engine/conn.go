@@ -9,7 +9,7 @@ import (
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/sqlerr"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/settings"
 )
 
 // A Conn is the engine's implementation of session.Session, which documents its exported methods.
@@ -17,7 +17,7 @@ type Conn struct {
 	db *DB
 	// owner marks the temporary objects that belong to this connection.
 	owner    catalog.Session
-	settings planner.Settings
+	settings settings.Settings
 	// state is what statements leave for later ones, such as the last inserted key.
 	state executor.Session
 	tx    *transaction // nil outside a transaction

@@ -11,6 +11,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // To change a table, migration tools make a new one, copy the rows, drop the old one and rename the new.
@@ -44,15 +45,15 @@ func (c *Conn) judgeChildren(ctx context.Context) error {
 	if err := c.redirectChildren(ctx, dropped); err != nil {
 		return err
 	}
-	return c.runUpkeep(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildJudge(in, dropped) })
+	return c.runUpkeep(ctx, func(in planner.Input) (*plan.Plan, error) { return planner.BuildJudge(in, dropped) })
 }
 
 // redirectChildren points foreign keys at the tables that have replaced these, where the old one was
 // renamed first. It runs after the drop, so that the children can be used again, and at
 // the commit, for a replacement that came later.
-func (c *Conn) redirectChildren(ctx context.Context, dropped []planner.DroppedParent) error {
+func (c *Conn) redirectChildren(ctx context.Context, dropped []plan.DroppedParent) error {
 	for _, parent := range dropped {
-		if err := c.runUpkeep(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildRedirect(in, parent) }); err != nil {
+		if err := c.runUpkeep(ctx, func(in planner.Input) (*plan.Plan, error) { return planner.BuildRedirect(in, parent) }); err != nil {
 			return err
 		}
 	}

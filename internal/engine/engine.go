@@ -23,7 +23,7 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/settings"
 )
 
 const cachedStatements = 512
@@ -36,7 +36,7 @@ type engine struct {
 	// pops and claims wait in lines of their own, since a member may be there to pop and not yet due.
 	pops, claims *lines
 	// facts are what pragmas report about the store.
-	facts planner.Store
+	facts settings.Store
 
 	planHits, planMisses atomic.Int64
 
@@ -53,7 +53,7 @@ func openEngine(options kv.Options) (*engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	e.facts, e.key = planner.Store{NoSync: options.NoSync, BusyTimeout: options.BusyTimeout}, options.Key
+	e.facts, e.key = settings.Store{NoSync: options.NoSync, BusyTimeout: options.BusyTimeout}, options.Key
 	e.catalog.SetLogger(options.Logger)
 	return e, nil
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
+	"github.com/settdb/sett/planner/settings"
 )
 
 // Parsing and planning cost more than running a small statement, so both are cached. The engine maps
@@ -40,7 +42,7 @@ type statement struct {
 // A compiled is a plan that is ready to run, with the key that it is valid for.
 type compiled struct {
 	key     planKey
-	plan    *planner.Plan
+	plan    *plan.Plan
 	program *executor.Program
 	columns []session.Column
 }
@@ -48,7 +50,7 @@ type compiled struct {
 // A planKey is all that shapes a plan, besides its statement and statistics.
 type planKey struct {
 	schemaVersion uint64
-	settings      planner.Settings
+	settings      settings.Settings
 	owner         catalog.Session // only where temporary objects may play a part
 }
 
@@ -173,7 +175,7 @@ func (c *Conn) plannerInput(schema *catalog.Schema) planner.Input {
 }
 
 // freshen makes the statistics behind a plan usable, and reports whether they are still the plan's. It never waits.
-func (c *Conn) freshen(ctx context.Context, plan *planner.Plan) (unchanged bool) {
+func (c *Conn) freshen(ctx context.Context, plan *plan.Plan) (unchanged bool) {
 	unchanged = true
 	for _, m := range plan.Measured {
 		if c.tx == nil || c.tx.writer == nil {

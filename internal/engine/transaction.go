@@ -11,6 +11,7 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A transaction either reads or writes. One that reads holds a snapshot, and never waits. One that writes
@@ -146,11 +147,11 @@ func (c *Conn) verifyDeferred(ctx context.Context) error {
 	if len(tables) == 0 {
 		return nil
 	}
-	return c.runUpkeep(ctx, func(in planner.Input) (*planner.Plan, error) { return planner.BuildVerify(in, tables) })
+	return c.runUpkeep(ctx, func(in planner.Input) (*plan.Plan, error) { return planner.BuildVerify(in, tables) })
 }
 
 // runUpkeep plans and runs, in the open transaction, work that its statements have left to be done. A nil plan has nothing to do.
-func (c *Conn) runUpkeep(ctx context.Context, build func(planner.Input) (*planner.Plan, error)) error {
+func (c *Conn) runUpkeep(ctx context.Context, build func(planner.Input) (*plan.Plan, error)) error {
 	view := c.tx.writer.View()
 	defer view.Close()
 	env, err := c.complete(executor.Env{Reader: view, Tx: c.tx.writer})

@@ -1,4 +1,4 @@
-package planner
+package zcommand
 
 import (
 	"github.com/settdb/sett/internal/redis"

@@ -18,48 +18,11 @@ import (
 	"fmt"
 
 	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
+	"github.com/settdb/sett/planner/settings"
+	"github.com/settdb/sett/planner/zcommand"
 )
-
-// A Plan is a tree of operators. Each row of Root leaves the result in the columns' slots.
-type Plan struct {
-	Root    Node
-	Columns []Column
-	Slots   int
-	// Measured lists the statistics that shaped the plan, which it should not outlive.
-	Measured []Measurement
-}
-
-// A Column is one of a result's.
-type Column struct {
-	Name string
-	Type string // as declared, if it is a table's column
-	Slot Slot
-}
-
-// A Measurement is the statistics that a table had when it was planned for.
-type Measurement struct {
-	Table      *catalog.Table
-	Tally      *catalog.Tally
-	Statistics *catalog.Statistics
-}
-
-// Settings are what a connection has that shapes a plan. The zero value has the defaults.
-type Settings struct {
-	// Naive gives full scans and nested loops in the order written: the oracle for all other plans.
-	Naive         bool
-	NoForeignKeys bool
-	// AskedForeignKeys says that a pragma or the DSN has set NoForeignKeys, so DROP TABLE acts as in SQLite.
-	AskedForeignKeys bool
-	// WritableSchema lets a dump put a change feed's events back.
-	WritableSchema bool
-	// DeferForeignKeys lasts until the end of a transaction.
-	DeferForeignKeys bool
-	QueryOnly        bool
-	// Functions are the program's own, or nil.
-	Functions *function.Set
-}
 
 // Input is all that a plan depends on.
 type Input struct {
@@ -68,30 +31,31 @@ type Input struct {
 	Params    int    // how many it has
 	Schema    *catalog.Schema
 	Tally     func(table catalog.Space) *catalog.Tally
-	Store     Store
-	Settings
+	Store     settings.Store
+	settings.Settings
 }
 
 type planner struct {
 	Input
 	slots     int
-	measured  []Measurement
+	measured  []plan.Measurement
 	expansion expansion
 
 	open       []*query    // the queries being bound, outermost first
-	subqueries []*Subquery // those in expressions, which are optimized last
+	subqueries []*subquery // those in expressions, which are optimized last
 	expanding  []*catalog.View
-	targets    map[*catalog.Table]*Target
+	targets    map[*catalog.Table]*plan.Target
 	stores     int
-	refusal    error    // of a hint that the chosen plan cannot follow
-	watching   *use     // is told of the names that are bound
-	repeats    bool     // the query being optimized may run many times
-	committing bool     // the plan is one that a commit runs
-	command    *command // whose SQL is being planned, if any
+	refusal    error // of a hint that the chosen plan cannot follow
+	watching   *use  // is told of the names that are bound
+	repeats    bool  // the query being optimized may run many times
+	committing bool  // the plan is one that a commit runs
+
+	commandNames zcommand.Names // of the command whose SQL is being planned, if any
 }
 
 // Build plans a statement that reads or changes data or the schema.
-func Build(in Input) (*Plan, error) {
+func Build(in Input) (*plan.Plan, error) {
 	p := &planner{Input: in}
 	root, columns, err := p.statement(in.Statement)
 	if err != nil {
@@ -100,7 +64,7 @@ func Build(in Input) (*Plan, error) {
 	return p.finish(root, columns)
 }
 
-func (p *planner) finish(root Node, columns []Column) (*Plan, error) {
+func (p *planner) finish(root plan.Node, columns []plan.Column) (*plan.Plan, error) {
 	for _, sub := range p.subqueries {
 		p.repeats = sub.Correlated()
 		planned, err := p.optimize(sub.query)
@@ -109,10 +73,10 @@ func (p *planner) finish(root Node, columns []Column) (*Plan, error) {
 		}
 		sub.Root = planned.node
 	}
-	return &Plan{Root: root, Columns: columns, Slots: p.slots, Measured: p.measured}, p.refusal
+	return &plan.Plan{Root: root, Columns: columns, Slots: p.slots, Measured: p.measured}, p.refusal
 }
 
-func (p *planner) statement(statement parser.Statement) (root Node, columns []Column, err error) {
+func (p *planner) statement(statement parser.Statement) (root plan.Node, columns []plan.Column, err error) {
 	switch s := statement.(type) {
 	case *parser.Select:
 		return p.selectStatement(s)
@@ -125,9 +89,9 @@ func (p *planner) statement(statement parser.Statement) (root Node, columns []Co
 	case *parser.Pragma:
 		return p.pragma(s)
 	case *parser.Command:
-		return p.planCommand(s, false)
+		return zcommand.Plan(commandPlanner{p}, s)
 	case survey:
-		return p.planCommand(s.Command, true)
+		return zcommand.Survey(commandPlanner{p}, s.Command)
 	case *parser.CreateTable:
 		root, err = p.createTable(s)
 	case *parser.CreateIndex:
@@ -150,7 +114,7 @@ func (p *planner) statement(statement parser.Statement) (root Node, columns []Co
 	return root, nil, err
 }
 
-func (p *planner) selectStatement(s *parser.Select) (Node, []Column, error) {
+func (p *planner) selectStatement(s *parser.Select) (plan.Node, []plan.Column, error) {
 	q, err := p.bindSelect(s, nil)
 	if err != nil {
 		return nil, nil, err
@@ -160,17 +124,17 @@ func (p *planner) selectStatement(s *parser.Select) (Node, []Column, error) {
 }
 
 // newSlots reserves n slots in a row, and returns the first.
-func (p *planner) newSlots(n int) Slot {
+func (p *planner) newSlots(n int) plan.Slot {
 	p.slots += n
-	return Slot(p.slots - n)
+	return plan.Slot(p.slots - n)
 }
 
-func (p *planner) newSlotList(n int) []Slot { return slotRun(p.newSlots(n), n) }
+func (p *planner) newSlotList(n int) []plan.Slot { return slotRun(p.newSlots(n), n) }
 
-func slotRun(first Slot, n int) []Slot {
-	slots := make([]Slot, n)
+func slotRun(first plan.Slot, n int) []plan.Slot {
+	slots := make([]plan.Slot, n)
 	for i := range slots {
-		slots[i] = first + Slot(i)
+		slots[i] = first + plan.Slot(i)
 	}
 	return slots
 }
@@ -183,6 +147,6 @@ func (p *planner) statistics(table *catalog.Table) *catalog.Statistics {
 		}
 	}
 	tally := p.Tally(table.ID)
-	p.measured = append(p.measured, Measurement{table, tally, tally.Statistics()})
+	p.measured = append(p.measured, plan.Measurement{Table: table, Tally: tally, Statistics: tally.Statistics()})
 	return p.measured[len(p.measured)-1].Statistics
 }

@@ -1,4 +1,4 @@
-package planner
+package zcommand
 
 import (
 	"math"
@@ -6,6 +6,7 @@ import (
 	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // addition is the options of ZADD.
@@ -41,7 +42,7 @@ func (a addition) plan(c *command) rows {
 		return c.sql(upsert + ` RETURNING score`).orNil()
 	}
 	written := c.sql(upsert)
-	if insert, ok := written.node.(*Insert); ok {
+	if insert, ok := written.node.(*plan.Insert); ok {
 		insert.Upserts[0].Uncounted = !a.ch
 	}
 	return written.counted()

@@ -1,4 +1,4 @@
-package planner
+package zcommand
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A command reads the sets in one of two orders, and no statistics are to change which.
@@ -17,8 +18,8 @@ const (
 // rows is a planned part of a command.
 type rows struct {
 	*command
-	node    Node
-	columns []Column
+	node    plan.Node
+	columns []plan.Column
 }
 
 // sql plans a statement that is made only of constant text.
@@ -29,28 +30,23 @@ func (c *command) sql(text string) rows {
 			return rows{c, node, columns}
 		}
 	}
-	return rows{command: c, node: oneRow()}
+	return rows{command: c, node: plan.OneRow()}
 }
 
-func (c *command) planSQL(text string) (Node, []Column, error) {
-	statement, err := parseDefinition[parser.Statement](text)
+func (c *command) planSQL(text string) (plan.Node, []plan.Column, error) {
+	parsed, err := parser.Parse(text)
 	if err != nil {
 		return nil, nil, err
 	}
-	switch s := statement.(type) {
+	switch s := parsed.Statement.(type) {
+	case *parser.Select:
+		s.With = c.withLists(s.With)
 	case *parser.Insert:
 		s.With = c.withLists(s.With)
-		return c.insert(s)
-	case *parser.Update:
-		return c.update(s)
 	case *parser.Delete:
 		s.With = c.withLists(s.With)
-		return c.delete(s)
-	default:
-		query := statement.(*parser.Select)
-		query.With = c.withLists(query.With)
-		return c.selectStatement(query)
 	}
+	return c.planner.Statement(parsed.Statement, c)
 }
 
 func (c *command) withLists(own *parser.With) *parser.With {
@@ -61,41 +57,25 @@ func (c *command) withLists(own *parser.With) *parser.With {
 	return own
 }
 
-// bindOwn binds the names and functions that only a command's SQL has. For all else it gives nil.
-func (c *command) bindOwn(expr parser.Expr, s *scope) (*Expr, error) {
-	if c == nil || s.stored != "" { // a foreign key may lead to a user's CHECK
-		return nil, nil
-	}
-	switch e := expr.(type) {
-	case *parser.ColumnRef:
-		named := c.names[qualifiedName{e.Table, e.Column}]
-		for _, q := range c.open {
-			q.free.addAll(named)
-		}
-		return named, nil
-	case *parser.Call:
-		if scalar := redis.Function(string(e.Name)); scalar != nil {
-			args, err := c.bindAll(s, e.Args...)
-			if err != nil {
-				return nil, err
-			}
-			return newExpr(Expr{Op: OpCall, Func: scalar, Args: args}), nil
-		}
-	}
-	return nil, nil
+// Value implements Names.
+func (c *command) Value(table, column parser.Name) *plan.Expr {
+	return c.names[qualifiedName{table, column}]
 }
 
+// Function implements Names.
+func (c *command) Function(name parser.Name) *function.Scalar { return redis.Function(string(name)) }
+
 // column returns the expression that reads a column. After an error there may be none, and it is nil.
-func (r rows) column(name string) *Expr {
+func (r rows) column(name string) *plan.Expr {
 	for _, column := range r.columns {
 		if column.Name == name {
-			return slotRef(column.Slot, name, typing{declared: column.Type})
+			return plan.SlotRef(column.Slot, name, plan.Typing{Declared: column.Type})
 		}
 	}
 	return nil
 }
 
-func (r rows) slots() (slots []Slot) {
+func (r rows) slots() (slots []plan.Slot) {
 	for _, column := range r.columns {
 		slots = append(slots, column.Slot)
 	}
@@ -109,27 +89,27 @@ func (r rows) forEach(alias parser.Name, text string) rows {
 		r.names[qualifiedName{alias, parser.Name(column.Name)}] = r.column(column.Name)
 	}
 	inner := r.sql(text)
-	inner.node = &LoopJoin{estimate: estimate{r.node.EstimatedRows() * inner.node.EstimatedRows()}, Left: r.node, Right: inner.node}
+	inner.node = &plan.LoopJoin{Estimate: plan.Estimate(r.node.EstimatedRows() * inner.node.EstimatedRows()), Left: r.node, Right: inner.node}
 	return inner
 }
 
 // orNil gives a row of NULLs in place of no rows.
 func (r rows) orNil() rows {
-	r.node = &LoopJoin{estimate{1}, LeftJoin, oneRow(), r.node, r.slots()}
+	r.node = &plan.LoopJoin{Estimate: 1, Kind: plan.LeftJoin, Left: plan.OneRow(), Right: r.node, RightSlots: r.slots()}
 	return r
 }
 
-func (c *command) countCall() *AggregateCall {
+func (c *command) countCall() *plan.AggregateCall {
 	count, err := function.FindAggregate("count", 0)
 	c.check(err)
-	return &AggregateCall{Func: count, Slot: c.newSlots(1)}
+	return &plan.AggregateCall{Func: count, Slot: c.planner.NewSlot()}
 }
 
 // counted replies with the number of rows. Those of a write are the rows that it changed.
 func (r rows) counted() rows {
 	call := r.countCall()
-	r.node = &Aggregate{estimate: estimate{1}, Input: r.node, Calls: []*AggregateCall{call}, Presorted: true}
-	r.columns = []Column{{Slot: call.Slot}}
+	r.node = &plan.Aggregate{Estimate: 1, Input: r.node, Calls: []*plan.AggregateCall{call}, Presorted: true}
+	r.columns = []plan.Column{{Slot: call.Slot}}
 	return r.asCount()
 }
 

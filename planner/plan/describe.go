@@ -1,4 +1,4 @@
-package planner
+package plan
 
 import (
 	"fmt"
@@ -16,14 +16,14 @@ func (e *Expr) String() string {
 }
 
 func (e *Expr) describe() string {
-	if e.source != nil {
-		return e.source.String()
+	if e.Source != nil {
+		return e.Source.String()
 	}
 	switch e.Op {
 	case OpConst:
 		return e.Value.SQL()
 	case OpSlot, OpStored:
-		return e.name
+		return e.Name
 	case OpCompare:
 		return fmt.Sprintf("%s %s %s", e.Args[0], e.Cmp, e.Args[1])
 	case OpRowCompare:
@@ -55,43 +55,27 @@ func describeAll(conditions []*Expr) string {
 	return strings.Join(texts, " AND ")
 }
 
-func list[T fmt.Stringer](items []T, separator string) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = item.String()
-	}
-	return strings.Join(texts, separator)
-}
-
-// when returns text if the condition holds.
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
-
 func (s *Scan) String() string {
 	table := s.Index.Table.Name
-	table += when(s.alias != table && s.alias != "", " AS "+s.alias)
+	table += when(s.Alias != table && s.Alias != "", " AS "+s.Alias)
 	ranged := len(s.Bounds) > 0 || s.Pattern != nil
 	var text string
 	switch onIndex := s.Index.Name + " on " + table; {
-	case s.Index.HoldsRows() && len(s.narrowed) == 0:
+	case s.Index.HoldsRows() && len(s.Narrowed) == 0:
 		text = "Full scan " + table
 	case s.Index.HoldsRows() && s.IsGet():
 		text = "Primary key get " + table
 	case s.Index.HoldsRows():
 		text = "Primary key range " + table
-	case len(s.narrowed) == 0:
+	case len(s.Narrowed) == 0:
 		text = "Index scan " + onIndex
 	case ranged:
 		text = "Index range " + onIndex
 	default:
 		text = "Index lookup " + onIndex
 	}
-	return text + when(len(s.narrowed) > 0, " ("+describeAll(s.narrowed)+")") +
-		when(s.Reverse, ", reverse") + when(s.indexOnly, ", index only") + when(s.ByRank, ", seek by rank") +
+	return text + when(len(s.Narrowed) > 0, " ("+describeAll(s.Narrowed)+")") +
+		when(s.Reverse, ", reverse") + when(s.IndexOnly, ", index only") + when(s.ByRank, ", seek by rank") +
 		when(s.Check != nil, ", each entry checked against its row") + s.describePartitions()
 }
 
@@ -150,7 +134,7 @@ func (n *Aggregate) String() string {
 }
 
 func (n *Sort) String() string {
-	return "Sort by " + list(n.Keys, ", ") + when(n.top, ", top rows only")
+	return "Sort by " + list(n.Keys, ", ") + when(n.Top, ", top rows only")
 }
 
 func (n *HashJoin) String() string {
@@ -166,26 +150,62 @@ func (n *Window) String() string {
 		when(len(n.Order) > 0, " order by "+list(n.Order, ", "))
 }
 
-func (n *Fetch) String() string        { return "Fetch rows of " + n.Table.Name }
-func (n *Count) String() string        { return "Count by rank: " + n.Scan.String() }
-func (n *Choice) String() string       { return "Choice by parameters" }
-func (n *Values) String() string       { return "Values" }
-func (n *Generate) String() string     { return "Function " + n.Func.Name }
-func (n *Filter) String() string       { return "Filter " + n.Condition.String() }
-func (n *Project) String() string      { return "Project " + list(n.Exprs, ", ") }
-func (n *LoopJoin) String() string     { return "Loop join" + n.Kind.String() }
-func (n *Distinct) String() string     { return "Distinct" }
-func (n *Concat) String() string       { return n.label }
-func (n *SetOperation) String() string { return n.Op[:1] + strings.ToLower(n.Op[1:]) }
-func (n *Recursion) String() string    { return "Recursion" }
-func (n *Materialize) String() string  { return "Materialize once" }
+func (n *Fetch) String() string { return "Fetch rows of " + n.Table.Name }
 
-func (n *Insert) String() string         { return "Insert into " + n.Target.Table.Name }
-func (n *Update) String() string         { return "Update " + n.Target.Table.Name }
-func (n *Delete) String() string         { return "Delete from " + n.Target.Table.Name }
-func (n *Verify) String() string         { return "Verify foreign keys" }
-func (n *Judge) String() string          { return "Judge the children of dropped tables" }
-func (n *Define) String() string         { return n.label }
-func (n *IndexReport) String() string    { return "Report on indexes" }
-func (n *Analyze) String() string        { return "Analyze" }
+func (n *Count) String() string { return "Count by rank: " + n.Scan.String() }
+
+func (n *Choice) String() string { return "Choice by parameters" }
+
+func (n *Values) String() string { return "Values" }
+
+func (n *Generate) String() string { return "Function " + n.Func.Name }
+
+func (n *Filter) String() string { return "Filter " + n.Condition.String() }
+
+func (n *Project) String() string { return "Project " + list(n.Exprs, ", ") }
+
+func (n *LoopJoin) String() string { return "Loop join" + n.Kind.String() }
+
+func (n *Distinct) String() string { return "Distinct" }
+
+func (n *Concat) String() string { return n.Label }
+
+func (n *SetOperation) String() string { return n.Op[:1] + strings.ToLower(n.Op[1:]) }
+
+func (n *Recursion) String() string { return "Recursion" }
+
+func (n *Materialize) String() string { return "Materialize once" }
+
+func (n *Insert) String() string { return "Insert into " + n.Target.Table.Name }
+
+func (n *Update) String() string { return "Update " + n.Target.Table.Name }
+
+func (n *Delete) String() string { return "Delete from " + n.Target.Table.Name }
+
+func (n *Verify) String() string { return "Verify foreign keys" }
+
+func (n *Judge) String() string { return "Judge the children of dropped tables" }
+
+func (n *Define) String() string { return n.Label }
+
+func (n *IndexReport) String() string { return "Report on indexes" }
+
+func (n *Analyze) String() string { return "Analyze" }
+
 func (n *IntegrityCheck) String() string { return "Integrity check" }
+
+func list[T fmt.Stringer](items []T, separator string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.String()
+	}
+	return strings.Join(texts, separator)
+}
+
+// when returns text if the condition holds.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

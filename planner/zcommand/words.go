@@ -1,4 +1,4 @@
-package planner
+package zcommand
 
 import (
 	"errors"
@@ -11,18 +11,19 @@ import (
 	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // A command is one that is being planned. Its first error is kept, and the rest of the work is then in vain but harmless.
 type command struct {
-	*planner
-	root      *Command
+	planner   Planner
+	root      *plan.Command
 	usage     string
 	surveying bool
 
 	words []parser.Word // not yet read
 	// names and lists are what its SQL can read besides zsets.
-	names map[qualifiedName]*Expr
+	names map[qualifiedName]*plan.Expr
 	lists []parser.CommonTable
 	// storing says that the members go to a set, and withScores that the reply has their scores.
 	storing, withScores bool
@@ -33,7 +34,7 @@ type qualifiedName struct{ table, column parser.Name }
 
 func (c *command) check(err error) {
 	if err != nil && c.err == nil {
-		c.err = fmt.Errorf("%s: %w", c.root.name, err)
+		c.err = fmt.Errorf("%s: %w", c.root.Name, err)
 	}
 }
 
@@ -107,7 +108,7 @@ func (c *command) define(name parser.Name, word parser.Word, read redis.Reader) 
 		c.check(err)
 		return c.assume(name, v)
 	}
-	commandName := c.root.name
+	commandName := c.root.Name
 	reader := &function.Scalar{Name: string(name), Call: func(_ *function.Env, args []value.Value) (v value.Value, err error) {
 		if args[0].IsNull() {
 			return v, fmt.Errorf("%s: parameter %s is NULL or NaN, which no argument may be", commandName, word)
@@ -117,18 +118,18 @@ func (c *command) define(name parser.Name, word parser.Word, read redis.Reader) 
 		}
 		return v, err
 	}}
-	slot := c.newSlots(1)
-	call := newExpr(Expr{Op: OpCall, Func: reader, Args: []*Expr{newExpr(Expr{Op: OpParam, Param: word.Param.Slot})}})
-	c.root.Arguments = append(c.root.Arguments, newExpr(Expr{Op: OpStore, Slot: slot, Args: []*Expr{call}}))
-	return c.name(name, newExpr(Expr{Op: OpStored, Slot: slot}))
+	slot := c.planner.NewSlot()
+	call := plan.NewExpr(plan.Expr{Op: plan.OpCall, Func: reader, Args: []*plan.Expr{plan.NewExpr(plan.Expr{Op: plan.OpParam, Param: word.Param.Slot})}})
+	c.root.Arguments = append(c.root.Arguments, plan.NewExpr(plan.Expr{Op: plan.OpStore, Slot: slot, Args: []*plan.Expr{call}}))
+	return c.name(name, plan.NewExpr(plan.Expr{Op: plan.OpStored, Slot: slot}))
 }
 
 // assume gives arg.name a value that no word does.
 func (c *command) assume(name parser.Name, v value.Value) parser.Expr {
-	return c.name(name, constant(v))
+	return c.name(name, plan.Constant(v))
 }
 
-func (c *command) name(name parser.Name, e *Expr) parser.Expr {
+func (c *command) name(name parser.Name, e *plan.Expr) parser.Expr {
 	c.names[qualifiedName{"arg", name}] = e
 	return &parser.ColumnRef{Table: "arg", Column: name}
 }

@@ -1,8 +1,6 @@
-package planner
+package plan
 
-import (
-	"github.com/settdb/sett/catalog"
-)
+import "github.com/settdb/sett/catalog"
 
 // A Target is a table with all that a change to its rows must check or set off.
 type Target struct {
@@ -46,7 +44,7 @@ type Reference struct {
 
 // Insert adds a row for each of Input's, and gives each row that it wrote.
 type Insert struct {
-	estimate
+	Estimate
 	Input   Node
 	Target  *Target
 	Values  []*Expr // one for each value of a row
@@ -73,7 +71,7 @@ type Assignment struct {
 
 // Update changes each row that Input leaves in Old, and gives the rows as changed.
 type Update struct {
-	estimate
+	Estimate
 	Input  Node
 	Target *Target
 	Old    Slot
@@ -83,7 +81,7 @@ type Update struct {
 
 // Delete removes each row that Input leaves in Old, and gives the rows that it removed.
 type Delete struct {
-	estimate
+	Estimate
 	Input  Node
 	Target *Target
 	Old    Slot
@@ -91,14 +89,14 @@ type Delete struct {
 
 // Verify checks the foreign keys that a transaction has left for its commit.
 type Verify struct {
-	estimate
+	Estimate
 	References []*Reference
 }
 
 // Define changes the schema. It applies the drops and puts, and builds the indexes in Build,
 // new or anew. If Fill is set, it then inserts those rows into the one table put.
 type Define struct {
-	estimate
+	Estimate
 	// Parent is set if other tables refer to DropTable. Then Before deletes its rows, unless
 	// the children are left to the commit.
 	Parent          *DroppedParent
@@ -115,7 +113,7 @@ type Define struct {
 	Fill            Node
 	FillSlots       []Slot
 
-	label string
+	Label string
 }
 
 // An AddedColumn is the last column of the one table that a Define puts.
@@ -129,13 +127,13 @@ type AddedColumn struct {
 
 // Analyze measures tables.
 type Analyze struct {
-	estimate
+	Estimate
 	Tables []*catalog.Table
 }
 
 // IntegrityCheck gives a row for each fault of its tables, up to MaxFaults, or else one row, "ok".
 type IntegrityCheck struct {
-	estimate
+	Estimate
 	Targets   []*Target
 	MaxFaults int
 	Slot      Slot
@@ -143,9 +141,36 @@ type IntegrityCheck struct {
 
 // IndexReport gives the rows of sett_indexes: these indexes, and then those being built.
 type IndexReport struct {
-	estimate
+	Estimate
 	Indexes []*catalog.Index
 	Slots   []Slot
 	// Measures says that entries or size are read, which takes a walk of each index.
 	Measures bool
+}
+
+// A DroppedParent is a dropped table whose children are yet to be judged. Its rows
+// can still be read, since nothing reclaims them before the commit.
+type DroppedParent struct {
+	Table *catalog.Table
+	// Children are the other tables' foreign keys to it, as they were at the drop.
+	Children []*Reference
+	// FormerNames are those that it had earlier in the transaction, oldest first.
+	FormerNames []string
+}
+
+// Judge finds the orphans of dropped tables, and does what their foreign keys ask.
+type Judge struct {
+	Estimate
+	Keys []JudgedKey
+}
+
+// A JudgedKey is one foreign key, as it leads to the dropped table and as it leads now.
+type JudgedKey struct{ Was, Now *Reference }
+
+// An Indexer is an index with its condition and expressions bound over the row in the slots from Row on.
+type Indexer struct {
+	Index *catalog.Index
+	Row   Slot
+	Where *Expr   // nil if every row has an entry
+	Exprs []*Expr // one for each part; nil for a column
 }

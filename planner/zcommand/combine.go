@@ -1,10 +1,11 @@
-package planner
+package zcommand
 
 import (
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // smallestFirst is the order in which Redis combines sets, which shows in the rounding of a sum.
@@ -66,12 +67,12 @@ func (r rows) byMember(combine *function.Aggregate, adjacent bool) rows {
 		return r
 	}
 	member := r.column("member")
-	score, sets := &AggregateCall{Func: combine, Args: []*Expr{r.column("score")}, Slot: r.newSlots(1)}, r.countCall()
-	r.node = &Aggregate{
-		estimate: estimate{r.node.EstimatedRows()}, Input: r.node, Keys: []SortKey{{Expr: member}},
-		Calls: []*AggregateCall{score, sets}, Carry: []Slot{member.Slot}, Reads: r.slots(), Presorted: adjacent,
+	score, sets := &plan.AggregateCall{Func: combine, Args: []*plan.Expr{r.column("score")}, Slot: r.planner.NewSlot()}, r.countCall()
+	r.node = &plan.Aggregate{
+		Estimate: plan.Estimate(r.node.EstimatedRows()), Input: r.node, Keys: []plan.SortKey{{Expr: member}},
+		Calls: []*plan.AggregateCall{score, sets}, Carry: []plan.Slot{member.Slot}, Reads: r.slots(), Presorted: adjacent,
 	}
-	r.columns = []Column{{"member", "TEXT", member.Slot}, {"score", "REAL", score.Slot}, {"sets", "", sets.Slot}}
+	r.columns = []plan.Column{{Name: "member", Type: "TEXT", Slot: member.Slot}, {Name: "score", Type: "REAL", Slot: score.Slot}, {Name: "sets", Type: "", Slot: sets.Slot}}
 	return r
 }
 
@@ -80,9 +81,9 @@ func listed(members func(*command) rows) func(*command) rows {
 	return func(c *command) rows {
 		r := members(c)
 		if c.err == nil {
-			order := []SortKey{{Expr: r.column("score")}, {Expr: r.column("member")}}
+			order := []plan.SortKey{{Expr: r.column("score")}, {Expr: r.column("member")}}
 			r.columns = r.columns[:1+btoi(c.withScores)]
-			r.node = &Sort{estimate: estimate{r.node.EstimatedRows()}, Input: r.node, Keys: order, Carry: r.slots()}
+			r.node = &plan.Sort{Estimate: plan.Estimate(r.node.EstimatedRows()), Input: r.node, Keys: order, Carry: r.slots()}
 		}
 		return r
 	}
@@ -94,9 +95,9 @@ func zintercard(c *command) rows {
 		c.take("most", redis.AtLeast(0, "LIMIT can't be negative"))
 	}
 	common := c.intersect(redis.Aggregate("SUM"))
-	limit, err := c.bindText(`iif(arg.most > 0, arg.most, -1)`, c.newScope(nil))
+	limit, err := c.planner.Expr(`iif(arg.most > 0, arg.most, -1)`, c)
 	c.check(err)
-	common.node = &Limit{estimate: estimate{common.node.EstimatedRows()}, Input: common.node, Count: limit}
+	common.node = &plan.Limit{Estimate: plan.Estimate(common.node.EstimatedRows()), Input: common.node, Count: limit}
 	return common.counted()
 }
 

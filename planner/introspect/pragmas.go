@@ -1,42 +1,46 @@
-package planner
+package introspect
 
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/parser"
 )
 
 // A schemaPragma describes the named table or index, as the pragma of SQLite does.
 type schemaPragma struct {
 	columns []string
-	rows    func(p *planner, name string) ([][]value.Value, error)
+	rows    func(d Database, name string) ([][]value.Value, error)
 }
 
-var schemaPragmas map[string]schemaPragma
+var (
+	tableXInfo = schemaPragma{[]string{"cid", "name", "type", "notnull", "dflt_value", "pk", "hidden"}, Database.tableInfo}
+	indexXInfo = schemaPragma{[]string{"seqno", "cid", "name", "desc", "coll", "key"}, Database.indexInfo}
+)
 
-// They are set here because binding a view's columns may, in turn, look them up.
-func init() {
-	tableInfo := schemaPragma{[]string{"cid", "name", "type", "notnull", "dflt_value", "pk", "hidden"}, (*planner).tableInfo}
-	indexInfo := schemaPragma{[]string{"seqno", "cid", "name", "desc", "coll", "key"}, (*planner).indexInfo}
-	schemaPragmas = map[string]schemaPragma{
-		"table_xinfo": tableInfo, "table_info": tableInfo.upTo("pk"),
-		"index_xinfo": indexInfo, "index_info": indexInfo.upTo("name"),
-		"database_list":    {[]string{"seq", "name", "file"}, (*planner).databaseList},
-		"table_list":       {[]string{"schema", "name", "type", "ncol", "wr", "strict"}, (*planner).tableList},
-		"index_list":       {[]string{"seq", "name", "unique", "origin", "partial"}, (*planner).indexList},
-		"foreign_key_list": {[]string{"id", "seq", "table", "from", "to", "on_update", "on_delete", "match"}, (*planner).foreignKeyList},
-	}
+var schemaPragmas = map[string]schemaPragma{
+	"table_xinfo": tableXInfo, "table_info": tableXInfo.upTo("pk"),
+	"index_xinfo": indexXInfo, "index_info": indexXInfo.upTo("name"),
+	"database_list":    {[]string{"seq", "name", "file"}, Database.databaseList},
+	"table_list":       {[]string{"schema", "name", "type", "ncol", "wr", "strict"}, Database.tableList},
+	"index_list":       {[]string{"seq", "name", "unique", "origin", "partial"}, Database.indexList},
+	"foreign_key_list": {[]string{"id", "seq", "table", "from", "to", "on_update", "on_delete", "match"}, Database.foreignKeyList},
 }
+
+// HasPragma reports whether a pragma, named in lower case, describes the schema. Its rows are those of the table pragma_<name>.
+func HasPragma(name string) bool { return schemaPragmas[name].rows != nil }
+
+// Pragmas lists those pragmas.
+func Pragmas() []string { return slices.Collect(maps.Keys(schemaPragmas)) }
 
 // upTo leaves out the columns after last.
 func (s schemaPragma) upTo(last string) schemaPragma {
 	width := slices.Index(s.columns, last) + 1
-	return schemaPragma{s.columns[:width], func(p *planner, name string) ([][]value.Value, error) {
-		rows, err := s.rows(p, name)
+	return schemaPragma{s.columns[:width], func(d Database, name string) ([][]value.Value, error) {
+		rows, err := s.rows(d, name)
 		for i := range rows {
 			rows[i] = rows[i][:width]
 		}
@@ -44,22 +48,25 @@ func (s schemaPragma) upTo(last string) schemaPragma {
 	}}
 }
 
-func (p *planner) databaseList(string) ([][]value.Value, error) {
-	return [][]value.Value{{integer(0), value.Text("main"), value.Text(p.Store.Path)}}, nil
+func (d Database) databaseList(string) ([][]value.Value, error) {
+	return [][]value.Value{{integer(0), value.Text("main"), value.Text(d.Path)}}, nil
 }
 
-func (p *planner) tableList(only string) (rows [][]value.Value, _ error) {
+func (d Database) tableList(only string) (rows [][]value.Value, _ error) {
 	for _, in := range []catalog.Scope{catalog.Main, catalog.Temp} {
-		schema := value.Text(cmp.Or(when(in == catalog.Temp, "temp"), "main"))
-		for _, object := range p.schemaRows(in) {
+		schema := value.Text("main")
+		if in == catalog.Temp {
+			schema = value.Text("temp")
+		}
+		for _, object := range Objects(d.Schema, in) {
 			kind, name := object[0], object[1]
 			if kind.Text() != "table" && kind.Text() != "view" || only != "" && !catalog.SameName(only, name.Text()) {
 				continue
 			}
 			row := []value.Value{schema, name, kind, integer(0), integer(0), integer(0)}
-			if table := p.Schema.Table(in, name.Text()); table != nil {
+			if table := d.Schema.Table(in, name.Text()); table != nil {
 				row[3], row[4], row[5] = integer(len(table.Columns)), value.Bool(table.Rowid() < 0), value.Bool(table.Strict)
-			} else if columns, err := p.tableInfo(name.Text()); err == nil { // a broken view has none
+			} else if columns, err := d.tableInfo(name.Text()); err == nil { // a broken view has none
 				row[3] = integer(len(columns))
 			}
 			rows = append(rows, row)
@@ -68,20 +75,20 @@ func (p *planner) tableList(only string) (rows [][]value.Value, _ error) {
 	return rows, nil
 }
 
-func (p *planner) tableInfo(name string) (rows [][]value.Value, _ error) {
+func (d Database) tableInfo(name string) (rows [][]value.Value, _ error) {
 	add := func(name, declared string, notNull bool, initial string, place int) {
 		rows = append(rows, []value.Value{
 			integer(len(rows)), value.Text(name), value.Text(declared), value.Bool(notNull), textOrNull(initial), integer(place), integer(0),
 		})
 	}
-	if view := p.Schema.View(catalog.Anywhere, name); view != nil {
-		_, seen, err := p.bindView(view, parser.Name(view.Name), false)
-		for _, c := range seen.visible {
-			add(c.name, c.expr.declared, false, "", 0)
+	if view := d.Schema.View(catalog.Anywhere, name); view != nil {
+		columns, err := d.ViewColumns(view)
+		for _, c := range columns {
+			add(c.Name, c.Type, false, "", 0)
 		}
 		return rows, err
 	}
-	table := p.Schema.Table(catalog.Anywhere, name)
+	table := d.Schema.Table(catalog.Anywhere, name)
 	if table == nil {
 		return nil, nil
 	}
@@ -102,14 +109,16 @@ func listedIndexes(table *catalog.Table) []*catalog.Index {
 	}
 	key, constraints := *table.Rows, 0
 	for _, index := range table.Indexes {
-		constraints += btoi(index.Origin != catalog.OriginCreateIndex)
+		if index.Origin != catalog.OriginCreateIndex {
+			constraints++
+		}
 	}
 	key.Name = fmt.Sprintf("sqlite_autoindex_%s_%d", table.Name, constraints+1)
 	return slices.Insert(slices.Clone(table.Indexes), constraints, &key)
 }
 
-func (p *planner) indexList(name string) (rows [][]value.Value, _ error) {
-	if table := p.Schema.Table(catalog.Anywhere, name); table != nil {
+func (d Database) indexList(name string) (rows [][]value.Value, _ error) {
+	if table := d.Schema.Table(catalog.Anywhere, name); table != nil {
 		for _, index := range slices.Backward(listedIndexes(table)) {
 			rows = append(rows, []value.Value{
 				integer(len(rows)), value.Text(index.Name), value.Bool(index.Unique), value.Text(string(index.Origin)), value.Bool(index.Where != ""),
@@ -119,11 +128,11 @@ func (p *planner) indexList(name string) (rows [][]value.Value, _ error) {
 	return rows, nil
 }
 
-func (p *planner) listedIndex(name string) *catalog.Index {
-	if index := p.Schema.Index(catalog.Anywhere, name); index != nil {
+func (d Database) listedIndex(name string) *catalog.Index {
+	if index := d.Schema.Index(catalog.Anywhere, name); index != nil {
 		return index
 	}
-	for _, table := range p.Schema.Tables() {
+	for _, table := range d.Schema.Tables() {
 		for _, index := range listedIndexes(table) {
 			if catalog.SameName(index.Name, name) {
 				return index
@@ -133,8 +142,8 @@ func (p *planner) listedIndex(name string) *catalog.Index {
 	return nil
 }
 
-func (p *planner) indexInfo(name string) (rows [][]value.Value, _ error) {
-	if index := p.listedIndex(name); index != nil {
+func (d Database) indexInfo(name string) (rows [][]value.Value, _ error) {
+	if index := d.listedIndex(name); index != nil {
 		for i, part := range index.Parts {
 			const expression = -2
 			row := []value.Value{integer(i), integer(expression), value.Null, value.Bool(part.Desc), value.Text(part.Collation.String()), integer(1)}
@@ -147,8 +156,8 @@ func (p *planner) indexInfo(name string) (rows [][]value.Value, _ error) {
 	return rows, nil
 }
 
-func (p *planner) foreignKeyList(name string) (rows [][]value.Value, _ error) {
-	table := p.Schema.Table(catalog.Anywhere, name)
+func (d Database) foreignKeyList(name string) (rows [][]value.Value, _ error) {
+	table := d.Schema.Table(catalog.Anywhere, name)
 	if table == nil {
 		return nil, nil
 	}

@@ -1,10 +1,8 @@
-package planner
+package plan
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
 )
@@ -16,126 +14,22 @@ type Node interface {
 	EstimatedRows() float64
 }
 
-type estimate struct{ rows float64 }
+// An Estimate is the number of rows that the planner expects of an operator. Each node embeds one.
+type Estimate float64
 
 // EstimatedRows is how many rows the operator should give each time that it runs.
-func (e estimate) EstimatedRows() float64 { return e.rows }
-
-// Scan reads key ranges of an index, or of a table's own rows.
-type Scan struct {
-	estimate
-	Index *catalog.Index
-	// Row is the slot of the row's first value, and Columns the positions to decode.
-	Row     Slot
-	Columns []int
-	// Equal fixes the first parts of the key. Bounds and Pattern narrow the next.
-	Equal   []Match
-	Bounds  []Bound
-	Pattern *Pattern
-	Reverse bool
-	// Partition has a match for each part of the table's partition key, or none to read all partitions.
-	Partition []PartitionMatch
-	// Check is set for an asynchronous index. The scan then reads each entry's whole
-	// row, and leaves out an entry that the row would no longer give.
-	Check *Indexer
-	// ByRank lets the scan skip rows through the index's counts.
-	ByRank bool
-	// Advice is the CREATE INDEX that would spare a full scan, if there is one.
-	Advice string
-
-	alias     string
-	indexOnly bool
-	narrowed  []*Expr // the conditions that the ranges stand for
-}
-
-// A Match is the values that one part of a key may have: Values, or Query's.
-type Match struct {
-	Values    []*Expr
-	Query     *Subquery
-	Item      int // the column of Query
-	Affinity  value.Affinity
-	MatchNull bool
-}
-
-// A PartitionMatch is the values of one part of a partition key. If they also fix a
-// part of the index, Equal is its place, so that each is sought only in its own partition.
-type PartitionMatch struct {
-	Match
-	Equal int // or -1
-}
-
-// A Bound is one end of a range, in the order of values rather than of keys.
-// It has several values if it comes from comparing rows, and none for IS NOT NULL.
-type Bound struct {
-	Values           []*Expr
-	Affinities       []value.Affinity
-	Upper, Exclusive bool
-}
-
-// A Pattern narrows a scan to the text that starts as a LIKE or GLOB pattern does.
-type Pattern struct {
-	Text   *Expr
-	Glob   bool
-	Escape string
-}
-
-// Prefix returns what all text that matches starts with, given the value of Text.
-func (p *Pattern) Prefix(pattern string) string {
-	if p.Escape != "" {
-		pattern, _, _ = strings.Cut(pattern, p.Escape)
-	}
-	return function.PatternPrefix(pattern, p.Glob)
-}
-
-// IsGet reports whether each of the scan's ranges is a single key.
-func (s *Scan) IsGet() bool {
-	return s.Index.Unique && len(s.Equal) == len(s.Index.Parts) && len(s.Bounds) == 0 &&
-		!slices.ContainsFunc(s.Equal, func(m Match) bool { return m.MatchNull })
-}
-
-// Fetch looks up the row of each index entry, by the key columns that the entry gave.
-type Fetch struct {
-	estimate
-	Input   Node
-	Table   *catalog.Table
-	Row     Slot
-	Columns []int
-}
-
-// Count gives one row: the number of entries in a ranked index's ranges, in each of Slots.
-type Count struct {
-	estimate
-	Scan  *Scan
-	Slots []Slot
-}
-
-// Choice runs whichever option is cheapest for the parameters at hand.
-type Choice struct {
-	estimate
-	Options []Option
-}
-
-// An Option costs Fixed, plus PerKey for each key that Probe would read.
-type Option struct {
-	Node          Node
-	Fixed, PerKey float64
-	Probe         *Scan // nil if the parameters make no difference
-	Statistics    *catalog.IndexStatistics
-	Guess         float64 // keys a range, where the statistics cannot tell
-	// Wanted, if set, is the number of rows after which Node is stopped, so that it costs only a share.
-	Wanted float64
-}
+func (e Estimate) EstimatedRows() float64 { return float64(e) }
 
 // Values gives a row for each list of expressions.
 type Values struct {
-	estimate
+	Estimate
 	Rows  [][]*Expr
 	Slots []Slot
 }
 
 // Generate gives the rows of a table-valued function.
 type Generate struct {
-	estimate
+	Estimate
 	Func  *function.Table
 	Args  []*Expr
 	Slots []Slot
@@ -143,14 +37,14 @@ type Generate struct {
 
 // Filter gives the rows for which Condition is true.
 type Filter struct {
-	estimate
+	Estimate
 	Input     Node
 	Condition *Expr
 }
 
 // Project computes expressions into slots.
 type Project struct {
-	estimate
+	Estimate
 	Input Node
 	Exprs []*Expr
 	Slots []Slot
@@ -168,7 +62,7 @@ const (
 
 // LoopJoin runs Right anew for each row of Left, whose slots Right may look up by.
 type LoopJoin struct {
-	estimate
+	Estimate
 	Kind        JoinKind
 	Left, Right Node
 	RightSlots  []Slot // NULL for a row without a partner
@@ -176,7 +70,7 @@ type LoopJoin struct {
 
 // HashJoin reads Right into memory once, and finds each row of Left's partners there.
 type HashJoin struct {
-	estimate
+	Estimate
 	Kind                  JoinKind
 	Left, Right           Node
 	Keys                  []JoinKey
@@ -208,19 +102,19 @@ type SortKey struct {
 
 // Sort orders rows, keeping equal ones as they came. Only the Carry slots pass through.
 type Sort struct {
-	estimate
+	Estimate
 	Input Node
 	Keys  []SortKey
 	Carry []Slot
 	// Presorted is the number of leading keys that Input is already in the order of.
 	Presorted int
 
-	top bool // a Limit above will say how many rows it needs
+	Top bool // a Limit above will say how many rows it needs
 }
 
 // Limit gives a slice of its input. Positions, if set, apply before Offset and Count.
 type Limit struct {
-	estimate
+	Estimate
 	Input         Node
 	Count, Offset *Expr // each may be nil
 	Positions     *Positions
@@ -242,7 +136,7 @@ type Rank struct {
 
 // Distinct gives the first row of each kind.
 type Distinct struct {
-	estimate
+	Estimate
 	Input Node
 	Keys  []SortKey
 }
@@ -250,7 +144,7 @@ type Distinct struct {
 // Aggregate gives a row for each group, in the order of Keys. The Carry slots
 // hold one of the group's rows.
 type Aggregate struct {
-	estimate
+	Estimate
 	Input Node
 	Keys  []SortKey
 	Calls []*AggregateCall
@@ -274,7 +168,7 @@ type AggregateCall struct {
 
 // Window computes functions over partitions. Input is sorted by Partition and then Order.
 type Window struct {
-	estimate
+	Estimate
 	Input            Node
 	Partition, Order []SortKey
 	Calls            []*WindowCall
@@ -304,16 +198,16 @@ type FrameEdge struct {
 
 // Concat gives the rows of each input in turn.
 type Concat struct {
-	estimate
+	Estimate
 	Inputs []Node
 
-	label string
+	Label string
 }
 
 // SetOperation gives the distinct rows of a UNION, INTERSECT or EXCEPT, in order.
 // Both sides leave their rows in Slots.
 type SetOperation struct {
-	estimate
+	Estimate
 	Op          string
 	Left, Right Node
 	Keys        []SortKey
@@ -323,7 +217,7 @@ type SetOperation struct {
 // Recursion queues the rows of Initial. It gives each queued row in turn, then
 // runs Step with that row in Current, and queues what Step gives.
 type Recursion struct {
-	estimate
+	Estimate
 	Initial, Step  Node
 	Slots, Current []Slot
 	Distinct       []SortKey // if set, no row is queued twice
@@ -332,8 +226,37 @@ type Recursion struct {
 
 // Materialize runs its input once in a statement, for all the operators with the same Store.
 type Materialize struct {
-	estimate
+	Estimate
 	Input Node
 	Slots []Slot
 	Store int
 }
+
+func (c *AggregateCall) Exprs() []*Expr {
+	return slices.Concat(c.Args, []*Expr{c.Filter}, KeyExprs(c.Order))
+}
+
+func (c *AggregateCall) Equal(other *AggregateCall) bool {
+	return c.Func.Name == other.Func.Name && c.Distinct == other.Distinct && c.Collation == other.Collation &&
+		slices.EqualFunc(c.Args, other.Args, (*Expr).Equal) && c.Filter.Equal(other.Filter) &&
+		slices.EqualFunc(c.Order, other.Order, SortKey.Equal)
+}
+
+func KeyExprs(keys []SortKey) []*Expr {
+	exprs := make([]*Expr, len(keys))
+	for i, key := range keys {
+		exprs[i] = key.Expr
+	}
+	return exprs
+}
+
+func (k SortKey) Equal(other SortKey) bool {
+	return k.Expr.Equal(other.Expr) && k.Collation == other.Collation && k.Desc == other.Desc && k.NullsHigh == other.NullsHigh
+}
+
+func (c *AggregateCall) IsCountOfRows() bool {
+	return c.Func.Name == "count" && c.Filter == nil && !c.Distinct &&
+		(len(c.Args) == 0 || c.Args[0].Op == OpConst && !c.Args[0].Value.IsNull())
+}
+
+func OneRow() Node { return &Values{Estimate: Estimate(1), Rows: [][]*Expr{nil}} }

@@ -1,0 +1,51 @@
+package planner
+
+import (
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner/plan"
+)
+
+func ruleFor(l, r *plan.Expr) plan.Rule {
+	rule := plan.Rule{Affinity: value.ComparisonAffinity(l.Affinity, r.Affinity), Collation: l.Collation}
+	if r.Claim > l.Claim {
+		rule.Collation = r.Collation
+	}
+	return rule
+}
+
+func compare(cmp plan.Cmp, l, r *plan.Expr) *plan.Expr {
+	return plan.NewExpr(plan.Expr{Op: plan.OpCompare, Cmp: cmp, Rule: ruleFor(l, r), Args: []*plan.Expr{l, r}})
+}
+
+// compareRows compares two rows of one width.
+func compareRows(cmp plan.Cmp, l, r []*plan.Expr) *plan.Expr {
+	switch {
+	case len(l) == 1:
+		return compare(cmp, l[0], r[0])
+	case cmp == plan.Ne:
+		return plan.Apply(plan.OpNot, compareRows(plan.Eq, l, r))
+	case cmp == plan.IsNot:
+		return plan.Apply(plan.OpNot, compareRows(plan.Is, l, r))
+	}
+	pairs := make([]*plan.Expr, len(l))
+	for i := range l {
+		pairs[i] = compare(cmp, l[i], r[i])
+	}
+	if cmp == plan.Eq || cmp == plan.Is {
+		return plan.Apply(plan.OpAnd, pairs...)
+	}
+	return plan.NewExpr(plan.Expr{Op: plan.OpRowCompare, Cmp: cmp, Args: pairs})
+}
+
+func notNull(e *plan.Expr) *plan.Expr { return compare(plan.IsNot, e, plan.Constant(value.Null)) }
+
+// allOf returns the conjunction of conditions, or nil if there are none.
+func allOf(conditions []*plan.Expr) *plan.Expr {
+	switch len(conditions) {
+	case 0:
+		return nil
+	case 1:
+		return conditions[0]
+	}
+	return plan.Apply(plan.OpAnd, conditions...)
+}
