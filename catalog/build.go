@@ -50,12 +50,11 @@ func (c *Catalog) StartBuild(tx kv.Tx, table *Table) (*Build, error) {
 	return b, nil
 }
 
-// EndBuild ends the logging. Unless the index was published, its keys go in the background.
+// EndBuild ends the logging. Unless the index was published, the next CleanUp retires its space.
 func (c *Catalog) EndBuild(b *Build) {
 	c.changeBuilds(func(builds []*Build) []*Build {
 		return slices.DeleteFunc(builds, func(other *Build) bool { return other == b })
 	})
-	c.cleanUpLater()
 }
 
 // retireAbandoned hands the spaces of builds that are no longer running to the reclaimer.
@@ -75,8 +74,8 @@ func (c *Catalog) retireAbandoned(tx kv.Tx) error {
 func (e *Edit) Adopt(b *Build) error { return e.tx.Delete(layout.Building.KeyOf(b.Index.Space)) }
 
 func (c *Catalog) changeBuilds(change func([]*Build) []*Build) {
-	c.starting.Lock()
-	defer c.starting.Unlock()
+	c.changingBuilds.Lock()
+	defer c.changingBuilds.Unlock()
 	c.builds.Store(new(change(slices.Clone(c.Builds()))))
 }
 

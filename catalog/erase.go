@@ -25,72 +25,17 @@ const (
 	eraseBytes = 1 << 20
 )
 
-// EraseDropped removes the values of dropped columns from the rows, and the keys of dropped indexes
-// from the statistics. It takes the writers' turn only for short batches, and only where there is
-// something to remove. The store's files keep the old versions until its next vacuum.
-func (c *Catalog) EraseDropped(ctx context.Context) error {
-	var tables []*Table
-	var sampled []Space
-	if err := c.read(func(r kv.Reader, schema *Schema) (err error) {
-		tables = slices.Collect(schema.tables.Under(nil))
-		sampled, err = c.samplingDroppedIndexes(r, schema)
-		return err
-	}); err != nil {
-		return err
-	}
-	for _, table := range tables {
-		if !table.hasDroppedColumns() {
-			continue
-		}
-		if err := c.eraseColumns(ctx, table); err != nil {
-			return err
-		}
-	}
-	for _, id := range sampled {
-		if err := c.update(ctx, func(tx kv.Tx) error { return c.eraseSamples(tx, id) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// read calls look with the latest snapshot and its schema.
-func (c *Catalog) read(look func(kv.Reader, *Schema) error) error {
-	snapshot, err := c.store.Snapshot()
-	if err != nil {
-		return err
-	}
-	defer snapshot.Close()
-	schema, err := c.Schema(snapshot)
-	if err != nil {
-		return err
-	}
-	return look(snapshot, schema)
+// TablesWithDroppedColumns lists the tables, temporary ones included, whose rows may hold values to erase.
+func (s *Schema) TablesWithDroppedColumns() []*Table {
+	return slices.DeleteFunc(slices.Collect(s.tables.Under(nil)), func(t *Table) bool { return !t.hasDroppedColumns() })
 }
 
 // hasDroppedColumns needs no mark in the definition, and so knows of release 1's drops too: each id
 // up to LastID went to a column or a foreign key, and a foreign key only ever goes with its column.
 func (t *Table) hasDroppedColumns() bool { return t.LastID > len(t.Columns)+len(t.ForeignKeys) }
 
-func (c *Catalog) eraseColumns(ctx context.Context, table *Table) error {
-	for rest := table.Rows.Extent(); rest.Start != nil; {
-		var keys [][]byte
-		err := c.read(func(r kv.Reader, _ *Schema) (err error) {
-			keys, err = findDroppedFields(ctx, r, table, &rest)
-			return err
-		})
-		if err == nil && len(keys) > 0 {
-			err = c.update(ctx, func(tx kv.Tx) error { return eraseFields(tx, table, keys) })
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// findDroppedFields returns the keys of a batch of rows to rewrite, and moves rest.Start past them, or to nil at the end.
-func findDroppedFields(ctx context.Context, r kv.Reader, table *Table, rest *kv.Range) (keys [][]byte, _ error) {
+// FindDroppedFields returns the keys of a batch of rows to rewrite, and moves rest.Start past them, or to nil at the end.
+func FindDroppedFields(ctx context.Context, r kv.Reader, table *Table, rest *kv.Range) (keys [][]byte, _ error) {
 	cursor := r.Scan(*rest, false)
 	defer cursor.Close()
 	for size := 0; ctx.Err() == nil && cursor.Next(); {
@@ -112,8 +57,9 @@ func findDroppedFields(ctx context.Context, r kv.Reader, table *Table, rest *kv.
 	return keys, errors.Join(ctx.Err(), cursor.Err())
 }
 
-// eraseFields reads each row again, since others may have changed it after it was found.
-func eraseFields(tx kv.Tx, table *Table, keys [][]byte) error {
+// EraseFields takes the values of dropped columns out of the rows with these keys.
+// It reads each row again, since others may have changed it after it was found.
+func EraseFields(tx kv.Tx, table *Table, keys [][]byte) error {
 	for _, key := range keys {
 		record, _, err := tx.Get(key)
 		if err != nil {
@@ -149,8 +95,8 @@ func (t *Table) withoutDroppedFields(record []byte) (kept []byte, changed bool, 
 	return kept, changed, nil
 }
 
-// samplingDroppedIndexes lists the tables whose statistics, stored or in memory, hold keys of an index that is gone.
-func (c *Catalog) samplingDroppedIndexes(r kv.Reader, schema *Schema) (tables []Space, _ error) {
+// SamplingDroppedIndexes lists the tables whose statistics, stored or in memory, hold keys of an index that is gone.
+func (c *Catalog) SamplingDroppedIndexes(r kv.Reader, schema *Schema) (tables []Space, _ error) {
 	records, err := readRecords[storedTally](r, layout.Statistics)
 	stored := map[Space]*Statistics{}
 	for _, record := range records {
@@ -166,7 +112,8 @@ func (c *Catalog) samplingDroppedIndexes(r kv.Reader, schema *Schema) (tables []
 	return slices.Compact(tables), err
 }
 
-func (c *Catalog) eraseSamples(tx kv.Tx, id Space) error {
+// EraseSamples takes the keys of dropped indexes out of a table's statistics, in memory and as stored.
+func (c *Catalog) EraseSamples(tx kv.Tx, id Space) error {
 	schema, err := c.Schema(tx)
 	if err != nil {
 		return err
@@ -176,7 +123,7 @@ func (c *Catalog) eraseSamples(tx kv.Tx, id Space) error {
 		s := latest.Load()
 		latest.CompareAndSwap(s, s.withoutDroppedIndexes(table))
 	}
-	return c.saveTally(tx, id)
+	return c.SaveTally(tx, id)
 }
 
 // withoutDroppedIndexes returns s itself if it describes only indexes that the table has.

@@ -53,7 +53,8 @@ func (s *IndexStatistics) Estimate(r kv.Range, guess float64) float64 {
 	return min(guess, float64(s.Step))
 }
 
-func measureTable(ctx context.Context, r kv.Reader, table *Table) (*Statistics, error) {
+// MeasureTable reads a table and its indexes whole, and returns their statistics.
+func MeasureTable(ctx context.Context, r kv.Reader, table *Table) (*Statistics, error) {
 	stats := &Statistics{Indexes: map[Space]*IndexStatistics{}}
 	for _, index := range table.AllIndexes() {
 		measured, _, err := measureIndex(ctx, r, index, math.MaxInt64)

@@ -1,17 +1,14 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/kv"
 )
-
-// savePatience bounds Close's wait for the writers' turn.
-const savePatience = 100 * time.Millisecond
 
 // A Tally holds a table's latest statistics and counts the row changes since.
 // Statistics only steer plans, so they stand outside transactions, and a
@@ -45,6 +42,9 @@ func (c *Catalog) Tally(table Space) *Tally {
 	}
 	return tally.(*Tally)
 }
+
+// ForgetTally frees what is remembered about a retired space.
+func (c *Catalog) ForgetTally(space Space) { c.tallies.Delete(space) }
 
 // Statistics returns nil for a table that was never measured.
 func (t *Tally) Statistics() *Statistics { return t.statistics.Load() }
@@ -130,27 +130,34 @@ func (t *Tally) estimate(ctx context.Context, r kv.Reader, table *Table, old *St
 	return s, taken, exact, err
 }
 
-// Freshen gives a table usable statistics of its committed rows, and starts a refresh if one is due.
-func (c *Catalog) Freshen(ctx context.Context, t *Tally, table *Table) {
-	if t.Outgrown(t.changes.Load()) || t.Lacks(table) {
-		// The changes are counted before the snapshot is taken, so that it has them all.
-		old, changes := t.current()
-		// If this fails, so will the statement that reads the table, or the refresh.
-		_ = c.view(func(r kv.Reader, schema *Schema) error {
-			table := schema.TableByID(table.ID)
-			if table == nil || !t.Outgrown(changes) && !t.Lacks(table) {
-				return nil
-			}
-			s, taken, exact, err := t.estimate(ctx, r, table, old, changes)
-			if err == nil {
-				t.replace(old, s, taken, exact)
-			}
-			return err
-		})
+// NeedsEstimate reports whether the statistics are of no use for planning a statement on the table.
+func (t *Tally) NeedsEstimate(table *Table) bool {
+	return t.Outgrown(t.changes.Load()) || t.Lacks(table)
+}
+
+// A Baseline is a tally's state just before a snapshot is taken to measure its table. It has to be noted
+// first, so that the snapshot surely holds all the changes that it counts, which can then be forgotten.
+type Baseline struct {
+	statistics *Statistics
+	changes    int64
+}
+
+// Baseline returns the present state.
+func (t *Tally) Baseline() Baseline {
+	statistics, changes := t.current()
+	return Baseline{statistics, changes}
+}
+
+// EstimateCommitted gives a table usable statistics from a snapshot, with bounded work, unless it has some by now.
+func (t *Tally) EstimateCommitted(ctx context.Context, r kv.Reader, table *Table, from Baseline) error {
+	if !t.Outgrown(from.changes) && !t.Lacks(table) {
+		return nil
 	}
-	if t.isDue() && t.refreshing.CompareAndSwap(false, true) {
-		c.inBackground(func() { c.refresh(t, table.ID) })
+	s, taken, exact, err := t.estimate(ctx, r, table, from.statistics, from.changes)
+	if err == nil {
+		t.replace(from.statistics, s, taken, exact)
 	}
+	return err
 }
 
 // EstimateUncommitted gives a table statistics as a transaction sees it, which has made so many changes since the last.
@@ -163,34 +170,23 @@ func (t *Tally) EstimateUncommitted(ctx context.Context, r kv.Reader, table *Tab
 	return err
 }
 
-// refresh reads a table and its indexes whole. After a failure, the next refresh waits for more changes.
-func (c *Catalog) refresh(t *Tally, id Space) {
-	old, changes := t.current()
-	taken := old
-	err := c.view(func(r kv.Reader, schema *Schema) error {
-		table := schema.TableByID(id)
-		if table == nil {
-			return nil
-		}
-		s, err := measureTable(c.closing, r, table)
-		if err == nil {
-			taken = s
-		}
-		return err
-	})
-	if err == nil || c.closing.Err() == nil {
-		t.replace(old, taken, changes, true)
-	}
+// StartRefresh reports whether a refresh is due and none is under way. If so, the caller
+// is the one to measure the table, and must then call FinishRefresh or CancelRefresh.
+func (t *Tally) StartRefresh() bool { return t.isDue() && t.refreshing.CompareAndSwap(false, true) }
+
+// FinishRefresh puts in the statistics that were measured. If those are nil, because
+// measuring failed, the old ones stay and the next refresh waits for more changes.
+func (t *Tally) FinishRefresh(from Baseline, measured *Statistics) {
+	t.replace(from.statistics, cmp.Or(measured, from.statistics), from.changes, true)
 	t.refreshing.Store(false)
-	if err == nil && !c.readOnly.Load() {
-		err = c.update(c.closing, func(tx kv.Tx) error { return c.saveTally(tx, id) })
-	}
-	c.report("refreshing statistics", err)
 }
+
+// CancelRefresh leaves the refresh due.
+func (t *Tally) CancelRefresh() { t.refreshing.Store(false) }
 
 // Analyze measures a table as tx sees it, and stores the result in tx.
 func (c *Catalog) Analyze(ctx context.Context, tx kv.Tx, table *Table) error {
-	s, err := measureTable(ctx, tx, table)
+	s, err := MeasureTable(ctx, tx, table)
 	if err != nil {
 		return err
 	}
@@ -199,10 +195,11 @@ func (c *Catalog) Analyze(ctx context.Context, tx kv.Tx, table *Table) error {
 	t.statistics.Store(s)
 	t.changes.Store(0)
 	t.mu.Unlock()
-	return c.saveTally(tx, table.ID)
+	return c.SaveTally(tx, table.ID)
 }
 
-func (c *Catalog) saveTally(tx kv.Tx, id Space) error {
+// SaveTally stores a table's statistics and its count of changes, unless the table has been dropped.
+func (c *Catalog) SaveTally(tx kv.Tx, id Space) error {
 	schema, err := c.Schema(tx)
 	if err != nil || schema.TableByID(id) == nil {
 		return err
@@ -213,27 +210,14 @@ func (c *Catalog) saveTally(tx kv.Tx, id Space) error {
 	return putRecord(tx, layout.Statistics.KeyOf(id), storedTally{id, statistics, changes})
 }
 
-// saveTallies lets the changes of many short-lived processes add up to a refresh.
-func (c *Catalog) saveTallies() {
-	var unsaved []Space
+// UnsavedTallies lists the tables whose statistics or counts of changes differ from the stored ones.
+func (c *Catalog) UnsavedTallies() (tables []Space) {
 	for id, tally := range c.tallies.Range {
 		if tally.(*Tally).unsaved.Load() {
-			unsaved = append(unsaved, id.(Space))
+			tables = append(tables, id.(Space))
 		}
 	}
-	if len(unsaved) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), savePatience)
-	defer cancel()
-	_ = c.update(ctx, func(tx kv.Tx) error {
-		for _, id := range unsaved {
-			if err := c.saveTally(tx, id); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return tables
 }
 
 func (c *Catalog) loadStatistics(r kv.Reader) error {

@@ -41,14 +41,11 @@ func (s *Session) noteEvent(index *catalog.Index) {
 	s.posted[index.Space]++
 }
 
-// Commit commits a transaction, and tells the builds and the applier what it left for them.
-func (s *Session) Commit(tx kv.Tx, c *catalog.Catalog) error {
+// Commit commits a transaction, and tells the builds which rows it changed. It returns how many events
+// the transaction added for each asynchronous index, also after an error, when they may or may not be stored.
+func (s *Session) Commit(tx kv.Tx) (posted map[catalog.Space]int64, _ error) {
 	for build, rowKeys := range s.logged {
 		defer build.Log(rowKeys)()
 	}
-	err := tx.Commit()
-	if len(s.posted) > 0 {
-		c.Posted(s.posted)
-	}
-	return err
+	return s.posted, tx.Commit()
 }

@@ -32,9 +32,9 @@ func Restore(ctx context.Context, config dsn.Config, from io.Reader) error {
 		return errOpenedReadOnly
 	}
 	return local.Restore(ctx, config.Store, from, func(store kv.Store) error {
-		e, err := newEngine(store)
+		e, err := newEngine(store, nil)
 		if err == nil {
-			e.catalog.Close()
+			e.workers.close()
 		}
 		return err
 	})

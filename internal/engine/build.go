@@ -24,6 +24,7 @@ func (c *Conn) buildOnline(ctx context.Context, s *statement, args []value.Value
 		}
 		if build != nil {
 			c.db.engine.catalog.EndBuild(build)
+			c.db.engine.workers.cleanUpLater()
 		}
 		if c.tx != nil {
 			err = errors.Join(err, c.rollback())
@@ -79,7 +80,7 @@ func (c *Conn) waitForIndex(ctx context.Context, name parser.TableName) error {
 	}
 	var index *catalog.Index
 	var lag, last int64
-	err := c.db.engine.inspect(func(r kv.Reader, schema *catalog.Schema) (err error) {
+	err := c.db.engine.workers.view(func(r kv.Reader, schema *catalog.Schema) (err error) {
 		if index, err = planner.IndexNamed(schema.For(c.owner), name); err != nil {
 			return err
 		}
@@ -91,5 +92,5 @@ func (c *Conn) waitForIndex(ctx context.Context, name parser.TableName) error {
 	if lag == 0 || err != nil {
 		return err
 	}
-	return cmp.Or(c.db.engine.catalog.CatchUp(ctx, index, last), c.checkUsable())
+	return cmp.Or(c.db.engine.workers.catchUp(ctx, index, last), c.checkUsable())
 }

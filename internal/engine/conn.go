@@ -85,7 +85,7 @@ func (c *Conn) Close() error {
 	err := c.rollback()
 	c.leaveLine()
 	if c.mayOwn {
-		c.db.engine.catalog.DropTemporary(c.owner)
+		c.db.engine.workers.cleanUpLater(c.owner)
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/parser"
 )
 
@@ -41,28 +40,6 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 		return c.settings.Set(s)
 	}
 	return false, nil
-}
-
-func (c *Conn) vacuum(ctx context.Context) error {
-	switch {
-	case c.db.config.ReadOnly:
-		return errOpenedReadOnly
-	case c.settings.QueryOnly:
-		return errQueryOnly
-	case c.tx != nil:
-		return errors.New("cannot VACUUM from within a transaction")
-	}
-	cat := c.db.engine.catalog
-	err := cat.EraseDropped(ctx)
-	if errors.Is(err, sqlerr.ErrFull) { // rewriting rows takes room, which the vacuum may make
-		if err = cat.Vacuum(ctx); err == nil {
-			err = cat.EraseDropped(ctx)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return cat.Vacuum(ctx)
 }
 
 func (c *Conn) checkEndable(verb string) error {

@@ -36,7 +36,7 @@ func Open(config dsn.Config) (*DB, error) {
 
 // OpenOver is Open on a store that the caller has opened. Closing the DB closes the store.
 func OpenOver(store kv.Store, config dsn.Config) (*DB, error) {
-	e, err := newEngine(store)
+	e, err := newEngine(store, config.Store.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (db *DB) Counters() session.Counters {
 
 // Inspect calls read with the latest snapshot and its schema. It is for tests.
 func (db *DB) Inspect(read func(kv.Reader, *catalog.Schema) error) error {
-	return db.engine.inspect(read)
+	return db.engine.workers.view(read)
 }
 
 // Close implements session.Database.

@@ -15,12 +15,12 @@ package engine
 
 import (
 	"errors"
+	"log/slog"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local"
 	"github.com/settdb/sett/planner/settings"
@@ -32,6 +32,7 @@ const cachedStatements = 512
 type engine struct {
 	store      kv.Store
 	catalog    *catalog.Catalog
+	workers    *workers
 	statements *lru.Cache[string, *statement]
 	// pops and claims wait in lines of their own, since a member may be there to pop and not yet due.
 	pops, claims *lines
@@ -49,40 +50,27 @@ func openEngine(options kv.Options) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, err := newEngine(store)
+	e, err := newEngine(store, options.Logger)
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	e.facts, e.key = settings.Store{NoSync: options.NoSync, BusyTimeout: options.BusyTimeout}, options.Key
-	e.catalog.SetLogger(options.Logger)
 	return e, nil
 }
 
-func newEngine(store kv.Store) (_ *engine, err error) {
+func newEngine(store kv.Store, logger *slog.Logger) (_ *engine, err error) {
 	e := &engine{store: store, pops: newLines(store), claims: newLines(store)}
 	if e.statements, err = lru.New[string, *statement](cachedStatements); err != nil {
 		return nil, err
 	}
-	e.catalog, err = catalog.Open(store)
-	return e, err
+	if e.workers, err = startWorkers(store, logger); err != nil {
+		return nil, err
+	}
+	e.catalog = e.workers.catalog
+	return e, nil
 }
 
 func (e *engine) close() error {
-	e.catalog.Close()
+	e.workers.close()
 	return e.store.Close()
-}
-
-// inspect calls read with the latest snapshot and its schema.
-func (e *engine) inspect(read func(kv.Reader, *catalog.Schema) error) (err error) {
-	defer sqlerr.Catch(&err)
-	snapshot, err := e.store.Snapshot()
-	if err != nil {
-		return err
-	}
-	defer snapshot.Close()
-	schema, err := e.catalog.Schema(snapshot)
-	if err != nil {
-		return err
-	}
-	return read(snapshot, schema)
 }

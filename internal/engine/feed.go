@@ -36,7 +36,7 @@ func (c *Conn) awaitChanges(ctx context.Context, until session.FeedChanges) (bat
 }
 
 func (e *engine) feedNamed(name string) (table *catalog.Table, err error) {
-	err = e.inspect(func(_ kv.Reader, schema *catalog.Schema) error {
+	err = e.workers.view(func(_ kv.Reader, schema *catalog.Schema) error {
 		if table = schema.Table(catalog.Main, name); table == nil || table.Source == 0 {
 			return fmt.Errorf("no such changefeed: %s", name)
 		}

@@ -173,34 +173,3 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 func (c *Conn) plannerInput(schema *catalog.Schema) planner.Input {
 	return planner.Input{Schema: schema.For(c.owner), Tally: c.db.engine.catalog.Tally, Store: c.db.engine.facts, Settings: c.settings}
 }
-
-// freshen makes the statistics behind a plan usable, and reports whether they are still the plan's. It never waits.
-func (c *Conn) freshen(ctx context.Context, plan *plan.Plan) (unchanged bool) {
-	unchanged = true
-	for _, m := range plan.Measured {
-		if c.tx == nil || c.tx.writer == nil {
-			c.db.engine.catalog.Freshen(ctx, m.Tally, m.Table)
-		} else {
-			c.freshenForWriter(ctx, m.Tally, m.Table)
-		}
-		unchanged = unchanged && m.Tally.Statistics() == m.Statistics
-	}
-	return unchanged
-}
-
-// freshenForWriter also takes in the open transaction's rows and indexes, which no snapshot shows.
-func (c *Conn) freshenForWriter(ctx context.Context, tally *catalog.Tally, table *catalog.Table) {
-	t, changed := c.tx, c.state.Changed[table.ID]
-	measuredAt, measured := t.measuredAt[table.ID]
-	pending := changed - measuredAt
-	if !measured && !tally.Outgrown(pending) {
-		c.db.engine.catalog.Freshen(ctx, tally, table)
-	}
-	if tally.Outgrown(pending) || tally.Lacks(table) {
-		if t.measuredAt == nil {
-			t.measuredAt = map[catalog.Space]int64{}
-		}
-		t.measuredAt[table.ID] = changed
-		_ = tally.EstimateUncommitted(ctx, t.reader, table, pending) // the statement will meet the same error
-	}
-}

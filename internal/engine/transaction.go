@@ -47,7 +47,7 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
 	if readOnly || c.db.config.ReadOnly || c.settings.QueryOnly {
 		t.snapshot, err = c.db.engine.store.Snapshot()
 		t.reader = t.snapshot
-	} else if err = c.db.engine.catalog.Throttle(ctx); err == nil {
+	} else if err = c.db.engine.workers.throttle(ctx); err == nil {
 		t.writer, err = c.db.engine.store.Begin(ctx)
 		t.reader = t.writer
 	}
@@ -129,7 +129,11 @@ func (c *Conn) finish(t *transaction, commit bool) (err error) {
 		return nil
 	case commit:
 		defer func() { _ = t.writer.Rollback() }() // which does nothing unless Commit panics
-		return c.state.Commit(t.writer, c.db.engine.catalog)
+		posted, err := c.state.Commit(t.writer)
+		if len(posted) > 0 {
+			c.db.engine.workers.notePosted(posted)
+		}
+		return err
 	default:
 		return t.writer.Rollback()
 	}

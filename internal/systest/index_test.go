@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
-	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/engine"
 )
 
 // eventually waits for something that happens in the background.
@@ -243,12 +243,12 @@ func TestAsyncBacklogIsBoundedButOneTransactionMayPassIt(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it writes more rows than the bound")
 	}
-	const rows, lag = 2 * catalog.MaxBacklog, "SELECT lag FROM sett_indexes WHERE name = 'by_x'"
+	const rows, lag = 2 * engine.MaxBacklog, "SELECT lag FROM sett_indexes WHERE name = 'by_x'"
 	conn := openConn(t, openDB(t, ":memory:"))
 	exec(t, conn, "CREATE TABLE t (x); CREATE INDEX by_x ON t (x) ASYNC; BEGIN;"+series+"INSERT INTO t SELECT i FROM n", rows)
 	wantRows(t, conn, lag, []any{rows})
 	exec(t, conn, "COMMIT; BEGIN")
-	if left := query(t, conn, lag)[0][0].(int64); left > catalog.MaxBacklog {
+	if left := query(t, conn, lag)[0][0].(int64); left > engine.MaxBacklog {
 		t.Errorf("a writer took the turn with %d events waiting", left)
 	}
 	exec(t, conn, "COMMIT")

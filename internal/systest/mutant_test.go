@@ -77,7 +77,7 @@ var mutants = []mutant{{
 	test: "TestInterruptedStatement", symptom: `after \d{3,} more rows`,
 }, {
 	name: "Close leaves the background work running", file: "internal/engine/engine.go",
-	old: "e.catalog.Close()", new: "",
+	old: "e.workers.close()", new: "",
 	test: "TestCloseWithWork", symptom: "found unexpected goroutines",
 }}
 

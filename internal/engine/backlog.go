@@ -1,4 +1,4 @@
-package catalog
+package engine
 
 import (
 	"maps"
@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/kv"
 )
 
@@ -19,10 +20,10 @@ type backlog struct {
 	total atomic.Int64 // read by every writer, without the lock
 
 	mu     sync.Mutex
-	events map[Space]int64 // by the index's space; never zero
+	events map[catalog.Space]int64 // by the index's space; never zero
 }
 
-func (b *backlog) add(events map[Space]int64) {
+func (b *backlog) add(events map[catalog.Space]int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for index, n := range events {
@@ -35,7 +36,7 @@ func (b *backlog) add(events map[Space]int64) {
 
 // recount takes an index's count from its outbox, and returns by how much it fell.
 // The index is nil if it has been dropped.
-func (b *backlog) recount(r kv.Reader, space Space, index *Index) (fall int64, err error) {
+func (b *backlog) recount(r kv.Reader, space catalog.Space, index *catalog.Index) (fall int64, err error) {
 	var lag int64
 	if index != nil {
 		if lag, err = index.Lag(r); err != nil {
@@ -52,21 +53,21 @@ func (b *backlog) recount(r kv.Reader, space Space, index *Index) (fall int64, e
 		b.events[space] = lag
 	}
 	if len(b.events) == 0 {
-		b.events = map[Space]int64{} // since walking a map costs as much as its largest size
+		b.events = map[catalog.Space]int64{} // since walking a map costs as much as its largest size
 	}
 	return fall, nil
 }
 
 // indexes returns those that have events, in an order that varies, so that none is always last.
-func (b *backlog) indexes() []Space {
+func (b *backlog) indexes() []catalog.Space {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Collect(maps.Keys(b.events))
 }
 
 // load counts the events that a store holds when it is opened.
-func (b *backlog) load(r kv.Reader, schema *Schema) error {
-	b.events = map[Space]int64{}
+func (b *backlog) load(r kv.Reader, schema *catalog.Schema) error {
+	b.events = map[catalog.Space]int64{}
 	for index := range schema.AsyncIndexes() {
 		if _, err := b.recount(r, index.Space, index); err != nil {
 			return err

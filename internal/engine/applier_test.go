@@ -1,4 +1,4 @@
-package catalog
+package engine
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
@@ -42,27 +43,27 @@ func (tx scanCountingTx) Commit() error {
 }
 
 // postBesideIdleIndexes makes many asynchronous indexes, and returns the one for which an event waits.
-func postBesideIdleIndexes(t *testing.T, c *Catalog, store kv.Store) *Index {
+func postBesideIdleIndexes(t *testing.T, w *workers, store kv.Store) *catalog.Index {
 	definition := users()
 	definition.Indexes = nil
 	for i := range 200 {
-		definition.Indexes = append(definition.Indexes, &Index{Name: fmt.Sprint("x", i), Parts: []KeyPart{{Column: 1}}, Async: true})
+		definition.Indexes = append(definition.Indexes, &catalog.Index{Name: fmt.Sprint("x", i), Parts: []catalog.KeyPart{{Column: 1}}, Async: true})
 	}
 	tx := must(store.Begin(t.Context()))
-	index := createFilled(t, c, tx, definition, 0).Indexes[7]
+	index := createFilled(t, w, tx, definition, 0).Indexes[7]
 	var entry, event layout.Entry
 	index.Encode(&entry, []value.Value{value.Int(1), value.Text("ann")})
-	index.Outbox.Rows.Encode(&event, []value.Value{value.Int(1), value.Text("insert"), value.Null, EntryAsEvent(&entry)})
+	index.Outbox.Rows.Encode(&event, []value.Value{value.Int(1), value.Text("insert"), value.Null, catalog.EntryAsEvent(&entry)})
 	check(t, tx.Put(event.Key, event.Record))
-	check(t, SetLastEvent(tx, index.Outbox, 1))
+	check(t, catalog.SetLastEvent(tx, index.Outbox, 1))
 	check(t, tx.Commit())
-	c.Posted(map[Space]int64{index.Space: 1})
+	w.notePosted(map[catalog.Space]int64{index.Space: 1})
 	return index
 }
 
 func TestTheApplierLooksOnlyAtIndexesThatHaveEvents(t *testing.T) {
 	store := &scanCountingStore{Store: openStore(t)}
-	index := postBesideIdleIndexes(t, openCatalog(t, store), store)
+	index := postBesideIdleIndexes(t, openWorkers(t, store), store)
 	waitForEmpty(t, store, index.Outbox.Rows.Span())
 	if scans := store.scans.Load(); scans > 4 {
 		t.Errorf("one event took %d scans", scans)
@@ -71,14 +72,14 @@ func TestTheApplierLooksOnlyAtIndexesThatHaveEvents(t *testing.T) {
 
 func TestEventsWaitAgainAfterARefusedCommitAndAfterReopening(t *testing.T) {
 	store := &scanCountingStore{Store: openStore(t)}
-	c := openCatalog(t, store)
-	c.Close() // so that the test is the only applier
-	index := postBesideIdleIndexes(t, c, store)
+	w := openWorkers(t, store)
+	w.close() // so that the test is the only applier
+	index := postBesideIdleIndexes(t, w, store)
 	store.full.Store(true)
-	if err := c.CatchUp(t.Context(), index, 1); !isRefusal(err) || c.backlog.total.Load() != 1 {
-		t.Errorf("catching up gave %v, and left a count of %d", err, c.backlog.total.Load())
+	if err := w.catchUp(t.Context(), index, 1); !isRefusal(err) || w.backlog.total.Load() != 1 {
+		t.Errorf("catching up gave %v, and left a count of %d", err, w.backlog.total.Load())
 	}
 	store.full.Store(false)
-	openCatalog(t, store)
+	openWorkers(t, store)
 	waitForEmpty(t, store, index.Outbox.Rows.Span())
 }
