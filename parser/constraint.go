@@ -112,7 +112,7 @@ type tableKey struct {
 
 // Parse implements participle.Parseable.
 func (t *tableConstraint) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if c.accept("CONSTRAINT") {
 		t.Name = c.name()
 	}

@@ -3,17 +3,47 @@ package parser
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/alecthomas/participle/v2/lexer"
 )
 
 // A cursor reads tokens for the parts of the grammar that are written by hand.
 // Its methods panic with a *failure on bad input.
-//
-// participle hands those parts nothing but the tokens, so what they share lives
-// in a header token: the whole text, and the two counters of [cursor.descend].
-type cursor struct{ *lexer.PeekingLexer }
+type cursor struct {
+	*lexer.PeekingLexer
+	*parseState
+}
 
+// parseState is what all the cursors of one parse share.
+//
+// It measures the height of the tree as that is read, so that no later pass can overflow its stack.
+// Counting recursive calls would not do: 1 + 2 + 3 is read in a loop, yet each + pushes all
+// that came before it one level down.
+type parseState struct {
+	text    string
+	depth   int // of the node being read
+	deepest int // of any node under it so far
+}
+
+// parses holds the *parseState of each parse under way, by the address of its first token.
+//
+// participle has no way to pass a value of ours to a Parse method. It hands over only a copy of
+// the lexer, and all copies share one array of tokens, so that array identifies the parse.
+var parses sync.Map
+
+func firstToken(lex *lexer.PeekingLexer) *lexer.Token { return &lex.Range(0, 1)[0] }
+
+// cursorOn returns a cursor for a Parse method, which participle has called with lex.
+func cursorOn(lex *lexer.PeekingLexer) cursor {
+	state, _ := parses.Load(firstToken(lex))
+	return cursor{lex, state.(*parseState)}
+}
+
+// close ends the parse that newCursor began.
+func (c cursor) close() { parses.Delete(firstToken(c.PeekingLexer)) }
+
+// newCursor begins a parse, which must be closed.
 func newCursor(tokens *tokenizer) cursor {
 	const worthMeasuring = 256 << 10
 	if len(tokens.text) > worthMeasuring {
@@ -23,8 +53,9 @@ func newCursor(tokens *tokenizer) cursor {
 	if err != nil {
 		panic(err)
 	}
-	lex.Next() // the header
-	return cursor{lex}
+	state := &parseState{text: tokens.text}
+	parses.Store(firstToken(lex), state)
+	return cursor{lex, state}
 }
 
 // mustFitLimits refuses an oversized text before its tokens take up memory.
@@ -43,37 +74,26 @@ func mustFitLimits(tokens tokenizer) {
 	}
 }
 
-func (c cursor) header() *lexer.Token { return &c.Range(0, 1)[0] }
-func (c cursor) text() string         { return c.header().Value }
-func (c cursor) offset() int          { return c.Peek().Pos.Offset }
-
-// levels returns the depth of the node being read and of the deepest node under it.
-func (c cursor) levels() (depth, deepest *int) {
-	position := &c.header().Pos
-	return &position.Line, &position.Column
-}
+func (c cursor) offset() int { return c.Peek().Pos.Offset }
 
 // descend starts a node one level down. Its result is for the matching ascend.
 func (c cursor) descend() (outerDeepest int) {
-	depth, deepest := c.levels()
-	outerDeepest, *deepest = *deepest, *depth
-	*depth++
-	c.sink()
+	outerDeepest, c.deepest = c.deepest, c.depth
+	c.depth++
+	c.addParent()
 	return outerDeepest
 }
 
-// sink moves all that was read since descend one level down, under a new parent.
-func (c cursor) sink() {
-	_, deepest := c.levels()
-	if *deepest++; *deepest > MaxDepth {
+// addParent moves all that was read since descend one level down, under a new parent.
+func (c cursor) addParent() {
+	if c.deepest++; c.deepest > MaxDepth {
 		panic(tooDeep(c.offset()))
 	}
 }
 
 func (c cursor) ascend(outerDeepest int) {
-	depth, deepest := c.levels()
-	*depth--
-	*deepest = max(*deepest, outerDeepest)
+	c.depth--
+	c.deepest = max(c.deepest, outerDeepest)
 }
 
 // ahead returns the token n places after the next one.
@@ -118,18 +138,18 @@ func (c cursor) end() {
 		c.Next()
 	}
 	if !c.Peek().EOF() {
-		panic(refusal(c.offset(), "found %s after the end of the statement, expected only one statement", found(c.text(), c.offset())))
+		panic(refusal(c.offset(), "found %s after the end of the statement, expected only one statement", found(c.text, c.offset())))
 	}
 }
 
 // written returns a word as the text has it, where its token may be in upper case.
 func (c cursor) written(word *lexer.Token) string {
-	return c.text()[word.Pos.Offset:][:len(word.Value)]
+	return c.text[word.Pos.Offset:][:len(word.Value)]
 }
 
 // since returns the text from an offset up to the next token, without the space before that.
 func (c cursor) since(offset int) string {
-	return strings.TrimRight(c.text()[offset:c.offset()], spaces)
+	return strings.TrimRight(c.text[offset:c.offset()], spaces)
 }
 
 // unexpected blames the next token. What was expected may be "" if it is not known.

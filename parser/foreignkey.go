@@ -26,7 +26,7 @@ type foreignKeyRule struct {
 
 // Parse implements participle.Parseable.
 func (k *ForeignKey) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if !c.at("REFERENCES") {
 		return participle.NextMatch
 	}

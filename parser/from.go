@@ -29,7 +29,7 @@ type joinRule Join
 
 // Parse implements participle.Parseable.
 func (j *Join) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	offset, kind, natural := c.offset(), ",", false
 	if !c.accept(",") {
 		if !c.at("JOIN") && !c.atJoinWord() {
@@ -100,7 +100,7 @@ type sourceRule Source
 
 // Parse implements participle.Parseable.
 func (s *Source) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if c.at("(") {
 		defer c.ascend(c.descend())
 	}

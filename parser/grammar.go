@@ -67,7 +67,7 @@ func need[T any](c cursor) *T {
 }
 
 func parseExpr(lex *lexer.PeekingLexer) (Expr, error) {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if !c.atExpr() {
 		return nil, participle.NextMatch
 	}

@@ -15,7 +15,7 @@ func (n *Name) Parse(lex *lexer.PeekingLexer) error {
 	if !isName(lex.Peek()) {
 		return participle.NextMatch
 	}
-	*n = cursor{lex}.name()
+	*n = cursorOn(lex).name()
 	return nil
 }
 
@@ -44,7 +44,7 @@ func (t *TableName) Parse(lex *lexer.PeekingLexer) error {
 	if !isName(lex.Peek()) {
 		return participle.NextMatch
 	}
-	*t = cursor{lex}.tableName()
+	*t = cursorOn(lex).tableName()
 	return nil
 }
 

@@ -104,7 +104,7 @@ func (c cursor) parenthesized() Expr {
 	if c.atQuery() {
 		inside = &Subquery{Select: c.query()}
 	} else if inside = c.climb(precOr); c.accept(",") {
-		c.sink()
+		c.addParent()
 		inside = &Row{Items: append([]Expr{inside}, commaList(c, cursor.expr)...)}
 	}
 	c.expect(")")
@@ -162,7 +162,7 @@ func (r *ColumnRef) Parse(lex *lexer.PeekingLexer) error {
 	if !isName(lex.Peek()) {
 		return participle.NextMatch
 	}
-	*r = *cursor{lex}.columnRef()
+	*r = *cursorOn(lex).columnRef()
 	return nil
 }
 
@@ -194,7 +194,7 @@ func (c cursor) typeName() string {
 		last = c.Peek()
 		c.expect(")")
 	}
-	return c.text()[start : last.Pos.Offset+len(last.Value)]
+	return c.text[start : last.Pos.Offset+len(last.Value)]
 }
 
 func (c cursor) signedNumber() string {

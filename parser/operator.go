@@ -54,7 +54,7 @@ func (c cursor) exprFrom(loosest precedence) Expr {
 func (c cursor) climb(loosest precedence) Expr {
 	left := c.operand()
 	for infixPrecedence(c.Peek().Value) >= loosest {
-		c.sink()
+		c.addParent()
 		left = c.infix(left)
 	}
 	return left

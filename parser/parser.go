@@ -93,6 +93,7 @@ func attempt[T any](text string, start phase, read func(cursor) T) (_ T, _ []str
 		}
 	}()
 	c := newCursor(tokens)
+	defer c.close()
 	node := read(c)
 	c.end()
 	return node, tokens.params.names, nil

@@ -32,7 +32,7 @@ type Limit struct{ Count, Offset Expr }
 
 // Parse implements participle.Parseable.
 func (l *Limit) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if !c.accept("LIMIT") {
 		return participle.NextMatch
 	}
@@ -63,7 +63,7 @@ type zrangeRule ZRange
 
 // Parse implements participle.Parseable.
 func (z *ZRange) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if !c.at("ZRANGE") {
 		return participle.NextMatch
 	}
@@ -101,7 +101,7 @@ type ZBound struct {
 
 // Parse implements participle.Parseable.
 func (b *ZBound) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	b.Expr = c.expr()
 	if b.Infinity = infinity(b.Expr); b.Infinity != 0 {
 		b.Expr = nil

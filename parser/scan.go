@@ -10,10 +10,9 @@ import (
 // text: it is the canonical spelling. Quoted tokens keep their quotes, so a
 // Value alone tells the keyword FROM from the string 'FROM'.
 const (
-	tokenHeader      lexer.TokenType = iota // see cursor
-	tokenSpace                              // comments too
-	tokenOpenComment                        // a /* that runs to the end of the text
-	tokenOpenQuote                          // a quote that runs to the end of the text
+	tokenSpace       lexer.TokenType = iota + 1 // comments too
+	tokenOpenComment                            // a /* that runs to the end of the text
+	tokenOpenQuote                              // a quote that runs to the end of the text
 	tokenIllegal
 	tokenSymbol
 	tokenNumber

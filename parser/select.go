@@ -19,7 +19,7 @@ type selectRule Select
 
 // Parse implements participle.Parseable.
 func (s *Select) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if !c.atQuery() {
 		return participle.NextMatch
 	}
@@ -43,7 +43,7 @@ type CompoundTerm struct {
 
 // Parse implements participle.Parseable.
 func (t *CompoundTerm) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if !c.at("UNION", "INTERSECT", "EXCEPT") {
 		return participle.NextMatch
 	}
@@ -72,7 +72,7 @@ type coreRule Core
 
 // Parse implements participle.Parseable.
 func (core *Core) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if !c.at("SELECT", "VALUES") {
 		return participle.NextMatch
 	}
@@ -133,7 +133,7 @@ type ResultColumn struct {
 
 // Parse implements participle.Parseable.
 func (r *ResultColumn) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if isName(c.Peek()) && c.ahead(1).Value == "." && c.ahead(2).Value == "*" {
 		r.Table = c.name()
 		c.Next()
@@ -179,7 +179,7 @@ type commonTableRule CommonTable
 
 // Parse implements participle.Parseable.
 func (t *CommonTable) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	defer c.ascend(c.descend())
 	*t = CommonTable(*need[commonTableRule](c))
 	t.Materialized = strings.Replace(t.Materialized, "NOT", "NOT ", 1) // participle joins words without a space

@@ -182,7 +182,7 @@ type Vacuum struct{}
 func (c cursor) vacuum() *Vacuum {
 	c.expect("VACUUM")
 	if offset := c.offset(); isName(c.Peek()) && upper(string(c.name())) != "MAIN" {
-		panic(refusal(offset, "found %s, but VACUUM takes only the database main", found(c.text(), offset)))
+		panic(refusal(offset, "found %s, but VACUUM takes only the database main", found(c.text, offset)))
 	}
 	if c.at("INTO") {
 		panic(unsupported("VACUUM INTO (to copy a database, use .backup in the shell or DB.Backup in Go)"))

@@ -80,7 +80,7 @@ type ColumnDef struct {
 
 // Parse implements participle.Parseable.
 func (d *ColumnDef) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if !isName(c.Peek()) {
 		return participle.NextMatch
 	}

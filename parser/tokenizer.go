@@ -22,7 +22,7 @@ func (lexicon) Lex(_ string, r io.Reader) (lexer.Lexer, error) {
 	return &tokenizer{text: string(text)}, err
 }
 
-// A tokenizer yields a header, then the tokens of its text. Positions hold only
+// A tokenizer yields the tokens of its text. Positions hold only
 // an offset; lines and columns are counted when an error needs them.
 type tokenizer struct {
 	text   string
@@ -33,7 +33,6 @@ type tokenizer struct {
 	depth  int // of open parentheses
 	gauge  gauge
 
-	started   bool
 	inRows    bool // between the rows of a VALUES...
 	rowsDepth int  // ...which stands at this depth
 
@@ -44,10 +43,6 @@ type tokenizer struct {
 
 // Next implements lexer.Lexer. Its error is a *failure for a limit that was passed.
 func (t *tokenizer) Next() (lexer.Token, error) {
-	if !t.started {
-		t.started = true
-		return lexer.Token{Type: tokenHeader, Value: t.text}, nil
-	}
 	for t.offset < len(t.text) && t.illegal == nil {
 		typ, n := t.phase.scan(t.text[t.offset:])
 		if typ == tokenSpace || typ == tokenOpenComment {

@@ -44,7 +44,7 @@ type FrameBound struct {
 
 // Parse implements participle.Parseable.
 func (f *Frame) Parse(lex *lexer.PeekingLexer) error {
-	c := cursor{lex}
+	c := cursorOn(lex)
 	if !c.at("ROWS", "RANGE", "GROUPS") {
 		return participle.NextMatch
 	}
