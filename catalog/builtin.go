@@ -44,6 +44,6 @@ func builtinTables() []*Table {
 		Columns: []Column{{ID: 1, Name: "name", NotNull: true}, {ID: 2, Name: "seq"}},
 		Key:     []KeyPart{{Column: 0}},
 		// A dump inserts a table's row here after the table's own rows have made one.
-		KeyOnConflict: "REPLACE",
+		KeyOnConflict: ConflictReplace,
 	}}
 }

@@ -36,14 +36,14 @@ type Index struct {
 	// Local says that each of the table's partitions has its own part of the index.
 	Local bool `json:"local,omitempty"`
 	// Async says that changes go to an outbox, in the space OutboxSpace, and are applied later.
-	Async       bool   `json:"async,omitempty"`
-	OutboxSpace Space  `json:"outbox,omitempty"`
-	Unique      bool   `json:"unique,omitempty"`
-	Ranked      bool   `json:"ranked,omitempty"`
-	Origin      Origin `json:"origin"`
-	Constraint  string `json:"constraint,omitempty"` // the name after CONSTRAINT
-	OnConflict  string `json:"onConflict,omitempty"`
-	SQL         string `json:"sql,omitempty"`
+	Async       bool           `json:"async,omitempty"`
+	OutboxSpace Space          `json:"outbox,omitempty"`
+	Unique      bool           `json:"unique,omitempty"`
+	Ranked      bool           `json:"ranked,omitempty"`
+	Origin      Origin         `json:"origin"`
+	Constraint  string         `json:"constraint,omitempty"` // the name after CONSTRAINT
+	OnConflict  ConflictAction `json:"onConflict,omitempty"`
+	SQL         string         `json:"sql,omitempty"`
 
 	Table *Table `json:"-"`
 	// Order is Parts and then the rest of the row's key, which breaks ties.

@@ -28,14 +28,14 @@ type Table struct {
 	Object
 	Columns []Column `json:"columns"`
 	// Key is the primary key's columns, if the table is clustered on one.
-	Key           []KeyPart    `json:"key,omitempty"`
-	KeyName       string       `json:"keyName,omitempty"`
-	KeyOnConflict string       `json:"keyOnConflict,omitempty"`
-	Indexes       []*Index     `json:"indexes,omitempty"`
-	Checks        []Check      `json:"checks,omitempty"`
-	ForeignKeys   []ForeignKey `json:"foreignKeys,omitempty"`
-	Strict        bool         `json:"strict,omitempty"`
-	Autoincrement bool         `json:"autoincrement,omitempty"`
+	Key           []KeyPart      `json:"key,omitempty"`
+	KeyName       string         `json:"keyName,omitempty"`
+	KeyOnConflict ConflictAction `json:"keyOnConflict,omitempty"`
+	Indexes       []*Index       `json:"indexes,omitempty"`
+	Checks        []Check        `json:"checks,omitempty"`
+	ForeignKeys   []ForeignKey   `json:"foreignKeys,omitempty"`
+	Strict        bool           `json:"strict,omitempty"`
+	Autoincrement bool           `json:"autoincrement,omitempty"`
 	// Partitions is zero, or how many the rows are dealt to by a hash of PartitionKey.
 	Partitions   int       `json:"partitions,omitempty"`
 	PartitionKey []KeyPart `json:"partitionKey,omitempty"`
@@ -55,13 +55,13 @@ type Table struct {
 
 // A Column is named by its ID in stored rows. IDs rise along a table's columns, and the rowid's is zero.
 type Column struct {
-	ID             int    `json:"id"`
-	Name           string `json:"name"`
-	Type           string `json:"type,omitempty"`
-	Collate        string `json:"collate,omitempty"`
-	NotNull        bool   `json:"notNull,omitempty"`
-	NullOnConflict string `json:"nullOnConflict,omitempty"`
-	Default        string `json:"default,omitempty"` // SQL
+	ID             int            `json:"id"`
+	Name           string         `json:"name"`
+	Type           string         `json:"type,omitempty"`
+	Collate        string         `json:"collate,omitempty"`
+	NotNull        bool           `json:"notNull,omitempty"`
+	NullOnConflict ConflictAction `json:"nullOnConflict,omitempty"`
+	Default        string         `json:"default,omitempty"` // SQL
 	// Missing is a record of one field: the value in rows older than the column.
 	Missing []byte `json:"missing,omitempty"`
 
@@ -78,14 +78,14 @@ type Check struct {
 
 // A ForeignKey names its parent, which need not exist yet.
 type ForeignKey struct {
-	ID            int      `json:"id"`
-	Name          string   `json:"name,omitempty"`
-	Columns       []int    `json:"columns"`
-	Parent        string   `json:"parent"`
-	ParentColumns []string `json:"parentColumns,omitempty"` // none means the primary key
-	OnDelete      string   `json:"onDelete,omitempty"`
-	OnUpdate      string   `json:"onUpdate,omitempty"`
-	Deferred      bool     `json:"deferred,omitempty"`
+	ID            int             `json:"id"`
+	Name          string          `json:"name,omitempty"`
+	Columns       []int           `json:"columns"`
+	Parent        string          `json:"parent"`
+	ParentColumns []string        `json:"parentColumns,omitempty"` // none means the primary key
+	OnDelete      ReferenceAction `json:"onDelete,omitempty"`
+	OnUpdate      ReferenceAction `json:"onUpdate,omitempty"`
+	Deferred      bool            `json:"deferred,omitempty"`
 }
 
 // Fields describes each value of a row.

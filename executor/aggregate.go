@@ -59,11 +59,11 @@ type orderedArgs struct {
 	args []value.Value
 }
 
-func (m *machine) newAggregate(node *plan.Aggregate) *aggregate {
-	a := &aggregate{m: m, plan: node, input: m.compile(node.Input), keyer: m.keyer(node.Keys), chooser: none}
-	a.memory, a.spilled = account{m: m, what: "an aggregate with ORDER BY"}, m.newRowSorter(node.Reads)
+func (c *compiler) newAggregate(node *plan.Aggregate) *aggregate {
+	a := &aggregate{m: c.m, plan: node, input: c.compile(node.Input), keyer: c.keyer(node.Keys), chooser: none}
+	a.memory, a.spilled = account{m: c.m, what: "an aggregate with ORDER BY"}, c.m.newRowSorter(node.Reads)
 	for i, call := range node.Calls {
-		a.calls = append(a.calls, m.compileCall(call))
+		a.calls = append(a.calls, c.compileCall(call))
 		if _, ok := call.Func.New(call.Collation).(function.Chooser); ok && len(node.Carry) > 0 {
 			a.chooser = i
 		}
@@ -71,8 +71,8 @@ func (m *machine) newAggregate(node *plan.Aggregate) *aggregate {
 	return a
 }
 
-func (m *machine) compileCall(call *plan.AggregateCall) compiledCall {
-	return compiledCall{AggregateCall: call, args: m.evals(call.Args), filter: m.test(call.Filter), order: m.keyer(call.Order)}
+func (c *compiler) compileCall(call *plan.AggregateCall) compiledCall {
+	return compiledCall{AggregateCall: call, args: c.evals(call.Args), filter: c.test(call.Filter), order: c.keyer(call.Order)}
 }
 
 func (a *aggregate) open() {

@@ -55,7 +55,7 @@ func (m *machine) refuseEntry(r kv.Reader, x *indexer, key, record []byte) {
 	held := make([]value.Value, len(table.Fields()))
 	if m.check(x.NewRowDecoder().Decode(key, record, held)) {
 		if row := m.loadRow(r, table, table.Rows.NewRowDecoder(), rowKey(table, held)); row != nil {
-			m.refuseDuplicate("", x, row)
+			m.refuseDuplicate(catalog.ConflictDefault, x, row)
 		}
 	}
 }
@@ -83,9 +83,9 @@ func NewIndexOf(planned *plan.Plan) *plan.Indexer {
 // NewBuilder prepares a build that has been started for the plan's new index. It must be closed.
 func NewBuilder(ctx context.Context, env Env, store kv.Store, planned *plan.Plan, build *catalog.Build) *Builder {
 	b := &Builder{store: store, build: build, decoder: build.Index.Table.Rows.NewRowDecoder()}
-	b.init(planned.Slots, nil)
+	b.init(planned.Slots)
 	b.reset(ctx, env)
-	b.indexer = b.newIndexer(NewIndexOf(planned))
+	b.indexer = (&compiler{m: &b.machine}).newIndexer(NewIndexOf(planned))
 	b.indexer.Index = build.Index
 	return b
 }

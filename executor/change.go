@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -12,9 +13,9 @@ type assignment struct {
 	value  eval
 }
 
-func (m *machine) compileAssignments(set []plan.Assignment) (compiled assignments) {
+func (c *compiler) compileAssignments(set []plan.Assignment) (compiled assignments) {
 	for _, a := range set {
-		compiled = append(compiled, assignment{a.Column, m.eval(a.Value)})
+		compiled = append(compiled, assignment{a.Column, c.eval(a.Value)})
 	}
 	return compiled
 }
@@ -29,9 +30,9 @@ func (set assignments) applyTo(dst, old []value.Value) []value.Value {
 }
 
 // update puts row in old's place if the constraints allow, and reports whether it did.
-func (w *writer) update(old, row []value.Value, or string) bool {
+func (w *writer) update(old, row []value.Value, or catalog.ConflictAction) bool {
 	if w.integerKey >= 0 && row[w.integerKey].IsNull() || w.table.IsHeap() && row[len(row)-1].IsNull() {
-		or = "ABORT" // no resolution makes NULL a key
+		or = catalog.ConflictAbort // no resolution makes NULL a key
 	}
 	if !w.conform(row, or) {
 		return false
@@ -53,18 +54,18 @@ type change struct {
 	w   *writer
 	old []value.Value
 	set assignments
-	or  string
+	or  catalog.ConflictAction
 	row []value.Value
 }
 
-func (m *machine) newUpdate(node *plan.Update) *change {
-	c := m.newChange(node.Input, node.Target, node.Old)
-	c.set, c.or = m.compileAssignments(node.Set), node.Or
-	return c
+func (c *compiler) newUpdate(node *plan.Update) *change {
+	op := c.newChange(node.Input, node.Target, node.Old)
+	op.set, op.or = c.compileAssignments(node.Set), node.Or
+	return op
 }
 
-func (m *machine) newChange(input plan.Node, target *plan.Target, old plan.Slot) *change {
-	return &change{over: over{m.compile(input)}, w: m.writer(target), old: m.row(old, len(target.Table.Fields()))}
+func (c *compiler) newChange(input plan.Node, target *plan.Target, old plan.Slot) *change {
+	return &change{over: over{c.compile(input)}, w: c.writer(target), old: c.m.row(old, len(target.Table.Fields()))}
 }
 
 func (c *change) next() bool {

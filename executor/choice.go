@@ -16,16 +16,16 @@ type choice struct {
 	operator            // the chosen one
 }
 
-func (m *machine) newChoice(node *plan.Choice) *choice {
-	c := &choice{m: m, plan: node, probes: make([]*ranges, len(node.Options)), estimates: make([]float64, len(node.Options))}
+func (c *compiler) newChoice(node *plan.Choice) *choice {
+	op := &choice{m: c.m, plan: node, probes: make([]*ranges, len(node.Options)), estimates: make([]float64, len(node.Options))}
 	for i, option := range node.Options {
-		c.options = append(c.options, m.compile(option.Node))
+		op.options = append(op.options, c.compile(option.Node))
 		if option.Probe != nil {
-			c.probes[i] = m.newRanges(option.Probe)
+			op.probes[i] = c.newRanges(option.Probe)
 		}
 	}
-	c.operator = c.options[0]
-	return c
+	op.operator = op.options[0]
+	return op
 }
 
 func (c *choice) open() {

@@ -8,8 +8,7 @@ import (
 
 // withAddedColumn returns the definition with the value that its new column has
 // in the rows that exist, once those are known to allow it.
-func (m *machine) withAddedColumn(added *plan.AddedColumn) *catalog.Table {
-	w := m.newWriter(added.Target)
+func (m *machine) withAddedColumn(added *plan.AddedColumn, w *writer) *catalog.Table {
 	table, position := w.table.Clone(), len(w.table.Columns)-1
 	column := &table.Columns[position]
 	var initial value.Value
@@ -22,7 +21,7 @@ func (m *machine) withAddedColumn(added *plan.AddedColumn) *catalog.Table {
 	for key, record := range m.entries(m.Reader, w.table.Rows) {
 		if m.check(added.NeedsEmpty) && m.check(w.decoder.Decode(key, record, row)) {
 			row[position] = initial
-			w.conform(row, "ABORT")
+			w.conform(row, catalog.ConflictAbort)
 		}
 		if !added.Checked {
 			break // the first row speaks for all

@@ -10,13 +10,13 @@ type command struct {
 	before, reply operator
 }
 
-func (m *machine) newCommand(node *plan.Command) *command {
-	c := &command{m: m, plan: node, arguments: m.evals(node.Arguments)}
+func (c *compiler) newCommand(node *plan.Command) *command {
+	op := &command{m: c.m, plan: node, arguments: c.evals(node.Arguments)}
 	if node.Before != nil {
-		c.before = m.compile(node.Before)
+		op.before = c.compile(node.Before)
 	}
-	c.reply = m.compile(node.Reply)
-	return c
+	op.reply = c.compile(node.Reply)
+	return op
 }
 
 func (c *command) open() {

@@ -11,20 +11,20 @@ import (
 type test func() bool
 
 // test compiles a condition. A nil one always holds.
-func (m *machine) test(e *plan.Expr) test {
+func (c *compiler) test(e *plan.Expr) test {
 	if e == nil {
 		return func() bool { return true }
 	}
 	if e.Op == plan.OpCompare && e.Args[0].Op == plan.OpSlot && e.Cmp != plan.Is && e.Cmp != plan.IsNot {
-		return m.testColumn(e)
+		return c.testColumn(e)
 	}
 	if e.Op != plan.OpAnd && e.Op != plan.OpOr {
-		v := m.eval(e)
+		v := c.eval(e)
 		return func() bool { return v().Truth() }
 	}
 	operands := make([]test, len(e.Args))
 	for i, arg := range e.Args {
-		operands[i] = m.test(arg)
+		operands[i] = c.test(arg)
 	}
 	deciding := e.Op == plan.OpOr
 	return func() bool {
@@ -38,8 +38,8 @@ func (m *machine) test(e *plan.Expr) test {
 }
 
 // testColumn compiles the commonest condition of a scan, a column against a value, to fewer calls.
-func (m *machine) testColumn(e *plan.Expr) test {
-	column, other, outcome, rule := &m.values[e.Args[0].Slot], m.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
+func (c *compiler) testColumn(e *plan.Expr) test {
+	column, other, outcome, rule := &c.m.values[e.Args[0].Slot], c.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
 	return func() bool {
 		v := other()
 		return !column.IsNull() && !v.IsNull() && outcome[order(rule, *column, v)]
@@ -64,8 +64,8 @@ func order(rule plan.Rule, a, b value.Value) int {
 
 const equal = 1
 
-func (m *machine) evalCompare(e *plan.Expr) eval {
-	l, r, outcome, rule := m.eval(e.Args[0]), m.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
+func (c *compiler) evalCompare(e *plan.Expr) eval {
+	l, r, outcome, rule := c.eval(e.Args[0]), c.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
 	nullIsValue := e.Cmp == plan.Is || e.Cmp == plan.IsNot
 	return func() value.Value {
 		a, b := l(), r()
@@ -76,10 +76,10 @@ func (m *machine) evalCompare(e *plan.Expr) eval {
 	}
 }
 
-func (m *machine) evalRowCompare(e *plan.Expr) eval {
+func (c *compiler) evalRowCompare(e *plan.Expr) eval {
 	pairs := make([][]eval, len(e.Args))
 	for i, pair := range e.Args {
-		pairs[i] = m.evals(pair.Args)
+		pairs[i] = c.evals(pair.Args)
 	}
 	outcome := outcomes[e.Cmp]
 	return func() value.Value {
@@ -96,12 +96,12 @@ func (m *machine) evalRowCompare(e *plan.Expr) eval {
 	}
 }
 
-func (m *machine) evalIn(e *plan.Expr) eval {
+func (c *compiler) evalIn(e *plan.Expr) eval {
 	const longestSearched = 8
-	sought, list := m.eval(e.Args[0]), m.evals(e.Args[1:])
+	sought, list := c.eval(e.Args[0]), c.evals(e.Args[1:])
 	varies := func(item *plan.Expr) bool { return item.Op != plan.OpConst && item.Op != plan.OpParam }
 	if len(list) > longestSearched && !slices.ContainsFunc(e.Args[1:], varies) {
-		set := m.newRowSet([]plan.Rule{e.Rule})
+		set := c.newRowSet([]plan.Rule{e.Rule})
 		row := make([]value.Value, 1)
 		return func() value.Value {
 			if set.isEmpty() {
@@ -138,9 +138,9 @@ type rowSet struct {
 	key         []byte
 }
 
-func (m *machine) newRowSet(rules []plan.Rule) *rowSet {
-	s := &rowSet{rules: rules, keys: m.newKeySet("an IN list or subquery")}
-	m.forget = append(m.forget, s.clear)
+func (c *compiler) newRowSet(rules []plan.Rule) *rowSet {
+	s := &rowSet{rules: rules, keys: c.m.newKeySet("an IN list or subquery")}
+	c.m.forget = append(c.m.forget, s.clear)
 	return s
 }
 

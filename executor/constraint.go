@@ -13,25 +13,25 @@ import (
 )
 
 // refuse fails the statement, unless the conflict is to be ignored.
-func (m *machine) refuse(resolution string, err *sqlerr.ConstraintError) {
-	if resolution != "IGNORE" && m.err == nil {
+func (m *machine) refuse(resolution catalog.ConflictAction, err *sqlerr.ConstraintError) {
+	if resolution != catalog.ConflictIgnore && m.err == nil {
 		m.resolution, m.err = resolution, err
 	}
 }
 
-func (w *writer) refuse(resolution, kind, constraint, detail string) {
+func (w *writer) refuse(resolution catalog.ConflictAction, kind, constraint, detail string) {
 	w.m.refuse(resolution, &sqlerr.ConstraintError{Kind: kind, Table: w.table.Name, Constraint: constraint, Detail: detail})
 }
 
 // conform gives each value its column's affinity, and reports whether the row
 // meets the constraints that concern it alone. or is the statement's resolution.
-func (w *writer) conform(row []value.Value, or string) bool {
+func (w *writer) conform(row []value.Value, or catalog.ConflictAction) bool {
 	fields := w.table.Fields()
 	for i := range fields {
 		column := &fields[i]
 		if row[i].IsNull() && column.NotNull {
 			resolution := cmp.Or(or, column.NullOnConflict)
-			if resolution == "REPLACE" {
+			if resolution == catalog.ConflictReplace {
 				row[i] = w.defaults[i]()
 			}
 			if row[i].IsNull() {
@@ -42,7 +42,7 @@ func (w *writer) conform(row []value.Value, or string) bool {
 		row[i] = column.Affinity.Apply(row[i])
 	}
 	if i := w.mistyped(row); i >= 0 {
-		w.refuse("", "TYPE", w.qualified(i), fmt.Sprintf("datatype mismatch: cannot store %s value %s in %s column",
+		w.refuse(catalog.ConflictDefault, "TYPE", w.qualified(i), fmt.Sprintf("datatype mismatch: cannot store %s value %s in %s column",
 			strings.ToUpper(row[i].Kind().String()), brief(row[i]), fields[i].Type))
 		return false
 	}
@@ -119,12 +119,12 @@ func (w *writer) rival(index *indexer, old, row []value.Value) []value.Value {
 
 // makeRoom reports whether row can take old's place without a clash in any unique
 // index, once the rows that it is to replace are gone. Nothing is replaced for a row that is refused.
-func (w *writer) makeRoom(old, row []value.Value, or string, newKey bool) (ok, replaced bool) {
+func (w *writer) makeRoom(old, row []value.Value, or catalog.ConflictAction, newKey bool) (ok, replaced bool) {
 	for _, replacing := range [2]bool{false, true} {
 		for i := range w.indexes {
 			index := w.inCheckingOrder(i)
 			resolution := cmp.Or(or, index.OnConflict)
-			if !index.Unique || (resolution == "REPLACE") != replacing || newKey && index.HoldsRows() {
+			if !index.Unique || (resolution == catalog.ConflictReplace) != replacing || newKey && index.HoldsRows() {
 				continue
 			}
 			switch rival := w.rival(index, old, row); {
@@ -146,8 +146,8 @@ func (w *writer) inCheckingOrder(i int) *indexer {
 	return w.indexes[(len(w.indexes)-i)%len(w.indexes)]
 }
 
-func (m *machine) refuseDuplicate(resolution string, index *indexer, row []value.Value) {
-	if resolution == "IGNORE" {
+func (m *machine) refuseDuplicate(resolution catalog.ConflictAction, index *indexer, row []value.Value) {
+	if resolution == catalog.ConflictIgnore {
 		return
 	}
 	table := index.Table

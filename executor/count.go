@@ -27,8 +27,8 @@ type count struct {
 	done   bool
 }
 
-func (m *machine) newCount(node *plan.Count) *count {
-	return &count{m: m, plan: node, ranges: m.newRanges(node.Scan)}
+func (c *compiler) newCount(node *plan.Count) *count {
+	return &count{m: c.m, plan: node, ranges: c.newRanges(node.Scan)}
 }
 
 func (c *count) open()  { c.done = false }

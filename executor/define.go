@@ -10,17 +10,22 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-func (m *machine) newDefine(node *plan.Define) operator {
+func (c *compiler) newDefine(node *plan.Define) operator {
+	m := c.m
 	var before, fill operator
 	if node.Before != nil {
-		before = m.compile(node.Before)
+		before = c.compile(node.Before)
 	}
 	if node.Fill != nil {
-		fill = m.compile(node.Fill)
+		fill = c.compile(node.Fill)
+	}
+	var added *writer
+	if node.Added != nil {
+		added = c.newWriter(node.Added.Target)
 	}
 	var indexers []*indexer
 	for _, x := range node.Build {
-		indexers = append(indexers, m.newIndexer(x))
+		indexers = append(indexers, c.newIndexer(x))
 	}
 	return action(func() {
 		if node.Parent != nil {
@@ -33,7 +38,7 @@ func (m *machine) newDefine(node *plan.Define) operator {
 		m.applyDrops(node, edit)
 		for _, table := range node.PutTables {
 			if node.Added != nil {
-				table = m.withAddedColumn(node.Added)
+				table = m.withAddedColumn(node.Added, added)
 			}
 			switch {
 			case len(indexers) > 0:
@@ -126,12 +131,12 @@ func (m *machine) fill(table *catalog.Table, input operator, slots []plan.Slot) 
 	if table == nil {
 		return
 	}
-	w := m.newWriter(&plan.Target{Table: table})
+	w := m.plainWriter(table)
 	defer input.close()
 	var row []value.Value
 	for input.open(); input.next(); {
 		row = append(m.save(row[:0], slots), value.Null)
-		if w.assignKeys(row); w.conform(row, "") {
+		if w.assignKeys(row); w.conform(row, catalog.ConflictDefault) {
 			w.write(nil, row)
 		}
 	}

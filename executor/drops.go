@@ -87,12 +87,13 @@ func (m *machine) createFeed(edit *catalog.Edit, feed *catalog.Table) {
 	m.check(edit.ReviveFeed(feed, predecessor))
 }
 
-func (m *machine) newJudge(node *plan.Judge) operator {
+func (c *compiler) newJudge(node *plan.Judge) operator {
+	m := c.m
 	var wasRefs, nowRefs []*reference
 	for _, key := range node.Keys {
 		now := &reference{Reference: key.Now, m: m}
 		if now.Target != nil {
-			now.child = m.writer(now.Target)
+			now.child = c.writer(now.Target)
 		}
 		wasRefs, nowRefs = append(wasRefs, &reference{Reference: key.Was, m: m}), append(nowRefs, now)
 	}

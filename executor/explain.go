@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -17,6 +18,7 @@ const adviceKeys = 1000
 // A trace stands around an operator under EXPLAIN, and measures it with all that is below it.
 type trace struct {
 	m        *machine
+	heading  string // set in a trace that only introduces its one child, such as a subquery
 	node     plan.Node
 	inner    operator
 	children []*trace
@@ -25,25 +27,18 @@ type trace struct {
 	elapsed                          time.Duration
 }
 
-// A heading is a line of EXPLAIN that is no operator.
-type heading struct {
-	text string
-	plan.Node
-}
-
-func (h heading) String() string { return h.text }
-
 // traced compiles an operator, inside a trace if the plan is being explained.
-func (m *machine) traced(node plan.Node, compile func() operator) operator {
-	parent := m.tracing
+// The trace's line shows heading in place of the node, if that is not empty.
+func (c *compiler) traced(heading string, node plan.Node, compile func(plan.Node) operator) operator {
+	parent := c.tracing
 	if parent == nil {
-		return compile()
+		return compile(node)
 	}
-	t := &trace{m: m, node: node}
+	t := &trace{m: c.m, heading: heading, node: node}
 	parent.children = append(parent.children, t)
-	m.tracing = t
-	t.inner = compile()
-	m.tracing = parent
+	c.tracing = t
+	t.inner = compile(node)
+	c.tracing = parent
 	return t
 }
 
@@ -122,8 +117,8 @@ func (t *trace) describe(lines []string, depth int, analyzed bool) []string {
 			figures += fmt.Sprintf(", runs=%d", t.runs)
 		}
 	}
-	line := fmt.Sprintf("%s%s  (%s)", strings.Repeat("  ", depth), t.node, figures)
-	if scan, ok := t.node.(*plan.Scan); ok && scan.Advice != "" && t.keys >= adviceKeys {
+	line := fmt.Sprintf("%s%s  (%s)", strings.Repeat("  ", depth), cmp.Or(t.heading, t.node.String()), figures)
+	if scan, ok := t.node.(*plan.Scan); ok && t.heading == "" && scan.Advice != "" && t.keys >= adviceKeys {
 		line += "  would be served by: " + scan.Advice
 	}
 	lines = append(lines, line)

@@ -18,10 +18,10 @@ var arithmetic = map[plan.Op]func(a, b value.Value) value.Value{
 	plan.OpShiftLeft: value.ShiftLeft, plan.OpShiftRight: value.ShiftRight,
 }
 
-func (m *machine) evals(exprs []*plan.Expr) []eval {
+func (c *compiler) evals(exprs []*plan.Expr) []eval {
 	compiled := make([]eval, len(exprs))
 	for i, e := range exprs {
-		compiled[i] = m.eval(e)
+		compiled[i] = c.eval(e)
 	}
 	return compiled
 }
@@ -36,7 +36,8 @@ func evalInto(dst []value.Value, exprs []eval) []value.Value {
 }
 
 // eval compiles an expression. A nil one gives nil.
-func (m *machine) eval(e *plan.Expr) eval {
+func (c *compiler) eval(e *plan.Expr) eval {
+	m := c.m
 	if e == nil {
 		return nil
 	}
@@ -50,31 +51,32 @@ func (m *machine) eval(e *plan.Expr) eval {
 		slot := &m.values[e.Slot]
 		return func() value.Value { return *slot }
 	case plan.OpIsTrue:
-		holds := m.test(e.Args[0])
+		holds := c.test(e.Args[0])
 		return func() value.Value { return value.Bool(holds()) }
 	case plan.OpCompare:
-		return m.evalCompare(e)
+		return c.evalCompare(e)
 	case plan.OpRowCompare:
-		return m.evalRowCompare(e)
+		return c.evalRowCompare(e)
 	case plan.OpIn:
-		return m.evalIn(e)
+		return c.evalIn(e)
 	case plan.OpCase:
-		return m.evalCase(e)
+		return c.evalCase(e)
 	case plan.OpConcat:
-		return m.evalConcat(e)
+		return c.evalConcat(e)
 	case plan.OpSubquery:
-		return m.evalFirstRow(e)
+		return c.evalFirstRow(e)
 	case plan.OpExists:
-		sub := m.subquery(e.Query)
+		sub := c.subquery(e.Query)
 		return func() value.Value { return value.Bool(sub.firstRow() != nil) }
 	case plan.OpInQuery:
-		return m.evalInQuery(e)
+		return c.evalInQuery(e)
 	default:
-		return m.evalOperator(e, m.evals(e.Args))
+		return c.evalOperator(e, c.evals(e.Args))
 	}
 }
 
-func (m *machine) evalOperator(e *plan.Expr, args []eval) eval {
+func (c *compiler) evalOperator(e *plan.Expr, args []eval) eval {
+	m := c.m
 	switch e.Op {
 	case plan.OpStore:
 		return func() value.Value {
@@ -108,7 +110,7 @@ func (m *machine) evalOperator(e *plan.Expr, args []eval) eval {
 	case plan.OpUnmark:
 		return func() value.Value { return unmarked(args[0]()) }
 	case plan.OpCall:
-		return m.evalCall(e, args)
+		return c.evalCall(e, args)
 	case plan.OpNegate:
 		return func() value.Value { return value.Negate(args[0]()) }
 	case plan.OpBitNot:
@@ -150,14 +152,15 @@ func evalJunction(args []eval, deciding bool) eval {
 }
 
 // evalConcat takes a || b || c as a whole, so that it is measured first and copied once.
-func (m *machine) evalConcat(e *plan.Expr) eval {
+func (c *compiler) evalConcat(e *plan.Expr) eval {
+	m := c.m
 	var operands []*plan.Expr
 	for ; e.Op == plan.OpConcat; e = e.Args[0] {
 		operands = append(operands, e.Args[1])
 	}
 	operands = append(operands, e)
 	slices.Reverse(operands)
-	args, values := m.evals(operands), make([]value.Value, len(operands))
+	args, values := c.evals(operands), make([]value.Value, len(operands))
 	return func() value.Value {
 		v, err := value.Concat(evalInto(values, args)...)
 		m.check(err)
@@ -166,13 +169,13 @@ func (m *machine) evalConcat(e *plan.Expr) eval {
 	}
 }
 
-func (m *machine) evalCase(e *plan.Expr) eval {
+func (c *compiler) evalCase(e *plan.Expr) eval {
 	var conditions []test
 	var results []eval
 	for i := 0; i+1 < len(e.Args); i += 2 {
-		conditions, results = append(conditions, m.test(e.Args[i])), append(results, m.eval(e.Args[i+1]))
+		conditions, results = append(conditions, c.test(e.Args[i])), append(results, c.eval(e.Args[i+1]))
 	}
-	otherwise := m.eval(e.Args[len(e.Args)-1])
+	otherwise := c.eval(e.Args[len(e.Args)-1])
 	return func() value.Value {
 		for i, holds := range conditions {
 			if holds() {
@@ -183,9 +186,10 @@ func (m *machine) evalCase(e *plan.Expr) eval {
 	}
 }
 
-func (m *machine) evalCall(e *plan.Expr, args []eval) eval {
+func (c *compiler) evalCall(e *plan.Expr, args []eval) eval {
+	m := c.m
 	values, env := make([]value.Value, len(args)), &m.funcs
-	if m.timeless {
+	if c.timeless {
 		env = &function.Env{}
 	}
 	return func() value.Value {
@@ -205,10 +209,10 @@ func (m *machine) evalCall(e *plan.Expr, args []eval) eval {
 // A keyer appends the key by which the current row sorts.
 type keyer func(dst []byte) []byte
 
-func (m *machine) keyer(keys []plan.SortKey) keyer {
+func (c *compiler) keyer(keys []plan.SortKey) keyer {
 	exprs := make([]eval, len(keys))
 	for i, key := range keys {
-		exprs[i] = m.eval(key.Expr)
+		exprs[i] = c.eval(key.Expr)
 	}
 	return func(dst []byte) []byte {
 		for i := range keys {

@@ -19,11 +19,11 @@ type fetch struct {
 	entry   layout.Entry
 }
 
-func (m *machine) newFetch(node *plan.Fetch) *fetch {
+func (c *compiler) newFetch(node *plan.Fetch) *fetch {
 	rows := node.Table.Rows
 	return &fetch{
-		over: over{m.compile(node.Input)}, source: source{m, m.live},
-		rows: rows, decoder: rows.NewDecoder(node.Columns), row: m.row(node.Row, len(node.Table.Fields())),
+		over: over{c.compile(node.Input)}, source: source{c.m, c.live},
+		rows: rows, decoder: rows.NewDecoder(node.Columns), row: c.m.row(node.Row, len(node.Table.Fields())),
 	}
 }
 

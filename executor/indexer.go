@@ -21,14 +21,14 @@ type indexer struct {
 	extended []value.Value
 }
 
-func (m *machine) newIndexer(node *plan.Indexer) *indexer {
+func (c *compiler) newIndexer(node *plan.Indexer) *indexer {
 	x := &indexer{Index: node.Index}
 	if !x.IsPlain() {
 		table := x.Table
-		x.row, x.extended = m.row(node.Row, len(table.Fields())), make([]value.Value, len(table.Fields())+len(table.Expressions))
-		m.timeless = true
-		x.covers, x.exprs = m.test(node.Where), m.evals(node.Exprs)
-		m.timeless = false
+		x.row, x.extended = c.m.row(node.Row, len(table.Fields())), make([]value.Value, len(table.Fields())+len(table.Expressions))
+		c.timeless = true
+		x.covers, x.exprs = c.test(node.Where), c.evals(node.Exprs)
+		c.timeless = false
 	}
 	return x
 }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -8,7 +9,7 @@ import (
 type insert struct {
 	over
 	w       *writer
-	or      string
+	or      catalog.ConflictAction
 	values  []eval
 	upserts []upsert
 	row     []value.Value
@@ -20,10 +21,10 @@ type upsert struct {
 	where test
 }
 
-func (m *machine) newInsert(node *plan.Insert) *insert {
-	op := &insert{over: over{m.compile(node.Input)}, w: m.writer(node.Target), or: node.Or, values: m.evals(node.Values)}
+func (c *compiler) newInsert(node *plan.Insert) *insert {
+	op := &insert{over: over{c.compile(node.Input)}, w: c.writer(node.Target), or: node.Or, values: c.evals(node.Values)}
 	for _, u := range node.Upserts {
-		op.upserts = append(op.upserts, upsert{u, m.compileAssignments(u.Set), m.test(u.Where)})
+		op.upserts = append(op.upserts, upsert{u, c.compileAssignments(u.Set), c.test(u.Where)})
 	}
 	return op
 }
@@ -81,7 +82,7 @@ func (op *insert) resolve(u upsert, existing, excluded []value.Value) []value.Va
 		return nil
 	}
 	row := u.set.applyTo(nil, existing)
-	if !op.w.update(existing, row, "ABORT") || u.Uncounted {
+	if !op.w.update(existing, row, catalog.ConflictAbort) || u.Uncounted {
 		return nil
 	}
 	return row

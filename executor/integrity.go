@@ -24,12 +24,12 @@ type integrityCheck struct {
 	pending map[string]*layout.Entry
 }
 
-func (m *machine) newIntegrityCheck(node *plan.IntegrityCheck) *integrityCheck {
-	c := &integrityCheck{m: m, plan: node}
+func (c *compiler) newIntegrityCheck(node *plan.IntegrityCheck) *integrityCheck {
+	op := &integrityCheck{m: c.m, plan: node}
 	for _, target := range node.Targets {
-		c.writers = append(c.writers, m.newWriter(target))
+		op.writers = append(op.writers, c.newWriter(target))
 	}
-	return c
+	return op
 }
 
 func (c *integrityCheck) open() {

@@ -83,18 +83,18 @@ type link struct {
 	matched bool
 }
 
-func (m *machine) newHashJoin(node *plan.HashJoin) *hashJoin {
-	j := &hashJoin{m: m, plan: node, left: m.compile(node.Left), right: m.compile(node.Right), holds: m.test(node.Condition)}
-	j.memory = account{m: m, what: "a hash join"}
+func (c *compiler) newHashJoin(node *plan.HashJoin) *hashJoin {
+	j := &hashJoin{m: c.m, plan: node, left: c.compile(node.Left), right: c.compile(node.Right), holds: c.test(node.Condition)}
+	j.memory = account{m: c.m, what: "a hash join"}
 	for _, key := range node.Keys {
-		j.leftKeys, j.rightKeys = append(j.leftKeys, m.eval(key.Left)), append(j.rightKeys, m.eval(key.Right))
+		j.leftKeys, j.rightKeys = append(j.leftKeys, c.eval(key.Left)), append(j.rightKeys, c.eval(key.Right))
 	}
 	if j.patience = node.Patience; node.Direct != nil {
-		label := heading{fmt.Sprintf("Without hashing, up to row %d or if memory is short", node.Patience), node.Direct}
-		j.direct = m.traced(label, func() operator { return m.compile(node.Direct) })
+		label := fmt.Sprintf("Without hashing, up to row %d or if memory is short", node.Patience)
+		j.direct = c.traced(label, node.Direct, c.compile)
 	}
 	if node.Kept {
-		m.forget = append(m.forget, j.reset)
+		c.m.forget = append(c.m.forget, j.reset)
 	}
 	return j
 }

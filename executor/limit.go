@@ -22,14 +22,14 @@ type limit struct {
 	left, rank int64
 }
 
-func (m *machine) newLimit(node *plan.Limit) *limit {
-	l := &limit{m: m, plan: node, input: m.compile(node.Input), count: m.eval(node.Count), offset: m.eval(node.Offset)}
+func (c *compiler) newLimit(node *plan.Limit) *limit {
+	l := &limit{m: c.m, plan: node, input: c.compile(node.Input), count: c.eval(node.Count), offset: c.eval(node.Offset)}
 	if at := node.Positions; at != nil {
-		l.first, l.last, l.size = m.eval(at.First), m.eval(at.Last), m.eval(at.Size)
-		l.center, l.radius = m.eval(at.Center), m.eval(at.Radius)
+		l.first, l.last, l.size = c.eval(at.First), c.eval(at.Last), c.eval(at.Size)
+		l.center, l.radius = c.eval(at.Center), c.eval(at.Radius)
 	}
 	if node.Rank != nil {
-		l.before = m.eval(node.Rank.Before)
+		l.before = c.eval(node.Rank.Before)
 	}
 	return l
 }

@@ -11,10 +11,12 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// A machine is the state that a compiled plan's operators and closures share.
+// A machine is the state of one run of a plan, which all its operators and closures share.
+// One goroutine uses it at a time. It is reset between runs, and the operators are used again.
 //
-// Errors are sticky, as in bufio.Scanner: the first is kept, a failed expression
-// gives NULL, and every source of rows then runs dry.
+// To keep error checks out of the inner loops, errors are sticky, as in bufio.Scanner. The machine
+// keeps the first one, a failed expression gives NULL, and every operator then reports that it has
+// no more rows. So code that is about to act on a value, by writing it for example, must first look at err.
 type machine struct {
 	Env
 	ctx    context.Context
@@ -25,21 +27,16 @@ type machine struct {
 	now    time.Time
 	funcs  function.Env
 
-	// forget drops what is cached for the length of one run.
-	forget     []func()
-	subqueries map[*plan.Subquery]*subquery
-	stores     map[int]*store
-	tracing    *trace // the operator being compiled, under EXPLAIN
-	live       bool   // scans being compiled read the transaction's latest state
-	timeless   bool   // functions being compiled may not read the clock
+	// forget has a function from each operator that caches something for the length of one run.
+	forget []func()
 
 	seeks, written int64 // for EXPLAIN ANALYZE
 
 	writeState
 }
 
-func (m *machine) init(slots int, tracing *trace) {
-	m.values, m.tracing = make([]value.Value, slots), tracing
+func (m *machine) init(slots int) {
+	m.values = make([]value.Value, slots)
 	m.funcs.Now = func() time.Time {
 		if m.now.IsZero() {
 			m.now = time.Now()

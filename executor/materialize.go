@@ -5,42 +5,43 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// A store is the rows of a query, kept for the length of a statement.
-type store struct {
+// A keptResult is the rows of a query, kept for the length of a statement.
+type keptResult struct {
 	memory account
 	filled bool
 	rows   []value.Value
 }
 
 type materialize struct {
-	m     *machine
-	slots []plan.Slot
-	input operator
-	store *store
-	at    int
+	m      *machine
+	slots  []plan.Slot
+	input  operator
+	result *keptResult
+	at     int
 }
 
-func (m *machine) newMaterialize(node *plan.Materialize) *materialize {
-	s := m.stores[node.Store]
+func (c *compiler) newMaterialize(node *plan.Materialize) *materialize {
+	m := c.m
+	s := c.results[node.Result]
 	if s == nil {
-		s = &store{memory: account{m: m, what: "a materialized query"}}
-		if m.stores == nil {
-			m.stores = map[int]*store{}
+		s = &keptResult{memory: account{m: m, what: "a materialized query"}}
+		if c.results == nil {
+			c.results = map[int]*keptResult{}
 		}
-		m.stores[node.Store] = s
+		c.results[node.Result] = s
 		m.forget = append(m.forget, func() {
 			s.filled, s.rows = false, nil
 			s.memory.release()
 		})
 	}
-	return &materialize{m: m, slots: node.Slots, input: m.compile(node.Input), store: s}
+	return &materialize{m: m, slots: node.Slots, input: c.compile(node.Input), result: s}
 }
 
 func (z *materialize) open() {
-	if z.at = 0; z.store.filled {
+	if z.at = 0; z.result.filled {
 		return
 	}
-	s := z.store
+	s := z.result
 	for z.input.open(); z.input.next(); {
 		s.rows = z.m.save(s.rows, z.slots)
 		s.memory.hold(sizeOf(s.rows[len(s.rows)-len(z.slots):]))
@@ -50,10 +51,10 @@ func (z *materialize) open() {
 }
 
 func (z *materialize) next() bool {
-	if z.at == len(z.store.rows) {
+	if z.at == len(z.result.rows) {
 		return false
 	}
-	z.m.restore(z.slots, z.store.rows[z.at:])
+	z.m.restore(z.slots, z.result.rows[z.at:])
 	z.at += len(z.slots)
 	return z.m.tick()
 }

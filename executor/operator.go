@@ -1,11 +1,5 @@
 package executor
 
-import (
-	"fmt"
-
-	"github.com/settdb/sett/planner/plan"
-)
-
 // An operator streams rows: each true next leaves one in the slots.
 //
 // It may be opened again after close, and closed at any time, twice too. Once
@@ -49,75 +43,6 @@ type over struct{ input operator }
 
 func (o over) open()  { o.input.open() }
 func (o over) close() { o.input.close() }
-
-func (m *machine) compile(node plan.Node) operator {
-	return m.traced(node, func() operator { return m.newOperator(node) })
-}
-
-func (m *machine) newOperator(node plan.Node) operator {
-	switch n := node.(type) {
-	case *plan.Scan:
-		return m.newScan(n)
-	case *plan.Fetch:
-		return m.newFetch(n)
-	case *plan.Count:
-		return m.newCount(n)
-	case *plan.Choice:
-		return m.newChoice(n)
-	case *plan.Values:
-		return m.newValues(n)
-	case *plan.Generate:
-		return &generate{m: m, plan: n, args: m.evals(n.Args)}
-	case *plan.Filter:
-		return &filter{over{m.compile(n.Input)}, m.test(n.Condition)}
-	case *plan.Project:
-		return &project{over{m.compile(n.Input)}, m, m.evals(n.Exprs), n.Slots}
-	case *plan.LoopJoin:
-		return &loopJoin{m: m, plan: n, left: m.compile(n.Left), right: m.compile(n.Right)}
-	case *plan.HashJoin:
-		return m.newHashJoin(n)
-	case *plan.Sort:
-		return m.newSort(n)
-	case *plan.Limit:
-		return m.newLimit(n)
-	case *plan.Distinct:
-		return &distinct{over: over{m.compile(n.Input)}, keyer: m.keyer(n.Keys), seen: m.newKeySet("DISTINCT")}
-	case *plan.Aggregate:
-		return m.newAggregate(n)
-	case *plan.Window:
-		return m.newWindow(n)
-	case *plan.Concat:
-		return m.newConcat(n)
-	case *plan.SetOperation:
-		return m.newSetOperation(n)
-	case *plan.Recursion:
-		return m.newRecursion(n)
-	case *plan.Materialize:
-		return m.newMaterialize(n)
-	case *plan.Insert:
-		return m.newInsert(n)
-	case *plan.Update:
-		return m.newUpdate(n)
-	case *plan.Delete:
-		return m.newChange(n.Input, n.Target, n.Old)
-	case *plan.Command:
-		return m.newCommand(n)
-	case *plan.IndexReport:
-		return &indexReport{m: m, plan: n}
-	case *plan.Verify:
-		return action(func() { m.verifyDeferred(n) })
-	case *plan.Judge:
-		return m.newJudge(n)
-	case *plan.Define:
-		return m.newDefine(n)
-	case *plan.Analyze:
-		return action(func() { m.analyze(n) })
-	case *plan.IntegrityCheck:
-		return m.newIntegrityCheck(n)
-	default:
-		panic(fmt.Sprintf("executor: no operator for %T", node))
-	}
-}
 
 // An action is an operator that does something and gives no rows.
 type action func()

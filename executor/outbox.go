@@ -8,13 +8,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner/plan"
 )
-
-// outbox returns the writer of a change feed, or of an asynchronous index's events.
-func (m *machine) outbox(table *catalog.Table) *writer {
-	return m.newWriter(&plan.Target{Table: table})
-}
 
 // post adds an event to an outbox. NULL stands for what is absent.
 func (w *writer) post(before, after value.Value) {

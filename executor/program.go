@@ -62,12 +62,15 @@ type Run struct {
 	buffered *rowSorter
 	// working stays set after a panic, which leaves the operators unfit for another run.
 	working bool
+	// explaining says that the operators are inside traces, so the run is not used again either.
+	explaining bool
 }
 
 func newRun(p *Program, tracing *trace) *Run {
-	r := &Run{program: p}
-	r.init(p.plan.Slots, tracing)
-	r.root = r.compile(p.plan.Root)
+	r := &Run{program: p, explaining: tracing != nil}
+	r.init(p.plan.Slots)
+	c := compiler{m: &r.machine, tracing: tracing}
+	r.root = c.compile(p.plan.Root)
 	for _, column := range p.plan.Columns {
 		r.slots = append(r.slots, column.Slot)
 	}
@@ -140,9 +143,9 @@ func (r *Run) Column(i int) value.Value { return r.values[r.slots[i]] }
 // Err returns what stopped the run.
 func (r *Run) Err() error { return r.err }
 
-// Resolution says what a failed write asks of its transaction: "FAIL" keeps the
-// statement's earlier rows, "ROLLBACK" undoes the transaction, and anything else the statement.
-func (r *Run) Resolution() string { return r.resolution }
+// Resolution says what a failed write asks of its transaction: FAIL keeps the
+// statement's earlier rows, ROLLBACK undoes the transaction, and anything else the statement.
+func (r *Run) Resolution() catalog.ConflictAction { return r.resolution }
 
 // RowsAffected counts the rows that a write itself inserted, updated or deleted,
 // or is the count that a sorted-set command has replied with.
@@ -156,7 +159,7 @@ func (r *Run) Close() {
 		r.buffered = nil
 	}
 	r.release()
-	if r.tracing == nil && !r.working {
+	if !r.explaining && !r.working {
 		r.program.idle.Put(r)
 	}
 }

@@ -40,30 +40,31 @@ type bound struct {
 	values []value.Value
 }
 
-func (m *machine) newRanges(node *plan.Scan) *ranges {
+func (c *compiler) newRanges(node *plan.Scan) *ranges {
 	r := &ranges{plan: node}
 	for _, equal := range node.Equal {
-		r.matches = append(r.matches, m.newMatch(equal))
+		r.matches = append(r.matches, c.newMatch(equal))
 	}
 	for _, part := range node.Partition {
-		if part.Equal >= 0 {
-			part.Match = plan.Match{}
+		var own match // stays empty if the values are those of r.matches[part.Equal]
+		if part.Equal < 0 {
+			own = c.newMatch(part.Match)
 		}
-		r.partition = append(r.partition, m.newMatch(part.Match))
+		r.partition = append(r.partition, own)
 	}
 	for _, b := range node.Bounds {
-		r.bounds = append(r.bounds, bound{exprs: m.evals(b.Values)})
+		r.bounds = append(r.bounds, bound{exprs: c.evals(b.Values)})
 	}
 	if node.Pattern != nil {
-		r.pattern = m.eval(node.Pattern.Text)
+		r.pattern = c.eval(node.Pattern.Text)
 	}
 	return r
 }
 
-func (m *machine) newMatch(node plan.Match) match {
-	compiled := match{values: m.evals(node.Values)}
+func (c *compiler) newMatch(node plan.Match) match {
+	compiled := match{values: c.evals(node.Values)}
 	if node.Query != nil {
-		compiled.query = m.subquery(node.Query)
+		compiled.query = c.subquery(node.Query)
 	}
 	return compiled
 }

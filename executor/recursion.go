@@ -30,11 +30,11 @@ type queuedRow struct {
 
 func (q *queuedRow) size() int { return len(q.key) + sizeOf(q.values) + 2*entryOverhead }
 
-func (m *machine) newRecursion(node *plan.Recursion) *recursion {
+func (c *compiler) newRecursion(node *plan.Recursion) *recursion {
 	const what = "a recursive query"
 	return &recursion{
-		m: m, plan: node, initial: m.compile(node.Initial), step: m.compile(node.Step),
-		identity: m.keyer(node.Distinct), order: m.keyer(node.Order), memory: account{m: m, what: what}, seen: m.newKeySet(what),
+		m: c.m, plan: node, initial: c.compile(node.Initial), step: c.compile(node.Step),
+		identity: c.keyer(node.Distinct), order: c.keyer(node.Order), memory: account{m: c.m, what: what}, seen: c.m.newKeySet(what),
 	}
 }
 

@@ -41,15 +41,15 @@ type foreignKeyID struct {
 	id    int
 }
 
-func (m *machine) newChildReference(node *plan.Reference) *reference {
-	ref := &reference{Reference: node, m: m}
+func (c *compiler) newChildReference(node *plan.Reference) *reference {
+	ref := &reference{Reference: node, m: c.m}
 	if node.Broken == nil {
-		m.live = true
-		ref.find = m.compile(node.Find)
-		m.live = false
+		c.live = true
+		ref.find = c.compile(node.Find)
+		c.live = false
 	}
 	if node.Target != nil {
-		ref.child = m.writer(node.Target)
+		ref.child = c.writer(node.Target)
 	}
 	return ref
 }
@@ -141,15 +141,15 @@ func (r *reference) parentChanged(old, row []value.Value) {
 	if m.depth++; m.depth > maxCascadeDepth {
 		m.failf("foreign key actions cascade too deep: the limit is %d levels", maxCascadeDepth)
 	}
-	if action == "RESTRICT" && m.Session.DeferForeignKeys {
-		action = ""
+	if action == catalog.Restrict && m.Session.DeferForeignKeys {
+		action = catalog.NoAction
 	}
 	children := r.childrenOf(old)
 	for children.next() {
 		switch action {
-		case "CASCADE", "SET NULL", "SET DEFAULT":
+		case catalog.Cascade, catalog.SetNull, catalog.SetDefault:
 			r.act(action, bytes.Clone(children.record), row)
-		case "RESTRICT":
+		case catalog.Restrict:
 			r.violate(r.loadChild(children.record))
 		default:
 			r.suspect(children.record)
@@ -173,7 +173,7 @@ func (r *reference) childrenOf(parent []value.Value) *sorter {
 	return keys
 }
 
-func (r *reference) act(action string, childKey []byte, parent []value.Value) {
+func (r *reference) act(action catalog.ReferenceAction, childKey []byte, parent []value.Value) {
 	old := r.child.load(childKey)
 	if old == nil {
 		return // an earlier action took it
@@ -183,22 +183,22 @@ func (r *reference) act(action string, childKey []byte, parent []value.Value) {
 	if r.m.actedOn != nil {
 		r.m.actedOn[r.Child]++
 	}
-	if action == "CASCADE" && parent == nil {
+	if action == catalog.Cascade && parent == nil {
 		r.child.write(old, nil)
 		return
 	}
 	row := slices.Clone(old)
 	for i, column := range r.ChildColumns {
 		switch action {
-		case "CASCADE":
+		case catalog.Cascade:
 			row[column] = parent[r.ParentKey.Parts[i].Column]
-		case "SET NULL":
+		case catalog.SetNull:
 			row[column] = value.Null
 		default:
 			row[column] = r.child.defaults[column]()
 		}
 	}
-	if r.child.update(old, row, "ABORT") && action == "SET DEFAULT" {
+	if r.child.update(old, row, catalog.ConflictAbort) && action == catalog.SetDefault {
 		r.suspect(rowKey(r.Child, row)) // the default may be the very key that went
 	}
 }

@@ -55,15 +55,15 @@ type scan struct {
 	entry layout.Entry
 }
 
-func (m *machine) newScan(node *plan.Scan) *scan {
+func (c *compiler) newScan(node *plan.Scan) *scan {
 	table := node.Index.Table
 	s := &scan{
-		source: source{m, m.live}, plan: node, ranges: m.newRanges(node), isGet: node.IsGet(),
-		decoder: node.Index.NewDecoder(node.Columns), row: m.row(node.Row, len(table.Fields())),
+		source: source{c.m, c.live}, plan: node, ranges: c.newRanges(node), isGet: node.IsGet(),
+		decoder: node.Index.NewDecoder(node.Columns), row: c.m.row(node.Row, len(table.Fields())),
 	}
-	m.forget = append(m.forget, func() { s.lastKey, s.lastRecord = s.lastKey[:0], nil })
+	c.m.forget = append(c.m.forget, func() { s.lastKey, s.lastRecord = s.lastKey[:0], nil })
 	if node.Check != nil {
-		s.check, s.decoder, s.whole = m.newIndexer(node.Check), node.Index.NewDecoder(table.Locator()), table.Rows.NewRowDecoder()
+		s.check, s.decoder, s.whole = c.newIndexer(node.Check), node.Index.NewDecoder(table.Locator()), table.Rows.NewRowDecoder()
 	}
 	return s
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/planner/plan"
 )
 
 // A serial is the highest value of an integer key, as far as the statement knows it.
@@ -137,7 +136,7 @@ func (w *writer) saveSequence() {
 
 // sequenceRow returns a writer of sqlite_sequence, and the table's row there or nil.
 func (m *machine) sequenceRow(table *catalog.Table) (*writer, []value.Value) {
-	w := m.newWriter(&plan.Target{Table: m.Schema.Table(catalog.Main, catalog.SequenceTable)})
+	w := m.plainWriter(m.Schema.Table(catalog.Main, catalog.SequenceTable))
 	return w, w.reload([]value.Value{value.Text(table.Name)})
 }
 

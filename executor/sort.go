@@ -15,10 +15,10 @@ type sort struct {
 	key, last []byte
 }
 
-func (m *machine) newSort(node *plan.Sort) *sort {
+func (c *compiler) newSort(node *plan.Sort) *sort {
 	return &sort{
-		input: m.compile(node.Input), lead: m.keyer(node.Keys[:node.Presorted]), rest: m.keyer(node.Keys[node.Presorted:]),
-		presorted: node.Presorted > 0, rows: m.newRowSorter(node.Carry),
+		input: c.compile(node.Input), lead: c.keyer(node.Keys[:node.Presorted]), rest: c.keyer(node.Keys[node.Presorted:]),
+		presorted: node.Presorted > 0, rows: c.m.newRowSorter(node.Carry),
 	}
 }
 
@@ -64,10 +64,10 @@ const (
 	fromRight
 )
 
-func (m *machine) newSetOperation(node *plan.SetOperation) *setOperation {
+func (c *compiler) newSetOperation(node *plan.SetOperation) *setOperation {
 	return &setOperation{
-		op: node.Op, left: m.compile(node.Left), right: m.compile(node.Right),
-		keyer: m.keyer(node.Keys), rows: m.newRowSorter(node.Slots),
+		op: node.Op, left: c.compile(node.Left), right: c.compile(node.Right),
+		keyer: c.keyer(node.Keys), rows: c.m.newRowSorter(node.Slots),
 	}
 }
 

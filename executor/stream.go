@@ -14,8 +14,8 @@ type values struct {
 	at   int
 }
 
-func (m *machine) newValues(node *plan.Values) *values {
-	v := &values{m: m, plan: node, rows: make([][]eval, len(node.Rows))}
+func (c *compiler) newValues(node *plan.Values) *values {
+	v := &values{m: c.m, plan: node, rows: make([][]eval, len(node.Rows))}
 	for i, row := range node.Rows {
 		for j, e := range row {
 			if e.Op == plan.OpConst {
@@ -24,7 +24,7 @@ func (m *machine) newValues(node *plan.Values) *values {
 			if v.rows[i] == nil {
 				v.rows[i] = make([]eval, len(row))
 			}
-			v.rows[i][j] = m.eval(e)
+			v.rows[i][j] = c.eval(e)
 		}
 	}
 	return v
@@ -134,12 +134,12 @@ type concat struct {
 	at     int
 }
 
-func (m *machine) newConcat(node *plan.Concat) *concat {
-	c := &concat{}
+func (c *compiler) newConcat(node *plan.Concat) *concat {
+	op := &concat{}
 	for _, input := range node.Inputs {
-		c.inputs = append(c.inputs, m.compile(input))
+		op.inputs = append(op.inputs, c.compile(input))
 	}
-	return c
+	return op
 }
 
 func (c *concat) open() {

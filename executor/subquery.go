@@ -16,8 +16,9 @@ type subquery struct {
 	set   *rowSet
 }
 
-func (m *machine) subquery(node *plan.Subquery) *subquery {
-	if s := m.subqueries[node]; s != nil {
+func (c *compiler) subquery(node *plan.Subquery) *subquery {
+	m := c.m
+	if s := c.subqueries[node]; s != nil {
 		return s
 	}
 	label := "Subquery, run once"
@@ -25,14 +26,14 @@ func (m *machine) subquery(node *plan.Subquery) *subquery {
 		label = "Subquery, correlated"
 	}
 	s := &subquery{m: m, plan: node}
-	s.root = m.traced(heading{label, node.Root}, func() operator { return m.compile(node.Root) })
+	s.root = c.traced(label, node.Root, c.compile)
 	if node.Rules != nil {
-		s.set = m.newRowSet(node.Rules)
+		s.set = c.newRowSet(node.Rules)
 	}
-	if m.subqueries == nil {
-		m.subqueries = map[*plan.Subquery]*subquery{}
+	if c.subqueries == nil {
+		c.subqueries = map[*plan.Subquery]*subquery{}
 	}
-	m.subqueries[node] = s
+	c.subqueries[node] = s
 	m.forget = append(m.forget, func() {
 		s.fresh = false
 		clear(s.row)
@@ -69,8 +70,8 @@ func (s *subquery) allRows() *rowSet {
 	return s.set
 }
 
-func (m *machine) evalFirstRow(e *plan.Expr) eval {
-	sub, result := m.subquery(e.Query), m.row(e.Slot, len(e.Query.Slots))
+func (c *compiler) evalFirstRow(e *plan.Expr) eval {
+	sub, result := c.subquery(e.Query), c.m.row(e.Slot, len(e.Query.Slots))
 	return func() value.Value {
 		if row := sub.firstRow(); row != nil {
 			for i, v := range row {
@@ -83,8 +84,8 @@ func (m *machine) evalFirstRow(e *plan.Expr) eval {
 	}
 }
 
-func (m *machine) evalInQuery(e *plan.Expr) eval {
-	sub, sought := m.subquery(e.Query), m.evals(e.Args)
+func (c *compiler) evalInQuery(e *plan.Expr) eval {
+	sub, sought := c.subquery(e.Query), c.evals(e.Args)
 	row := make([]value.Value, len(sought))
 	return func() value.Value { return sub.allRows().contains(evalInto(row, sought)) }
 }

@@ -41,15 +41,15 @@ type windowRow struct {
 	group    int
 }
 
-func (m *machine) newWindow(node *plan.Window) *window {
-	w := &window{m: m, plan: node, input: m.compile(node.Input), partition: m.keyer(node.Partition), order: m.keyer(node.Order)}
-	w.memory = account{m: m, what: "a window function's partition"}
+func (c *compiler) newWindow(node *plan.Window) *window {
+	w := &window{m: c.m, plan: node, input: c.compile(node.Input), partition: c.keyer(node.Partition), order: c.keyer(node.Order)}
+	w.memory = account{m: c.m, what: "a window function's partition"}
 	for _, call := range node.Calls {
 		frame := call.Frame
-		compiled := windowCall{compiledCall: m.compileCall(&call.AggregateCall), plan: call}
-		compiled.start, compiled.end = m.eval(frame.Start.Offset), m.eval(frame.End.Offset)
+		compiled := windowCall{compiledCall: c.compileCall(&call.AggregateCall), plan: call}
+		compiled.start, compiled.end = c.eval(frame.Start.Offset), c.eval(frame.End.Offset)
 		if frame.Unit == "RANGE" && (compiled.start != nil || compiled.end != nil) {
-			w.position = m.eval(node.Order[0].Expr)
+			w.position = c.eval(node.Order[0].Expr)
 		}
 		w.calls = append(w.calls, compiled)
 	}

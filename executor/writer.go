@@ -12,11 +12,10 @@ import (
 
 // writeState is what a machine knows of the writes of its run.
 type writeState struct {
-	writers    map[*plan.Target]*writer
 	touched    []*writer // in this run
 	affected   int64
 	counts     bool // the statement is an INSERT, UPDATE or DELETE
-	resolution string
+	resolution catalog.ConflictAction
 	// disturbed says that rows have changed besides those that the statement read to change.
 	disturbed bool
 	suspects  []suspect
@@ -26,14 +25,14 @@ type writeState struct {
 }
 
 func (w *writeState) resetWrites() {
-	*w = writeState{writers: w.writers, touched: w.touched[:0]}
+	*w = writeState{touched: w.touched[:0]}
 }
 
 // finishWrites does what is due at the end of a writing statement.
 func (m *machine) finishWrites() {
 	// A statement that stops with OR FAIL keeps its rows, which must then be sound too.
 	failure := m.err
-	if failure != nil && m.resolution == "FAIL" {
+	if failure != nil && m.resolution == catalog.ConflictFail {
 		m.err = nil
 	}
 	m.writePostponed()
@@ -45,15 +44,15 @@ func (m *machine) finishWrites() {
 		s.verify()
 	}
 	if m.err != nil {
-		if m.affected = 0; m.resolution == "FAIL" {
-			m.resolution = ""
+		if m.affected = 0; m.resolution == catalog.ConflictFail {
+			m.resolution = catalog.ConflictDefault
 		}
 	}
 	for _, w := range m.touched {
 		if m.err == nil && w.table.Name != catalog.SequenceTable {
 			m.Session.noteChanges(w.table, w.changes)
 		}
-		w.runState = runState{}
+		w.statementState = statementState{}
 	}
 	if m.counts {
 		m.Session.Changes = m.affected
@@ -65,7 +64,7 @@ func (m *machine) finishWrites() {
 // A writer changes the rows of one table.
 type writer struct {
 	m       *machine
-	target  *plan.Target
+	target  *plan.Target // nil in a plainWriter
 	table   *catalog.Table
 	indexes []*indexer
 	// outboxes has one for each asynchronous index, at the index's place.
@@ -78,11 +77,11 @@ type writer struct {
 	parents, children []*reference
 
 	before, after layout.Entry
-	runState
+	statementState
 }
 
-// runState is what a writer keeps for the length of one statement.
-type runState struct {
+// statementState is what a writer keeps for the length of one statement.
+type statementState struct {
 	isTouched bool
 	changes   int64
 	serials   [2]serial // the rowid of a heap, and the INTEGER PRIMARY KEY
@@ -90,45 +89,52 @@ type runState struct {
 	lastEvent int64 // of an outbox
 }
 
-func (m *machine) writer(target *plan.Target) *writer {
-	if w := m.writers[target]; w != nil {
+func (c *compiler) writer(target *plan.Target) *writer {
+	if w := c.writers[target]; w != nil {
 		return w
 	}
-	w := m.newWriter(target)
-	if m.writers == nil {
-		m.writers = map[*plan.Target]*writer{}
+	w := c.newWriter(target)
+	if c.writers == nil {
+		c.writers = map[*plan.Target]*writer{}
 	}
-	m.writers[target] = w // before its references, which may lead back to it
+	c.writers[target] = w // before its references, which may lead back to it
 	for _, ref := range target.Parents {
-		w.parents = append(w.parents, &reference{Reference: ref, m: m})
+		w.parents = append(w.parents, &reference{Reference: ref, m: c.m})
 	}
 	for _, ref := range target.Children {
-		w.children = append(w.children, m.newChildReference(ref))
+		w.children = append(w.children, c.newChildReference(ref))
+	}
+	return w
+}
+
+// plainWriter returns a writer for a table that has no expressions to compile: no defaults, checks,
+// or partial or expression indexes. Outboxes and sqlite_sequence are such tables. It needs no
+// plan, so it can be made while a statement runs.
+func (m *machine) plainWriter(table *catalog.Table) *writer {
+	w := &writer{m: m, table: table, decoder: table.Rows.NewRowDecoder(), integerKey: table.IntegerKey()}
+	for i, index := range table.AllIndexes() {
+		w.indexes, w.outboxes = append(w.indexes, &indexer{Index: index}), append(w.outboxes, nil)
+		if index.Async {
+			w.outboxes[i] = m.plainWriter(index.Outbox)
+		}
 	}
 	return w
 }
 
 // newWriter returns a writer that knows no foreign keys.
-func (m *machine) newWriter(target *plan.Target) *writer {
-	table := target.Table
-	w := &writer{
-		m: m, target: target, table: table, decoder: table.Rows.NewRowDecoder(),
-		defaults: m.evals(target.Defaults), integerKey: table.IntegerKey(),
-	}
-	for i, index := range table.AllIndexes() {
-		w.indexes, w.outboxes = append(w.indexes, &indexer{Index: index}), append(w.outboxes, nil)
+func (c *compiler) newWriter(target *plan.Target) *writer {
+	w := c.m.plainWriter(target.Table)
+	w.target, w.defaults = target, c.evals(target.Defaults)
+	for i, index := range w.indexes {
 		if !index.IsPlain() {
-			w.indexes[i] = m.newIndexer(target.Indexers[i])
-		}
-		if index.Async {
-			w.outboxes[i] = m.outbox(index.Outbox)
+			w.indexes[i] = c.newIndexer(target.Indexers[i])
 		}
 	}
 	for _, feed := range target.Feeds {
-		w.feeds = append(w.feeds, m.outbox(feed))
+		w.feeds = append(w.feeds, c.m.plainWriter(feed))
 	}
 	for _, check := range target.Checks {
-		w.checks = append(w.checks, m.eval(check.Condition))
+		w.checks = append(w.checks, c.eval(check.Condition))
 	}
 	return w
 }

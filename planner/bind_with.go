@@ -13,7 +13,7 @@ type commonTable struct {
 	parser.CommonTable
 	scope      *scope
 	references int
-	store      int    // of its Materialize operators, once there is one
+	number     int    // of its Materialize operators, once there is one
 	binding    *query // the query that it is being bound as
 }
 

@@ -25,7 +25,7 @@ type change struct {
 func (p *planner) update(s *parser.Update) (plan.Node, []plan.Column, error) {
 	c := change{s.With, s.Table, s.Alias, s.Hint, s.From, s.Set, s.Where, s.Pick, s.Returning}
 	return p.planChange(c, func(input plan.Node, target *plan.Target, old plan.Slot, set []plan.Assignment) plan.Node {
-		return &plan.Update{Estimate: plan.Estimate(input.EstimatedRows()), Input: input, Target: target, Old: old, Set: set, Or: s.Or}
+		return &plan.Update{Estimate: plan.Estimate(input.EstimatedRows()), Input: input, Target: target, Old: old, Set: set, Or: catalog.ConflictAction(s.Or)}
 	})
 }
 

@@ -110,7 +110,7 @@ func (t *tableBuilder) addColumn(def parser.ColumnDef) error {
 	for _, constraint := range def.Constraints {
 		switch {
 		case constraint.NotNull != nil:
-			column.NotNull, column.NullOnConflict = true, constraint.NotNull.OnConflict
+			column.NotNull, column.NullOnConflict = true, catalog.ConflictAction(constraint.NotNull.OnConflict)
 		case constraint.Default != nil:
 			column.Default = constraint.Default.String()
 		case constraint.Collate != "":
@@ -150,9 +150,10 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 	if slices.ContainsFunc(parts, func(part catalog.KeyPart) bool { return part.Expr != "" }) {
 		return errors.New("a PRIMARY KEY or UNIQUE constraint takes columns: for an expression, use CREATE UNIQUE INDEX")
 	}
+	onConflict := catalog.ConflictAction(key.OnConflict)
 	index := &catalog.Index{
 		Name: fmt.Sprintf("sqlite_autoindex_%s_%d", t.Name, len(t.Indexes)+1), Parts: parts,
-		Unique: true, Origin: catalog.OriginUnique, Constraint: name, OnConflict: key.OnConflict,
+		Unique: true, Origin: catalog.OriginUnique, Constraint: name, OnConflict: onConflict,
 	}
 	if key.Primary {
 		if t.hasKey {
@@ -163,14 +164,14 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 			t.Columns[part.Column].NotNull = true
 		}
 		if !t.heap {
-			t.Key, t.KeyName, t.KeyOnConflict = parts, name, key.OnConflict
+			t.Key, t.KeyName, t.KeyOnConflict = parts, name, onConflict
 		}
 	}
 	// A key that is declared twice is held once, with whichever resolution is given.
 	if i := slices.IndexFunc(t.Indexes, func(x *catalog.Index) bool { return slices.Equal(parts, x.Parts) }); i >= 0 {
 		earlier := t.Indexes[i]
 		if !key.Primary {
-			return agree(&earlier.OnConflict, key.OnConflict)
+			return agree(&earlier.OnConflict, onConflict)
 		}
 		if err := agree(&index.OnConflict, earlier.OnConflict); err != nil {
 			return err
@@ -189,7 +190,7 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 }
 
 // agree gives a key the resolution that another declaration of it has.
-func agree(resolution *string, other string) error {
+func agree(resolution *catalog.ConflictAction, other catalog.ConflictAction) error {
 	if *resolution = cmp.Or(*resolution, other); other != "" && other != *resolution {
 		return errors.New("conflicting ON CONFLICT clauses specified for one key")
 	}
@@ -202,7 +203,8 @@ func (t *tableBuilder) addForeignKey(name string, def parser.ForeignKey) error {
 	}
 	t.LastID++
 	key := catalog.ForeignKey{
-		ID: t.LastID, Name: name, Parent: string(def.Parent), OnDelete: def.OnDelete, OnUpdate: def.OnUpdate, Deferred: def.Deferred,
+		ID: t.LastID, Name: name, Parent: string(def.Parent), Deferred: def.Deferred,
+		OnDelete: catalog.ReferenceAction(def.OnDelete), OnUpdate: catalog.ReferenceAction(def.OnUpdate),
 	}
 	for _, name := range def.Columns {
 		column, err := columnOf(t.Table, name)

@@ -56,7 +56,7 @@ func BuildJudge(in Input, dropped []plan.DroppedParent) (*plan.Plan, error) {
 				continue
 			}
 			now := p.reference(was.Child, was.ForeignKey)
-			if changesChild(now.OnDelete) {
+			if now.OnDelete.ChangesChild() {
 				var err error
 				if now.Target, err = p.target(now.Child, true); err != nil {
 					return nil, err

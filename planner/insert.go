@@ -27,12 +27,13 @@ func (p *planner) insert(s *parser.Insert) (plan.Node, []plan.Column, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	replaces := slices.ContainsFunc(table.AllIndexes(), func(x *catalog.Index) bool { return x.OnConflict == "REPLACE" })
-	target, err := p.target(table, replaces || s.Or == "REPLACE" || len(s.Upserts) > 0)
+	or := catalog.ConflictAction(s.Or)
+	replaces := slices.ContainsFunc(table.AllIndexes(), func(x *catalog.Index) bool { return x.OnConflict == catalog.ConflictReplace })
+	target, err := p.target(table, replaces || or == catalog.ConflictReplace || len(s.Upserts) > 0)
 	if err != nil {
 		return nil, nil, err
 	}
-	insert := &plan.Insert{Estimate: 1, Input: plan.OneRow(), Target: target, Values: slices.Clone(target.Defaults), Or: s.Or}
+	insert := &plan.Insert{Estimate: 1, Input: plan.OneRow(), Target: target, Values: slices.Clone(target.Defaults), Or: or}
 	if key := table.IntegerKey(); key >= 0 {
 		insert.Values[key] = plan.Constant(value.Null) // assigned, whatever its default
 	}

@@ -104,15 +104,15 @@ func (p *planner) planDerived(r *relation) (planned, error) {
 	if err != nil || !keep {
 		return result, err
 	}
-	p.stores++
-	store := p.stores
+	p.materialized++
+	number := p.materialized
 	if r.isShared() {
-		if r.common.store == 0 {
-			r.common.store = store
+		if r.common.number == 0 {
+			r.common.number = number
 		}
-		store = r.common.store
+		number = r.common.number
 	}
-	result.node = &plan.Materialize{Estimate: plan.Estimate(result.rows), Input: result.node, Slots: r.slots, Store: store}
+	result.node = &plan.Materialize{Estimate: plan.Estimate(result.rows), Input: result.node, Slots: r.slots, Result: number}
 	return result, nil
 }
 

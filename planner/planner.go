@@ -41,15 +41,15 @@ type planner struct {
 	measured  []plan.Measurement
 	expansion expansion
 
-	open       []*query    // the queries being bound, outermost first
-	subqueries []*subquery // those in expressions, which are optimized last
-	expanding  []*catalog.View
-	targets    map[*catalog.Table]*plan.Target
-	stores     int
-	refusal    error // of a hint that the chosen plan cannot follow
-	watching   *use  // is told of the names that are bound
-	repeats    bool  // the query being optimized may run many times
-	committing bool  // the plan is one that a commit runs
+	open         []*query    // the queries being bound, outermost first
+	subqueries   []*subquery // those in expressions, which are optimized last
+	expanding    []*catalog.View
+	targets      map[*catalog.Table]*plan.Target
+	materialized int   // how many results have been given a number
+	refusal      error // of a hint that the chosen plan cannot follow
+	watching     *use  // is told of the names that are bound
+	repeats      bool  // the query being optimized may run many times
+	committing   bool  // the plan is one that a commit runs
 
 	commandNames zcommand.Names // of the command whose SQL is being planned, if any
 }

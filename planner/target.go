@@ -38,7 +38,7 @@ func (p *planner) target(table *catalog.Table, removes bool) (*plan.Target, erro
 				continue
 			}
 			ref := p.reference(child, key)
-			if changesChild(key.OnDelete) || changesChild(key.OnUpdate) {
+			if key.OnDelete.ChangesChild() || key.OnUpdate.ChangesChild() {
 				if ref.Target, err = p.target(child, true); err != nil {
 					return nil, err
 				}
@@ -47,10 +47,6 @@ func (p *planner) target(table *catalog.Table, removes bool) (*plan.Target, erro
 		}
 	}
 	return t, nil
-}
-
-func changesChild(action string) bool {
-	return action == "CASCADE" || action == "SET NULL" || action == "SET DEFAULT"
 }
 
 const checkClause = "a CHECK constraint"

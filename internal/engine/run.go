@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
@@ -105,19 +106,19 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*re
 	if view.Close(); err == nil {
 		err = c.redirectChildren(ctx, c.state.Drops.Parents[len(before.drops.Parents):])
 	}
-	resolution := ""
+	resolution := catalog.ConflictDefault
 	if rows.run != nil {
 		resolution, rows.affected = rows.run.Resolution(), rows.run.RowsAffected()
 	}
-	if err != nil && resolution != "FAIL" && c.tx.lone {
-		resolution = "ROLLBACK" // which comes to the same, and is cheaper
+	if err != nil && resolution != catalog.ConflictFail && c.tx.lone {
+		resolution = catalog.ConflictRollback // which comes to the same, and is cheaper
 	}
-	if err != nil && resolution != "FAIL" && resolution != "ROLLBACK" {
+	if err != nil && resolution != catalog.ConflictFail && resolution != catalog.ConflictRollback {
 		if undoErr := c.undoTo(before); undoErr != nil {
-			err, resolution = errors.Join(err, undoErr), "ROLLBACK"
+			err, resolution = errors.Join(err, undoErr), catalog.ConflictRollback
 		}
 	}
-	if tx.Release(before.writes); resolution == "ROLLBACK" {
+	if tx.Release(before.writes); resolution == catalog.ConflictRollback {
 		err = errors.Join(err, c.rollback())
 	}
 	return rows.opened(err)

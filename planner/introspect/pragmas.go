@@ -169,7 +169,7 @@ func (d Database) foreignKeyList(name string) (rows [][]value.Value, _ error) {
 			}
 			rows = append(rows, []value.Value{
 				integer(len(table.ForeignKeys) - 1 - i), integer(seq), value.Text(key.Parent), value.Text(table.Columns[column].Name), to,
-				value.Text(cmp.Or(key.OnUpdate, "NO ACTION")), value.Text(cmp.Or(key.OnDelete, "NO ACTION")), value.Text("NONE"),
+				value.Text(string(cmp.Or(key.OnUpdate, catalog.NoAction))), value.Text(string(cmp.Or(key.OnDelete, catalog.NoAction))), value.Text("NONE"),
 			})
 		}
 	}

@@ -224,12 +224,12 @@ type Recursion struct {
 	Order          []SortKey // if set, the least row leaves the queue first
 }
 
-// Materialize runs its input once in a statement, for all the operators with the same Store.
+// Materialize runs its input once in a statement, for all the operators with the same Result number.
 type Materialize struct {
 	Estimate
-	Input Node
-	Slots []Slot
-	Store int
+	Input  Node
+	Slots  []Slot
+	Result int
 }
 
 func (c *AggregateCall) Exprs() []*Expr {

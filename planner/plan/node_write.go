@@ -9,7 +9,7 @@ type Target struct {
 	Row      Slot
 	Defaults []*Expr // one for each value of a row
 	Checks   []Check
-	// Indexers follow the table's AllIndexes. A table with only plain indexes may leave them out.
+	// Indexers follow the table's AllIndexes.
 	Indexers []*Indexer
 	Feeds    []*catalog.Table
 	// Parents are the table's own foreign keys, and Children those that refer to it.
@@ -48,7 +48,7 @@ type Insert struct {
 	Input   Node
 	Target  *Target
 	Values  []*Expr // one for each value of a row
-	Or      string
+	Or      catalog.ConflictAction
 	Upserts []*Upsert
 }
 
@@ -76,7 +76,7 @@ type Update struct {
 	Target *Target
 	Old    Slot
 	Set    []Assignment
-	Or     string
+	Or     catalog.ConflictAction
 }
 
 // Delete removes each row that Input leaves in Old, and gives the rows that it removed.

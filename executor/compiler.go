@@ -1,0 +1,98 @@
+package executor
+
+import (
+	"fmt"
+
+	"github.com/settdb/sett/planner/plan"
+)
+
+// A compiler turns a plan into operators, and its expressions into closures, all bound to one machine.
+//
+// Whatever depends only on the plan is decided here, once, and not for each row. For example,
+// age > ? becomes a closure that already holds the address of age's slot and the rule of comparison.
+//
+// The compiler is dropped before the first run. So its methods must not read the machine's Env,
+// which is not set yet, and the closures that they return must hold the machine, never the compiler.
+type compiler struct {
+	m *machine
+
+	// Several places in a plan may refer to one of these, which is compiled once.
+	subqueries map[*plan.Subquery]*subquery
+	results    map[int]*keptResult
+	writers    map[*plan.Target]*writer
+
+	// These describe the part of the plan that is being compiled.
+	tracing  *trace // its trace, under EXPLAIN
+	live     bool   // its scans read the transaction's latest state
+	timeless bool   // its functions may not read the clock
+}
+
+func (c *compiler) compile(node plan.Node) operator {
+	return c.traced("", node, c.newOperator)
+}
+
+func (c *compiler) newOperator(node plan.Node) operator {
+	m := c.m
+	switch n := node.(type) {
+	case *plan.Scan:
+		return c.newScan(n)
+	case *plan.Fetch:
+		return c.newFetch(n)
+	case *plan.Count:
+		return c.newCount(n)
+	case *plan.Choice:
+		return c.newChoice(n)
+	case *plan.Values:
+		return c.newValues(n)
+	case *plan.Generate:
+		return &generate{m: m, plan: n, args: c.evals(n.Args)}
+	case *plan.Filter:
+		return &filter{over{c.compile(n.Input)}, c.test(n.Condition)}
+	case *plan.Project:
+		return &project{over{c.compile(n.Input)}, m, c.evals(n.Exprs), n.Slots}
+	case *plan.LoopJoin:
+		return &loopJoin{m: m, plan: n, left: c.compile(n.Left), right: c.compile(n.Right)}
+	case *plan.HashJoin:
+		return c.newHashJoin(n)
+	case *plan.Sort:
+		return c.newSort(n)
+	case *plan.Limit:
+		return c.newLimit(n)
+	case *plan.Distinct:
+		return &distinct{over: over{c.compile(n.Input)}, keyer: c.keyer(n.Keys), seen: m.newKeySet("DISTINCT")}
+	case *plan.Aggregate:
+		return c.newAggregate(n)
+	case *plan.Window:
+		return c.newWindow(n)
+	case *plan.Concat:
+		return c.newConcat(n)
+	case *plan.SetOperation:
+		return c.newSetOperation(n)
+	case *plan.Recursion:
+		return c.newRecursion(n)
+	case *plan.Materialize:
+		return c.newMaterialize(n)
+	case *plan.Insert:
+		return c.newInsert(n)
+	case *plan.Update:
+		return c.newUpdate(n)
+	case *plan.Delete:
+		return c.newChange(n.Input, n.Target, n.Old)
+	case *plan.Command:
+		return c.newCommand(n)
+	case *plan.IndexReport:
+		return &indexReport{m: m, plan: n}
+	case *plan.Verify:
+		return action(func() { m.verifyDeferred(n) })
+	case *plan.Judge:
+		return c.newJudge(n)
+	case *plan.Define:
+		return c.newDefine(n)
+	case *plan.Analyze:
+		return action(func() { m.analyze(n) })
+	case *plan.IntegrityCheck:
+		return c.newIntegrityCheck(n)
+	default:
+		panic(fmt.Sprintf("executor: no operator for %T", node))
+	}
+}
