@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
@@ -260,7 +261,7 @@ func (p *planner) bindResultColumn(result parser.ResultColumn, s *scope) ([]colu
 				return src.columns, nil
 			}
 		}
-		return nil, fmt.Errorf("no such table: %s (it is not in FROM)", result.Table)
+		return nil, sqlerr.NoSuch("table", result.Table.String(), "it is not in FROM")
 	case result.Star && len(s.visible) == 0:
 		return nil, errors.New("no tables specified for *")
 	case result.Star:

@@ -49,7 +49,7 @@ func (p *planner) bindSource(src parser.Source, s *scope, nullable bool) (joinTr
 		return treeOf(r), seen, err
 	}
 	if src.Hint.IndexedBy != "" {
-		return joinTree{}, names{}, fmt.Errorf("no such index: %s (%s is not a table)", src.Hint.IndexedBy, name)
+		return joinTree{}, names{}, sqlerr.NoSuch("index", src.Hint.IndexedBy.String(), fmt.Sprint(name, " is not a table"))
 	}
 	if view := p.Schema.View(in, name); view != nil && !src.IsCall {
 		return p.bindView(view, src.Alias, nullable)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -55,7 +56,7 @@ func (s *scope) commonTable(name string) *commonTable {
 
 func (p *planner) bindCommonTable(c *commonTable, src parser.Source, nullable bool) (joinTree, names, error) {
 	if src.Hint.IndexedBy != "" {
-		return joinTree{}, names{}, fmt.Errorf("no such index: %s (%s is not a table)", src.Hint.IndexedBy, c.Name)
+		return joinTree{}, names{}, sqlerr.NoSuch("index", src.Hint.IndexedBy.String(), fmt.Sprint(c.Name, " is not a table"))
 	}
 	if c.binding != nil {
 		return p.bindCurrentRow(c, string(src.Alias))

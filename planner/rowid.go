@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/parser"
 )
 
@@ -25,7 +26,7 @@ func checkRowid(table *catalog.Table, name parser.Name) error {
 	if !isRowidName(string(name)) || table.Rowid() >= 0 || table.Column(string(name)) >= 0 {
 		return nil
 	}
-	return fmt.Errorf("no such column: %s (table %s is stored by its primary key and has no rowid: use the key, or declare the table HEAP)", name, table.Name)
+	return sqlerr.NoSuch("column", fmt.Sprint(name), "table "+table.Name+" is stored by its primary key and has no rowid: use the key, or declare the table HEAP")
 }
 
 // checkRowidsIn applies checkRowid to each name in a new part of a table's definition.

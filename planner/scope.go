@@ -207,7 +207,7 @@ func scopeOf(schema parser.Name) (catalog.Scope, error) {
 	case "temp":
 		return catalog.Temp, nil
 	}
-	return 0, fmt.Errorf("no such database: %s (there are main and temp)", schema)
+	return 0, sqlerr.NoSuch("database", schema.String(), "there are main and temp")
 }
 
 // table finds a stored table that is to be changed or indexed.

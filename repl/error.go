@@ -6,11 +6,13 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/parser"
 )
 
@@ -63,20 +65,26 @@ func placeAt(statement string, line, column int) *place {
 	return &place{statement[:len(statement)-len(rest)], rest}
 }
 
-var unknownName = regexp.MustCompile(`^no such \w+: ([\pL\pN_.]+)($| \()`)
-
 // placeOfUnknownName finds the name that an error quotes, if it occurs just once.
 func placeOfUnknownName(statement string, err error) *place {
-	name := unknownName.FindStringSubmatch(err.Error())
-	if name == nil {
+	unknown, ok := errors.AsType[*sqlerr.UnknownNameError](err)
+	// An error that has been given a prefix is about some other text, such as a view's.
+	if !ok || unknown.Error() != err.Error() || !isBareName(unknown.Kind) || !isBareName(unknown.Name) {
 		return nil
 	}
-	word := regexp.MustCompile(`[^\pL\pN_](` + regexp.QuoteMeta(name[1]) + `)($|[^\pL\pN_])`)
+	word := regexp.MustCompile(`[^\pL\pN_](` + regexp.QuoteMeta(unknown.Name) + `)($|[^\pL\pN_])`)
 	found := word.FindStringSubmatchIndex(statement)
 	if found == nil || word.MatchString(statement[found[3]:]) {
 		return nil
 	}
 	return &place{statement[:found[2]], statement[found[2]:]}
+}
+
+// isBareName reports whether a name, which may be qualified, is made only of letters, digits and underscores.
+func isBareName(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && r != '_' && r != '.'
+	})
 }
 
 // excerpt gives as much of the place's line as fits in the width, with a caret below.

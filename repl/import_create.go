@@ -18,29 +18,29 @@ import (
 // createTable reads the whole file, so that its last row too has a say in the types.
 func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 	var names []string
-	var surveys []survey
+	var profiles []columnProfile
 	rows := 0
 	err := im.readRows(ctx, "Reading", func(header tabular.Header) error {
 		names = columnNames(header)
-		surveys = append(surveys, make([]survey, len(names)-len(surveys))...)
+		profiles = append(profiles, make([]columnProfile, len(names)-len(profiles))...)
 		return im.checkIsHeader(header)
 	}, func(row tabular.Row) error {
 		rows++
 		for i, cell := range row.Cells {
-			surveys[i].add(cell, row.Line, im.notation)
+			profiles[i].add(cell, row.Line, im.notation)
 		}
 		return nil
 	})
-	if err := cmp.Or(err, im.checkIsNoTitle(surveys, rows)); err != nil {
+	if err := cmp.Or(err, im.checkIsNoTitle(profiles, rows)); err != nil {
 		return nil, err
 	}
 	var definitions []string
-	for i, s := range surveys {
-		switch doubt := s.doubt(im.header.Separator); {
+	for i, s := range profiles {
+		switch ambiguous := s.ambiguousCell(im.header.Separator); {
 		case im.keepsText(names[i]):
-			s = survey{text: true}
-		case doubt != nil:
-			return nil, tabular.Errorf(doubt.line, "%w", notationError(names[i], doubt.text, im.notation))
+			s = columnProfile{text: true}
+		case ambiguous != nil:
+			return nil, tabular.Errorf(ambiguous.line, "%w", notationError(names[i], ambiguous.text, im.notation))
 		case im.header.Names[i] == "" && !im.NoHeader && !s.text && !s.integers && !s.reals:
 			continue // a spreadsheet's margin
 		case 0 < s.words && s.words < s.numbers && !s.inexact && !strings.Contains(s.firstWord.text, "\n"):
@@ -72,12 +72,12 @@ func (o *importOptions) checkIsHeader(header tabular.Header) error {
 
 // checkIsNoTitle doubts a header that leaves a full column unnamed, if that starts with a word.
 // Columns before the first name are exempt: that is how a table's row labels are saved.
-func (im *importer) checkIsNoTitle(surveys []survey, rows int) error {
+func (im *importer) checkIsNoTitle(profiles []columnProfile, rows int) error {
 	if im.hasHeader || im.Skip != nil || im.header.Line == 0 || rows < 2 {
 		return nil
 	}
 	named := false
-	for i, s := range surveys {
+	for i, s := range profiles {
 		initial, _ := utf8.DecodeRuneInString(s.first.text)
 		if im.header.Names[i] != "" {
 			named = true

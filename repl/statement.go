@@ -4,20 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/parser"
-)
-
-var (
-	explains    = regexp.MustCompile(`^(?i)EXPLAIN\b`)
-	changesRows = regexp.MustCompile(`^(?i)(INSERT|REPLACE|UPDATE|DELETE|WITH)\b`)
-	buildsIndex = regexp.MustCompile(`^(?i)(CREATE\s+(UNIQUE\s+)?INDEX|REINDEX)\b`)
 )
 
 func (s *shell) runStatement(ctx context.Context, piece parser.Piece) error {
@@ -30,7 +24,8 @@ func (s *shell) runStatement(ctx context.Context, piece parser.Piece) error {
 }
 
 func (s *shell) printResult(ctx context.Context, piece parser.Piece) error {
-	rows, err := s.query(ctx, piece.Text)
+	kind := s.describe(ctx, piece.Text)
+	rows, err := s.query(ctx, piece.Text, kind)
 	if err != nil {
 		return err
 	}
@@ -41,11 +36,11 @@ func (s *shell) printResult(ctx context.Context, piece parser.Piece) error {
 	}
 	f := s.format
 	forPeople := s.out.terminal && f.modeOn(s.out) == "table"
-	if forPeople && explains.MatchString(piece.Text) { // a plan is laid out already
+	if forPeople && kind == session.Explain { // a plan is laid out already
 		f, forPeople = format{mode: "list"}, false
 	}
 	if len(names) == 0 {
-		if forPeople && changesRows.MatchString(piece.Text) {
+		if forPeople && kind == session.ChangesRows {
 			return s.printChanges(ctx)
 		}
 		return nil
@@ -57,8 +52,21 @@ func (s *shell) printResult(ctx context.Context, piece parser.Piece) error {
 	return s.out.writeEscaped(s.out.dim(rowCount(count)))
 }
 
-func (s *shell) query(ctx context.Context, statement string) (*sett.Rows, error) {
-	if buildsIndex.MatchString(statement) && isTerminal(s.stderr) {
+// describe asks the session what kind of statement this is. Only what is shown on a terminal
+// depends on that, so a script that runs without one is spared the call.
+func (s *shell) describe(ctx context.Context, statement string) session.Kind {
+	if !s.out.terminal && !isTerminal(s.stderr) {
+		return session.Other
+	}
+	prepared, err := session.Of(s.conn).Prepare(ctx, statement)
+	if err != nil {
+		return session.Other // running it will report the error
+	}
+	return prepared.Describe()
+}
+
+func (s *shell) query(ctx context.Context, statement string, kind session.Kind) (*sett.Rows, error) {
+	if kind == session.BuildsIndex && isTerminal(s.stderr) {
 		defer s.showIndexBuild(ctx)()
 	}
 	return s.conn.Query(ctx, statement)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/parser"
@@ -38,7 +39,7 @@ func (c *Conn) awaitChanges(ctx context.Context, until session.FeedChanges) (bat
 func (e *engine) feedNamed(name string) (table *catalog.Table, err error) {
 	err = e.workers.view(func(_ kv.Reader, schema *catalog.Schema) error {
 		if table = schema.Table(catalog.Main, name); table == nil || table.Source == 0 {
-			return fmt.Errorf("no such changefeed: %s", name)
+			return sqlerr.NoSuch("changefeed", name, "")
 		}
 		return nil
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/settdb/sett/catalog"
@@ -57,7 +56,7 @@ func (c *Conn) findSavepoint(name string) (int, error) {
 			}
 		}
 	}
-	return 0, fmt.Errorf("no such savepoint: %s", name)
+	return 0, sqlerr.NoSuch("savepoint", name, "")
 }
 
 func (c *Conn) rollbackTo(name string) error {

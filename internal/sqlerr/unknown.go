@@ -7,6 +7,24 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
+// An UnknownNameError reports a name that nothing of its kind has. It holds the name
+// apart from the message, so that the shell can point at it in the statement.
+type UnknownNameError struct {
+	Kind string // such as "table" or "column"
+	Name string
+	Hint string // may be empty
+}
+
+func (e *UnknownNameError) Error() string {
+	if e.Hint == "" {
+		return fmt.Sprintf("no such %s: %s", e.Kind, e.Name)
+	}
+	return fmt.Sprintf("no such %s: %s (%s)", e.Kind, e.Name, e.Hint)
+}
+
+// NoSuch returns an UnknownNameError.
+func NoSuch(kind, name, hint string) error { return &UnknownNameError{kind, name, hint} }
+
 // Unknown reports a name that is not among the known ones, and suggests the nearest.
 func Unknown(kind, name string, known []string) error {
 	const longestCompared = 128 // the distance is quadratic
@@ -21,7 +39,7 @@ func Unknown(kind, name string, known []string) error {
 		}
 	}
 	if nearest == "" {
-		return fmt.Errorf("no such %s: %s", kind, name)
+		return NoSuch(kind, name, "")
 	}
-	return fmt.Errorf("no such %s: %s (did you mean %s?)", kind, name, nearest)
+	return NoSuch(kind, name, "did you mean "+nearest+"?")
 }

@@ -9,36 +9,38 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-// A survey is what the cells of one column have been, in the whole file.
-type survey struct {
+// A columnProfile sums up the cells of one column of a file, so that a new table can get a type for it that loses
+// nothing. For example, 1 and 2 give INTEGER, and 1 and 2.5 give REAL, but 1 and 01234 give TEXT, to keep the zero.
+type columnProfile struct {
 	filled int // the cells that are not empty
-	first  sighting
+	first  exampleCell
 
 	integers, reals bool
 	hugeIntegers    bool // which a real would round
 	text            bool
 	typed           bool // the file tells numbers from text, as JSON does
 	// foreign is the first cell that is a number only in another notation.
-	foreign *sighting
+	foreign *exampleCell
 	// grouped is the first cell whose point may mark thousands, and truePoint says that another's cannot.
-	grouped   *sighting
+	grouped   *exampleCell
 	truePoint bool
 
 	// These count the cells whose type the file leaves open.
 	numbers, words int
 	inexact        bool // one is a number that would lose something, such as 01234
-	firstWord      sighting
+	firstWord      exampleCell
 }
 
-type sighting struct {
+// An exampleCell is a cell that is kept to be quoted in a message.
+type exampleCell struct {
 	text string
 	line int
 }
 
-func (s *survey) add(cell tabular.Cell, line int, notation tabular.Notation) {
+func (s *columnProfile) add(cell tabular.Cell, line int, notation tabular.Notation) {
 	if cell.Text != "" {
 		if s.filled++; s.filled == 1 {
-			s.first = sighting{cell.Text, line}
+			s.first = exampleCell{cell.Text, line}
 		}
 	}
 	switch cell.Kind {
@@ -52,19 +54,19 @@ func (s *survey) add(cell tabular.Cell, line int, notation tabular.Notation) {
 			s.numbers++
 		} else if _, isForeign := notation.Other(cell.Text); isForeign {
 			s.numbers++
-			s.foreign = cmp.Or(s.foreign, &sighting{cell.Text, line})
+			s.foreign = cmp.Or(s.foreign, &exampleCell{cell.Text, line})
 		} else {
 			s.addWord(cell.Text, line)
 		}
 		if notation == tabular.Bare && !s.truePoint && strings.Contains(cell.Text, ".") {
 			s.truePoint = !tabular.MayMarkThousands(cell.Text)
-			s.grouped = cmp.Or(s.grouped, &sighting{cell.Text, line})
+			s.grouped = cmp.Or(s.grouped, &exampleCell{cell.Text, line})
 		}
 	}
 }
 
-// doubt returns a cell that keeps a column of numbers from being read for certain, or nil.
-func (s *survey) doubt(separator string) *sighting {
+// ambiguousCell returns a cell that keeps a column of numbers from being read for certain, or nil.
+func (s *columnProfile) ambiguousCell(separator string) *exampleCell {
 	switch {
 	case s.text:
 		return nil
@@ -74,15 +76,15 @@ func (s *survey) doubt(separator string) *sighting {
 	return s.foreign
 }
 
-func (s *survey) addWord(text string, line int) {
+func (s *columnProfile) addWord(text string, line int) {
 	if s.words == 0 {
-		s.firstWord = sighting{fmt.Sprintf("%.40s", text), line}
+		s.firstWord = exampleCell{fmt.Sprintf("%.40s", text), line}
 	}
 	s.words++
 	s.text = true
 }
 
-func (s *survey) addNumber(text string, notation tabular.Notation) (isNumber bool) {
+func (s *columnProfile) addNumber(text string, notation tabular.Notation) (isNumber bool) {
 	switch number, bare, ok := notation.Parse(text); {
 	case !ok:
 		return false
@@ -97,7 +99,7 @@ func (s *survey) addNumber(text string, notation tabular.Notation) (isNumber boo
 	return true
 }
 
-func (s *survey) columnType() string {
+func (s *columnProfile) columnType() string {
 	numbers := s.integers || s.reals
 	switch {
 	case s.text && numbers && s.typed:
