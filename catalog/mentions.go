@@ -9,7 +9,7 @@ import (
 )
 
 // ALTER TABLE must bind the views that read its table, and should not pay for the others. The
-// catalog parses no SQL, so it files each view under the words of its text. However a name is
+// catalog parses no SQL, so it lists each view under the words of its text. However a name is
 // quoted, its words are among those: a view that reads "order lines" has the word order. The
 // search may find a view too many, such as one with a column of that name, and never one too few.
 

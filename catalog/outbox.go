@@ -8,10 +8,12 @@ import (
 	"github.com/settdb/sett/kv"
 )
 
-// An outbox is a table of events (seq, op, old, new), which a write adds to in its own
-// transaction. Writers take turns, so seq is in commit order. Whoever has dealt with an
-// event deletes it. A change feed is an outbox of rows as JSON, for users; an
-// asynchronous index has one of its entries, for the applier.
+// An outbox is a table of events (seq, op, old, new), through which a write hands work to someone who will
+// do it later. The write adds its event in its own transaction, so the event exists exactly if the change
+// does. Writers take turns, so seq is in commit order. Whoever has dealt with an event deletes it.
+//
+// A change feed is an outbox for users, with rows as JSON: an insert leaves (1, 'insert', NULL,
+// '{"id":7}'). An asynchronous index has an outbox of its own entries, which a background worker applies.
 
 // NewOutbox returns an outbox of the changes to the table with the ID source, not yet linked.
 func NewOutbox(object Object, source Space) *Table {

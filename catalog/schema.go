@@ -9,7 +9,7 @@ import (
 	"github.com/settdb/sett/internal/immutable"
 )
 
-// A Session identifies a connection, as the owner of temporary objects. Zero is nobody.
+// A Session identifies one connection's use of the engine, as the owner of temporary objects. Zero is nobody.
 type Session uint64
 
 // A Schema is an immutable snapshot of all definitions, as one session sees them.
@@ -192,44 +192,44 @@ func (s *Schema) With(tables []*Table, views []View) *Schema {
 
 func (s *Schema) clone() *Schema { return s.For(s.Session) }
 
-func (s *Schema) addTable(t *Table)    { s.fileTable(t, true) }
-func (s *Schema) removeTable(t *Table) { s.fileTable(t, false) }
-func (s *Schema) removeView(v *View)   { s.fileView(v, false) }
+func (s *Schema) addTable(t *Table)    { s.registerTable(t, true) }
+func (s *Schema) removeTable(t *Table) { s.registerTable(t, false) }
+func (s *Schema) removeView(v *View)   { s.registerView(v, false) }
 
 // addView replaces the view of the same name, if there is one.
 func (s *Schema) addView(v *View) {
 	if old := s.objects.Get(nameKey(v.Owner, v.Name)).view; old != nil {
 		s.removeView(old)
 	}
-	s.fileView(v, true)
+	s.registerView(v, true)
 }
 
-// fileTable enters a table in every map that lists it, or takes it out of them.
-func (s *Schema) fileTable(t *Table, present bool) {
-	file(&s.objects, nameKey(t.Owner, t.Name), object{table: t}, present)
-	file(&s.tables, numberKey(t.ID), t, present)
+// registerTable enters a table in every map that lists it, or takes it out of them.
+func (s *Schema) registerTable(t *Table, present bool) {
+	register(&s.objects, nameKey(t.Owner, t.Name), object{table: t}, present)
+	register(&s.tables, numberKey(t.ID), t, present)
 	if t.Source != 0 {
-		file(&s.feeds, t.keyUnder(numberKey(t.Source)), t, present)
+		register(&s.feeds, t.keyUnder(numberKey(t.Source)), t, present)
 	}
 	for _, key := range t.ForeignKeys {
-		file(&s.children, t.keyUnder(nameKey(t.Owner, key.Parent)), t, present)
+		register(&s.children, t.keyUnder(nameKey(t.Owner, key.Parent)), t, present)
 	}
 	for _, index := range t.Indexes {
-		file(&s.objects, nameKey(t.Owner, index.Name), object{index: index}, present)
+		register(&s.objects, nameKey(t.Owner, index.Name), object{index: index}, present)
 		if index.Async {
-			file(&s.asyncIndexes, numberKey(index.Space), index, present)
+			register(&s.asyncIndexes, numberKey(index.Space), index, present)
 		}
 	}
 }
 
-func (s *Schema) fileView(v *View, present bool) {
-	file(&s.objects, nameKey(v.Owner, v.Name), object{view: v}, present)
+func (s *Schema) registerView(v *View, present bool) {
+	register(&s.objects, nameKey(v.Owner, v.Name), object{view: v}, present)
 	for _, word := range wordsOf(v.SQL) {
-		file(&s.mentions, v.keyUnder(nameKey(v.Owner, word)), v, present)
+		register(&s.mentions, v.keyUnder(nameKey(v.Owner, word)), v, present)
 	}
 }
 
-func file[V any](m *immutable.Map[V], key []byte, value V, present bool) {
+func register[V any](m *immutable.Map[V], key []byte, value V, present bool) {
 	if present {
 		m.Put(key, value)
 	} else {

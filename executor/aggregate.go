@@ -10,9 +10,12 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// An aggregate folds sorted input one group at a time. Other input goes into a
-// hash table while there is room; the rows of later groups are sorted, and then
-// folded in the first way.
+// An aggregate computes GROUP BY, and gives the groups in the order of their keys.
+//
+// If the input is sorted by those keys, each group's rows are adjacent, and it holds one group at a time.
+// Otherwise it keeps the groups in a hash table. When that has used its share of memory, the groups in it
+// go on taking rows, while the rows of any new group go to a sorter, and are later grouped in the first
+// way. So each group is wholly in one place or the other.
 type aggregate struct {
 	m     *machine
 	plan  *plan.Aggregate

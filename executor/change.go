@@ -72,7 +72,7 @@ func (c *change) next() bool {
 	w, m := c.w, c.w.m
 	for m.counts = true; c.input.next(); {
 		old := c.old
-		if m.disturbed { // the input reads the table as it was when the statement began
+		if m.changedOthers { // the input reads the table as it was when the statement began
 			if old = w.reload(old); old == nil {
 				continue
 			}

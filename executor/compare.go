@@ -132,10 +132,10 @@ func (c *compiler) evalIn(e *plan.Expr) eval {
 
 // A rowSet is the right side of an IN.
 type rowSet struct {
-	rules       []plan.Rule
-	keys        keySet
-	whole, torn [][]value.Value // the distinct rows without a NULL, and with one
-	key         []byte
+	rules                 []plan.Rule
+	keys                  keySet
+	withoutNull, withNull [][]value.Value // the distinct rows without a NULL, and with one
+	key                   []byte
 }
 
 func (c *compiler) newRowSet(rules []plan.Rule) *rowSet {
@@ -146,10 +146,10 @@ func (c *compiler) newRowSet(rules []plan.Rule) *rowSet {
 
 func (s *rowSet) clear() {
 	s.keys.clear()
-	s.whole, s.torn = nil, nil
+	s.withoutNull, s.withNull = nil, nil
 }
 
-func (s *rowSet) isEmpty() bool { return len(s.whole)+len(s.torn) == 0 }
+func (s *rowSet) isEmpty() bool { return len(s.withoutNull)+len(s.withNull) == 0 }
 
 func (s *rowSet) keyOf(row []value.Value) []byte {
 	s.key = s.key[:0]
@@ -165,16 +165,16 @@ func (s *rowSet) insert(row []value.Value) {
 	}
 	s.keys.hold(sizeOf(row))
 	if slices.ContainsFunc(row, value.Value.IsNull) {
-		s.torn = append(s.torn, slices.Clone(row))
+		s.withNull = append(s.withNull, slices.Clone(row))
 	} else {
-		s.whole = append(s.whole, slices.Clone(row))
+		s.withoutNull = append(s.withoutNull, slices.Clone(row))
 	}
 }
 
 // contains gives NULL where only NULLs keep some row from being known to differ.
 func (s *rowSet) contains(row []value.Value) value.Value {
-	torn := slices.ContainsFunc(row, value.Value.IsNull)
-	if !torn && s.keys.has(s.keyOf(row)) {
+	hasNull := slices.ContainsFunc(row, value.Value.IsNull)
+	if !hasNull && s.keys.has(s.keyOf(row)) {
 		return value.Bool(true)
 	}
 	mayEqual := func(other []value.Value) bool {
@@ -185,7 +185,7 @@ func (s *rowSet) contains(row []value.Value) value.Value {
 		}
 		return true
 	}
-	if slices.ContainsFunc(s.torn, mayEqual) || torn && slices.ContainsFunc(s.whole, mayEqual) {
+	if slices.ContainsFunc(s.withNull, mayEqual) || hasNull && slices.ContainsFunc(s.withoutNull, mayEqual) {
 		return value.Null
 	}
 	return value.Bool(false)

@@ -12,6 +12,15 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
+// This file checks a row before it is written.
+//
+// conform checks what concerns the row alone: NOT NULL, types and CHECK. makeRoom then looks the row up in
+// each unique index, in the transaction's latest state, so that two rows of one statement conflict too.
+//
+// A failure is resolved by the statement's conflict action, or else by the constraint's. INSERT OR IGNORE
+// skips the row, for example, and OR REPLACE deletes the rows in its way. The indexes that replace are
+// tried last, so that no row is deleted for the sake of one that another index then refuses.
+
 // refuse fails the statement, unless the conflict is to be ignored.
 func (m *machine) refuse(resolution catalog.ConflictAction, err *sqlerr.ConstraintError) {
 	if resolution != catalog.ConflictIgnore && m.err == nil {
@@ -87,8 +96,8 @@ func (w *writer) qualified(column int) string {
 	return w.table.Name + "." + w.table.Fields()[column].Name
 }
 
-// rival returns the row, other than old, that has row's values in a unique index, or nil.
-func (w *writer) rival(index *indexer, old, row []value.Value) []value.Value {
+// conflicting returns the row, other than old, that has row's values in a unique index, or nil.
+func (w *writer) conflicting(index *indexer, old, row []value.Value) []value.Value {
 	if !index.encodeKey(&w.after, row) || !w.after.Exclusive ||
 		index.encodeKey(&w.before, old) && bytes.Equal(index.Suffix(w.before.Key), index.Suffix(w.after.Key)) {
 		return nil
@@ -110,11 +119,11 @@ func (w *writer) rival(index *indexer, old, row []value.Value) []value.Value {
 	if index.HoldsRows() {
 		return held
 	}
-	rival := w.reload(held)
-	if rival == nil {
+	conflicting := w.reload(held)
+	if conflicting == nil {
 		w.m.check(errNoRow(w.table))
 	}
-	return rival
+	return conflicting
 }
 
 // makeRoom reports whether row can take old's place without a clash in any unique
@@ -127,11 +136,11 @@ func (w *writer) makeRoom(old, row []value.Value, or catalog.ConflictAction, new
 			if !index.Unique || (resolution == catalog.ConflictReplace) != replacing || newKey && index.HoldsRows() {
 				continue
 			}
-			switch rival := w.rival(index, old, row); {
-			case rival == nil:
+			switch conflicting := w.conflicting(index, old, row); {
+			case conflicting == nil:
 			case replacing:
-				w.m.disturbed, replaced = true, true
-				w.write(rival, nil)
+				w.m.changedOthers, replaced = true, true
+				w.write(conflicting, nil)
 			default:
 				w.m.refuseDuplicate(resolution, index, row)
 				return false, replaced

@@ -8,6 +8,12 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file compiles expressions to closures.
+//
+// a + 1 becomes a closure that calls two others: one reads a's slot, and one gives the constant. A closure
+// returns no error. One that fails records its error in the machine, and the statement stops at the next
+// check.
+
 // An eval gives an expression's value for the row that is in the slots.
 type eval func() value.Value
 

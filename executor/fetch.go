@@ -10,6 +10,8 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// A fetch completes a row of which an index gave only a part. It builds the row's key from the slots, and
+// gets the other columns from the table.
 type fetch struct {
 	over
 	source

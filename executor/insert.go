@@ -6,6 +6,8 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// An insert adds a row for each of its input's. If the row conflicts in an index that an ON CONFLICT
+// clause names, that clause applies to the existing row instead.
 type insert struct {
 	over
 	w       *writer
@@ -56,7 +58,7 @@ func (op *insert) add(row []value.Value) []value.Value {
 	for _, u := range op.upserts {
 		for i := range w.indexes {
 			if index := w.inCheckingOrder(i); index.Unique && (u.Index == nil || u.Index == index.Index) {
-				if existing := w.rival(index, nil, row); existing != nil {
+				if existing := w.conflicting(index, nil, row); existing != nil {
 					return op.resolve(u, existing, row)
 				}
 			}

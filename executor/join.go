@@ -8,6 +8,8 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// A loopJoin opens its right side anew for each row of its left. The right side reads that row from the
+// slots, usually to look it up in an index.
 type loopJoin struct {
 	m           *machine
 	plan        *plan.LoopJoin
@@ -50,6 +52,12 @@ func (j *loopJoin) close() {
 	j.left.close()
 }
 
+// A hashJoin reads its right side into a hash table, and looks each row of its left side up there. Rows
+// come in the order of the left side.
+//
+// Building the table is a waste if the left side turns out to have three rows. So where the plan also has
+// a direct way, through an index, the join uses that for its first rows, and builds the table only if more
+// come. It goes back to the direct way if the table would not fit in memory.
 type hashJoin struct {
 	m                   *machine
 	plan                *plan.HashJoin
@@ -58,9 +66,9 @@ type hashJoin struct {
 	holds               test
 	key                 []byte
 
-	direct   operator // nil if the plan has none
-	inDirect bool     // it is open for a row of left
-	patience int      // rows still to be served by it
+	direct     operator // nil if the plan has none
+	inDirect   bool     // it is open for a row of left
+	directRows int      // rows still to be served by it
 
 	// The right side's rows, each linked to the next with its key.
 	memory account
@@ -89,8 +97,8 @@ func (c *compiler) newHashJoin(node *plan.HashJoin) *hashJoin {
 	for _, key := range node.Keys {
 		j.leftKeys, j.rightKeys = append(j.leftKeys, c.eval(key.Left)), append(j.rightKeys, c.eval(key.Right))
 	}
-	if j.patience = node.Patience; node.Direct != nil {
-		label := fmt.Sprintf("Without hashing, up to row %d or if memory is short", node.Patience)
+	if j.directRows = node.DirectRows; node.Direct != nil {
+		label := fmt.Sprintf("Without hashing, up to row %d or if memory is short", node.DirectRows)
 		j.direct = c.traced(label, node.Direct, c.compile)
 	}
 	if node.Kept {
@@ -133,7 +141,7 @@ func (j *hashJoin) build() {
 		size := sizeOf(j.rows[start:]) + entryOverhead
 		if j.direct != nil && j.m.memory+int64(size) > j.m.MemoryLimit/2 {
 			j.reset()
-			j.patience = math.MaxInt
+			j.directRows = math.MaxInt
 			return
 		}
 		j.memory.hold(size)
@@ -184,11 +192,11 @@ func (j *hashJoin) next() bool {
 }
 
 func (j *hashJoin) seekPartners() {
-	if j.patience == 0 {
+	if j.directRows == 0 {
 		j.build()
 	}
-	if j.inDirect = j.patience > 0; j.inDirect {
-		j.patience--
+	if j.inDirect = j.directRows > 0; j.inDirect {
+		j.directRows--
 		j.direct.open()
 	} else if j.setKey(j.leftKeys) {
 		if first, ok := j.chains[string(j.key)]; ok {
@@ -227,6 +235,6 @@ func (j *hashJoin) reset() {
 	}
 	clear(j.chains)
 	clear(j.rows)
-	j.built, j.patience, j.rows, j.links = false, j.plan.Patience, j.rows[:0], j.links[:0]
+	j.built, j.directRows, j.rows, j.links = false, j.plan.DirectRows, j.rows[:0], j.links[:0]
 	j.memory.release()
 }

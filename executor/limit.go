@@ -9,6 +9,9 @@ import (
 
 const unlimited = math.MaxInt64
 
+// A limit gives a slice of its input, for LIMIT, OFFSET and the positions of ZRANGE. It tells the input
+// how many rows it will take and how many to skip, so that a sort can hold fewer and a ranked index can
+// seek past them.
 type limit struct {
 	m     *machine
 	plan  *plan.Limit

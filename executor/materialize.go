@@ -12,6 +12,8 @@ type keptResult struct {
 	rows   []value.Value
 }
 
+// A materialize fills a keptResult the first time that any operator which shares it opens, and reads from
+// it afterwards.
 type materialize struct {
 	m      *machine
 	slots  []plan.Slot

@@ -2,6 +2,13 @@ package executor
 
 import "github.com/settdb/sett/internal/value"
 
+// This file keeps a statement within its memory limit.
+//
+// Each operator that holds rows counts their bytes in an account, and the machine sums the accounts. Some
+// operators can spill, which here means moving rows to a temporary file: a sort does so once the statement
+// has used half of the limit. Others, such as DISTINCT, cannot, and fail the statement when the sum passes
+// the whole limit. An operator must release its account when it lets go of its rows.
+
 // entryOverhead is about what a map or queue spends on an entry besides its contents.
 const entryOverhead = 48
 

@@ -2,6 +2,12 @@ package executor
 
 import "github.com/settdb/sett/catalog"
 
+// This file makes bulk writes cheaper by putting their index entries in order.
+//
+// Loading a million rows by id scatters the entries of an index on email over that whole index. So after
+// bulkChanges rows, a statement puts such entries in a sorter, and writes them at its end. That is safe
+// only for an index that nothing reads meanwhile, which writer.postpones decides.
+
 const (
 	// bulkChanges is the number of rows after which a statement postpones its index entries.
 	bulkChanges = 10_000

@@ -1,14 +1,21 @@
-// Package executor runs plans: it compiles their expressions to closures, streams
-// rows through their operators, and keeps every index in step with its table.
+// Package executor runs plans, and keeps every index in step with its table.
 //
-// Given the plan of UPDATE users SET name = 'bo' WHERE id = 7, it reads the row
-// (7, 'ann') and makes three writes in the caller's transaction:
+// A plan is compiled (compiler.go) into a tree of operators, which pull rows from each other one at a time
+// (operator.go). They share a machine (machine.go), which holds the slots and the first error. Compiled
+// trees are pooled, so running a statement again compiles nothing.
+//
+// Given the plan of UPDATE users SET name = 'bo' WHERE id = 7, it reads the row (7, 'ann') and makes three
+// writes in the caller's transaction:
 //
 //	put     users    7         'bo'
 //	delete  by_name  'ann', 7
 //	put     by_name  'bo', 7
 //
-// This package is the engine's inside and may change.
+// A statement reads the state from before it began, so it never meets its own writes. Every change of a
+// row goes through one function (writer.go). The executor does not undo a failed statement: the caller
+// does, as [Run.Resolution] says.
+//
+// This package is internal to Sett and may change.
 package executor
 
 import (

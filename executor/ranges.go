@@ -11,6 +11,12 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file computes the key ranges of a scan when it opens, once parameters and outer rows are known.
+//
+// On an index (a, b), the condition a IN (2, 1, 2) AND b > 5 gives two ranges: the keys after (1, 5) that
+// start with 1, and those after (2, 5) that start with 2. The values are sorted and their repeats dropped,
+// so the ranges never overlap and the rows come in the index's order.
+
 // ranges turns a scan's expressions into key ranges that do not overlap, in reading order.
 type ranges struct {
 	plan    *plan.Scan
@@ -102,7 +108,7 @@ func (x *match) open(node *plan.Match, part catalog.KeyPart, reverse bool) bool 
 		add(v())
 	}
 	if x.query != nil {
-		for _, row := range x.query.allRows().whole {
+		for _, row := range x.query.allRows().withoutNull {
 			add(row[node.Item])
 		}
 	}

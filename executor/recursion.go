@@ -7,6 +7,9 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// A recursion runs WITH RECURSIVE. It keeps a queue, which starts with the rows of the initial query. It
+// gives one row from the queue, and runs the recursive step on that row only when the next is asked for.
+// So a LIMIT above it ends a recursion that has no end of its own.
 type recursion struct {
 	m             *machine
 	plan          *plan.Recursion

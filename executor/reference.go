@@ -17,11 +17,13 @@ import (
 // maxCascadeDepth bounds how far one change may set off others, as in SQLite.
 const maxCascadeDepth = 1000
 
-// A reference enforces one foreign key.
+// A reference enforces one foreign key. The row that refers is the child, and the row that it refers to is
+// its parent.
 //
-// A row that lacks its parent is not yet a violation: a later row may mend it. It
-// becomes a suspect, and is looked at again when the statement ends or, if the key
-// is deferred, at the commit. So savepoints have nothing here to undo.
+// A child that lacks its parent is not yet a violation: one INSERT may add an employee and then that
+// employee's manager. So the child's key is noted as a suspect, and the row is read again when the
+// statement ends or, if the foreign key is deferred, at the commit. A suspect whose row has gone or has
+// found its parent is harmless, so a rollback to a savepoint has nothing to undo here.
 type reference struct {
 	*plan.Reference
 	m      *machine
@@ -31,6 +33,7 @@ type reference struct {
 	entry  layout.Entry
 }
 
+// A suspect is a row that lacked its parent when it was last seen.
 type suspect struct {
 	ref    *reference
 	rowKey string
@@ -178,7 +181,7 @@ func (r *reference) act(action catalog.ReferenceAction, childKey []byte, parent 
 	if old == nil {
 		return // an earlier action took it
 	}
-	r.m.disturbed = true
+	r.m.changedOthers = true
 	r.m.Session.TotalChanges++
 	if r.m.actedOn != nil {
 		r.m.actedOn[r.Child]++

@@ -37,6 +37,8 @@ func (m *machine) lookUp(r layout.Reader, key []byte) (record []byte, found bool
 	return record, m.check(err) && found
 }
 
+// A scan reads an index's entries in the ranges that its plan gives, and decodes the wanted columns into
+// their slots. Where each range is a single key, it uses gets and opens no cursor.
 type scan struct {
 	source
 	plan    *plan.Scan

@@ -7,6 +7,13 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
+// This file assigns integer keys.
+//
+// A row that leaves its INTEGER PRIMARY KEY or its rowid NULL gets the highest key so far plus one. That
+// is read from the index once in a statement, and then kept up to date. If keys 1 to 3 exist and 3 is
+// deleted, the next row gets 3 again. With AUTOINCREMENT it gets 4, because the table sqlite_sequence
+// remembers the highest key that was ever used.
+
 // A serial is the highest value of an integer key, as far as the statement knows it.
 type serial struct {
 	known, empty bool

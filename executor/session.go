@@ -5,7 +5,8 @@ import (
 	"github.com/settdb/sett/kv"
 )
 
-// A Session is what a connection's statements leave for later ones.
+// A Session is the executor's part of the state of one session, which is one connection's use of the
+// engine. It holds what that session's statements leave for later ones, and for their commit.
 type Session struct {
 	LastInsertID, Changes, TotalChanges int64
 	DeferForeignKeys                    bool // all of them

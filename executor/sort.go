@@ -6,6 +6,8 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// A sort is ORDER BY. If its input is already in the order of the first keys and only the top rows are
+// wanted, it stops reading once it has enough and those keys change.
 type sort struct {
 	input     operator
 	lead      keyer // the keys that the input is already in the order of

@@ -10,8 +10,14 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// A sorter orders records by key, keeping equal ones as they came. Past its share
-// of the memory limit, it moves sorted runs to a temporary file and merges them.
+// A sorter orders records by key, and keeps those with equal keys in the order that they came. Keys
+// compare as bytes. The caller adds all the records, calls finish, and reads them with next.
+//
+// The records may not fit in memory. Whenever the sorter passes its share of the limit, it sorts what it
+// holds and writes that to a temporary file, as one run. Reading then merges the runs.
+//
+// Under ORDER BY ... LIMIT 10 only ten records are wanted. The sorter then drops all but its best ten from
+// time to time, and refuses any record that sorts after those, so it holds few however many it sees.
 type sorter struct {
 	m      *machine
 	memory account

@@ -10,18 +10,28 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file changes rows.
+//
+// An index that misses one change gives wrong answers from then on. So INSERT, UPDATE, DELETE, REPLACE and
+// foreign key actions all call writer.write, with the row as it was and as it is to be. It computes both
+// rows' entries in each index, and writes only those that differ. An update of a column that no index
+// holds is one put. An update of an indexed column adds a delete and a put in that index.
+//
+// The table's own rows are its first index, and get no special treatment. Callers check the constraints
+// first (constraint.go). What can wait for the end of the statement is done by finishWrites.
+
 // writeState is what a machine knows of the writes of its run.
 type writeState struct {
 	touched    []*writer // in this run
 	affected   int64
 	counts     bool // the statement is an INSERT, UPDATE or DELETE
 	resolution catalog.ConflictAction
-	// disturbed says that rows have changed besides those that the statement read to change.
-	disturbed bool
-	suspects  []suspect
-	depth     int // of cascades
-	postponed *postponed
-	actedOn   map[*catalog.Table]int64 // the rows that foreign key actions have changed, while a drop counts them
+	// changedOthers says that rows have changed besides those that the statement read to change.
+	changedOthers bool
+	suspects      []suspect
+	depth         int // of cascades
+	postponed     *postponed
+	actedOn       map[*catalog.Table]int64 // the rows that foreign key actions have changed, while a drop counts them
 }
 
 func (w *writeState) resetWrites() {

@@ -12,6 +12,13 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 )
 
+// This file words syntax errors.
+//
+// Code that meets a wrong token panics with a failure, which attempt catches. To say what would have been
+// right, the parser does not keep lists that could drift from the grammar. It parses the text up to the
+// mistake again, once with each keyword and kind of token after it, and lists those that fit. After SELECT
+// a FROM t ORDER, only BY does.
+
 const (
 	endOfStatement = "the end of the statement"
 	aStatement     = "a statement"

@@ -27,10 +27,11 @@ func listTooLong(offset int) *failure {
 	return refusal(offset, "the list is too long: the limit is %d items", MaxListItems)
 }
 
-// A gauge measures a statement's lists and chains from its tokens alone. participle
-// stores all tokens before it reads one, and a million NOTs should not cost that.
-// Its own bound on a list is a global variable, and takes seconds to reach.
-type gauge struct {
+// A sizeCheck refuses a statement whose lists or chains of operators are far too long, from its tokens
+// alone. participle stores all tokens before it reads one, and a million NOTs should be refused before
+// they cost that memory. participle's own bound on a list is a global variable, and takes seconds to
+// reach.
+type sizeCheck struct {
 	level            // of parentheses
 	outer    []level // those around it
 	previous string
@@ -49,8 +50,8 @@ type level struct {
 }
 
 // measure counts a token of SQL, and returns the failure if it passes a limit.
-func (g *gauge) measure(token *lexer.Token) *failure {
-	// Tokens give only a rough height, so the gauge leaves close calls to the parser.
+func (g *sizeCheck) measure(token *lexer.Token) *failure {
+	// Tokens give only a rough height, so the sizeCheck leaves close calls to the parser.
 	const surelyTooDeep = 10 * MaxDepth
 	chain, items := g.chain(token), g.list(token)
 	switch g.previous = token.Value; {
@@ -63,7 +64,7 @@ func (g *gauge) measure(token *lexer.Token) *failure {
 }
 
 // chain returns the length of the chain of operators, or of the nest of CASEs, that a token adds to.
-func (g *gauge) chain(token *lexer.Token) int {
+func (g *sizeCheck) chain(token *lexer.Token) int {
 	word := token.Value
 	precedence := infixPrecedence(word)
 	switch {
@@ -86,7 +87,7 @@ func (g *gauge) chain(token *lexer.Token) int {
 }
 
 // list returns the number of separators in the longest list that a token stands in.
-func (g *gauge) list(token *lexer.Token) int {
+func (g *sizeCheck) list(token *lexer.Token) int {
 	switch previous := g.previous; token.Value {
 	case "(":
 		g.outer, g.level = append(g.outer, g.level), level{free: previous == "IN"}

@@ -1,5 +1,4 @@
 // Package parser turns SQL text into a syntax tree, and a tree back into text.
-// It is part of the engine's inside and may change.
 //
 //	select name from players where (points>?) limit 5,10
 //
@@ -7,13 +6,18 @@
 //
 //	SELECT name FROM players WHERE points > ?1 LIMIT 10 OFFSET 5
 //
-// The grammar is SQLite's, with the ZRANGE clause, RANKED, HEAP and the
-// sorted-set commands. Statements and clauses carry their participle grammar in
-// their struct tags, and a Parse method does what a tag cannot say. Expressions
-// are read by precedence climbing. Neither ever backtracks.
+// Printed text always parses to the same tree. The catalog relies on that, since it stores expressions as
+// text. The parser knows no schema, so it checks no names.
 //
-// In the tree, a string field that holds keywords is upper case, with one space
-// between words, and "" if absent.
+// The grammar is SQLite's, with the ZRANGE clause, RANKED, HEAP and the sorted-set commands. Statements
+// and clauses carry their grammar in struct tags, which the library participle reads, and a Parse method
+// does what a tag cannot say. Expressions are read by precedence climbing. Neither ever backtracks, so the
+// time is linear in the text, and no tree is higher than [MaxDepth].
+//
+// In the tree, a string field that holds keywords is upper case, with one space between words, and "" if
+// absent.
+//
+// This package is internal to Sett and may change.
 package parser
 
 import "github.com/alecthomas/participle/v2/lexer"

@@ -2,8 +2,9 @@ package parser
 
 import "github.com/alecthomas/participle/v2/lexer"
 
-// A phase is what a statement's tokens so far say about how the next one is
-// scanned and where the statement ends. The tokenizer and the splitter share it.
+// A phase is what a statement's tokens so far say about how the next one is scanned, and where the
+// statement ends. After ZCOUNT, for example, (5 is one word, where in SQL it is two tokens. The tokenizer
+// and the splitter share this type, so they cannot disagree.
 type phase uint8
 
 const (

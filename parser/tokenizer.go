@@ -25,13 +25,13 @@ func (lexicon) Lex(_ string, r io.Reader) (lexer.Lexer, error) {
 // A tokenizer yields the tokens of its text. Positions hold only
 // an offset; lines and columns are counted when an error needs them.
 type tokenizer struct {
-	text   string
-	offset int
-	phase  phase
-	params paramSlots
-	count  int // of tokens, towards MaxTokens
-	depth  int // of open parentheses
-	gauge  gauge
+	text      string
+	offset    int
+	phase     phase
+	params    paramSlots
+	count     int // of tokens, towards MaxTokens
+	depth     int // of open parentheses
+	sizeCheck sizeCheck
 
 	inRows    bool // between the rows of a VALUES...
 	rowsDepth int  // ...which stands at this depth
@@ -58,7 +58,7 @@ func (t *tokenizer) Next() (lexer.Token, error) {
 		case t.count > MaxTokens:
 			return token, refusal(token.Pos.Offset, "the statement is too long: the limit is %d tokens", MaxTokens)
 		case len(t.text) > MaxListItems && t.phase != inCommand:
-			if failed := t.gauge.measure(&token); failed != nil {
+			if failed := t.sizeCheck.measure(&token); failed != nil {
 				return token, failed
 			}
 		}

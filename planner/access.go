@@ -9,6 +9,17 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file chooses how to read one table.
+//
+// The conditions on the table become terms (term.go). The terms narrow each index to a path (path.go),
+// each path gets a cost (cost.go), and the cheapest wins. For WHERE a = 1 AND b > 2, an index on (a, b)
+// gives a path of one short range, and the table itself a path that reads every row. All paths give the
+// same rows, because a condition that a path's ranges do not settle stays as a filter.
+//
+// There are three refinements. An OR may become a union of one path for each branch. If the best path
+// depends on a parameter's value, the plan keeps several, and the executor chooses. And a table without
+// statistics gets the path that would hurt least if it grew.
+
 // maxUnionBranches bounds the OR that becomes a union, whose every branch tests those before it.
 const maxUnionBranches = 32
 
@@ -41,7 +52,7 @@ func (p *planner) chooseAccess(rel *relation, conditions []*plan.Expr, w want, a
 		}
 	}
 	if options := r.alternatives(paths, best); len(options) > 1 {
-		if chosen.exact = nil; r.racesWalk(options) {
+		if chosen.exact = nil; r.orderCompetes(options) {
 			if !r.isSorted(best) {
 				chosen.cost += sortCost(rows, w.rows)
 			}
@@ -165,7 +176,7 @@ func (r *reading) alternatives(paths []*path, best *path) []*path {
 	paths = slices.DeleteFunc(slices.Clone(paths), func(x *path) bool {
 		return x != best && !x.dependsOnParameters() && !best.dependsOnParameters()
 	})
-	if !r.racesWalk(paths) {
+	if !r.orderCompetes(paths) {
 		paths = slices.DeleteFunc(paths, func(x *path) bool { return x.sorted < best.sorted })
 	}
 	// Where one path reads a part of what another reads, and fetches no more, parameters cannot help the other.
@@ -175,9 +186,9 @@ func (r *reading) alternatives(paths []*path, best *path) []*path {
 	return paths
 }
 
-// racesWalk reports whether a walk in the wanted order, which a LIMIT ends early if many
-// rows pass, competes with a path whose rows need a sort, and may be few.
-func (r *reading) racesWalk(paths []*path) bool {
+// orderCompetes reports whether two kinds of path are both in the running. One is in the wanted order, so
+// a LIMIT ends it early if many rows pass. The other needs a sort, but may have few rows.
+func (r *reading) orderCompetes(paths []*path) bool {
 	return r.want.rows > 0 && !r.want.grouping && slices.ContainsFunc(paths, r.isSorted) &&
 		slices.ContainsFunc(paths, func(x *path) bool { return !r.isSorted(x) && x.dependsOnParameters() })
 }
@@ -188,16 +199,16 @@ func (x *path) dependsOnParameters() bool {
 
 func (r *reading) choice(paths []*path, rows float64) plan.Node {
 	choice := &plan.Choice{Estimate: plan.Estimate(rows)}
-	race := r.racesWalk(paths)
+	competing := r.orderCompetes(paths)
 	for _, x := range paths {
 		option := plan.Option{Node: r.build(x, rows), Fixed: r.price(x, rows).cost}
 		if x.dependsOnParameters() {
 			option.Fixed, option.PerKey = x.fixedCost, r.costPerKey(x)
 			option.Probe, option.Statistics, option.Guess = x.scan, x.statistics, x.guess
 		}
-		if race && r.isSorted(x) {
+		if competing && r.isSorted(x) {
 			option.Wanted = r.want.rows + min(r.want.skipped, rows/2)
-		} else if race {
+		} else if competing {
 			option.Node = &plan.Sort{Estimate: plan.Estimate(rows), Input: option.Node, Keys: r.want.order, Carry: r.want.slots.Among(r.slots), Presorted: x.sorted, Top: r.alone}
 		}
 		choice.Options = append(choice.Options, option)

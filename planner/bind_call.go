@@ -174,7 +174,7 @@ func (p *planner) bindAggregate(aggregate *function.Aggregate, e *parser.Call, s
 		b.calls = append(b.calls, call)
 	}
 	result := resultOf(call, aggregate.Name)
-	p.reachOut(owner, result)
+	p.noteOuterRead(owner, result)
 	return result, checkWidth(len(b.calls), "aggregates in a SELECT")
 }
 

@@ -9,6 +9,13 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file binds FROM, and flattens its joins so that the optimizer is free to reorder them.
+//
+// a JOIN b ON p LEFT JOIN c ON q becomes the relations a, b and c with the one condition p. The relation c
+// is marked optional and keeps q for itself, since q decides which rows match and not which are kept. A
+// RIGHT JOIN is a LEFT JOIN with its sides swapped. A FULL JOIN cannot be reordered, and becomes one
+// relation.
+
 // A joinTree is the rows of the product of its relations that meet all its
 // conditions. The relations may be joined in any order that lets each see what it reads.
 type joinTree struct {

@@ -13,6 +13,13 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file binds a SELECT.
+//
+// The result is a query with one block for each SELECT or VALUES in it, so SELECT a FROM t UNION SELECT b
+// FROM u ORDER BY 1 is two blocks, one operator and one sort key. Within a block, FROM is bound first,
+// since it provides the names. The result columns come next, so that WHERE, GROUP BY and HAVING can use
+// their aliases, as SQLite allows.
+
 // A query is a bound SELECT: what to compute, but not yet how.
 type query struct {
 	blocks []*block

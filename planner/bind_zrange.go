@@ -39,9 +39,9 @@ func (p *planner) bindRank(s *scope) (*plan.Expr, error) {
 	return plan.SlotRef(z.rank.Slot, "zrank()", plan.Typing{}), nil
 }
 
-// countsBand reports whether all that b asks is how many rows lie between two scores.
+// onlyCounts reports whether all that b asks is how many rows lie between two scores.
 // Then their order plays no part, and the clause's conditions are all there is to it.
-func (b *block) countsBand(q *query, carry []plan.Slot) bool {
+func (b *block) onlyCounts(q *query, carry []plan.Slot) bool {
 	return b.grouped && len(b.groupBy) == 0 && len(carry) == 0 &&
 		b.zrange.positions == nil && b.zrange.rank == nil && q.count == nil &&
 		!slices.ContainsFunc(b.calls, func(c *plan.AggregateCall) bool { return !c.IsCountOfRows() })
@@ -213,7 +213,7 @@ func (z zset) around() (_ *plan.Positions, err error) {
 			l, r := make([]*plan.Expr, len(order)), plan.KeyExprs(center)
 			for i, key := range order {
 				l[i] = key.Expr.WithTyping(plan.Typing{Affinity: key.Expr.Affinity, Collation: key.Collation, Claim: plan.CollateClaim})
-				z.reachOut(b.scope, r[i])
+				z.noteOuterRead(b.scope, r[i])
 			}
 			return compareRows(z.reading(plan.Lt), l, r), nil
 		})

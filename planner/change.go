@@ -9,6 +9,12 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file plans UPDATE and DELETE as a query under an operator that writes.
+//
+// UPDATE t SET n = n + 1 WHERE k = 5 is planned like SELECT t.*, n + 1 FROM t WHERE k = 5, so it gets the
+// same choice of index as any query. The query must give each row once, and whole, since the old row's
+// index entries are computed from it.
+
 // A change is the part that UPDATE and DELETE share: a query for the rows to change.
 type change struct {
 	with      *parser.With

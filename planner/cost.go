@@ -9,6 +9,13 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file estimates how many rows an operator gives, and what they cost.
+//
+// The estimates come from the catalog's statistics where there are any, and from fixed guesses elsewhere.
+// For example, reading 100 rows through an index that lacks a needed column costs one seek, 100 steps and
+// 100 gets: 20 + 100 + 1200. That beats a full scan if the table has more than 1300 rows. A wrong estimate
+// can make a query slow, but never changes its result.
+
 // The cost model. Its unit is one step of a cursor, with the row decoded.
 const (
 	costSeek      = 20  // opening a cursor on a range
@@ -21,8 +28,8 @@ const (
 
 	// A hash table of more rows than this is likely to pass the memory limit.
 	mostHashedRows = 250_000
-	// A hash join spends this share of what its table would cost on doing without one.
-	patienceShare = 0.125
+	// A hash join looks rows up directly until that has cost this share of building its hash table.
+	directShare = 0.125
 )
 
 // Guesses, where statistics are silent.

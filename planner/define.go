@@ -15,6 +15,12 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file plans the statements that change the schema.
+//
+// Planning changes nothing. It checks the statement against the schema, and returns a plan.Define with the
+// definitions to store or drop. For CREATE INDEX that is a copy of the table's definition with one more
+// index. A new table or index has no space yet: the catalog gives it one when the plan runs.
+
 // creation matches the words that the schema table leaves out of a definition.
 var creation = regexp.MustCompile(`(?i)^CREATE\s+(?:TEMP\s+|TEMPORARY\s+)?((?:UNIQUE\s+)?(?:TABLE|VIEW|INDEX|CHANGEFEED))\s+(?:IF\s+NOT\s+EXISTS\s+)?(?:(?:main|temp)\.)?`)
 

@@ -8,14 +8,16 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// SQLite's users change a table by making a new one, copying the rows, dropping the old one and
-// renaming the new. Foreign keys are off there by default, so the children stay. Here they are on
-// by default, and a DROP TABLE that acted at once would delete the children of every row.
+// This file plans what happens at a commit to the rows that referred to a dropped table.
 //
-// So unless the connection has asked for foreign keys, a DROP TABLE inside a transaction leaves
-// the children alone, and the commit judges them. A child that had its parent in the dropped
-// table, and has none in the table that its foreign key names by then, is an orphan. It gets the
-// key's ON DELETE action, or the commit is refused.
+// SQLite's users change a table by making a new one, copying the rows, dropping the old one and renaming
+// the new. Foreign keys are off there by default, so the rows that refer to the table, its children, stay.
+// Here they are on by default, and a DROP TABLE that acted at once would delete the children of every row.
+//
+// So unless the connection has asked for foreign keys, a DROP TABLE inside a transaction leaves the
+// children alone, and the commit checks them. A child that had its parent in the dropped table, and has
+// none in the table that its foreign key names by then, is an orphan. It gets the key's ON DELETE action,
+// or the commit is refused.
 
 // BuildRedirect plans for a rebuild that began by renaming the old table out of the way. The
 // children's foreign keys followed it to its new name, and must go back to the table that has

@@ -7,6 +7,12 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file plans GROUP BY and aggregates.
+//
+// It asks the join for rows in the order of the groups, so that they need no hash table. Two cases read
+// almost nothing: count(*) over a range of a ranked index uses the index's counts, and a lone min(x) or
+// max(x) reads the first entry of an index on x.
+
 // planGroups plans a block that aggregates. The carry slots are read from each group's own row.
 func (p *planner) planGroups(q *query, b *block, w want, carry []plan.Slot) (planned, error) {
 	// Groups come out in the order of their keys, so let that be the order that is asked for.

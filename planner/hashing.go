@@ -7,6 +7,13 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file plans hash joins, which serve an equality that no index does.
+//
+// For a JOIN b ON a.x = b.y AND b.z > 0 AND a.v < b.v, the conditions fall in three groups. b.z > 0 reads
+// only b, and filters the rows that go into the hash table. a.x = b.y is the key. a.v < b.v is tested on
+// each pair that the key finds. A condition with a function such as random() is always in the last group,
+// so that it is evaluated for each pair.
+
 // A hashing is a way to find a relation's rows through a hash table.
 type hashing struct {
 	input access // the rows that meet the relation's own conditions
@@ -86,9 +93,10 @@ func (h *hashing) join(kind plan.JoinKind, left plan.Node, carried []plan.Slot, 
 	}
 }
 
-// hedge lets a join do without its hash table where the estimates were wrong.
-func (h *hashing) hedge(join *plan.HashJoin, direct access) {
-	join.Direct, join.Patience = direct.build(), 1+int(h.buildCost()*patienceShare/max(direct.cost, 1))
+// addDirectLookup lets a join serve its first rows through an index. If the estimates were too high and
+// those are all the rows, it never builds its hash table.
+func (h *hashing) addDirectLookup(join *plan.HashJoin, direct access) {
+	join.Direct, join.DirectRows = direct.build(), 1+int(h.buildCost()*directShare/max(direct.cost, 1))
 }
 
 // readTable is chooseAccess, except that a query which runs many times, and would
@@ -110,7 +118,7 @@ func (p *planner) readTable(r *relation, conditions []*plan.Expr, w want, alone 
 	return access{priced, true, func() plan.Node {
 		join := h.join(plan.InnerJoin, plan.OneRow(), needed.Among(r.slots), rows)
 		join.Kept = true
-		h.hedge(join, direct)
+		h.addDirectLookup(join, direct)
 		return join
 	}}
 }

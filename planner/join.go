@@ -10,6 +10,17 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file chooses the order of a join.
+//
+// Tables are joined one at a time, each to the rows of those before it. There are too many orders to price
+// them all, so this is a beam search: it extends each partial order by one table, keeps the beamWidth most
+// promising, and repeats. For orders JOIN customers WHERE customers.email = ?, it finds that starting with
+// the one customer leaves one index lookup, where starting with orders needs a lookup for each order.
+//
+// A relation is never placed before one that it requires: the tables that the ON of its LEFT JOIN reads,
+// or that a table-valued function takes its arguments from. Each condition is tested at the first step
+// that has all the relations it reads.
+
 const (
 	maxRelations = 64
 	// beamWidth is how many partial join orders the search carries from one length to the next.
@@ -64,18 +75,18 @@ func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
 	}
 	p.rewrite(&tree)
 	// What reads no relation, like the 1 = 0 of a query builder, is tested before any is read.
-	var gate, conditions []*plan.Expr
+	var upFront, conditions []*plan.Expr
 	sides := sidesOf(tree.slots())
 	for _, c := range tree.conditions {
 		if sides(c)&rightSide == 0 && !c.Volatile {
-			gate = append(gate, c)
+			upFront = append(upFront, c)
 		} else {
 			conditions = append(conditions, c)
 		}
 	}
 	result, err := p.planRelations(joinTree{tree.relations, conditions}, w)
-	if len(gate) > 0 {
-		result.node = &plan.LoopJoin{Estimate: plan.Estimate(result.rows), Left: filtered(plan.OneRow(), gate, 1), Right: result.node}
+	if len(upFront) > 0 {
+		result.node = &plan.LoopJoin{Estimate: plan.Estimate(result.rows), Left: filtered(plan.OneRow(), upFront, 1), Right: result.node}
 		result.exact = nil
 	}
 	return result, err

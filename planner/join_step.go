@@ -65,7 +65,7 @@ func (j *joiner) build(o *ordering) plan.Node {
 	case o.hashed:
 		join := s.hash.join(kind, j.build(o.before), carried, o.rows)
 		if node = join; s.table != nil && s.loop.bounded && s.loop.cost < s.hash.input.cost {
-			s.hash.hedge(join, s.loop)
+			s.hash.addDirectLookup(join, s.loop)
 		}
 	default:
 		node = &plan.LoopJoin{Estimate: plan.Estimate(o.rows), Kind: kind, Left: j.build(o.before), Right: s.loop.build(), RightSlots: carried}

@@ -7,6 +7,14 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file stacks the operators of a bound query, in the order that SQL defines: the join, grouping,
+// windows, DISTINCT, ORDER BY and LIMIT.
+//
+// Needs flow down, and facts flow up. Each step hands the join a want, which says which slots it reads, in
+// which order, and how many rows. It gets back a planned, which says how much of that order the rows
+// already have. So ORDER BY score LIMIT 10 makes an index on score look cheap, and if that index is chosen
+// no Sort is added.
+
 // optimize chooses the operators for a bound query.
 func (p *planner) optimize(q *query) (planned, error) {
 	if len(q.blocks) == 1 && q.blocks[0].values == nil {
@@ -166,7 +174,7 @@ func (p *planner) planRows(q *query, b *block, above plan.SlotSet, own []plan.Sl
 		w.slots.AddAll(call.Exprs()...)
 	}
 	switch {
-	case b.zrange != nil && !b.countsBand(q, above.Among(own)):
+	case b.zrange != nil && !b.onlyCounts(q, above.Among(own)):
 		result, err = p.planZRange(q, b, w)
 		result.sorted = 0
 	case b.grouped:

@@ -10,6 +10,16 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file works out what one index can do for a query.
+//
+// An index is sorted by its first part, then its second, and so on. So equalities on its first parts and a
+// range on the next select adjacent keys. With an index on (a, b, c), the condition a = 1 AND b > 2 AND c
+// = 3 reads the keys from (1, 2) to the end of a = 1. That settles the first two conditions, meaning that
+// every key in the range meets them. The third is residual: a filter must test it.
+//
+// A path also records whether its keys come in the wanted order, and whether its entries hold all the
+// columns that are needed. If they do not, each entry costs a fetch of its row.
+
 // A path is one way to read the rows of a table that meet some conditions.
 type path struct {
 	scan     *plan.Scan
@@ -23,7 +33,8 @@ type path struct {
 	statistics   *catalog.IndexStatistics
 }
 
-// A reading is the problem that a path solves.
+// A reading is a request to read one table: the conditions on its rows, and what the operators above want
+// of them.
 type reading struct {
 	*relation
 	conditions []*plan.Expr
@@ -214,15 +225,15 @@ func filtered(input plan.Node, conditions []*plan.Expr, rows float64) plan.Node 
 	if len(conditions) == 0 {
 		return input
 	}
-	var cheap, dear []*plan.Expr
+	var cheap, costly []*plan.Expr
 	for _, c := range conditions {
 		if c.HasQuery {
-			dear = append(dear, c)
+			costly = append(costly, c)
 		} else {
 			cheap = append(cheap, c)
 		}
 	}
-	return &plan.Filter{Estimate: plan.Estimate(rows), Input: input, Condition: allOf(append(cheap, dear...))}
+	return &plan.Filter{Estimate: plan.Estimate(rows), Input: input, Condition: allOf(append(cheap, costly...))}
 }
 
 // advice returns the index that would serve the terms, unless the table has one that could.

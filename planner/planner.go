@@ -1,7 +1,9 @@
-// Package planner turns a syntax tree into a plan: immutable data that says how to run it.
+// Package planner turns a syntax tree into a plan: immutable data that says how to run a statement.
 //
-// Binding resolves each name to a slot, a place in the one array of values that
-// a running statement has. Optimizing then chooses access paths and join order by cost:
+// SQL says which rows are wanted, and not how to find them. The planner decides that in two steps. Binding
+// (bind_*.go, scope.go) resolves each name to a slot, a place in the one array of values that a running
+// statement has, and refuses a statement that makes no sense. Optimizing (optimize.go) then chooses by
+// estimated cost how to read each table (access.go), and in which order to join them (join.go):
 //
 //	SELECT total FROM orders WHERE customer = ? ORDER BY placed DESC LIMIT 3
 //
@@ -9,9 +11,14 @@
 //	  Fetch rows of orders
 //	    Index lookup by_customer on orders (customer = ?), reverse
 //
-// The planner never evaluates. Bounds stay expressions, so one plan serves all parameters.
+// No choice may change a result. With Settings.Naive the planner makes no choices, and tests compare the
+// two plans' rows. The planner reads no rows and sees no parameter's value: bounds stay expressions, so
+// one plan serves all parameters.
 //
-// This package is the engine's inside and may change.
+// Package plan has the types of the result. Packages zcommand, settings and introspect deal with Redis's
+// commands, a connection's pragmas, and the tables that describe the schema.
+//
+// This package is internal to Sett and may change.
 package planner
 
 import (
@@ -35,6 +42,7 @@ type Input struct {
 	settings.Settings
 }
 
+// A planner holds the state of planning one statement.
 type planner struct {
 	Input
 	slots     int

@@ -7,6 +7,12 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file rewrites conditions into forms that an index can serve.
+//
+// For example, x = 1 OR x = 2 becomes x IN (1, 2), which is two lookups. A rule replaces a condition only
+// with an equivalent one, and adds only those that the others imply. Rules are applied without regard to
+// cost.
+
 // rules rewrite a join before it is priced, in this order. None changes a result.
 // One more, canMerge, applies earlier, as a view or subquery is bound.
 var rules = []func(*joinTree){
@@ -179,15 +185,15 @@ func (b *block) isDividedBy(e *plan.Expr) bool {
 func (q *query) push(t *term) {
 	column := t.columns[0]
 	// Of rows that are equal, DISTINCT and the like keep one. The condition must not tell them apart.
-	blind := func(e *plan.Expr) bool { return t.pattern == nil && t.rules[0].AgreesWith(e.Affinity, e.Collation) }
+	agrees := func(e *plan.Expr) bool { return t.pattern == nil && t.rules[0].AgreesWith(e.Affinity, e.Collation) }
 	if slices.ContainsFunc(q.ops, func(op string) bool { return op != "UNION ALL" }) &&
-		(!blind(q.columns[column].expr) || slices.ContainsFunc(q.blocks, func(b *block) bool { return !blind(b.outputs[column]) })) {
+		(!agrees(q.columns[column].expr) || slices.ContainsFunc(q.blocks, func(b *block) bool { return !agrees(b.outputs[column]) })) {
 		return
 	}
 	for _, b := range q.blocks {
 		output := b.outputs[column]
 		mixesRows := b.grouped || len(b.distinct) > 0 || len(b.windows) > 0
-		if !b.isPlain(q) || output.HasQuery || !b.isDividedBy(output) || mixesRows && !blind(output) {
+		if !b.isPlain(q) || output.HasQuery || !b.isDividedBy(output) || mixesRows && !agrees(output) {
 			continue
 		}
 		inner := *t.condition

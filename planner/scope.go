@@ -12,6 +12,13 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file resolves the names of columns.
+//
+// Each query has a scope, whose parent is the scope of the query around it, and a name is sought from the
+// inside out. In SELECT (SELECT max(b) FROM u WHERE u.a = t.a) FROM t, the name t.a is found one scope up.
+// Its slot is then recorded as free in the inner query. A query with free slots is correlated, and runs
+// again for each outer row. One without runs once, so every read of an outer slot must be recorded.
+
 // A scope is the names that one clause can see, before those of the scopes around it.
 type scope struct {
 	parent *scope
@@ -134,7 +141,7 @@ func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
 		}
 		if len(found) > 0 {
 			*s.resolved++
-			p.reachOut(s, found[0].expr)
+			p.noteOuterRead(s, found[0].expr)
 			return found[0], nil
 		}
 		if noRowid == nil {
@@ -144,8 +151,8 @@ func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
 	return column{}, noRowid
 }
 
-// reachOut notes that each query opened inside s now depends on e, which belongs to s.
-func (p *planner) reachOut(s *scope, e *plan.Expr) {
+// noteOuterRead notes that each query opened inside s now depends on e, which belongs to s.
+func (p *planner) noteOuterRead(s *scope, e *plan.Expr) {
 	for _, q := range p.open[s.depth:] {
 		q.free.AddAll(e)
 	}

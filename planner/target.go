@@ -12,6 +12,13 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file gathers all that a write to a table involves, so that the executor parses and binds nothing.
+//
+// The catalog keeps defaults, checks and index expressions as SQL text, and they are bound here for each
+// plan. Foreign keys are followed too: the target of DELETE FROM customers holds a plan that finds a
+// customer's orders and, under ON DELETE CASCADE, the target for orders. A plan has one target for each
+// table, so a cycle of foreign keys ends.
+
 // target gathers what changing a table's rows involves. Unless the statement
 // removes or changes rows, the tables that refer to this one need no thought.
 func (p *planner) target(table *catalog.Table, removes bool) (*plan.Target, error) {
@@ -127,8 +134,8 @@ func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *plan.
 		w.slots[r.slots[column]] = true
 	}
 	// Any index on the key will do, so the plan need not follow the child's statistics.
-	blind := &planner{Input: p.Input, measured: []plan.Measurement{{Table: child}}}
-	ref.Find = blind.chooseAccess(r, conditions, w, true).build()
+	unmeasured := &planner{Input: p.Input, measured: []plan.Measurement{{Table: child}}}
+	ref.Find = unmeasured.chooseAccess(r, conditions, w, true).build()
 	return ref
 }
 

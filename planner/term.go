@@ -9,6 +9,13 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
+// This file finds the conditions that an index can serve, and puts them in one form.
+//
+// 5 < t.a becomes the term (column a, >, 5). The other side must be known before the table is read, so t.a
+// = t.b gives no term, while t.a = u.b gives one for t once u has been joined. A term fits a part of a key
+// only if it compares by the affinity and collation that the part is sorted by. Otherwise a range of keys
+// would not hold the rows that the condition accepts.
+
 // A term is a condition in a form that an index can serve: columns of one
 // relation, against values that are known before it is read.
 type term struct {

@@ -6,6 +6,13 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
+// This file encodes a row as an entry, and back.
+//
+// A key is the space's prefix and then the index's parts. The row's primary key follows, so that rows with
+// equal values get different keys. A unique index leaves that out unless a part is NULL, so one get finds
+// any row that would conflict. The record names columns by ID and not by position, so adding or dropping a
+// column rewrites no row.
+
 // An Entry is a row as one index stores it.
 type Entry struct {
 	Key, Record []byte

@@ -11,6 +11,13 @@ import (
 	"github.com/settdb/sett/kv"
 )
 
+// This file spreads an index over partitions, and reads it as if it were not.
+//
+// A partitioned table deals its rows out by a hash of its partition key. A local index keeps each
+// partition's entries together, so it is sorted only within each. A Reader hides that: it looks a key up
+// in each partition that may hold it, merges their scans, and adds up their counts. With the keys (a, d)
+// in one partition and (b, c) in another, a scan gives a, b, c, d.
+
 // MaxPartitions bounds the partitions of a table.
 const MaxPartitions = 1024
 

@@ -2,6 +2,8 @@
 //
 //	substr, _ := function.FindScalar("substr", 2)
 //	substr.Call(env, []value.Value{value.Text("badger"), value.Int(-3)}) // the text "ger"
+//
+// This package is internal to Sett and may change.
 package function
 
 import (

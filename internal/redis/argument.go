@@ -1,6 +1,8 @@
-// Package redis holds Redis's rules for the arguments and scores of sorted sets.
+// Package redis lists the sorted-set commands, and holds Redis's rules for their arguments and scores.
 //
 //	redis.MinScore(value.Text("(0")) // 5e-324, the least score that the bound lets in
+//
+// This package is internal to Sett and may change.
 package redis
 
 import (

@@ -2,6 +2,8 @@
 // and computing them, and their stored encodings.
 //
 //	value.Add(value.Text("1.5 kg"), value.Int(2)) // the real 3.5
+//
+// This package is internal to Sett and may change.
 package value
 
 import (

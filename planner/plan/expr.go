@@ -105,6 +105,7 @@ type Expr struct {
 	Func  *function.Scalar
 	Query *Subquery
 
+	// The rest is for the planner and EXPLAIN. The executor does not read it.
 	Typing
 	Source   fmt.Stringer // the syntax, for EXPLAIN; nil if the planner made the expression
 	Name     string       // of a column
@@ -114,7 +115,9 @@ type Expr struct {
 	Opaque   bool         // +column, which asks that no index be used
 }
 
-// Typing is what an expression brings to a comparison.
+// Typing is what an expression brings to a comparison. Its affinity is the type that values are converted
+// to where they can be, and its collation is the order of text. The planner derives each comparison's Rule
+// from these.
 type Typing struct {
 	Affinity  value.Affinity
 	Collation value.Collation
@@ -123,9 +126,10 @@ type Typing struct {
 	JSON      bool // it may be text that a JSON function marked as its result
 }
 
-// A Claim is how strongly an expression asks for its collation.
+// A Claim is how strongly an expression asks for its collation. In a comparison the stronger claim wins.
 type Claim uint8
 
+// The claims, weakest first: none, a column's declaration, and an explicit COLLATE.
 const (
 	NoClaim Claim = iota
 	ColumnClaim
@@ -164,14 +168,18 @@ func NewExpr(e Expr) *Expr {
 	return &e
 }
 
+// Apply returns the expression that applies an operator to arguments.
 func Apply(op Op, args ...*Expr) *Expr { return NewExpr(Expr{Op: op, Args: args}) }
 
+// Constant returns the expression that is always v.
 func Constant(v value.Value) *Expr { return NewExpr(Expr{Op: OpConst, Value: v}) }
 
+// SlotRef returns the expression that reads a slot. The name is for EXPLAIN.
 func SlotRef(slot Slot, name string, t Typing) *Expr {
 	return NewExpr(Expr{Op: OpSlot, Slot: slot, Name: name, Typing: t})
 }
 
+// WithTyping returns a copy of e with another typing.
 func (e *Expr) WithTyping(t Typing) *Expr {
 	retyped := *e
 	retyped.Typing = t
@@ -228,8 +236,10 @@ func (e *Expr) Equal(other *Expr) bool {
 		(e.Func == nil || e.Func.Name == other.Func.Name) && slices.EqualFunc(e.Args, other.Args, (*Expr).Equal)
 }
 
+// A SlotSet is a set of slots.
 type SlotSet map[Slot]bool
 
+// AddAll adds the slots that the expressions read.
 func (s SlotSet) AddAll(exprs ...*Expr) {
 	for _, e := range exprs {
 		e.EachSlot(func(slot Slot) { s[slot] = true })

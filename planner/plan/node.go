@@ -7,7 +7,8 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-// A Node is an operator: a stream of rows, each of which it leaves in slots.
+// A Node is an operator: a stream of rows, each of which it leaves in slots. A row stays there only until
+// the next is asked for, so an operator that holds rows back lists the slots that it must carry along.
 type Node interface {
 	// String is the operator's line in EXPLAIN.
 	String() string
@@ -77,9 +78,9 @@ type HashJoin struct {
 	Condition             *Expr // the rest of it, or nil
 	LeftSlots, RightSlots []Slot
 	// Direct, if set, gives one row's partners without the hash table. It serves the first
-	// Patience rows, which may be all there are, and the rest too if memory is short.
-	Direct   Node
-	Patience int
+	// DirectRows rows, which may be all there are, and the rest too if memory is short.
+	Direct     Node
+	DirectRows int
 	// Kept says that Right is the same at each run, so one hash table serves the whole statement.
 	Kept bool
 }
@@ -232,16 +233,19 @@ type Materialize struct {
 	Result int
 }
 
+// Exprs returns all the expressions that the call evaluates. An absent filter is nil.
 func (c *AggregateCall) Exprs() []*Expr {
 	return slices.Concat(c.Args, []*Expr{c.Filter}, KeyExprs(c.Order))
 }
 
+// Equal reports whether two calls always have the same result.
 func (c *AggregateCall) Equal(other *AggregateCall) bool {
 	return c.Func.Name == other.Func.Name && c.Distinct == other.Distinct && c.Collation == other.Collation &&
 		slices.EqualFunc(c.Args, other.Args, (*Expr).Equal) && c.Filter.Equal(other.Filter) &&
 		slices.EqualFunc(c.Order, other.Order, SortKey.Equal)
 }
 
+// KeyExprs returns the expression of each key.
 func KeyExprs(keys []SortKey) []*Expr {
 	exprs := make([]*Expr, len(keys))
 	for i, key := range keys {
@@ -250,13 +254,16 @@ func KeyExprs(keys []SortKey) []*Expr {
 	return exprs
 }
 
+// Equal reports whether two keys give the same order.
 func (k SortKey) Equal(other SortKey) bool {
 	return k.Expr.Equal(other.Expr) && k.Collation == other.Collation && k.Desc == other.Desc && k.NullsHigh == other.NullsHigh
 }
 
+// IsCountOfRows reports whether the call is count(*), or means the same.
 func (c *AggregateCall) IsCountOfRows() bool {
 	return c.Func.Name == "count" && c.Filter == nil && !c.Distinct &&
 		(len(c.Args) == 0 || c.Args[0].Op == OpConst && !c.Args[0].Value.IsNull())
 }
 
+// OneRow returns an operator that gives one row of no columns.
 func OneRow() Node { return &Values{Estimate: Estimate(1), Rows: [][]*Expr{nil}} }

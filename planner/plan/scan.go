@@ -32,8 +32,9 @@ type Scan struct {
 	// Advice is the CREATE INDEX that would spare a full scan, if there is one.
 	Advice string
 
+	// The rest is for the planner and EXPLAIN.
 	Alias     string
-	IndexOnly bool
+	IndexOnly bool    // no Fetch follows
 	Narrowed  []*Expr // the conditions that the ranges stand for
 }
 

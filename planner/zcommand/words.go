@@ -14,7 +14,8 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// A command is one that is being planned. Its first error is kept, and the rest of the work is then in vain but harmless.
+// A command is the state of translating one command. Only its first error is kept. The methods go on
+// working after one, and their results are thrown away, so a translation needs no error checks of its own.
 type command struct {
 	planner   Planner
 	root      *plan.Command

@@ -2,6 +2,8 @@
 // are read, moved by modifiers and written.
 //
 //	datetime('2024-01-31 10:00', '+1 month', 'floor') -- 2024-02-29 10:00:00
+//
+// This package is internal to Sett and may change.
 package calendar
 
 import (

@@ -2,6 +2,8 @@
 // ill-formed text through, and it builds no text longer than a value may be.
 //
 //	chars.Encode(0xD800) // "\xed\xa0\x80", a lone surrogate
+//
+// This package is internal to Sett and may change.
 package chars
 
 import (

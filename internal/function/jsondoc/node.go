@@ -3,6 +3,8 @@
 // order of keys, and repeated keys.
 //
 //	json_set('{b: 1.50, a: 0x10}', '$.c[0]', 'x') -- {"b":1.50,"a":16,"c":["x"]}
+//
+// This package is internal to Sett and may change.
 package jsondoc
 
 import (

@@ -4,6 +4,8 @@
 //
 // It works in pairs of float64 and rounds once, and leaves to package math the
 // arguments that are special or extreme.
+//
+// This package is internal to Sett and may change.
 package libm
 
 import "math"

@@ -2,6 +2,8 @@
 // rather than C's or Go's.
 //
 //	format('%,d %s', 1234567, 'rows') -- 1,234,567 rows
+//
+// This package is internal to Sett and may change.
 package printf
 
 import (

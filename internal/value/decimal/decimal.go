@@ -4,6 +4,8 @@
 //
 //	decimal.Text(49.47)   // "49.47"
 //	decimal.Text(1.0 / 3) // "0.33333333333333332"
+//
+// This package is internal to Sett and may change.
 package decimal
 
 import (

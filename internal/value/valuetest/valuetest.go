@@ -6,6 +6,8 @@
 //
 // A value is NULL, a number, or a Go string: text, or after x a blob, or after j
 // text with the JSON mark. A line that starts with # is a comment.
+//
+// This package is internal to Sett and may change.
 package valuetest
 
 import (
