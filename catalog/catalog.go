@@ -1,15 +1,15 @@
-// Package catalog holds what a database knows about itself: immutable snapshots
-// of the schema, statistics, and the layout of keys.
+// Package catalog holds what a database knows about itself: its schema and its statistics.
 //
-// It lays out the row (7, 'ann') of users (id INTEGER PRIMARY KEY, name TEXT),
-// with an index on name, as two entries:
+// Definitions are JSON records in the same store as the rows, so a change of the schema commits or rolls
+// back with its transaction. Reading them for each statement would be slow, so the catalog keeps them in
+// memory as immutable [Schema] values, one for each state of the schema that someone still reads. CREATE
+// INDEX, for example, makes an [Edit], which stores the table's new definition and yields a new Schema. A
+// query that began earlier goes on with the old one, which matches the rows that it sees.
 //
-//	users    key 40 | 1a 07 00                      record 2b 03 'ann'
-//	by_name  key 41 | 30 'ann' 00 | 1a 07 00        record empty
+// Defaults, checks and views are SQL text here, and the planner parses them. Package layout decides how
+// rows become keys.
 //
-// Defaults, checks and views are SQL text here; the planner parses them.
-//
-// This package is the engine's inside and may change.
+// This package is internal to Sett and may change.
 package catalog
 
 import (

@@ -84,8 +84,8 @@ func (c *compiler) newOperator(node plan.Node) operator {
 		return &indexReport{m: m, plan: n}
 	case *plan.Verify:
 		return action(func() { m.verifyDeferred(n) })
-	case *plan.Judge:
-		return c.newJudge(n)
+	case *plan.OrphanCheck:
+		return c.newOrphanCheck(n)
 	case *plan.Define:
 		return c.newDefine(n)
 	case *plan.Analyze:

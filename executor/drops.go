@@ -14,7 +14,7 @@ import (
 // Drops is what a transaction's DROP statements leave for its later statements and its commit.
 // It is a value, and a copy of it is a savepoint: to undo the later drops, put the copy back.
 type Drops struct {
-	// Parents are the tables whose children the commit must judge.
+	// Parents are the tables whose children the commit must check.
 	Parents []plan.DroppedParent
 	// Cascades are the changes that drops have made to other tables.
 	Cascades []Cascade
@@ -40,7 +40,7 @@ func (d *Drops) noteRename(old *catalog.Table) {
 
 // releaseChildren deletes the rows of a table that is to be dropped, or leaves its children to the commit.
 func (m *machine) releaseChildren(parent plan.DroppedParent, deleteRows operator) {
-	if drops := &m.Session.Drops; m.Session.JudgesAtCommit {
+	if drops := &m.Session.Drops; m.Session.ChecksOrphansAtCommit {
 		parent.FormerNames = drops.formerNames.Get(idKey(parent.Table.ID))
 		drops.Parents = append(drops.Parents, parent)
 		return
@@ -87,7 +87,7 @@ func (m *machine) createFeed(edit *catalog.Edit, feed *catalog.Table) {
 	m.check(edit.ReviveFeed(feed, predecessor))
 }
 
-func (c *compiler) newJudge(node *plan.Judge) operator {
+func (c *compiler) newOrphanCheck(node *plan.OrphanCheck) operator {
 	m := c.m
 	var wasRefs, nowRefs []*reference
 	for _, key := range node.Keys {
@@ -99,14 +99,14 @@ func (c *compiler) newJudge(node *plan.Judge) operator {
 	}
 	return action(func() {
 		for i, was := range wasRefs {
-			m.countCascades(was.ParentKey.Table, func() { m.judge(was, nowRefs[i]) })
+			m.countCascades(was.ParentKey.Table, func() { m.resolveOrphans(was, nowRefs[i]) })
 		}
 	})
 }
 
-// judge walks the child, and not the dropped table. So it needs no index, and each parent
+// resolveOrphans walks the child, and not the dropped table. So it needs no index, and each parent
 // compares the child's values by its own affinity and collation, which a rebuild may have changed.
-func (m *machine) judge(was, now *reference) {
+func (m *machine) resolveOrphans(was, now *reference) {
 	child := now.Child
 	decoder, row := child.Rows.NewDecoder(now.Columns), make([]value.Value, len(child.Fields()))
 	for key, record := range m.entries(m.Reader, child.Rows) {

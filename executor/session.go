@@ -10,9 +10,9 @@ import (
 type Session struct {
 	LastInsertID, Changes, TotalChanges int64
 	DeferForeignKeys                    bool // all of them
-	// JudgesAtCommit makes DROP TABLE leave the table's children to the commit.
-	JudgesAtCommit bool
-	Drops          Drops
+	// ChecksOrphansAtCommit makes DROP TABLE leave the table's children to the commit.
+	ChecksOrphansAtCommit bool
+	Drops                 Drops
 	// Changed counts the open transaction's row changes by table.
 	Changed map[catalog.Space]int64
 

@@ -47,10 +47,10 @@ func BuildRedirect(in Input, dropped plan.DroppedParent) (*plan.Plan, error) {
 	return nil, nil
 }
 
-// BuildJudge plans the judgement, at a commit, of the children of dropped tables.
-func BuildJudge(in Input, dropped []plan.DroppedParent) (*plan.Plan, error) {
+// BuildOrphanCheck plans the check, at a commit, of the children of dropped tables.
+func BuildOrphanCheck(in Input, dropped []plan.DroppedParent) (*plan.Plan, error) {
 	in.NoForeignKeys = false // they were on at the drop
-	p, judge := &planner{Input: in, committing: true}, &plan.Judge{}
+	p, check := &planner{Input: in, committing: true}, &plan.OrphanCheck{}
 	for _, parent := range dropped {
 		for _, ref := range parent.Children {
 			was := referenceAfterChanges(in.Schema, ref)
@@ -64,10 +64,10 @@ func BuildJudge(in Input, dropped []plan.DroppedParent) (*plan.Plan, error) {
 					return nil, err
 				}
 			}
-			judge.Keys = append(judge.Keys, plan.JudgedKey{Was: was, Now: now})
+			check.Keys = append(check.Keys, plan.DroppedKey{Was: was, Now: now})
 		}
 	}
-	return p.finish(judge, nil)
+	return p.finish(check, nil)
 }
 
 // referenceAfterChanges returns a reference to the same parent from the child as it is now, which

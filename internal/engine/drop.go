@@ -26,7 +26,7 @@ func (c *Conn) settleForeignKeys(ctx context.Context) error {
 		return c.verifyDeferred(ctx)
 	}
 	before := c.mark()
-	err := c.judgeChildren(ctx)
+	err := c.checkOrphans(ctx)
 	if err == nil {
 		err = c.verifyDeferred(ctx)
 	}
@@ -39,13 +39,13 @@ func (c *Conn) settleForeignKeys(ctx context.Context) error {
 	return err
 }
 
-// judgeChildren deals with the rows that referred to the tables which the transaction has dropped.
-func (c *Conn) judgeChildren(ctx context.Context) error {
+// checkOrphans deals with the rows that referred to the tables which the transaction has dropped.
+func (c *Conn) checkOrphans(ctx context.Context) error {
 	dropped := c.state.Drops.Parents
 	if err := c.redirectChildren(ctx, dropped); err != nil {
 		return err
 	}
-	return c.runUpkeep(ctx, func(in planner.Input) (*plan.Plan, error) { return planner.BuildJudge(in, dropped) })
+	return c.runUpkeep(ctx, func(in planner.Input) (*plan.Plan, error) { return planner.BuildOrphanCheck(in, dropped) })
 }
 
 // redirectChildren points foreign keys at the tables that have replaced these, where the old one was

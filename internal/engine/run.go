@@ -170,7 +170,7 @@ func (c *Conn) start(ctx context.Context, rows *result, s *statement, env execut
 func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.state, c.db.config.MemoryLimit
 	c.state.DeferForeignKeys = c.settings.DeferForeignKeys
-	c.state.JudgesAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
+	c.state.ChecksOrphansAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
 	env.Builder, env.Closing = c.builder, c.db.closing
 	env.Schema, err = env.Catalog.Schema(env.Reader)
 	return env, err

@@ -184,7 +184,7 @@ func (n *Delete) String() string { return "Delete from " + n.Target.Table.Name }
 
 func (n *Verify) String() string { return "Verify foreign keys" }
 
-func (n *Judge) String() string { return "Judge the children of dropped tables" }
+func (n *OrphanCheck) String() string { return "Judge the children of dropped tables" }
 
 func (n *Define) String() string { return n.Label }
 

@@ -148,7 +148,7 @@ type IndexReport struct {
 	Measures bool
 }
 
-// A DroppedParent is a dropped table whose children are yet to be judged. Its rows
+// A DroppedParent is a dropped table whose children are yet to be checked. Its rows
 // can still be read, since nothing reclaims them before the commit.
 type DroppedParent struct {
 	Table *catalog.Table
@@ -158,14 +158,14 @@ type DroppedParent struct {
 	FormerNames []string
 }
 
-// Judge finds the orphans of dropped tables, and does what their foreign keys ask.
-type Judge struct {
+// OrphanCheck finds the orphans of dropped tables, and does what their foreign keys ask.
+type OrphanCheck struct {
 	Estimate
-	Keys []JudgedKey
+	Keys []DroppedKey
 }
 
-// A JudgedKey is one foreign key, as it leads to the dropped table and as it leads now.
-type JudgedKey struct{ Was, Now *Reference }
+// A DroppedKey is one foreign key, as it leads to the dropped table and as it leads now.
+type DroppedKey struct{ Was, Now *Reference }
 
 // An Indexer is an index with its condition and expressions bound over the row in the slots from Row on.
 type Indexer struct {
