@@ -1,10 +1,8 @@
 package systest
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/settdb/sett/kv"
@@ -30,9 +28,7 @@ func (s *faultyStore) ask(call string) error {
 	return nil
 }
 
-func calledFrom(function string) bool { return bytes.Contains(debug.Stack(), []byte(function)) }
-
-func (s *faultyStore) concerned() bool { return calledFrom("sync.(*WaitGroup).Go") == s.background }
+func (s *faultyStore) concerned() bool { return inBackgroundWork.here() == s.background }
 
 func (s *faultyStore) Snapshot() (kv.Snapshot, error) {
 	if !s.concerned() {

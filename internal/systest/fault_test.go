@@ -59,7 +59,7 @@ func (s *faultyStore) arm(n int, kind faultKind) (disarm func() (struck string))
 		mu.Lock()
 		defer mu.Unlock()
 		// Statistics only steer plans, so it is no statement's error if they cannot be taken.
-		if n > 0 && strings.HasPrefix(call, deep) || n == 1 && calledFrom("(*Conn).freshen") {
+		if n > 0 && strings.HasPrefix(call, deep) || n == 1 && inStatistics.here() {
 			return nil
 		}
 		if n--; n > 0 {
@@ -74,6 +74,14 @@ func (s *faultyStore) arm(n int, kind faultKind) (disarm func() (struck string))
 		mu.Lock()
 		defer mu.Unlock()
 		return struck
+	}
+}
+
+// wantFaults fails a sweep that ended at its first try, and so made no fault at all.
+func wantFaults(t *testing.T, lastTry int) {
+	t.Helper()
+	if lastTry == 1 {
+		t.Error("no call reached the faulty store")
 	}
 }
 
@@ -168,28 +176,35 @@ func (f *faultRun) compare(what string, want, got any) {
 }
 
 func TestEachFaultOfTheStoreUndoesItsStatementAndReachesTheCaller(t *testing.T) {
-	struck := map[string]int{}
 	for _, workload := range []struct {
 		name          string
 		calls         []faultCall
 		inTransaction bool
+		measures      bool // some of its calls gather statistics
 	}{
-		{name: "alone", calls: statementCalls(faultStatements...)},
-		{name: "in a transaction", calls: statementCalls(faultStatements...), inTransaction: true},
+		{name: "alone", calls: statementCalls(faultStatements...), measures: true},
+		{name: "in a transaction", calls: statementCalls(faultStatements...), inTransaction: true, measures: true},
 		{name: "whole transactions", calls: transactionCalls},
 	} {
 		for _, kind := range faultKinds {
 			t.Run(workload.name+"/"+kind.name, func(t *testing.T) {
 				f := newFaultRun(t, kind, "")
-				f.inTransaction, f.struck = workload.inTransaction, struck
+				f.inTransaction = workload.inTransaction
+				inBackgroundWork.expect(t)
+				// A longer stride may step over the few calls that gather statistics.
+				if workload.measures && kind.stride() == 1 {
+					inStatistics.expect(t)
+				}
 				for _, call := range workload.calls {
 					f.sweep(call)
 				}
 				waitForNoStrayKeys(t, f.db)
+				if t.Logf("faults: %v", f.struck); f.struck["Get"] == 0 || f.struck["Put"] == 0 {
+					t.Error("the faults missed the reads or the writes")
+				}
 			})
 		}
 	}
-	t.Logf("faults: %v", struck)
 }
 
 func TestEachFaultOfTheStoreUndoesAnOnlineBuild(t *testing.T) {
@@ -214,6 +229,7 @@ func TestEachFaultOfTheStoreUndoesAnOnlineBuild(t *testing.T) {
 				f.compare("left open", int64(0), f.store.open.Load())
 				f.compare(fmt.Sprint("a fault in call ", n), contents(t, f.twin), contents(t, f.db))
 				if waitForNoStrayKeys(t, f.db); struck == "" {
+					wantFaults(t, n)
 					return
 				}
 			}
@@ -241,6 +257,7 @@ func TestEachFaultOfTheStoreFailsOpenCleanly(t *testing.T) {
 					t.Errorf("the database has changed: %v", contents(t, db))
 				}
 				mustDo(db.Close())
+				wantFaults(t, n)
 				break
 			} else if !errors.Is(err, errInjected) || store.open.Load() != 0 {
 				t.Fatalf("a fault in call %d, %s, gave %v and left %d open", n, struck, err, store.open.Load())
@@ -258,6 +275,7 @@ func TestBackgroundWorkOutlastsEachFaultOfTheStore(t *testing.T) {
 		CREATE TABLE dropped AS SELECT * FROM t; DROP TABLE dropped; CREATE TEMP TABLE left_behind AS SELECT * FROM t`
 	for _, kind := range []faultKind{faultKinds[0], faultKinds[2]} {
 		synctest.Test(t, func(t *testing.T) {
+			inBackgroundWork.expect(t)
 			store := &faultyStore{background: true}
 			db := openFaulty(t, store)
 			for n := 1; ; n++ {
@@ -275,6 +293,7 @@ func TestBackgroundWorkOutlastsEachFaultOfTheStore(t *testing.T) {
 				}
 				if exec(t, db, "DROP TABLE t"); struck == "" {
 					t.Logf("%s: %d faults", kind.name, n-1)
+					wantFaults(t, n)
 					return
 				}
 			}

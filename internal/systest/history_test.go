@@ -111,7 +111,7 @@ type laggingStore struct {
 
 func (s *laggingStore) Snapshot() (kv.Snapshot, error) {
 	snapshot, err := s.Store.Snapshot()
-	if err != nil || !s.lagging || !calledFrom("engine.(*Conn).read(") {
+	if err != nil || !s.lagging || !inRead.here() {
 		return snapshot, err
 	}
 	if previous := s.previous.Swap(&snapshot); previous != nil {
@@ -121,6 +121,7 @@ func (s *laggingStore) Snapshot() (kv.Snapshot, error) {
 }
 
 func TestHistoryWithStaleReadsIsRejected(t *testing.T) {
+	inRead.expect(t)
 	for _, lagging := range []bool{false, true} {
 		store := &laggingStore{Store: must(local.Open(kv.Options{})), lagging: lagging}
 		db := must(openOver(store))

@@ -154,7 +154,7 @@ func TestKillsLoseAndTearNothing(t *testing.T) {
 			tr := newTrial(t, s)
 			for tr.kills < each || s.recovers && tr.inUndo == 0 {
 				if tr.kills > each+100 {
-					t.Fatal("no kill fell in an undo")
+					t.Fatal("no kill fell in an undo; perhaps " + inUndo.missed())
 				}
 				tr.killAtWork()
 				// An undo that is cut short is begun again, and can be cut short again.

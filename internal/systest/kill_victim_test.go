@@ -2,7 +2,6 @@ package systest
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -95,7 +94,7 @@ func (v victim) open(s scenario) *sett.DB {
 // watchForUndo looks at the stacks, since Open tells nobody what it is doing.
 func watchForUndo(done <-chan struct{}) {
 	stacks := make([]byte, 1<<20)
-	for !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("kv.(*tx).undo(")) {
+	for !inUndo.in(stacks[:runtime.Stack(stacks, true)]) {
 		select {
 		case <-done:
 			return
