@@ -7,8 +7,11 @@ import (
 	process "os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/settdb/sett/internal/effort"
 )
 
 var tryMutants = flag.Bool("mutants", false, "build Sett with faults put in on purpose, and check that the tests find each")
@@ -81,21 +84,49 @@ var mutants = []mutant{{
 	test: "TestCloseWithWork", symptom: "found unexpected goroutines",
 }}
 
+// overlay returns a file for go's -overlay flag, which puts the mutated source in place of the real one.
+func (m mutant) overlay(t *testing.T) string {
+	path := must(filepath.Abs(filepath.Join(repository, m.file)))
+	source, err := os.ReadFile(path)
+	if n := strings.Count(string(source), m.old); err != nil || n != 1 {
+		t.Fatalf("%s holds %q %d times (error: %v): bring the mutant up to date", m.file, m.old, n, err)
+	}
+	mutated, overlay := filepath.Join(t.TempDir(), "mutated.go"), filepath.Join(t.TempDir(), "overlay.json")
+	mustDo(os.WriteFile(mutated, []byte(strings.Replace(string(source), m.old, m.new, 1)), 0o600))
+	mustDo(os.WriteFile(overlay, must(json.Marshal(map[string]map[string]string{"Replace": {path: mutated}})), 0o600))
+	return overlay
+}
+
+// A mutant names its source and its test by text, so moving or renaming either would turn it off.
+func TestMutantsStillApply(t *testing.T) {
+	tests := string(must(process.CommandContext(t.Context(), must(os.Executable()), "-test.list=^Test").Output()))
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			overlay := m.overlay(t)
+			// One of the tests is built on Linux only.
+			if test, _, _ := strings.Cut(m.test, "/"); !strings.Contains(tests, test) && runtime.GOOS == "linux" {
+				t.Errorf("there is no test %s", test)
+			}
+			if !effort.Long() {
+				return
+			}
+			build := process.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-o", os.DevNull, "./"+filepath.Dir(m.file))
+			build.Dir = repository
+			if output, err := build.CombinedOutput(); err != nil {
+				t.Errorf("the mutant does not compile: %v\n%s", err, output)
+			}
+		})
+	}
+}
+
 func TestMutantsAreCaught(t *testing.T) {
 	if !*tryMutants {
 		t.Skip("this builds Sett once for each mutant: ask for it with -mutants")
 	}
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
-			source := string(must(os.ReadFile(filepath.Join(repository, m.file))))
-			if n := strings.Count(source, m.old); n != 1 {
-				t.Fatalf("%s holds %q %d times: bring the mutant up to date", m.file, m.old, n)
-			}
-			mutated, overlay := filepath.Join(t.TempDir(), "mutated.go"), filepath.Join(t.TempDir(), "overlay.json")
-			mustDo(os.WriteFile(mutated, []byte(strings.Replace(source, m.old, m.new, 1)), 0o600))
-			mustDo(os.WriteFile(overlay, must(json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(repository, m.file): mutated}})), 0o600))
-
-			output, err := process.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", m.test, ".", "-kills=400", "-thorough", "-failfast").CombinedOutput()
+			output, err := process.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", m.overlay(t), "-run", m.test, ".",
+				"-kills=400", "-thorough", "-failfast").CombinedOutput()
 			found := regexp.MustCompile(m.symptom).Find(output)
 			if err == nil || found == nil {
 				t.Fatalf("%s did not catch it: %v\n%.2000s", m.test, err, output)
