@@ -17,12 +17,20 @@ import (
 	"github.com/settdb/sett/repl"
 )
 
+func allPages() []string {
+	return append(must(filepath.Glob(repository+"/docs/*.md")), repository+"/README.md")
+}
+
+func readPage(path string) string {
+	return strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")
+}
+
 // pagesWith yields the path and text of each page that has a code block of this kind.
 func pagesWith(t *testing.T, kind string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		found := false
-		for _, path := range append(must(filepath.Glob(repository+"/docs/*.md")), repository+"/README.md") {
-			page := strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")
+		for _, path := range allPages() {
+			page := readPage(path)
 			if len(blocksOf(page, kind)) == 0 {
 				continue
 			}
