@@ -58,8 +58,7 @@ func (s *faultyStore) arm(n int, kind faultKind) (disarm func() (struck string))
 	s.setHook(func(call string) error {
 		mu.Lock()
 		defer mu.Unlock()
-		// Statistics only steer plans, so it is no statement's error if they cannot be taken.
-		if n > 0 && strings.HasPrefix(call, deep) || n == 1 && inStatistics.here() {
+		if n > 0 && strings.HasPrefix(call, deep) {
 			return nil
 		}
 		if n--; n > 0 {
@@ -180,10 +179,9 @@ func TestEachFaultOfTheStoreUndoesItsStatementAndReachesTheCaller(t *testing.T) 
 		name          string
 		calls         []faultCall
 		inTransaction bool
-		measures      bool // some of its calls gather statistics
 	}{
-		{name: "alone", calls: statementCalls(faultStatements...), measures: true},
-		{name: "in a transaction", calls: statementCalls(faultStatements...), inTransaction: true, measures: true},
+		{name: "alone", calls: statementCalls(faultStatements...)},
+		{name: "in a transaction", calls: statementCalls(faultStatements...), inTransaction: true},
 		{name: "whole transactions", calls: transactionCalls},
 	} {
 		for _, kind := range faultKinds {
@@ -191,10 +189,6 @@ func TestEachFaultOfTheStoreUndoesItsStatementAndReachesTheCaller(t *testing.T) 
 				f := newFaultRun(t, kind, "")
 				f.inTransaction = workload.inTransaction
 				inBackgroundWork.expect(t)
-				// A longer stride may step over the few calls that gather statistics.
-				if workload.measures && kind.stride() == 1 {
-					inStatistics.expect(t)
-				}
 				for _, call := range workload.calls {
 					f.sweep(call)
 				}

@@ -10,6 +10,8 @@ import (
 )
 
 // faultStatements reach every operator that calls the store. Each runs on what the earlier ones left.
+// The tables stay too small for a statement to gather statistics. That matters, because
+// a fault in such a call is no statement's error, and the sweep expects every fault to be one.
 var faultStatements = []string{
 	"CREATE TABLE users (id INTEGER PRIMARY KEY AUTOINCREMENT, email TEXT NOT NULL UNIQUE, score INTEGER CHECK (score >= 0))",
 	"CREATE TABLE orders (user REFERENCES users ON DELETE CASCADE ON UPDATE CASCADE, total, referrer REFERENCES users ON DELETE SET NULL)",

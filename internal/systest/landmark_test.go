@@ -17,7 +17,6 @@ type landmark struct {
 
 var (
 	inBackgroundWork = &landmark{function: "sync.(*WaitGroup).Go"}
-	inStatistics     = &landmark{function: "(*Conn).freshen"}
 	inRead           = &landmark{function: "engine.(*Conn).read("}
 	// A victim looks for this one in its own process, and reports it as the event undoing.
 	inUndo = &landmark{function: "local.(*tx).undo("}
