@@ -16,6 +16,7 @@ import (
 	"testing/iotest"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/effort"
 )
 
 func backupOf(t *testing.T, db *sett.DB) []byte {
@@ -72,10 +73,7 @@ func TestABackupUnderEightWritersRestoresACommittedState(t *testing.T) {
 	defer writers.Wait()
 	defer close(permits)
 
-	rounds := 100
-	if testing.Short() {
-		rounds = 5
-	}
+	rounds := effort.Pick(5, 20, 100)
 	for range rounds {
 		var backup bytes.Buffer
 		before := acknowledged.Load()

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/parser"
 )
 
@@ -220,10 +221,7 @@ func fillSet(t *testing.T, r runner, key string, size int, score string) {
 }
 
 func TestCommandsReadFewKeysOfALargeSet(t *testing.T) {
-	size := 200_000
-	if testing.Short() {
-		size = 10_000
-	}
+	size := effort.Pick(10_000, 50_000, 200_000)
 	db := openDB(t, ":memory:")
 	exec(t, db, "ZADD small 1 m000007 2 m000008; ANALYZE")
 	fillSet(t, db, "k", size, "n / 3")

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/effort"
 )
 
 // folderImage returns a folder's files. Taken from an open database, it is what a kill leaves.
@@ -52,10 +53,7 @@ func damageOne(files map[string][]byte, random *rand.Rand) (name, how string) {
 
 func TestADamagedCopyGivesAnErrorOrTheRightAnswer(t *testing.T) {
 	const batches, batchSize = 20, 100
-	copies := 50
-	if testing.Short() {
-		copies = 5
-	}
+	copies := effort.Pick(5, 20, 50)
 	for i, option := range []string{"", keyOption(t, testKey)} {
 		dir := t.TempDir()
 		db := openDB(t, dir+option)

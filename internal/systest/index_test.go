@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/internal/engine"
 )
 
@@ -143,10 +144,7 @@ func buildUnderWriters(t *testing.T, db *sett.DB, rows int, create string) int64
 }
 
 func TestIndexBuiltUnderWritersEqualsOneBuiltAtRest(t *testing.T) {
-	rows := 40_000
-	if testing.Short() {
-		rows = 5000
-	}
+	rows := effort.Pick(5000, 20_000, 40_000)
 	for layout, index := range map[string]string{
 		"":                                    "INDEX %s ON t (score DESC) INCLUDE (note) RANKED",
 		"HEAP":                                "INDEX %s ON t (length(note)) WHERE score > 2",

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/settdb/sett/internal/effort"
 )
 
 // numbered joins n copies of item, in which # is the copy's number and ^ the next one.
@@ -193,8 +195,8 @@ func TestJSONTreeHoldsOneRowAtATime(t *testing.T) {
 }
 
 func TestAValueOfAHundredMegabytesIsStored(t *testing.T) {
-	if testing.Short() {
-		t.Skip("writes hundreds of megabytes")
+	if !effort.Long() {
+		t.Skip("it writes hundreds of megabytes: set SETT_LONG=1")
 	}
 	want := bytes.Repeat([]byte("0123456789\x00"), 100<<20/11+1) // no two chunks start alike
 	for name, dsn := range map[string]string{"in memory": ":memory:", "on disk": t.TempDir() + "?sync=off"} {

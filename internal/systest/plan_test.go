@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/settdb/sett/internal/effort"
 )
 
 // series is a table n(i) of the numbers from 1 to the first argument.
@@ -21,10 +23,7 @@ func wantPlan(t *testing.T, plan string, parts ...string) {
 }
 
 func TestLookupsReadTheSameFewKeysAtAnySize(t *testing.T) {
-	sizes := []int{10_000, 100_000}
-	if testing.Short() {
-		sizes = []int{2000, 6000}
-	}
+	sizes := effort.Pick([]int{2000, 6000}, []int{3000, 30_000}, []int{10_000, 100_000})
 	const latest = "SELECT * FROM orders WHERE customer = ? ORDER BY placed DESC LIMIT 20"
 	const login = "SELECT * FROM users WHERE email = ?"
 	var counts [][2]int

@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/effort"
 )
 
 // A queueCase runs on a clock that moves only while every goroutine waits, so
@@ -237,7 +238,7 @@ func TestAClaimSurvivesReopening(t *testing.T) {
 
 func TestEightWorkersDrainAQueue(t *testing.T) {
 	const workers, abandonedEach = 8, 5
-	jobs := zsize(100_000, 2000)
+	jobs := effort.Pick(2000, 5000, 100_000)
 	db := openDB(t, t.TempDir()+"?sync=off")
 	q := db.Queue("q")
 	exec(t, db, "CREATE TABLE done (job INTEGER PRIMARY KEY)")

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/settdb/sett/internal/effort"
 )
 
 var awkward = []any{
@@ -110,10 +112,7 @@ func (w *workload) indexes() (script string) {
 }
 
 func TestIndexesChangeNoResultOfARandomWorkload(t *testing.T) {
-	steps := 4000
-	if testing.Short() {
-		steps = 400
-	}
+	steps := effort.Pick(400, 1000, 4000)
 	const columns = "k INTEGER, i INTEGER, r REAL, s TEXT, n TEXT COLLATE NOCASE, b, u UNIQUE"
 	for seed, layout := range []string{
 		")", ", PRIMARY KEY (k))", ", PRIMARY KEY (n DESC, k))", ", PRIMARY KEY (b, r, k))", ", PRIMARY KEY (k)) HEAP",

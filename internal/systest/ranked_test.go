@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/internal/testhook"
 )
 
@@ -56,7 +57,7 @@ func rankedProbes() []rankedProbe {
 
 // rankedCosts returns the mean keys read by each probe in each state of a database.
 func rankedCosts(t *testing.T, size int64) map[string]float64 {
-	probes := zsize(60, 15)
+	probes := effort.Pick(15, 60, 60)
 	costs := map[string]float64{}
 	measure := func(state string, r runner, size int64) {
 		for _, p := range rankedProbes() {
@@ -107,7 +108,7 @@ func rankedCompare(t *testing.T, base, costs map[string]float64, factor float64)
 }
 
 func TestRankPositionAndCountDoNotGrowWithTheTable(t *testing.T) {
-	rankedCompare(t, rankedCosts(t, 2000), rankedCosts(t, int64(zsize(200_000, 12_000))), 2)
+	rankedCompare(t, rankedCosts(t, 2000), rankedCosts(t, effort.Pick[int64](12_000, 40_000, 200_000)), 2)
 }
 
 func TestSortedSetCallsDoNotGrowWithTheSet(t *testing.T) {
@@ -142,7 +143,7 @@ func TestSortedSetCallsDoNotGrowWithTheSet(t *testing.T) {
 		}
 		return costs
 	}
-	rankedCompare(t, costs(2000), costs(int64(zsize(200_000, 12_000))), 2)
+	rankedCompare(t, costs(2000), costs(effort.Pick[int64](12_000, 40_000, 200_000)), 2)
 }
 
 // churnSlack allows for one jump over dead keys, and for those too few to be worth a jump.
@@ -152,7 +153,7 @@ const churnSlack = 24
 func churnCosts(t *testing.T, step func(n int, measured bool) (keys int)) {
 	t.Helper()
 	const window = 200
-	steps := zsize(200_000, 3000) + window
+	steps := effort.Pick(3000, 10_000, 200_000) + window
 	var first, last float64
 	for n := range steps {
 		switch {

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/effort"
 )
 
 func zcheck(t testing.TB, err error) {
@@ -129,7 +130,7 @@ func (m zmodel) step(t *testing.T, set *sett.SortedSet, random *rand.Rand) {
 func TestSortedSetAgreesWithAMap(t *testing.T) {
 	db, random := openDB(t, ":memory:"), rand.New(rand.NewPCG(5, 6))
 	names, models := []string{"s", "s\x00"}, []zmodel{{}, {}}
-	for range zsize(1000, 150) {
+	for range effort.Pick(150, 1000, 1000) {
 		i := random.IntN(len(names))
 		models[i].step(t, db.SortedSet(names[i]), random)
 		zcheck(t, db.Update(t.Context(), func(tx *sett.Tx) error {

@@ -11,15 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/effort"
 )
-
-// zsize is full in an ordinary run, and short under -short.
-func zsize(full, short int) int {
-	if testing.Short() {
-		return short
-	}
-	return full
-}
 
 func TestZRangeAgreesWithASortedSlice(t *testing.T) {
 	columns := []string{"", "INTEGER", "REAL", "TEXT COLLATE NOCASE"}
@@ -37,7 +30,7 @@ func TestZRangeAgreesWithASortedSlice(t *testing.T) {
 		for k, key := range []string{zIntegerKey, zCompositeKey, zNoKey} {
 			for c, column := range columns {
 				// In a full run each index meets every key and column, though not every pair of them.
-				if (i+k+c)%zsize(2, 6) != 0 {
+				if (i+k+c)%effort.Pick(6, 6, 2) != 0 {
 					continue
 				}
 				shape := zshape{key, column, index}
@@ -79,7 +72,7 @@ func (h *zhistory) run(dsn string) {
 func (h *zhistory) session(db *sett.DB) {
 	var readers sync.WaitGroup
 	defer readers.Wait()
-	for range zsize(4, 2) {
+	for range effort.Pick(2, 4, 4) {
 		snapshot, rows, random := openConn(h.t, db), slices.Clone(h.rows), rand.New(rand.NewPCG(h.random.Uint64(), 0))
 		exec(h.t, snapshot, "BEGIN READ ONLY")
 		h.transaction()
