@@ -24,13 +24,18 @@ func (w *writer) post(before, after value.Value) {
 		op = "delete"
 	}
 	w.lastEvent++
-	w.write(nil, []value.Value{value.Int(w.lastEvent), value.Text(op), before, after})
+	write := func() { w.write(nil, []value.Value{value.Int(w.lastEvent), value.Text(op), before, after}) }
+	if after.IsNull() {
+		w.m.Tx.Incidental(write)
+	} else {
+		write()
+	}
 }
 
 func (w *writer) saveLastEvent() {
 	if w.lastEvent != 0 && w.m.err == nil {
 		w.m.written++
-		w.m.check(catalog.SetLastEvent(w.m.Tx, w.table, w.lastEvent))
+		w.m.Tx.Incidental(func() { w.m.check(catalog.SetLastEvent(w.m.Tx, w.table, w.lastEvent)) })
 	}
 }
 

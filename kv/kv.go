@@ -153,6 +153,9 @@ type Tx interface {
 	Put(key, value []byte) error
 	// Delete removes the key if it is there.
 	Delete(key []byte) error
+	// Incidental runs write, whose puts only keep a record of the transaction's deletions. They do not
+	// count as growth, so a full disk that still has room for deletions has room for them too.
+	Incidental(write func())
 	// View freezes the transaction's present state. Later writes and RollbackTo
 	// do not affect it; the transaction's end makes its reads fail.
 	View() Snapshot

@@ -15,7 +15,7 @@ import (
 //
 //	DELETE FROM t WHERE "rowid" IN (SELECT "rowid" FROM t LIMIT 1)
 //
-// So over such a table the name is an error, unless a column or a result has been given it.
+// So over such a table, and over a view or a subquery, the name is an error, unless a column or a result has been given it.
 
 func isRowidName(name string) bool {
 	return slices.Contains([]string{"rowid", "oid", "_rowid_"}, catalog.FoldName(name))
@@ -47,10 +47,14 @@ func (s *scope) checkRowid(ref *parser.ColumnRef) error {
 		return nil
 	}
 	for _, src := range s.sources {
-		if src.table != nil && src.answersTo(ref) {
+		switch {
+		case !src.answersTo(ref):
+		case src.table != nil:
 			if err := checkRowid(src.table, ref.Column); err != nil {
 				return err
 			}
+		case isRowidName(string(ref.Column)):
+			return fmt.Errorf("no such column: %s (a view, a subquery or a function has no rowid: select it there, from a HEAP table)", ref.Column)
 		}
 	}
 	return nil

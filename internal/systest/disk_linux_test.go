@@ -150,6 +150,24 @@ func TestAFullDiskOfSmallRowsIsFreed(t *testing.T) {
 	}
 }
 
+func TestAFullDiskIsFreedBesideFeedsAndAsynchronousIndexes(t *testing.T) {
+	for size, step := range map[int]int{100: 1000, 600_000: 1} {
+		d := newSmallDisk(t)
+		d.share(84 << 20)
+		db := must(d.open())
+		exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY, v); CREATE INDEX late ON t (id + 1) ASYNC")
+		for err := error(nil); err == nil; {
+			_, err = db.Exec(t.Context(), series+"INSERT INTO t (v) SELECT randomblob(?) FROM n", step, size)
+		}
+		exec(t, db, "CREATE CHANGEFEED f ON t; CREATE CHANGEFEED g ON t")
+		for must(db.Exec(t.Context(), "DELETE FROM t LIMIT ?", step)).RowsAffected > 0 {
+			exec(t, db, "DELETE FROM f; DELETE FROM g; WAIT FOR INDEX late; VACUUM")
+		}
+		exec(t, db, "INSERT INTO t (v) VALUES (1)")
+		mustDo(errors.Join(db.Close(), os.RemoveAll(d.dir)))
+	}
+}
+
 func TestADeleteThatIsRefusedLeavesAWayOut(t *testing.T) {
 	const rows = 100_000
 	d := newSmallDisk(t)

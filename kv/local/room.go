@@ -1,6 +1,10 @@
 package local
 
 import (
+	"errors"
+	"fmt"
+
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
@@ -8,8 +12,27 @@ import (
 // A footprint is what a transaction has done to the disk, as far as its claim to room depends on it.
 type footprint struct {
 	puts, deletes int64
+	incidental    int64 // the puts that only keep a record of deletions, which are not among the others
+	excused       bool  // the present writes are such
 	spilled       int64 // about the bytes of its writes in the tree
 	undo          int64 // about the bytes of the entries that those replaced
+}
+
+func (f *footprint) count(w writebuf.Write) {
+	switch {
+	case !w.Live():
+		f.deletes++
+	case f.excused:
+		f.incidental++
+	default:
+		f.puts++
+	}
+}
+
+func (t *tx) Incidental(write func()) {
+	t.footprint.excused = true
+	defer func() { t.footprint.excused = false }()
+	write()
 }
 
 // admit asks for the room to store the buffer and more. The more a transaction helps to
@@ -17,17 +40,21 @@ type footprint struct {
 func (t *tx) admit(more int) error {
 	f := t.footprint
 	demand := lsm.Demand{Bytes: int64(t.size + more), Undo: f.undo, Leave: lsm.ForUpdating}
-	// A deletion adds an event for each asynchronous index or feed, but removes index entries too.
-	deleting := f.puts <= f.deletes+f.deletes/4 && more <= chunkSize
+	// A deletion may change a few other rows too, as a foreign key that says SET NULL does.
+	deleting := f.puts <= f.deletes+f.deletes/4 && (more <= chunkSize || f.excused)
 	switch spills := t.spilled || t.size+more >= t.store.spillBytes; {
-	case deleting && spills:
+	case deleting && (spills || f.incidental > 0):
 		demand.Leave, demand.Freeing = lsm.ForCompacting, f.spilled
 	case deleting, t.epoch != t.began.epoch && !spills: // a drop deletes its keys later
 		demand.Leave = lsm.ForFlushing
 	case f.deletes > 0:
 		demand.Leave = lsm.ForDeleting
 	}
-	return t.store.admit(demand)
+	err := t.store.admit(demand)
+	if demand.Leave == lsm.ForCompacting && errors.Is(err, sqlerr.ErrFull) {
+		return fmt.Errorf("%w; delete fewer rows at a time and VACUUM in between, or drop the table", err)
+	}
+	return err
 }
 
 // admit starts a vacuum if the disk lacks room, in case that is for the garbage on it.

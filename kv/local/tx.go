@@ -129,11 +129,7 @@ func (t *tx) record(w writebuf.Write) {
 	}
 	t.ts++
 	t.size += w.Size()
-	if w.Live() {
-		t.footprint.puts++
-	} else {
-		t.footprint.deletes++
-	}
+	t.footprint.count(w)
 	t.masked = t.masked.after(w)
 }
 

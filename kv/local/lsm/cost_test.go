@@ -85,7 +85,7 @@ func TestNoReadOrWriteWaitsForAVacuum(t *testing.T) {
 func TestCloseGivesUpACompaction(t *testing.T) {
 	tree := filled(t, Options{})
 	tree.deadline.Store(new(time.Now())) // as when Close has waited its time
-	fails(t, "the compaction", tree.compactNow(0), sqlerr.ErrClosed)
+	fails(t, "the compaction", tree.compactNow(), sqlerr.ErrClosed)
 	tree.close()
 	wantValues(t, tree.opts, map[string]int{row: 1000})
 }
@@ -109,6 +109,16 @@ func TestShortProgramsSeldomRewriteTheDatabase(t *testing.T) {
 			tree.close()
 		}
 		equal(t, "rewrites before the last closing", 1, rewrites)
+	})
+}
+
+func TestOverwrittenVersionsAreCompactedBeforeAWriteIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // where a writer's patience outlasts any work
+		tree := open(t, Options{Dir: t.TempDir(), NoSync: true, FreeSpace: func() (int64, error) { return 64 << 20, nil }})
+		for range 400 {
+			check(t, tree.Admit(Demand{Bytes: 10 * int64(len(row)), Leave: ForUpdating}))
+			tree.put(0, 10, row)
+		}
 	})
 }
 

@@ -55,8 +55,13 @@ func TestWritesAreRefusedBeforeDescriptorsRunOut(t *testing.T) {
 	check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 	restore := func() { check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }
 	defer restore()
-	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: spareDescriptors, Max: limit.Max}))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 4 * spareDescriptors, Max: limit.Max}))
 	rows := fillUntilRefused(t, tree, "ulimit")
+	check(t, tree.Admit(Demand{Bytes: 1000}))
+	tree.put(rows-10, rows, "")
+	rows -= 10
+	check(t, tree.Vacuum(t.Context(), false))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: spareDescriptors, Max: limit.Max}))
 	fails(t, "a vacuum", tree.Vacuum(t.Context(), false), sqlerr.ErrFull)
 	restore()
 	tree.put(rows, rows+10, row)

@@ -44,7 +44,7 @@ func TestACompactionThatLosesATableIsUndone(t *testing.T) {
 		tree := filled(t, Options{Key: key})
 		for _, lost := range []uint64{0, 2, 5} {
 			tree.blockTable(lost)
-			fails(t, "the compaction", tree.compactNow(0), sqlerr.ErrFull)
+			fails(t, "the compaction", tree.compactNow(), sqlerr.ErrFull)
 			equal(t, "values", want, tree.values())
 		}
 		wantValues(t, Options{Dir: folderOf(t, imageOf(t, tree.opts.Dir, "*")), Key: key}, want)
@@ -75,7 +75,7 @@ func TestACompactionStopsBeforeTheDiskIsFull(t *testing.T) {
 	tree := filled(t, Options{FreeSpace: func() (int64, error) { return min(max(looks.Add(-1), 0), 1) << 29, nil }})
 	before := imageOf(t, tree.opts.Dir, "*.sst")
 	looks.Store(3)
-	fails(t, "the compaction", tree.compactNow(0), sqlerr.ErrFull)
+	fails(t, "the compaction", tree.compactNow(), sqlerr.ErrFull)
 	equal(t, "tables", len(before), len(imageOf(t, tree.opts.Dir, "*.sst")))
 	equal(t, "values", map[string]int{row: 1000}, tree.values())
 }

@@ -83,11 +83,11 @@ func (tt *testTree) put(from, to int, value string) {
 	}
 }
 
-// compactNow compacts a level whether or not it is due.
-func (tt *testTree) compactNow(level int) error {
+// compactNow compacts level 0 whether or not it is due.
+func (tt *testTree) compactNow() error {
 	tt.compacting.Lock()
 	defer tt.compacting.Unlock()
-	return tt.compact(level)
+	return tt.compact(0)
 }
 
 // values counts how often each value occurs in the latest state.
@@ -171,7 +171,7 @@ func wantValues(t *testing.T, opts Options, want map[string]int) {
 		check(t, tree.Start())
 		equal(t, "values", want, tree.values())
 		if len(tree.files.Load().levels[0]) > 0 {
-			check(t, tree.compactNow(0))
+			check(t, tree.compactNow())
 		}
 		equal(t, "values after a compaction", want, tree.values())
 		tree.close()

@@ -35,6 +35,7 @@ type log struct {
 	// bring back the state before it, so until the log is flushed, compactions must not go further.
 	horizon atomic.Uint64
 	size    atomic.Int64 // of the file without its holes, or of the memtable if there is none
+	mayFill atomic.Bool  // there were descriptors to spare when it was nearly full
 	used    bool         // it holds more than its link; guarded by writing
 }
 

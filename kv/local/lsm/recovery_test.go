@@ -118,7 +118,7 @@ func TestACompactionKeepsWhatAPowerCutCouldGoBackTo(t *testing.T) {
 	check(t, tree.Append(committed+1, []Entry{{Key: numbered(0), Value: []byte("spilled"), Timestamp: committed + 1}}))
 	check(t, tree.flush())
 	tree.put(10, 11, "the commit of the spill") // moves the horizon, in a log that is not on the disk
-	check(t, tree.compactNow(0))
+	check(t, tree.compactNow())
 
 	cut := open(t, Options{Dir: folderOf(t, imageOf(t, tree.opts.Dir, "MANIFEST", "*.sst"))})
 	files := cut.Files()

@@ -66,20 +66,45 @@ type gauge struct {
 	written  int64 // the tree's count then
 }
 
-// Admit returns ErrFull unless the disk has room for a demand. The output of a flush or a
-// compaction takes room twice until that ends, so a refusal first waits a little for it.
+// Admit returns ErrFull unless the disk has room for a demand. Before it refuses, it waits a little for
+// work that may make room: a flush, and a compaction of level 0, where overwritten versions pile up.
 func (t *Tree) Admit(d Demand) error {
 	const patience, step = time.Second, 5 * time.Millisecond
 	if t.inMemory() {
 		return nil
 	}
+	if err := t.keepDescriptors(d); err != nil {
+		return err
+	}
 	for waited := time.Duration(0); ; waited += step {
 		needed, settling := t.needs(d)
-		if err := t.checkRoom(needed); err == nil || !settling || waited >= patience {
+		err := t.checkRoom(needed)
+		if err == nil || waited >= patience || !t.hastenCompaction() && !settling {
 			return err
 		}
 		time.Sleep(step)
 	}
+}
+
+// hastenCompaction makes level 0 due, and reports whether a compaction of it can be expected.
+func (t *Tree) hastenCompaction() bool {
+	if !t.started.Load() || len(t.files.Load().levels[0]) == 0 || t.throttle.suspended.Load() || t.inTransaction() {
+		return false
+	}
+	t.shortOfRoom.Store(true)
+	t.wakeCompactor()
+	return true
+}
+
+// keepDescriptors stops growth a little before a new log would be refused, so that deletions can still start one.
+func (t *Tree) keepDescriptors(d Demand) error {
+	l := t.current.Load()
+	if d.Leave < ForDeleting || l == nil || l.entries.MemSize() < MemtableSize*3/4 || l.mayFill.Load() {
+		return nil
+	}
+	err := checkDescriptors(4 * spareDescriptors)
+	l.mayFill.Store(err == nil)
+	return err
 }
 
 // needs returns the free bytes that a demand needs, and whether work under way may soon lower that or free some.
@@ -167,10 +192,17 @@ func (t *Tree) admitStart(tables int, logs int64) error {
 	return t.checkRoomForFiles(needed, tables+3*spareDescriptors)
 }
 
-func (t *Tree) checkRoomForFiles(bytes int64, descriptors int) error {
-	if free := freeDescriptors(descriptors); free < descriptors {
+func checkDescriptors(needed int) error {
+	if free := freeDescriptors(needed); free < needed {
 		return fmt.Errorf("%w: the process may open only %d more files, and the database needs %d to go on safely (see ulimit -n)",
-			sqlerr.ErrFull, free, descriptors)
+			sqlerr.ErrFull, free, needed)
+	}
+	return nil
+}
+
+func (t *Tree) checkRoomForFiles(bytes int64, descriptors int) error {
+	if err := checkDescriptors(descriptors); err != nil {
+		return err
 	}
 	t.gauge.mu.Lock()
 	t.gauge.measured = time.Time{}

@@ -85,6 +85,9 @@ func (t *Tree) mostDue() (level int, lacksRoom error) {
 		excess, next := float64(info.Size)/float64(info.TargetSize), i+1
 		if i == 0 {
 			excess = float64(len(files.levels[0])) / levelZeroDue
+			if t.shortOfRoom.Swap(false) {
+				excess = max(excess, 1)
+			}
 			for !levels[next].IsBaseLevel {
 				next++
 			}
