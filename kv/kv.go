@@ -150,8 +150,9 @@ type Tx interface {
 	Reader
 	// Put copies key and value. The value may be empty, or of any size. A write or a
 	// commit that the disk has no room for returns ErrFull, and such a commit rolls back.
+	// In a space that is ever counted, the key must be absent.
 	Put(key, value []byte) error
-	// Delete removes the key if it is there.
+	// Delete removes the key if it is there. In a space that is ever counted, it must be.
 	Delete(key []byte) error
 	// Incidental runs write, whose puts only keep a record of the transaction's deletions. They do not
 	// count as growth, so a full disk that still has room for deletions has room for them too.

@@ -10,9 +10,10 @@ import (
 
 // A change is what goes to the tree at one stroke: a group of commits, a spill, or a batch of a load.
 //
-// The store remembers things about the tree in order to read less: dead ranges, counts, and a
-// sample of deletions. Any of that would hide rows or invent them if it missed one write. So
-// every change passes apply, which is the only caller of persist.
+// The store remembers things about the tree in order to read less: dead ranges and counts. They
+// would hide rows or invent them if they missed one write. So every change passes apply, which is the
+// only caller of persist. It splits the dead ranges, and drops the counts that a load makes wrong.
+// A commit brings its own counts, which its transaction has kept up to date.
 type change struct {
 	ts      uint64
 	batches [][]writebuf.Write

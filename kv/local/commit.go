@@ -18,7 +18,7 @@ const maxGather = 200 * time.Microsecond
 // A sync of the disk takes far longer than a small transaction, so commits share syncs. This is
 // group commit. A writer does not hold the turn while its commit is written: it puts the commit
 // in a queue, passes the turn on, and waits. Whichever waiter finds nobody writing then writes
-// the whole queue, at one stroke and with one sync.
+// the queue, or as much as fits one write, atomically and with one sync.
 //
 //	A commits, and writes [A] ........ synced: A is answered
 //	  B commits, C commits, both wait   B writes [B, C] ........ synced: both are answered
@@ -41,7 +41,8 @@ type groupState struct {
 	loaded  time.Time     // when a load last began
 }
 
-// enqueue accepts a commit, unless the counts have changed since it took them in.
+// enqueue accepts a commit, unless the store's counts are no longer those that its own were derived from.
+// That happens when a reader has counted another space meanwhile, and the caller then derives them again.
 func (s *store) enqueue(c *commit, adopted *spaceCounts) (accepted bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -75,7 +75,7 @@ func (r *reader) countsAtStart(ctx context.Context, space []byte) (*buckets, err
 }
 
 // obtainCounts derives a space's buckets at ts from the store's, or else builds and
-// shares them. Callers wait for a build that is under way; writers do not.
+// shares them. A caller that needs a build which is under way waits for it. Commits go on meanwhile.
 func (h *handle) obtainCounts(ctx context.Context, space []byte, ts uint64, build func() (*buckets, error)) (*buckets, error) {
 	s := h.store
 	s.mu.Lock()

@@ -32,11 +32,13 @@ func TestARefusedWriteFailsWhatReadItAndThenWritingGoesOn(t *testing.T) {
 	refused := commitLater(t, s, 0)
 	<-arrived
 	queued := commitLater(t, s, 1)
+	reading := later(begin(t, s).Rollback)
 	open := begin(t, s)
 	putRange(t, open, 'a', 2, 3, "value")
 	close(refuse)
 	fails(t, "the commit", <-refused, sqlerr.ErrFull)
 	fails(t, "the queued commit", <-queued, sqlerr.ErrFull)
+	fails(t, "a rollback that read them", <-reading, sqlerr.ErrFull)
 	lost := open.(*tx)
 	fails(t, "the open transaction", open.Commit(), sqlerr.ErrFull)
 

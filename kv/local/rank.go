@@ -81,7 +81,8 @@ func (k *ranker) isShort(keys kv.Range) (bool, error) {
 
 // rank returns the number of the space's keys below key, which is the start or the end
 // of a range that is not short. It walks to the nearer edge of key's bucket, but where that
-// leads out of the range and into dead keys it turns back: a neighbour's churn costs nothing.
+// leads out of the range and into dead keys it walks to the other edge instead, so that keys
+// deleted outside the range do not slow its count.
 func (k *ranker) rank(key []byte, isEnd bool) (int64, error) {
 	if !bytes.HasPrefix(key, k.space) {
 		return k.counts.Sum(), nil

@@ -40,7 +40,7 @@ type reader struct {
 	state
 	epoch    uint64
 	closed   bool
-	ownDated map[string]datedCounts // of a view that its stage's dated have left behind
+	ownDated map[string]datedCounts // the counts of a view that is older than those its stage keeps
 }
 
 type snapshot struct{ *reader }

@@ -26,8 +26,9 @@ import (
 // A spill keeps only a key's last write. But a savepoint's state must stay readable, so the spill
 // is cut at each open savepoint, and keeps a key's last write before each cut.
 
-// A backgroundSpill is one that is on its way to the tree while the transaction goes on. Until
-// it ends, the stage above it looks keys up in the state before, and a scan waits.
+// A backgroundSpill is one that is on its way to the tree while the transaction goes on. The
+// transaction already has a new, empty buffer. Until the spill ends, a key that is not in that one is
+// looked up in the state before the spill, which still has the old buffer. A scan waits.
 type backgroundSpill struct {
 	stage  *stage
 	before state
@@ -74,8 +75,8 @@ func (t *tx) spill() error {
 	if from < t.ts {
 		s.history.add(newSpan(t.stage.buffer.Between(from, t.ts), t.ts))
 	}
-	// An undo skips a period that was already undone, which is right only if the tree holds the
-	// state at the period's start. That savepoint may be gone, with no cut there, so forget those.
+	// An undo skips the periods that have no net effect. Once a period's writes are merged with
+	// their neighbours' in this spill, it can no longer be told apart, so such periods are forgotten.
 	t.undone = slices.DeleteFunc(t.undone, func(p period) bool { return p.from > t.stage.start })
 	l := &backgroundSpill{before: t.state, done: make(chan struct{})}
 	t.startStage(writebuf.New(t.ts, int(t.ts-t.stage.buffer.Base)*9/8), counts)

@@ -3,8 +3,8 @@
 //
 // The tree keeps versions of keys, each marked with a timestamp, and this package chooses the
 // timestamps. A snapshot is just the timestamp of the last durable commit: for each key it reads
-// the newest version that is not above that. A transaction collects its writes in a buffer, and
-// its commit stores them all at one new timestamp.
+// the newest version that is not above that. A transaction collects its writes in a buffer,
+// where each takes the next timestamp. A commit stores them all at the last of those.
 //
 //	tree   a@5 = 1   a@9 = 2   b@7 = 3   b@9 deleted
 //	a snapshot at 7 reads a = 1, b = 3; one at 9 reads a = 2, and no b

@@ -213,7 +213,8 @@ func (t *tx) Rollback() error {
 	if err := t.end(t.rollback, nil); !errors.Is(err, sqlerr.ErrFull) {
 		return err
 	}
-	return nil // nobody will see the writes, and the next Begin undoes them
+	// Nobody will see its writes, and the next Begin undoes them. But it may have read a commit that was then refused.
+	return t.store.awaitDurable(t.era, t.began.ts)
 }
 
 // end runs finish, passes the turn on, and waits for the timestamp that finish returned.
