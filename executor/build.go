@@ -64,7 +64,7 @@ func (m *machine) refuseEntry(r kv.Reader, x *indexer, key, record []byte) {
 // then, from one snapshot to the next, corrects those of the rows that the writers have changed.
 type Builder struct {
 	machine
-	store   kv.Store
+	store   kv.Store // is set by Run
 	build   *catalog.Build
 	indexer *indexer
 	decoder *layout.Decoder
@@ -72,31 +72,58 @@ type Builder struct {
 	base kv.Snapshot
 }
 
-// NewIndexOf returns the index that a plan adds to a table, or nil if it does something else.
-func NewIndexOf(planned *plan.Plan) *plan.Indexer {
+// newIndexOf returns the index that a plan adds to a table, or nil if it does something else.
+func newIndexOf(planned *plan.Plan) *plan.Indexer {
 	if define, ok := planned.Root.(*plan.Define); ok && len(define.Build) == 1 && define.Build[0].Index.Space == 0 {
 		return define.Build[0]
 	}
 	return nil
 }
 
-// NewBuilder prepares a build that has been started for the plan's new index. It must be closed.
-func NewBuilder(ctx context.Context, env Env, store kv.Store, planned *plan.Plan, build *catalog.Build) *Builder {
-	b := &Builder{store: store, build: build, decoder: build.Index.Table.Rows.NewRowDecoder()}
+// StartBuild reserves a space for the plan's new index in env.Tx, and makes later writers log their changes
+// to its table. It returns nil if the plan adds no index, or if the table is so small that indexing it in
+// the transaction keeps writers waiting for no longer than a few commits do. A builder must be closed.
+func StartBuild(ctx context.Context, env Env, planned *plan.Plan) (*Builder, error) {
+	index := newIndexOf(planned)
+	if index == nil {
+		return nil, nil
+	}
+	if large, err := isLarge(env.Tx, index.Index.Table); !large {
+		return nil, err
+	}
+	build, err := env.Catalog.StartBuild(env.Tx, index.Index.Table)
+	if err != nil {
+		return nil, err
+	}
+	b := &Builder{build: build, decoder: build.Index.Table.Rows.NewRowDecoder()}
 	b.init(planned.Slots)
+	env.Reader, env.Tx = nil, nil // the builder outlives the transaction
 	b.reset(ctx, env)
-	b.indexer = (&compiler{m: &b.machine}).newIndexer(NewIndexOf(planned))
+	b.indexer = (&compiler{m: &b.machine}).newIndexer(index)
 	b.indexer.Index = build.Index
-	return b
+	return b, nil
 }
 
-// Run does all that needs no turn. What is left is for the plan, run with the builder in its Env.
-func (b *Builder) Run() error {
+func isLarge(r kv.Reader, table *catalog.Table) (bool, error) {
+	const rows = 1000
+	cursor := r.Scan(table.Rows.Extent(), false)
+	defer cursor.Close()
+	for range rows {
+		if !cursor.Next() {
+			return false, cursor.Err()
+		}
+	}
+	return true, nil
+}
+
+// Run does all the work that does not need the writers' turn, once StartBuild's transaction has committed.
+func (b *Builder) Run(store kv.Store) error {
 	const (
 		// The replay ends when so few rows are left that writers will hardly notice, or stops gaining on them.
 		fewRows    = 200
 		mostRounds = 50
 	)
+	b.store = store
 	var err error
 	if b.base, err = b.store.Snapshot(); err != nil {
 		return err
@@ -178,29 +205,45 @@ func (b *Builder) corrections(rowKeys []string, next kv.Reader) []kv.Pair {
 	return slices.SortedFunc(maps.Values(writes), func(a, b kv.Pair) int { return bytes.Compare(a.Key, b.Key) })
 }
 
-// fits reports whether the table still has the columns that the index was built from.
-func (b *Builder) fits(table *catalog.Table) bool {
-	built := b.build.Index.Table
+// Fits reports whether a plan of the same statement, for the latest schema, still adds
+// the index, to a table that still has the columns that it was built from.
+func (b *Builder) Fits(planned *plan.Plan) bool {
+	index := newIndexOf(planned)
+	if index == nil {
+		return false
+	}
+	built, table := b.build.Index.Table, index.Index.Table
 	return built.ID == table.ID &&
 		slices.EqualFunc(built.Columns, table.Columns, func(x, y catalog.Column) bool { return x.ID == y.ID && x.Name == y.Name })
 }
 
-// finish makes the last corrections in the transaction that publishes the index. A put
-// may overwrite even in a ranked one, since nobody has counted that yet.
-func (b *Builder) finish(tx kv.Tx, edit *catalog.Edit) error {
-	for _, pair := range b.corrections(b.build.Changed(func() {}), tx) {
+// Publish makes the last corrections in env.Tx, and adds the index to its schema. The plan must be one that Fits.
+func (b *Builder) Publish(ctx context.Context, env Env, planned *plan.Plan) error {
+	b.reset(ctx, env)
+	edit, err := b.Catalog.Edit(b.Tx)
+	if !b.check(err) {
+		return b.err
+	}
+	// A put may overwrite even in a ranked index, since nobody has counted its keys yet.
+	for _, pair := range b.corrections(b.build.Changed(func() {}), b.Tx) {
 		if pair.Delete {
-			b.check(tx.Delete(pair.Key))
+			b.check(b.Tx.Delete(pair.Key))
 		} else {
-			b.check(tx.Put(pair.Key, pair.Value))
+			b.check(b.Tx.Put(pair.Key, pair.Value))
 		}
 	}
-	b.check(edit.Adopt(b.build))
+	table := newIndexOf(planned).Index.Table.Clone()
+	table.Indexes[len(table.Indexes)-1].Space = b.build.Index.Space
+	if b.check(edit.Adopt(b.build)) && b.putTable(edit, table) != nil {
+		b.noteIndexed(table, b.build.Scanned.Load())
+		b.check(edit.Finish())
+	}
 	return b.err
 }
 
-// Close frees the builder's snapshot.
+// Close ends the logging of changes, and frees the builder's snapshot.
 func (b *Builder) Close() {
+	b.Catalog.EndBuild(b.build)
 	if b.base != nil {
 		b.base.Close()
 	}

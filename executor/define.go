@@ -94,18 +94,10 @@ func (m *machine) putTable(edit *catalog.Edit, table *catalog.Table) *catalog.Ta
 	return stored
 }
 
-// addIndex stores a definition whose last index is new, and builds that unless the builder has.
+// addIndex stores a definition whose last index is new, and builds that inside the transaction.
 func (m *machine) addIndex(edit *catalog.Edit, table *catalog.Table, x indexer) {
-	last := len(table.Indexes) - 1
-	if b := m.Builder; b != nil && b.fits(table) {
-		table = table.Clone()
-		table.Indexes[last].Space = b.build.Index.Space
-		if m.check(b.finish(m.Tx, edit)) {
-			m.putTable(edit, table)
-			m.noteIndexed(table, b.build.Scanned.Load())
-		}
-	} else if stored := m.putTable(edit, table); stored != nil {
-		x.Index = stored.Indexes[last]
+	if stored := m.putTable(edit, table); stored != nil {
+		x.Index = stored.Indexes[len(stored.Indexes)-1]
 		m.buildIndex(&x)
 	}
 }

@@ -42,19 +42,28 @@ type Env struct {
 	MemoryLimit int64
 	// Closing stops the run when it is closed.
 	Closing <-chan struct{}
-	// Builder has done most of the work of the plan's CREATE INDEX, if it is set.
-	Builder *Builder
 }
 
 // A Program is a plan ready to run, from many goroutines at once.
 type Program struct {
 	plan *plan.Plan
+	root plan.Node
 	idle sync.Pool // of *Run, which are compiled once and used many times
+	// wait runs the plan.Wait of a blocking pop, and is nil for any other plan.
+	wait *Program
 }
 
 // NewProgram wraps a plan.
 func NewProgram(planned *plan.Plan) *Program {
-	p := &Program{plan: planned}
+	p := newProgram(planned, planned.Root)
+	if wait := waitOf(planned); wait != nil {
+		p.wait = newProgram(planned, wait.Root)
+	}
+	return p
+}
+
+func newProgram(planned *plan.Plan, root plan.Node) *Program {
+	p := &Program{plan: planned, root: root}
 	p.idle.New = func() any { return newRun(p, nil) }
 	return p
 }
@@ -77,7 +86,7 @@ func newRun(p *Program, tracing *trace) *Run {
 	r := &Run{program: p, explaining: tracing != nil}
 	r.init(p.plan.Slots)
 	c := compiler{m: &r.machine, tracing: tracing}
-	r.root = c.compile(p.plan.Root)
+	r.root = c.compile(p.root)
 	for _, column := range p.plan.Columns {
 		r.slots = append(r.slots, column.Slot)
 	}

@@ -46,13 +46,8 @@ func (p *planner) bindCommandName(expr parser.Expr, s *scope) (*plan.Expr, error
 	return nil, nil
 }
 
-// A survey is the query by which a blocking pop looks at its sets.
-type survey struct{ *parser.Command }
-
-// Survey returns nil unless the statement is a blocking pop. For one, it returns the query of [zcommand.Survey].
-func Survey(statement parser.Statement) parser.Statement {
-	if s, ok := statement.(*parser.Command); ok && zcommand.EffectOf(s) == redis.Blocks {
-		return survey{s}
-	}
-	return nil
+// Blocks reports whether a statement is a pop that waits while its sets are empty. Its plan then has a [plan.Wait].
+func Blocks(statement parser.Statement) bool {
+	s, ok := statement.(*parser.Command)
+	return ok && zcommand.EffectOf(s) == redis.Blocks
 }

@@ -98,8 +98,6 @@ func (p *planner) statement(statement parser.Statement) (root plan.Node, columns
 		return p.pragma(s)
 	case *parser.Command:
 		return zcommand.Plan(commandPlanner{p}, s)
-	case survey:
-		return zcommand.Survey(commandPlanner{p}, s.Command)
 	case *parser.CreateTable:
 		root, err = p.createTable(s)
 	case *parser.CreateIndex:

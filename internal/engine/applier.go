@@ -1,11 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner"
 )
 
 // A write does not change an asynchronous index. It adds an event to the index's outbox, in its own transaction,
@@ -107,4 +111,26 @@ func (w *workers) applySome(ctx context.Context, indexes []catalog.Space) error 
 		w.notePosted(uncounted) // they wait again
 	}
 	return err
+}
+
+// waitForIndex runs WAIT FOR INDEX: it applies the events that the index had waiting at the call.
+func (c *Conn) waitForIndex(ctx context.Context, name parser.TableName) error {
+	if c.tx != nil && c.tx.writer != nil {
+		return errors.New("WAIT FOR INDEX cannot run in a writing transaction, which holds the turn that the index needs to catch up")
+	}
+	var index *catalog.Index
+	var lag, last int64
+	err := c.db.engine.workers.view(func(r kv.Reader, schema *catalog.Schema) (err error) {
+		if index, err = planner.IndexNamed(schema.For(c.owner), name); err != nil {
+			return err
+		}
+		if lag, err = index.Lag(r); lag > 0 && err == nil {
+			last, err = catalog.LastEvent(r, index.Outbox)
+		}
+		return err
+	})
+	if lag == 0 || err != nil {
+		return err
+	}
+	return cmp.Or(c.db.engine.workers.catchUp(ctx, index, last), c.checkUsable())
 }

@@ -1,96 +1,80 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
-	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/parser"
-	"github.com/settdb/sett/planner"
 )
 
-// buildOnline runs a CREATE INDEX outside a transaction. It holds the writers' turn for
-// a moment at the start, so that every later writer logs its changes, and for one at the end.
+// Indexing a large table takes long, and other writers should not have to wait for it. So a CREATE INDEX
+// outside a transaction builds online, in three steps, of which only the first and the last hold the writers' turn:
+//
+//  1. A short transaction plans the statement and reserves a space for the index. From its commit on,
+//     every writer logs the keys of the rows that it changes in that table.
+//  2. The builder stores the entries of a snapshot, and then corrects those of the logged rows.
+//  3. A short transaction makes the last corrections and adds the index to the schema.
+//
+// No statement uses the index before step 3 commits, and from then on it is complete. If the build fails or
+// the process dies before that, the schema is unchanged and the space is reclaimed in the background.
+
+// buildOnline runs a CREATE INDEX outside a transaction.
 func (c *Conn) buildOnline(ctx context.Context, s *statement, args []value.Value) (_ *result, err error) {
-	var build *catalog.Build
 	defer func() {
-		if c.builder != nil {
-			c.builder.Close()
-			c.builder = nil
-		}
-		if build != nil {
-			c.db.engine.catalog.EndBuild(build)
-			c.db.engine.workers.cleanUpLater()
-		}
 		if c.tx != nil {
 			err = errors.Join(err, c.rollback())
 		}
 	}()
-	if err := c.begin(ctx, false); err != nil {
-		return nil, err
-	}
-	env, err := c.complete(executor.Env{Reader: c.tx.writer})
+	env, planned, err := c.beginAndPlan(ctx, s, nil)
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := c.compile(ctx, s, env.Schema)
+	builder, err := executor.StartBuild(ctx, env, planned.plan)
 	if err != nil {
 		return nil, err
 	}
-	if indexer := executor.NewIndexOf(compiled.plan); indexer != nil {
-		if build, err = startIfLarge(env.Catalog, c.tx.writer, indexer.Index.Table); err != nil {
-			return nil, err
-		}
+	if builder == nil { // the table is small, or the index exists
+		return c.writeAndCommit(ctx, s, args)
 	}
-	if build != nil {
-		c.builder = executor.NewBuilder(ctx, env, c.db.engine.store, compiled.plan, build)
-	}
+	defer c.db.engine.workers.cleanUpLater()
+	defer builder.Close()
 	if err := c.end(true); err != nil {
 		return nil, err
 	}
-	if c.builder != nil {
-		if err := c.builder.Run(); err != nil {
-			return nil, err
-		}
+
+	if err := builder.Run(c.db.engine.store); err != nil {
+		return nil, err
 	}
-	// The statement is planned again there, in case the schema has changed meanwhile.
-	return c.writeAlone(ctx, s, args)
+
+	if env, planned, err = c.beginAndPlan(ctx, s, planned); err != nil {
+		return nil, err
+	}
+	if !builder.Fits(planned.plan) { // the table's columns have changed meanwhile, or the index now exists
+		return c.writeAndCommit(ctx, s, args)
+	}
+	if err := builder.Publish(ctx, env, planned.plan); err != nil {
+		return nil, err
+	}
+	if err := c.commitOrRollback(context.WithoutCancel(ctx)); err != nil {
+		return nil, err
+	}
+	return c.newResult(), nil
 }
 
-// startIfLarge starts a build, if indexing the table would keep writers waiting for longer than a few commits do.
-func startIfLarge(c *catalog.Catalog, tx kv.Tx, table *catalog.Table) (*catalog.Build, error) {
-	const rows = 1000
-	cursor := tx.Scan(table.Rows.Extent(), false)
-	defer cursor.Close()
-	for range rows {
-		if !cursor.Next() {
-			return nil, cursor.Err()
-		}
+// beginAndPlan takes the writers' turn for one step of a build. It returns the
+// earlier step's plan, if there is one and the schema has not changed since.
+func (c *Conn) beginAndPlan(ctx context.Context, s *statement, earlier *compiled) (env executor.Env, _ *compiled, err error) {
+	if err := c.begin(ctx, false); err != nil {
+		return env, nil, err
 	}
-	return c.StartBuild(tx, table)
-}
-
-func (c *Conn) waitForIndex(ctx context.Context, name parser.TableName) error {
-	if c.tx != nil && c.tx.writer != nil {
-		return errors.New("WAIT FOR INDEX cannot run in a writing transaction, which holds the turn that the index needs to catch up")
+	c.tx.lone = true
+	if env, err = c.complete(executor.Env{Reader: c.tx.writer, Tx: c.tx.writer}); err != nil {
+		return env, nil, err
 	}
-	var index *catalog.Index
-	var lag, last int64
-	err := c.db.engine.workers.view(func(r kv.Reader, schema *catalog.Schema) (err error) {
-		if index, err = planner.IndexNamed(schema.For(c.owner), name); err != nil {
-			return err
-		}
-		if lag, err = index.Lag(r); lag > 0 && err == nil {
-			last, err = catalog.LastEvent(r, index.Outbox)
-		}
-		return err
-	})
-	if lag == 0 || err != nil {
-		return err
+	if earlier != nil && earlier.key.schemaVersion == env.Schema.Version {
+		return env, earlier, nil
 	}
-	return cmp.Or(c.db.engine.workers.catchUp(ctx, index, last), c.checkUsable())
+	planned, err := c.compile(ctx, s, env.Schema)
+	return env, planned, err
 }

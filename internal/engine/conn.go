@@ -24,9 +24,8 @@ type Conn struct {
 	// managed says that Begin started the transaction, so that only End may end it.
 	managed bool
 	// nested counts the calls of Begin with session.Nested that End has yet to match.
-	nested  int
-	builder *executor.Builder // while an index that was built online is published
-	open    []*result
+	nested int
+	open   []*result
 	// claimant is the connection's place in the line for a due member, or nil.
 	claimant *waiter
 	// feed is the change feed that the connection follows, or nil.

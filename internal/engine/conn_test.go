@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/settdb/sett/internal/session"
@@ -97,5 +98,28 @@ func TestANestedTransactionRollsBackAlone(t *testing.T) {
 	check(t, s.End(ctx, session.Commit))
 	if got := textOf(t, s, "ZRANGE z 0 -1"); got != "kept\n" || s.Status() != (session.Status{}) {
 		t.Errorf("the set holds %q, and the status is %+v", got, s.Status())
+	}
+}
+
+func TestAPopThatTimesOutHasTheColumnsOfOneThatPops(t *testing.T) {
+	s := connect(t, mustOpen(t, ":memory:"))
+	rows := must(s.Command(t.Context(), []string{"BZPOPMIN", "empty", "0.001"}))
+	want := []session.Column{{Name: "key", Type: "TEXT"}, {Name: "member", Type: "TEXT"}, {Name: "score", Type: "REAL"}}
+	if rows.Next() || !slices.Equal(rows.Columns, want) {
+		t.Errorf("it has a row, or the columns %v", rows.Columns)
+	}
+}
+
+func TestAnOnlineBuildIsPlannedOnce(t *testing.T) {
+	db := mustOpen(t, ":memory:")
+	s := connect(t, db)
+	check(t, execText(t, s, `CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000) SELECT i FROM n`))
+	before := db.Counters()
+	check(t, execText(t, s, "CREATE INDEX by_i ON t (i)"))
+	if after := db.Counters(); after.CacheMisses != before.CacheMisses+1 || after.CacheHits != before.CacheHits {
+		t.Errorf("the counters went from %+v to %+v", before, after)
+	}
+	if got := textOf(t, s, "PRAGMA integrity_check") + textOf(t, s, "SELECT count(*) FROM t INDEXED BY by_i WHERE i > 5"); got != "ok\n1995\n" {
+		t.Errorf("the check and the count are %q", got)
 	}
 }

@@ -6,51 +6,25 @@ import (
 	"math"
 	"time"
 
+	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
-	"github.com/settdb/sett/parser"
-	"github.com/settdb/sett/planner"
+	"github.com/settdb/sett/kv"
 )
 
-// surveyOf returns the query by which a blocking pop looks at its sets, and nil for any other statement.
-func surveyOf(parsed *parser.Parsed) *statement {
-	query := planner.Survey(parsed.Statement)
-	if query == nil {
-		return nil
-	}
-	return &statement{Parsed: &parser.Parsed{Statement: query, Params: parsed.Params}}
-}
+// BZPOPMIN, BZPOPMAX and BZMPOP wait until one of their sets has a member. A pop that waited inside a transaction
+// would hold the writers' turn, and nobody could add that member. So its plan has two parts. One only looks at the
+// sets, and runs on a snapshot each time that the pop is woken. The other removes members, and runs in a short
+// transaction once a look has found some. In between, the pop holds nothing but its place in the sets' lines (line.go).
+//
+// For example, "BZPOPMIN a b 5" looks, finds both sets empty and joins both lines. A commit of "ZADD b 1 x" wakes
+// it. It looks again, begins a transaction, checks that a is still empty, pops x, leaves the lines and commits.
+// Inside a transaction of the user's, the same command runs only its second part, and never waits.
 
-// A sighting is what a blocking pop learns from one state of its sets.
-type sighting struct {
-	sets    []string // in the command's order
-	filled  []string // those that have members; a pop takes from the first of them
-	empty   map[string]bool
-	seconds float64
-}
-
-func (c *Conn) survey(ctx context.Context, pop *statement, args []value.Value) (seen sighting, err error) {
-	defer c.setIdle(false) // reading rows leaves a transaction idle, as if it waited for its user
-	rows, err := c.read(ctx, pop.survey, args)
-	if err != nil {
-		return seen, err
-	}
-	seen.empty = map[string]bool{}
-	for rows.Next() {
-		set := rows.run.Column(0).Text()
-		if seen.sets = append(seen.sets, set); rows.run.Column(1).Truth() {
-			seen.filled = append(seen.filled, set)
-		} else {
-			seen.empty[set] = true
-		}
-		seen.seconds = rows.run.Column(2).Real()
-	}
-	return seen, rows.err
-}
-
-// deadline is zero for a pop that waits for ever, or for longer than a Duration can say.
-func (s sighting) deadline() time.Time {
-	nanoseconds := s.seconds * float64(time.Second)
+// deadlineAfter is zero for a pop that waits for ever, or for longer than a Duration can say.
+func deadlineAfter(seconds float64) time.Time {
+	nanoseconds := seconds * float64(time.Second)
 	if nanoseconds == 0 || nanoseconds >= math.MaxInt64 {
 		return time.Time{}
 	}
@@ -64,23 +38,21 @@ type blockingPop struct {
 	args      []value.Value
 	waiter    *waiter
 	deadline  time.Time
-	seen      sighting // the latest
-	reply     *result  // nil until it has popped
+	seen      executor.PopSets // at the latest look
+	columns   []session.Column
+	reply     *result // nil until it has popped
 }
 
 // popOrWait runs a blocking pop. It asks for the writers' turn only once it has seen a member that is its to take.
 func (c *Conn) popOrWait(ctx context.Context, pop *statement, args []value.Value) (*result, error) {
-	seen, err := c.survey(ctx, pop, args)
-	if err != nil {
+	p := &blockingPop{conn: c, statement: pop, args: args}
+	if err := p.look(ctx); err != nil {
 		return nil, err
 	}
-	p := &blockingPop{
-		conn: c, statement: pop, args: args, seen: seen,
-		waiter: c.db.engine.pops.newWaiter(seen.sets...), deadline: seen.deadline(),
-	}
+	p.waiter, p.deadline = c.db.engine.pops.newWaiter(p.seen.Names...), deadlineAfter(p.seen.Timeout)
 	defer p.waiter.leave(nil)
 	stale := false
-	err = c.db.awaitInLine(ctx, p.waiter, func() (done bool, again time.Time, err error) {
+	err := c.db.awaitInLine(ctx, p.waiter, func() (done bool, again time.Time, err error) {
 		if stale {
 			err = p.look(ctx)
 		}
@@ -98,19 +70,41 @@ func (c *Conn) popOrWait(ctx context.Context, pop *statement, args []value.Value
 		return nil, err
 	case p.reply == nil:
 		timedOut := c.newResult()
-		timedOut.rows.Columns = []session.Column{{Name: "key", Type: "TEXT"}, {Name: "member", Type: "TEXT"}, {Name: "score", Type: "REAL"}}
+		timedOut.rows.Columns = p.columns
 		return timedOut, nil
 	}
 	return p.reply, nil
 }
 
+// look reads the sets as they are now: in the open transaction, or else in a new snapshot.
 func (p *blockingPop) look(ctx context.Context) (err error) {
-	p.seen, err = p.conn.survey(ctx, p.statement, p.args)
+	defer sqlerr.Catch(&err)
+	c := p.conn
+	var snapshot kv.Snapshot
+	if c.tx != nil {
+		snapshot = c.tx.writer.View()
+	} else if snapshot, err = c.db.engine.store.Snapshot(); err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	env, err := c.complete(executor.Env{Reader: snapshot, Args: p.args})
+	if err != nil {
+		return err
+	}
+	compiled, err := c.compile(ctx, p.statement, env.Schema)
+	if err != nil {
+		return err
+	}
+	seen, err := compiled.program.LookAtSets(ctx, env)
+	if err == nil {
+		p.seen, p.columns = seen, compiled.columns
+	}
 	return err
 }
 
+// mayTake reports whether a set has members and nobody has waited longer for it.
 func (p *blockingPop) mayTake() bool {
-	return len(p.seen.filled) > 0 && p.waiter.isFirst(p.seen.filled[0])
+	return len(p.seen.Filled) > 0 && p.waiter.isFirst(p.seen.Filled[0])
 }
 
 // take pops in a transaction of its own. It gives no reply if, once it has the turn, the members are gone or another's.
@@ -121,7 +115,7 @@ func (p *blockingPop) take(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, c.rollback()) }()
 	c.tx.lone = true
-	if len(p.seen.sets) > 1 { // a set that comes earlier in the command may have been fed meanwhile
+	if len(p.seen.Names) > 1 { // a set that comes earlier in the command may have been fed meanwhile
 		if err := p.look(ctx); err != nil || !p.mayTake() {
 			return err
 		}
@@ -137,7 +131,7 @@ func (p *blockingPop) take(ctx context.Context) (err error) {
 	// The next waiter is let go before the commit, so that their pops can share a sync.
 	if p.waiter.hasFollowers() {
 		if err = p.look(ctx); err == nil {
-			p.waiter.leave(p.seen.empty)
+			p.waiter.leave(p.seen.Empty)
 		}
 	} else {
 		p.waiter.leave(nil)
@@ -148,7 +142,7 @@ func (p *blockingPop) take(ctx context.Context) (err error) {
 	if err != nil {
 		reply.abandon(err)
 		err = errors.Join(err, c.rollback())
-		p.waiter.lines.wakeFirst(p.seen.sets) // the members are back
+		p.waiter.lines.wakeFirst(p.seen.Names) // the members are back
 		return err
 	}
 	p.reply = reply
@@ -160,8 +154,8 @@ func (p *blockingPop) take(ctx context.Context) (err error) {
 // If it has seen members, earlier waiters are about to take them. Until they have, the pop can neither
 // take from a set that comes later in the command, nor say that its time ran out with all sets empty.
 func (p *blockingPop) standBy() (timedOut bool, again time.Time) {
-	p.waiter.reportEmpty(p.seen.empty)
-	overdue, filled := !p.deadline.IsZero() && !time.Now().Before(p.deadline), p.seen.filled
+	p.waiter.reportEmpty(p.seen.Empty)
+	overdue, filled := !p.deadline.IsZero() && !time.Now().Before(p.deadline), p.seen.Filled
 	if len(filled) > 1 || len(filled) == 1 && overdue {
 		p.waiter.deferUntilEmpty(filled[0])
 	}

@@ -28,7 +28,7 @@ var (
 // run takes one statement through the stages, and times it if there is a logger.
 func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*result, error) {
 	// A blocking pop and WAIT FOR INDEX are meant to wait.
-	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.Store.Logger == nil || waits || s.survey != nil {
+	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.Store.Logger == nil || waits || s.blocks {
 		return c.dispatch(ctx, s, args)
 	}
 	t, started := &timing{ctx: ctx, text: s.text}, time.Now()
@@ -64,7 +64,7 @@ func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (
 		return nil, errQueryOnly
 	case c.db.config.ReadOnly:
 		return nil, errOpenedReadOnly
-	case c.tx == nil && s.survey != nil:
+	case c.tx == nil && s.blocks:
 		return c.popOrWait(ctx, s, args)
 	case c.tx == nil && makesIndex:
 		return c.buildOnline(ctx, s, args)
@@ -129,6 +129,11 @@ func (c *Conn) writeAlone(ctx context.Context, s *statement, args []value.Value)
 	if err := c.begin(ctx, false); err != nil {
 		return nil, err
 	}
+	return c.writeAndCommit(ctx, s, args)
+}
+
+// writeAndCommit runs a statement in a transaction that was begun for it alone, and ends that.
+func (c *Conn) writeAndCommit(ctx context.Context, s *statement, args []value.Value) (*result, error) {
 	c.tx.lone = true
 	rows, err := c.write(ctx, s, args)
 	if c.tx != nil { // also after OR FAIL, which keeps its earlier rows
@@ -171,7 +176,7 @@ func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.state, c.db.config.MemoryLimit
 	c.state.DeferForeignKeys = c.settings.DeferForeignKeys
 	c.state.ChecksOrphansAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
-	env.Builder, env.Closing = c.builder, c.db.closing
+	env.Closing = c.db.closing
 	env.Schema, err = env.Catalog.Schema(env.Reader)
 	return env, err
 }

@@ -35,7 +35,7 @@ type statement struct {
 	*parser.Parsed
 	text     string
 	writes   bool
-	survey   *statement // of a blocking pop
+	blocks   bool // it is a blocking pop
 	compiled atomic.Pointer[compiled]
 }
 
@@ -123,7 +123,7 @@ func commandOf(words []string) (*statement, error) {
 }
 
 func newStatement(parsed *parser.Parsed, text string) *statement {
-	return &statement{Parsed: parsed, text: text, writes: planner.Writes(parsed.Statement), survey: surveyOf(parsed)}
+	return &statement{Parsed: parsed, text: text, writes: planner.Writes(parsed.Statement), blocks: planner.Blocks(parsed.Statement)}
 }
 
 // planned returns the statement that has a plan: the one after EXPLAIN, if there is that.

@@ -92,16 +92,6 @@ func EffectOf(s *parser.Command) redis.Effect {
 
 // Plan returns the root of a command's plan, and the columns of its reply.
 func Plan(p Planner, s *parser.Command) (plan.Node, []plan.Column, error) {
-	return translate(p, s, false)
-}
-
-// Survey plans the query by which a blocking pop looks at its sets. It checks the same arguments
-// as the pop, and gives (key, whether it has members, timeout in seconds) for each set.
-func Survey(p Planner, s *parser.Command) (plan.Node, []plan.Column, error) {
-	return translate(p, s, true)
-}
-
-func translate(p Planner, s *parser.Command, surveying bool) (plan.Node, []plan.Column, error) {
 	form, _ := redis.Lookup(s.Name)
 	if len(s.Args) < form.Least || len(s.Args) > form.Most {
 		return nil, nil, fmt.Errorf("wrong number of arguments for %s: it takes %s", s.Name, form.Usage)
@@ -111,7 +101,7 @@ func translate(p Planner, s *parser.Command, surveying bool) (plan.Node, []plan.
 	}
 	c := &command{
 		planner: p, root: &plan.Command{Name: s.Name}, usage: form.Usage, words: s.Args,
-		names: map[qualifiedName]*plan.Expr{}, surveying: surveying,
+		names: map[qualifiedName]*plan.Expr{},
 	}
 	reply := translations[s.Name](c)
 	if len(c.words) > 0 {

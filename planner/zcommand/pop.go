@@ -3,6 +3,7 @@ package zcommand
 import (
 	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner/plan"
 )
 
 var positiveCount = redis.AtLeast(1, "count should be greater than 0")
@@ -41,14 +42,25 @@ func (d direction) bzpop(c *command) rows {
 	return d.popFirstSet(c)
 }
 
-// popFirstSet pops from the first of the sets that has members. Waiting for one is the connection's job.
+// popFirstSet pops from the first of the sets that has members. The plan never waits: the engine does,
+// with the help of the plan's Wait.
 func (d direction) popFirstSet(c *command) rows {
 	const hasMembers = `EXISTS (SELECT 1 FROM` + inScoreOrder + `WHERE key = name)`
-	if c.surveying {
-		return c.sql(`SELECT name, ` + hasMembers + `, arg.timeout FROM sets`)
+	if form, _ := redis.Lookup(c.root.Name); form.Effect == redis.Blocks {
+		c.sql(`SELECT name, ` + hasMembers + ` AS has_members, arg.timeout AS timeout FROM sets`).asWait()
 	}
 	return c.sql(`SELECT name FROM sets WHERE `+hasMembers+` LIMIT 1`).
 		forEach("chosen", `DELETE FROM`+inScoreOrder+`WHERE key = chosen.name`+d.order()+` LIMIT arg.count RETURNING key, member, score`)
+}
+
+// asWait makes the rows the command's Wait. All the command's arguments must have been read.
+func (r rows) asWait() {
+	if r.err == nil {
+		r.root.Wait = &plan.Wait{
+			Root: &plan.Command{Name: r.root.Name, Arguments: r.root.Arguments, Reply: r.node},
+			Set:  r.column("name").Slot, HasMembers: r.column("has_members").Slot, Timeout: r.column("timeout").Slot,
+		}
+	}
 }
 
 func zclaim(c *command) rows {

@@ -17,10 +17,9 @@ import (
 // A command is the state of translating one command. Only its first error is kept. The methods go on
 // working after one, and their results are thrown away, so a translation needs no error checks of its own.
 type command struct {
-	planner   Planner
-	root      *plan.Command
-	usage     string
-	surveying bool
+	planner Planner
+	root    *plan.Command
+	usage   string
 
 	words []parser.Word // not yet read
 	// names and lists are what its SQL can read besides zsets.
