@@ -34,7 +34,7 @@ type Catalog struct {
 	// of a dead process stay hidden for as long as they cannot be dropped.
 	lastSession atomic.Uint64
 
-	tallies sync.Map // a table's ID, or an index's space, to its *Tally
+	trackers sync.Map // a table's ID, or an index's space, to its *Tracker
 
 	builds         atomic.Pointer[[]*Build]
 	changingBuilds sync.Mutex

@@ -97,13 +97,13 @@ func (t *Table) withoutDroppedFields(record []byte) (kept []byte, changed bool, 
 
 // SamplingDroppedIndexes lists the tables whose statistics, stored or in memory, hold keys of an index that is gone.
 func (c *Catalog) SamplingDroppedIndexes(r kv.Reader, schema *Schema) (tables []Space, _ error) {
-	records, err := readRecords[storedTally](r, layout.Statistics)
+	records, err := readRecords[storedTracker](r, layout.Statistics)
 	stored := map[Space]*Statistics{}
 	for _, record := range records {
 		stored[record.Table] = record.Statistics
 	}
 	for table := range schema.tables.Under(nil) {
-		for _, s := range []*Statistics{stored[table.ID], c.Tally(table.ID).Statistics()} {
+		for _, s := range []*Statistics{stored[table.ID], c.Tracker(table.ID).Statistics()} {
 			if s.withoutDroppedIndexes(table) != s {
 				tables = append(tables, table.ID)
 			}
@@ -119,11 +119,11 @@ func (c *Catalog) EraseSamples(tx kv.Tx, id Space) error {
 		return err
 	}
 	if table := schema.TableByID(id); table != nil {
-		latest := &c.Tally(id).statistics
+		latest := &c.Tracker(id).statistics
 		s := latest.Load()
 		latest.CompareAndSwap(s, s.withoutDroppedIndexes(table))
 	}
-	return c.SaveTally(tx, id)
+	return c.SaveTracker(tx, id)
 }
 
 // withoutDroppedIndexes returns s itself if it describes only indexes that the table has.

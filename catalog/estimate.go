@@ -15,7 +15,7 @@ import (
 // reads the first keys of each index. For a small table that is all of them, and the result is
 // exact. For a large one it is an estimate, which serves until a refresh has read the rest:
 //
-//   - The tally knows about how many rows there are.
+//   - The tracker knows about how many rows there are.
 //   - A sample of rows from all over the table shows which values are common.
 //   - An index's first keys show how many rows share a value that is not.
 //
@@ -24,7 +24,7 @@ import (
 const (
 	// quickKeys is how many keys are read of all a table's indexes together, in the hope of reaching their ends.
 	quickKeys = 48_000
-	// headKeys is how many are read where the tally leaves no such hope.
+	// headKeys is how many are read where the tracker leaves no such hope.
 	headKeys = 4000
 	// leastQuickKeys is the share of each index, however many there are.
 	leastQuickKeys = 200
@@ -42,7 +42,7 @@ func (s *Statistics) isLarge(indexes int) bool { return s != nil && s.Rows*int64
 func estimateTable(ctx context.Context, r kv.Reader, table *Table, rows int64, known *Statistics) (_ *Statistics, exact bool, err error) {
 	stats, indexes := &Statistics{Indexes: map[Space]*IndexStatistics{}}, table.AllIndexes()
 	budget := int64(quickKeys)
-	if rows*int64(len(indexes)) > 2*quickKeys { // twice, since the tally takes every change for a new row
+	if rows*int64(len(indexes)) > 2*quickKeys { // twice, since the tracker takes every change for a new row
 		budget = headKeys
 	}
 	var unfinished []*Index

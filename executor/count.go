@@ -20,11 +20,11 @@ func (m *machine) count(reader layout.Reader, r kv.Range) int64 {
 }
 
 type count struct {
-	m      *machine
-	plan   *plan.Count
-	ranges *ranges
-	tally  *catalog.Tally
-	done   bool
+	m       *machine
+	plan    *plan.Count
+	ranges  *ranges
+	tracker *catalog.Tracker
+	done    bool
 }
 
 func (c *compiler) newCount(node *plan.Count) *count {
@@ -41,7 +41,7 @@ func (c *count) next() bool {
 	c.done = true
 	var total int64
 	c.ranges.open()
-	c.m.countRead(&c.tally, c.plan.Scan.Index)
+	c.m.countRead(&c.tracker, c.plan.Scan.Index)
 	for r, ok := c.ranges.next(); ok && c.m.tick(); r, ok = c.ranges.next() {
 		total += c.m.count(c.ranges.reader(c.m.Reader), r)
 	}

@@ -116,7 +116,7 @@ func (m *machine) buildIndex(x *indexer) {
 
 // noteIndexed has a new index measured, without making the table's other statistics worthless.
 func (m *machine) noteIndexed(table *catalog.Table, rows int64) {
-	m.Session.noteChanges(table, m.Catalog.Tally(table.ID).ChangesForIndex(rows, m.Session.Changed[table.ID]))
+	m.Session.noteChanges(table, m.Catalog.Tracker(table.ID).ChangesForIndex(rows, m.Session.Changed[table.ID]))
 }
 
 func (m *machine) fill(table *catalog.Table, input operator, slots []plan.Slot) {

@@ -53,7 +53,7 @@ func (r *indexReport) next() bool {
 	}
 	r.m.restore(r.plan.Slots, []value.Value{
 		value.Text(index.Name), value.Text(index.Table.Name), value.Text(kindOf(index)), value.Text(state), value.Real(progress),
-		value.Int(entries), value.Int(size), value.Int(lag), value.Int(r.m.Catalog.Tally(index.Space).Reads.Load()),
+		value.Int(entries), value.Int(size), value.Int(lag), value.Int(r.m.Catalog.Tracker(index.Space).Reads.Load()),
 		r.lastSeq(index.Table),
 	})
 	return r.m.tick()
@@ -74,7 +74,7 @@ func (r *indexReport) progress(build *catalog.Build) float64 {
 	if sorted := build.Sorted.Load(); sorted > 0 {
 		return 0.5 + 0.5*float64(build.Loaded.Load())/float64(sorted)
 	}
-	return 0.5 * min(1, float64(build.Scanned.Load())/float64(max(1, r.m.Catalog.Tally(build.Index.Table.ID).RowsAtMost())))
+	return 0.5 * min(1, float64(build.Scanned.Load())/float64(max(1, r.m.Catalog.Tracker(build.Index.Table.ID).RowsAtMost())))
 }
 
 func kindOf(x *catalog.Index) string {

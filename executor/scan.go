@@ -47,7 +47,7 @@ type scan struct {
 	decoder *layout.Decoder
 	row     []value.Value
 	cursor  kv.Cursor
-	tally   *catalog.Tally
+	tracker *catalog.Tracker
 	// The last key that was found in this run. Neighbouring rows of a join often seek the same.
 	lastKey, lastRecord []byte
 
@@ -72,15 +72,15 @@ func (c *compiler) newScan(node *plan.Scan) *scan {
 
 func (s *scan) open() {
 	s.ranges.open()
-	s.m.countRead(&s.tally, s.plan.Index)
+	s.m.countRead(&s.tracker, s.plan.Index)
 }
 
-// countRead adds to the reads that sett_indexes shows, through a tally that the caller keeps.
-func (m *machine) countRead(tally **catalog.Tally, index *catalog.Index) {
-	if *tally == nil {
-		*tally = m.Catalog.Tally(index.Space)
+// countRead adds to the reads that sett_indexes shows, through a tracker that the caller keeps.
+func (m *machine) countRead(tracker **catalog.Tracker, index *catalog.Index) {
+	if *tracker == nil {
+		*tracker = m.Catalog.Tracker(index.Space)
 	}
-	(*tally).Reads.Add(1)
+	(*tracker).Reads.Add(1)
 }
 
 func (s *scan) next() bool {

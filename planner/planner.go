@@ -37,7 +37,7 @@ type Input struct {
 	Text      string // as written, which a definition keeps
 	Params    int    // how many it has
 	Schema    *catalog.Schema
-	Tally     func(table catalog.Space) *catalog.Tally
+	Tracker   func(table catalog.Space) *catalog.Tracker
 	Store     settings.Store
 	settings.Settings
 }
@@ -152,7 +152,7 @@ func (p *planner) statistics(table *catalog.Table) *catalog.Statistics {
 			return m.Statistics
 		}
 	}
-	tally := p.Tally(table.ID)
-	p.measured = append(p.measured, plan.Measurement{Table: table, Tally: tally, Statistics: tally.Statistics()})
+	tracker := p.Tracker(table.ID)
+	p.measured = append(p.measured, plan.Measurement{Table: table, Tracker: tracker, Statistics: tracker.Statistics()})
 	return p.measured[len(p.measured)-1].Statistics
 }

@@ -110,7 +110,7 @@ func (db *database) do(sql string, explain bool) (string, error) {
 	schema, err := db.catalog.Schema(db.tx)
 	check(db.t, err)
 	built, err := planner.Build(planner.Input{
-		Statement: parsed.Statement, Text: sql, Params: len(parsed.Params), Schema: schema, Tally: db.catalog.Tally, Settings: db.settings,
+		Statement: parsed.Statement, Text: sql, Params: len(parsed.Params), Schema: schema, Tracker: db.catalog.Tracker, Settings: db.settings,
 	})
 	if err != nil {
 		return "", err

@@ -51,7 +51,7 @@ func (w *workers) reclaimRetired(ctx context.Context, restFactor int) (batches i
 	defer w.store.Watch(nil, othersWrote)()
 	for _, space := range spaces {
 		w.store.Forget(space.Prefix())
-		w.catalog.ForgetTally(space)
+		w.catalog.ForgetTracker(space)
 		for rest := space.Span(); rest.Start != nil; {
 			var took time.Duration
 			if err := w.update(ctx, func(tx kv.Tx) error {

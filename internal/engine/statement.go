@@ -171,5 +171,5 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 }
 
 func (c *Conn) plannerInput(schema *catalog.Schema) planner.Input {
-	return planner.Input{Schema: schema.For(c.owner), Tally: c.db.engine.catalog.Tally, Store: c.db.engine.facts, Settings: c.settings}
+	return planner.Input{Schema: schema.For(c.owner), Tracker: c.db.engine.catalog.Tracker, Store: c.db.engine.facts, Settings: c.settings}
 }

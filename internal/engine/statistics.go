@@ -23,34 +23,34 @@ func (c *Conn) freshen(ctx context.Context, plan *plan.Plan) (unchanged bool) {
 	unchanged = true
 	for _, m := range plan.Measured {
 		if c.tx == nil || c.tx.writer == nil {
-			c.db.engine.workers.freshen(ctx, m.Tally, m.Table)
+			c.db.engine.workers.freshen(ctx, m.Tracker, m.Table)
 		} else {
-			c.freshenForWriter(ctx, m.Tally, m.Table)
+			c.freshenForWriter(ctx, m.Tracker, m.Table)
 		}
-		unchanged = unchanged && m.Tally.Statistics() == m.Statistics
+		unchanged = unchanged && m.Tracker.Statistics() == m.Statistics
 	}
 	return unchanged
 }
 
 // freshenForWriter also takes in the open transaction's rows and indexes, which no snapshot shows.
-func (c *Conn) freshenForWriter(ctx context.Context, tally *catalog.Tally, table *catalog.Table) {
+func (c *Conn) freshenForWriter(ctx context.Context, tracker *catalog.Tracker, table *catalog.Table) {
 	t, changed := c.tx, c.state.Changed[table.ID]
 	measuredAt, measured := t.measuredAt[table.ID]
 	pending := changed - measuredAt
-	if !measured && !tally.Outgrown(pending) {
-		c.db.engine.workers.freshen(ctx, tally, table)
+	if !measured && !tracker.Outgrown(pending) {
+		c.db.engine.workers.freshen(ctx, tracker, table)
 	}
-	if tally.Outgrown(pending) || tally.Lacks(table) {
+	if tracker.Outgrown(pending) || tracker.Lacks(table) {
 		if t.measuredAt == nil {
 			t.measuredAt = map[catalog.Space]int64{}
 		}
 		t.measuredAt[table.ID] = changed
-		_ = tally.EstimateUncommitted(ctx, t.reader, table, pending) // the statement will meet the same error
+		_ = tracker.EstimateUncommitted(ctx, t.reader, table, pending) // the statement will meet the same error
 	}
 }
 
 // freshen gives a table usable statistics of its committed rows, and starts a refresh if one is due.
-func (w *workers) freshen(ctx context.Context, t *catalog.Tally, table *catalog.Table) {
+func (w *workers) freshen(ctx context.Context, t *catalog.Tracker, table *catalog.Table) {
 	if t.NeedsEstimate(table) {
 		from := t.Baseline()
 		// If this fails, so will the statement that reads the table, or the refresh.
@@ -67,7 +67,7 @@ func (w *workers) freshen(ctx context.Context, t *catalog.Tally, table *catalog.
 }
 
 // refresh measures a table, and stores the result.
-func (w *workers) refresh(t *catalog.Tally, id catalog.Space) {
+func (w *workers) refresh(t *catalog.Tracker, id catalog.Space) {
 	from := t.Baseline()
 	var measured *catalog.Statistics
 	err := w.view(func(r kv.Reader, schema *catalog.Schema) (err error) {
@@ -82,14 +82,14 @@ func (w *workers) refresh(t *catalog.Tally, id catalog.Space) {
 	}
 	t.FinishRefresh(from, measured)
 	if err == nil && !w.readOnly.Load() {
-		err = w.update(w.closing, func(tx kv.Tx) error { return w.catalog.SaveTally(tx, id) })
+		err = w.update(w.closing, func(tx kv.Tx) error { return w.catalog.SaveTracker(tx, id) })
 	}
 	w.report("refreshing statistics", err)
 }
 
 // saveStatistics runs at closing, so that the changes of many short-lived processes add up to a refresh.
 func (w *workers) saveStatistics() {
-	unsaved := w.catalog.UnsavedTallies()
+	unsaved := w.catalog.UnsavedTrackers()
 	if len(unsaved) == 0 {
 		return
 	}
@@ -97,7 +97,7 @@ func (w *workers) saveStatistics() {
 	defer cancel()
 	_ = w.update(ctx, func(tx kv.Tx) error {
 		for _, id := range unsaved {
-			if err := w.catalog.SaveTally(tx, id); err != nil {
+			if err := w.catalog.SaveTracker(tx, id); err != nil {
 				return err
 			}
 		}

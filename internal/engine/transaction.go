@@ -112,7 +112,7 @@ func (c *Conn) end(commit bool) error {
 	for table, changes := range c.state.Changed {
 		// Statistics that saw changes which are now undone need refreshing too.
 		if _, measured := t.measuredAt[table]; commit || measured {
-			c.db.engine.catalog.Tally(table).Add(changes)
+			c.db.engine.catalog.Tracker(table).Add(changes)
 		}
 	}
 	c.state.EndTransaction()

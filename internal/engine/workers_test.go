@@ -106,7 +106,7 @@ func TestOpeningAndClosingAnUnchangedStoreBeginsNoTransaction(t *testing.T) {
 	store := openStore(t)
 	w := openWorkers(t, store)
 	tx := must(store.Begin(t.Context()))
-	w.catalog.Tally(createFilled(t, w, tx, users(), 500).ID).Add(500)
+	w.catalog.Tracker(createFilled(t, w, tx, users(), 500).ID).Add(500)
 	check(t, tx.Commit())
 	w.close()
 
@@ -237,15 +237,15 @@ func TestStatisticsSeeSkewAndOutliveTheProcess(t *testing.T) {
 	tx := must(store.Begin(t.Context()))
 	table := createFilled(t, w, tx, users(), rows)
 	check(t, tx.Commit())
-	w.catalog.Tally(table.ID).Add(rows)
+	w.catalog.Tracker(table.ID).Add(rows)
 	w.close() // the count of changes is saved, though nothing was measured
 
 	w = openWorkers(t, store)
-	w.freshen(t.Context(), w.catalog.Tally(table.ID), table)
+	w.freshen(t.Context(), w.catalog.Tracker(table.ID), table)
 	w.close()
 
 	index := table.Indexes[0]
-	statistics := openWorkers(t, store).catalog.Tally(table.ID).Statistics()
+	statistics := openWorkers(t, store).catalog.Tracker(table.ID).Statistics()
 	if statistics == nil || statistics.Rows != rows || statistics.Of(index).Distinct[0] != rows/10+1 {
 		t.Fatalf("statistics are %+v", statistics)
 	}

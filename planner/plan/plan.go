@@ -36,6 +36,6 @@ type Column struct {
 // A Measurement is the statistics that a table had when it was planned for.
 type Measurement struct {
 	Table      *catalog.Table
-	Tally      *catalog.Tally
+	Tracker    *catalog.Tracker
 	Statistics *catalog.Statistics
 }
