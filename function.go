@@ -27,19 +27,19 @@ func WithPureFunction(name string, f any) Option { return withFunction(name, f, 
 
 func withFunction(name string, f any, stability function.Stability) Option {
 	return func(c *config) {
-		g := goFunction{name, reflect.ValueOf(f), new(c.Times)}
+		g := goFunction{name, reflect.ValueOf(f), new(c.parsed.Times)}
 		if err := g.check(); err != nil {
 			c.refusal = errors.Join(c.refusal, fmt.Errorf("cannot register function %q: %w", name, err))
 			return
 		}
-		if c.Settings.Functions == nil {
-			c.Settings.Functions = &function.Set{}
+		if c.parsed.Settings.Functions == nil {
+			c.parsed.Settings.Functions = &function.Set{}
 		}
 		least, variadic := g.f.Type().NumIn(), g.f.Type().IsVariadic()
 		if variadic {
 			least--
 		}
-		c.Settings.Functions.Add(name, least, variadic, stability, g.call)
+		c.parsed.Settings.Functions.Add(name, least, variadic, stability, g.call)
 	}
 }
 

@@ -14,7 +14,7 @@ type Option func(*config)
 // random bytes, not a password. A database keeps the key that it was made with.
 func WithKey(key []byte) Option {
 	// Never nil, so that a key that failed to load is refused, not taken for none.
-	return func(c *config) { c.Store.Key = append([]byte{}, key...) }
+	return func(c *config) { c.parsed.Store.Key = append([]byte{}, key...) }
 }
 
 // WithLogger gives logger a warning for each statement that takes longer than the DSN's slow
@@ -25,20 +25,21 @@ func WithKey(key []byte) Option {
 //
 // Where a store is shared, its background errors go to the logger of the DB that opened it.
 func WithLogger(logger *slog.Logger) Option {
-	return func(c *config) { c.Store.Logger = logger }
+	return func(c *config) { c.parsed.Store.Logger = logger }
 }
 
 // A config is a data source name with its options applied.
 type config struct {
-	dsn.Config
+	// parsed is not embedded, because its fields would then be part of the API, through Option.
+	parsed  dsn.Config
 	refusal error // why an Option cannot be applied
 }
 
 func configure(name string, options []Option) (dsn.Config, error) {
 	parsed, err := dsn.Parse(name)
-	c := config{Config: parsed}
+	c := config{parsed: parsed}
 	for _, option := range options {
 		option(&c)
 	}
-	return c.Config, errors.Join(err, c.refusal)
+	return c.parsed, errors.Join(err, c.refusal)
 }

@@ -22,10 +22,10 @@ func init() {
 		return &DB{database}, nil
 	}
 	testhook.WithSpillBytes = func(bytes int) any {
-		return Option(func(c *config) { c.Store.SpillBytes = bytes })
+		return Option(func(c *config) { c.parsed.Store.SpillBytes = bytes })
 	}
 	testhook.WithFreeSpace = func(free func() (int64, error)) any {
-		return Option(func(c *config) { c.Store.FreeSpace = free })
+		return Option(func(c *config) { c.parsed.Store.FreeSpace = free })
 	}
 	testhook.Inspect = func(db any, read func(kv.Reader, *catalog.Schema) error) error {
 		return db.(*DB).database.(*engine.DB).Inspect(read)
