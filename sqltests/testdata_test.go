@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/settdb/sett/internal/effort"
 )
 
 var rewrite = flag.Bool("rewrite", false, "replace the expected results in testdata with the actual ones")
@@ -49,6 +51,9 @@ func TestSQLiteCorpus(t *testing.T) {
 	mayFail := map[string][]int{"slt_lang_aggfunc.test": {480, 484, 491, 496}}
 
 	forEachFile(t, corpus, func(t *testing.T, path string) {
+		if info, err := os.Stat(path); err == nil && info.Size() > 1<<20 && !effort.Long() {
+			t.Skip("files of over 1 MiB are left to SETT_LONG=1")
+		}
 		var output strings.Builder
 		summary, err := Run(t.Context(), Options{Output: &output}, path)
 		if err != nil {
