@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/lsm"
 )
@@ -104,12 +105,7 @@ func valuesIn(tb testing.TB, r kv.Reader, space byte) map[string]int {
 }
 
 // many is the size of the tests on churn and counts.
-func many() int {
-	if testing.Short() {
-		return 10_000
-	}
-	return 200_000
-}
+func many() int { return effort.Pick(10_000, 40_000, 200_000) }
 
 func keysIn(t *testing.T, dir string) int {
 	s := openStore(t, kv.Options{Dir: dir})

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/writebuf"
@@ -142,10 +143,7 @@ func TestOpenUndoesASpillWhereverItFailed(t *testing.T) {
 }
 
 func TestLargeValueLeavesNoStaleChunks(t *testing.T) {
-	size := 100 << 20
-	if testing.Short() {
-		size = 3 << 20
-	}
+	size := effort.Pick(3<<20, 20<<20, 100<<20)
 	data, key := make([]byte, size), []byte("key")
 	_, err := rand.NewChaCha8([32]byte{}).Read(data)
 	check(t, err)
