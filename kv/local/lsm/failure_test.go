@@ -59,7 +59,9 @@ func TestAKillBeforeACompactionIsCheckedLosesNothing(t *testing.T) {
 	tree := filled(t, Options{})
 	tree.compacting.Lock()
 	defer tree.compacting.Unlock()
+	tree.mu.Lock()
 	tree.compaction = new(compaction)
+	tree.mu.Unlock()
 	tree.blockTable(2)
 	check(t, tree.inside.compactOnce(0)) // so Badger does report success
 
