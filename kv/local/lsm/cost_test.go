@@ -112,6 +112,19 @@ func TestShortProgramsSeldomRewriteTheDatabase(t *testing.T) {
 	})
 }
 
+func TestLevelZeroIsCompactedOnceWritersRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tree := filled(t, Options{})
+		tree.put(500, 1000, row)
+		check(t, tree.flush())
+		synctest.Wait()
+		equal(t, "tables in level 0", 3, len(tree.files.Load().levels[0]))
+		time.Sleep(2 * settlingTime)
+		synctest.Wait()
+		equal(t, "tables in level 0 after a rest", 0, len(tree.files.Load().levels[0]))
+	})
+}
+
 func TestOverwrittenVersionsAreCompactedBeforeAWriteIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // where a writer's patience outlasts any work
 		tree := open(t, Options{Dir: t.TempDir(), NoSync: true, FreeSpace: func() (int64, error) { return 64 << 20, nil }})

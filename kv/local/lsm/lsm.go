@@ -105,12 +105,12 @@ type Tree struct {
 	gauge               gauge
 	throttle            throttle
 
-	shortOfRoom atomic.Bool   // so level 0 is due, however few its tables
-	flushed     chan struct{} // wakes the compactor
-	closing     chan struct{}
-	leaving     atomic.Bool               // no more compactions start by themselves
-	deadline    atomic.Pointer[time.Time] // after which the one under way is given up
-	background  sync.WaitGroup
+	levelZeroWanted atomic.Bool   // level 0 is due, however few its tables
+	flushed         chan struct{} // wakes the compactor
+	closing         chan struct{}
+	leaving         atomic.Bool               // no more compactions start by themselves
+	deadline        atomic.Pointer[time.Time] // after which the one under way is given up
+	background      sync.WaitGroup
 }
 
 // Open opens or creates a tree. If a folder that holds one cannot be written, or lacks room,

@@ -91,7 +91,7 @@ func (t *Tree) hastenCompaction() bool {
 	if !t.started.Load() || len(t.files.Load().levels[0]) == 0 || t.throttle.suspended.Load() || t.inTransaction() {
 		return false
 	}
-	t.shortOfRoom.Store(true)
+	t.levelZeroWanted.Store(true)
 	t.wakeCompactor()
 	return true
 }

@@ -24,6 +24,8 @@ const (
 const (
 	// settlingTime passes before the first compaction, unless a memtable fills sooner.
 	settlingTime = time.Second
+	// quietBytes is the most that may be written in settlingTime for writers to count as resting.
+	quietBytes = 64 << 10
 	// retryDelay follows a compaction that failed or lacked room.
 	retryDelay = time.Second
 	// closePatience is how long Close waits for a compaction before it gives that up.
@@ -33,12 +35,18 @@ const (
 // compactInBackground compacts whatever is due, after each flush, until the tree closes.
 func (t *Tree) compactInBackground() {
 	retry, failing := time.After(settlingTime), false
+	// While writers rest, level 0 is worth compacting early, for the sake of readers.
+	worthTidying := func() bool { return sizeOf(t.files.Load().levels[0]) > MemtableSize*3/2 }
 	for {
+		written := t.written.Load()
 		select {
 		case <-t.closing:
 			return
 		case <-t.flushed:
 		case <-retry:
+			if worthTidying() && t.written.Load()-written <= quietBytes {
+				t.levelZeroWanted.Store(true)
+			}
 		}
 		err := t.compactWhileDue(func() bool { return t.failed() == nil && !t.leaving.Load() })
 		if err != nil && !failing && t.failed() == nil {
@@ -47,6 +55,8 @@ func (t *Tree) compactInBackground() {
 		failing, retry = err != nil, nil
 		if t.throttle.suspended.Store(failing); failing {
 			retry = time.After(retryDelay)
+		} else if worthTidying() {
+			retry = time.After(settlingTime)
 		}
 	}
 }
@@ -85,7 +95,7 @@ func (t *Tree) mostDue() (level int, lacksRoom error) {
 		excess, next := float64(info.Size)/float64(info.TargetSize), i+1
 		if i == 0 {
 			excess = float64(len(files.levels[0])) / levelZeroDue
-			if t.shortOfRoom.Swap(false) {
+			if t.levelZeroWanted.Swap(false) {
 				excess = max(excess, 1)
 			}
 			for !levels[next].IsBaseLevel {
