@@ -74,7 +74,7 @@ func TestALongScanReadsAheadAndGivesItsOwnState(t *testing.T) {
 		if test.r == early && !readAhead {
 			t.Error("the scan did not read ahead")
 		}
-		equal(t, "crews at work", 0, len(s.spareCores))
+		equal(t, "prefetchers at work", 0, len(s.spareCores))
 	}
 }
 
@@ -92,19 +92,19 @@ func TestReadingAheadTakesNoLoneDeadKeyForARun(t *testing.T) {
 func TestReadingAheadGivesWayToWritersAndLosesNoKey(t *testing.T) {
 	s, model := storeOfManyTables(t)
 	c := snap(t, s).Scan(whole('a'), false)
-	var crews []int
+	var prefetchers []int
 	for n := range model {
 		if c.Next(); string(c.Key()) != string(numbered('a', n)) {
 			t.Fatalf("at key %d, got %q", n, c.Key())
 		}
 		if n%longScan == 100 {
-			crews = append(crews, len(s.spareCores))
+			prefetchers = append(prefetchers, len(s.spareCores))
 		}
 		if n == longScan+200 {
 			update(t, s, func(tx kv.Tx) { putRange(t, tx, 'b', 0, 1, "new") })
 		}
 	}
-	equal(t, "crews at work", []int{0, 1, 0, 1}, crews)
+	equal(t, "prefetchers at work", []int{0, 1, 0, 1}, prefetchers)
 }
 
 func TestClosingTheStoreStopsAScanThatReadsAhead(t *testing.T) {
@@ -114,7 +114,7 @@ func TestClosingTheStoreStopsAScanThatReadsAhead(t *testing.T) {
 	for range longScan + 2 {
 		c.Next()
 	}
-	equal(t, "crews at work", 1, len(s.spareCores))
+	equal(t, "prefetchers at work", 1, len(s.spareCores))
 	check(t, s.Close())
 	equal(t, "a key after Close", false, c.Next())
 	fails(t, "the cursor", c.Err(), sqlerr.ErrClosed)
