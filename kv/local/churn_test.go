@@ -70,6 +70,8 @@ func TestChurnDoesNotSlowReads(t *testing.T) {
 					check(t, tx.Commit())
 					tx = begin(t, s)
 				}
+				// A scan waits for a spill that is under way, whose keys would otherwise come after the first read.
+				tx.Scan(whole('a'), false).Close()
 				expectCheapReads(t, func() kv.Reader { return snap(t, s) })
 				expectCheapReads(t, func() kv.Reader { return tx.View() })
 				expectCheapReads(t, func() kv.Reader { return tx })
