@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/participle/v2/lexer"
 
 	"github.com/settdb/sett/internal/redis"
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // Commands returns the names of the sorted-set commands, sorted and in upper case.
@@ -74,7 +75,7 @@ func findBuriedParam(tokens []*lexer.Token) *failure {
 	return nil
 }
 
-func (c *Command) String() string { return words(c.Name, joined(c.Args, " ")) }
+func (c *Command) String() string { return words(c.Name, sqltext.Join(c.Args, " ")) }
 
 // Word is a parameter, or text with its quotes and escapes resolved.
 type Word struct {

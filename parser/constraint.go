@@ -6,6 +6,7 @@ import (
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
 
+	"github.com/settdb/sett/internal/sqltext"
 	"github.com/settdb/sett/internal/value"
 )
 
@@ -144,20 +145,20 @@ func (c Constraint) String() string {
 	if _, bare := c.Default.(*Literal); !bare && !isCurrentTime(upper(defaultValue)) {
 		defaultValue = parens(defaultValue)
 	}
-	return words(clause("CONSTRAINT", optional(c.Name)), optional(c.Key), optional(c.NotNull), when(c.Null, "NULL"),
+	return words(clause("CONSTRAINT", optional(c.Name)), optional(c.Key), optional(c.NotNull), sqltext.When(c.Null, "NULL"),
 		clause("CHECK", parens(optional(c.Check))), clause("DEFAULT", defaultValue),
 		clause("COLLATE", optional(c.Collate)), optional(c.ForeignKey))
 }
 
 func (k *KeyConstraint) String() string {
-	kind, autoincrement := "UNIQUE", when(k.Autoincrement, "AUTOINCREMENT")
+	kind, autoincrement := "UNIQUE", sqltext.When(k.Autoincrement, "AUTOINCREMENT")
 	if k.Primary {
 		kind = "PRIMARY KEY"
 	}
 	if len(k.Columns) > 0 {
 		return words(kind, parens(words(commas(k.Columns), autoincrement)), clause("ON CONFLICT", k.OnConflict))
 	}
-	return words(kind, when(k.Desc, "DESC"), clause("ON CONFLICT", k.OnConflict), autoincrement)
+	return words(kind, sqltext.When(k.Desc, "DESC"), clause("ON CONFLICT", k.OnConflict), autoincrement)
 }
 
 func (n *NotNull) String() string { return words("NOT NULL", clause("ON CONFLICT", n.OnConflict)) }

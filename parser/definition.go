@@ -3,6 +3,8 @@ package parser
 import (
 	"slices"
 	"strings"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // Definition prints a table that alter has made from the definition was. Columns and
@@ -20,11 +22,11 @@ func (t *CreateTable) Definition(was, alter string) string {
 		if text, ok := written[printed]; ok {
 			parts = append(parts, text)
 		} else {
-			parts = append(parts, when(len(parts) > 0, " ")+otherwise)
+			parts = append(parts, sqltext.When(len(parts) > 0, " ")+otherwise)
 		}
 	}
 	for _, column := range t.Columns {
-		keep(column.String(), words(quote(string(column.Name), '"'), column.Type, joined(column.Constraints, " ")))
+		keep(column.String(), words(quote(string(column.Name), '"'), column.Type, sqltext.Join(column.Constraints, " ")))
 	}
 	for _, constraint := range t.Constraints {
 		keep(constraint.String(), constraint.String())

@@ -1,6 +1,10 @@
 package parser
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/settdb/sett/internal/sqltext"
+)
 
 // operandFrom prints e, in parentheses if it binds less tightly than loosest.
 func operandFrom(loosest precedence, e Expr) string {
@@ -44,7 +48,7 @@ func (u *Unary) String() string {
 		return "NOT " + operandFrom(precNot, u.X)
 	}
 	x := operandFrom(precUnary, u.X)
-	return u.Op + when(u.Op == "-" && strings.HasPrefix(x, "-"), " ") + x // -- would start a comment
+	return u.Op + sqltext.When(u.Op == "-" && strings.HasPrefix(x, "-"), " ") + x // -- would start a comment
 }
 
 func (b *Binary) String() string {
@@ -53,21 +57,21 @@ func (b *Binary) String() string {
 }
 
 func (b *Between) String() string {
-	return words(operandFrom(precEquality, b.X), when(b.Not, "NOT"),
+	return words(operandFrom(precEquality, b.X), sqltext.When(b.Not, "NOT"),
 		"BETWEEN", operandFrom(precNot, b.Low), "AND", operandFrom(precComparison, b.High))
 }
 
 func (in *In) String() string {
-	return words(operandFrom(precEquality, in.X), when(in.Not, "NOT"), "IN", "("+commas(in.List)+optional(in.Select)+")")
+	return words(operandFrom(precEquality, in.X), sqltext.When(in.Not, "NOT"), "IN", "("+commas(in.List)+optional(in.Select)+")")
 }
 
 func (l *Like) String() string {
-	return words(operandFrom(precEquality, l.X), when(l.Not, "NOT"), l.Op,
+	return words(operandFrom(precEquality, l.X), sqltext.When(l.Not, "NOT"), l.Op,
 		operandFrom(precComparison, l.Pattern), clause("ESCAPE", operandFrom(precComparison, l.Escape)))
 }
 
 func (c *Case) String() string {
-	return words("CASE", optional(c.Operand), joined(c.Whens, " "), clause("ELSE", optional(c.Else)), "END")
+	return words("CASE", optional(c.Operand), sqltext.Join(c.Whens, " "), clause("ELSE", optional(c.Else)), "END")
 }
 
 func (w When) String() string { return words("WHEN", w.Cond.String(), "THEN", w.Then.String()) }
@@ -83,7 +87,7 @@ func (s *Subquery) String() string { return parens(s.Select.String()) }
 func (e *Exists) String() string   { return "EXISTS " + parens(e.Select.String()) }
 
 func (c *Call) String() string {
-	inside := words(when(c.Star, "*"), when(c.Distinct, "DISTINCT"), commas(c.Args), clause("ORDER BY", commas(c.OrderBy)))
+	inside := words(sqltext.When(c.Star, "*"), sqltext.When(c.Distinct, "DISTINCT"), commas(c.Args), clause("ORDER BY", commas(c.OrderBy)))
 	after := clause("FILTER", parens(clause("WHERE", optional(c.Filter))))
 	if over := c.Over; over != nil {
 		window := over.String()

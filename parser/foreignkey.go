@@ -3,6 +3,8 @@ package parser
 import (
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // A ForeignKey is a REFERENCES clause.
@@ -66,5 +68,5 @@ func (c cursor) deferred() bool {
 
 func (k *ForeignKey) String() string {
 	return words(clause("FOREIGN KEY", parens(commas(k.Columns))), "REFERENCES", k.Parent.String(), parens(commas(k.ParentColumns)),
-		clause("ON DELETE", k.OnDelete), clause("ON UPDATE", k.OnUpdate), when(k.Deferred, "DEFERRABLE INITIALLY DEFERRED"))
+		clause("ON DELETE", k.OnDelete), clause("ON UPDATE", k.OnUpdate), sqltext.When(k.Deferred, "DEFERRABLE INITIALLY DEFERRED"))
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // From is a source and those joined to it, from left to right.
@@ -14,7 +16,7 @@ type From struct {
 	Joins []Join `parser:"@@*"`
 }
 
-func (f *From) String() string { return f.First.String() + joined(f.Joins, "") }
+func (f *From) String() string { return f.First.String() + sqltext.Join(f.Joins, "") }
 
 // A Join adds a source to all that stands before it.
 type Join struct {
@@ -80,7 +82,7 @@ func (c cursor) joinOperator() (kind string, natural bool) {
 func (j Join) String() string {
 	operator := ","
 	if j.Kind != "," {
-		operator = " " + words(when(j.Natural, "NATURAL"), when(j.Kind != "INNER", j.Kind), "JOIN")
+		operator = " " + words(sqltext.When(j.Natural, "NATURAL"), sqltext.When(j.Kind != "INNER", j.Kind), "JOIN")
 	}
 	return words(operator, j.Source.String(), clause("ON", optional(j.On)), clause("USING", parens(commas(j.Using))))
 }
@@ -115,7 +117,7 @@ func (s *Source) Parse(lex *lexer.PeekingLexer) error {
 }
 
 func (s Source) String() string {
-	source := optional(s.Table) + when(s.IsCall, "("+commas(s.Args)+")") + parens(optional(s.Select)+optional(s.Nested))
+	source := optional(s.Table) + sqltext.When(s.IsCall, "("+commas(s.Args)+")") + parens(optional(s.Select)+optional(s.Nested))
 	return words(source, clause("AS", optional(s.Alias)), s.Hint.String())
 }
 
@@ -126,5 +128,5 @@ type IndexHint struct {
 }
 
 func (h IndexHint) String() string {
-	return words(clause("INDEXED BY", optional(h.IndexedBy)), when(h.NotIndexed, "NOT INDEXED"))
+	return words(clause("INDEXED BY", optional(h.IndexedBy)), sqltext.When(h.NotIndexed, "NOT INDEXED"))
 }

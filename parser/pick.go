@@ -3,6 +3,8 @@ package parser
 import (
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // Pick is the tail of a SELECT, UPDATE or DELETE that orders and limits its rows.
@@ -24,7 +26,7 @@ type OrderTerm struct {
 }
 
 func (t OrderTerm) String() string {
-	return words(t.Expr.String(), when(t.Desc, "DESC"), clause("NULLS", t.Nulls))
+	return words(t.Expr.String(), sqltext.When(t.Desc, "DESC"), clause("NULLS", t.Nulls))
 }
 
 // Limit is LIMIT Count [OFFSET Offset], which LIMIT Offset, Count also means.
@@ -87,9 +89,9 @@ func (z *ZRange) Parse(lex *lexer.PeekingLexer) error {
 
 func (z *ZRange) String() string {
 	if z.Around != nil {
-		return words("ZRANGE", z.Column.String(), "AROUND", parens(z.Around.String()), "BY", z.By.String(), when(z.Rev, "REV"))
+		return words("ZRANGE", z.Column.String(), "AROUND", parens(z.Around.String()), "BY", z.By.String(), sqltext.When(z.Rev, "REV"))
 	}
-	return words("ZRANGE", z.Column.String(), z.From.String(), "TO", z.To.String(), when(z.ByScore, "BYSCORE"), when(z.Rev, "REV"))
+	return words("ZRANGE", z.Column.String(), z.From.String(), "TO", z.To.String(), sqltext.When(z.ByScore, "BYSCORE"), sqltext.When(z.Rev, "REV"))
 }
 
 // A ZBound is one end of a ZRange.
@@ -124,5 +126,5 @@ func infinity(e Expr) int {
 }
 
 func (b ZBound) String() string {
-	return words(optional(b.Expr), when(b.Infinity < 0, "-inf"), when(b.Infinity > 0, "+inf"), when(b.Exclusive, "EXCLUSIVE"))
+	return words(optional(b.Expr), sqltext.When(b.Infinity < 0, "-inf"), sqltext.When(b.Infinity > 0, "+inf"), sqltext.When(b.Exclusive, "EXCLUSIVE"))
 }

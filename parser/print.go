@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // A node prints as its parts with spaces between them. The functions here give
@@ -11,13 +13,6 @@ import (
 
 func words(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
-}
-
-func when(present bool, text string) string {
-	if present {
-		return text
-	}
-	return ""
 }
 
 // clause puts a keyword before its body.
@@ -40,15 +35,7 @@ func optional[T interface {
 	return node.String()
 }
 
-func joined[T fmt.Stringer](nodes []T, separator string) string {
-	parts := make([]string, len(nodes))
-	for i, node := range nodes {
-		parts[i] = node.String()
-	}
-	return strings.Join(parts, separator)
-}
-
-func commas[T fmt.Stringer](nodes []T) string { return joined(nodes, ", ") }
+func commas[T fmt.Stringer](nodes []T) string { return sqltext.Join(nodes, ", ") }
 
 func parens(text string) string {
 	if text == "" {

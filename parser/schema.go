@@ -1,6 +1,9 @@
 package parser
 
-import "github.com/settdb/sett/internal/value"
+import (
+	"github.com/settdb/sett/internal/sqltext"
+	"github.com/settdb/sett/internal/value"
+)
 
 func (c cursor) create() Statement {
 	kind := c.ahead(1).Value
@@ -78,9 +81,9 @@ func refuseNulls(terms []OrderTerm) {
 }
 
 func (i *CreateIndex) String() string {
-	return words("CREATE", when(i.Unique, "UNIQUE"), "INDEX", when(i.IfNotExists, "IF NOT EXISTS"), i.Name.String(),
+	return words("CREATE", sqltext.When(i.Unique, "UNIQUE"), "INDEX", sqltext.When(i.IfNotExists, "IF NOT EXISTS"), i.Name.String(),
 		"ON", i.Table.String(), parens(commas(i.Columns)), clause("INCLUDE", parens(commas(i.Include))),
-		when(i.Local, "LOCAL"), when(i.Global, "GLOBAL"), when(i.Ranked, "RANKED"), when(i.Async, "ASYNC"), clause("WHERE", optional(i.Where)))
+		sqltext.When(i.Local, "LOCAL"), sqltext.When(i.Global, "GLOBAL"), sqltext.When(i.Ranked, "RANKED"), sqltext.When(i.Async, "ASYNC"), clause("WHERE", optional(i.Where)))
 }
 
 // WaitForIndex waits until an ASYNC index holds all that was committed before it.
@@ -98,7 +101,7 @@ type CreateChangefeed struct {
 }
 
 func (f *CreateChangefeed) String() string {
-	return words("CREATE CHANGEFEED", when(f.IfNotExists, "IF NOT EXISTS"), f.Name.String(), "ON", f.Table.String())
+	return words("CREATE CHANGEFEED", sqltext.When(f.IfNotExists, "IF NOT EXISTS"), f.Name.String(), "ON", f.Table.String())
 }
 
 // CreateView is CREATE VIEW.
@@ -111,7 +114,7 @@ type CreateView struct {
 }
 
 func (v *CreateView) String() string {
-	return words("CREATE", when(v.Temp, "TEMP"), "VIEW", when(v.IfNotExists, "IF NOT EXISTS"), v.Name.String(),
+	return words("CREATE", sqltext.When(v.Temp, "TEMP"), "VIEW", sqltext.When(v.IfNotExists, "IF NOT EXISTS"), v.Name.String(),
 		parens(commas(v.Columns)), "AS", v.Select.String())
 }
 
@@ -123,7 +126,7 @@ type Drop struct {
 }
 
 func (d *Drop) String() string {
-	return words("DROP", d.Kind, when(d.IfExists, "IF EXISTS"), d.Name.String())
+	return words("DROP", d.Kind, sqltext.When(d.IfExists, "IF EXISTS"), d.Name.String())
 }
 
 // Analyze gathers statistics, on everything if Name is nil.

@@ -5,6 +5,8 @@ import (
 
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // A Select is a query.
@@ -32,7 +34,7 @@ func (c cursor) atQuery() bool { return c.at("SELECT", "VALUES", "WITH") }
 func (c cursor) query() *Select { return (*Select)(need[selectRule](c)) }
 
 func (s *Select) String() string {
-	return words(optional(s.With), s.Core.String(), joined(s.Compound, " "), s.Pick.String())
+	return words(optional(s.With), s.Core.String(), sqltext.Join(s.Compound, " "), s.Pick.String())
 }
 
 // A CompoundTerm combines a Core with all that stands before it.
@@ -116,7 +118,7 @@ func (core *Core) String() string {
 		}
 		return "VALUES " + strings.Join(rows, ", ")
 	}
-	return words("SELECT", when(core.Distinct, "DISTINCT"), commas(core.Columns),
+	return words("SELECT", sqltext.When(core.Distinct, "DISTINCT"), commas(core.Columns),
 		clause("FROM", optional(core.From)), clause("WHERE", optional(core.Where)),
 		clause("GROUP BY", commas(core.GroupBy)), clause("HAVING", optional(core.Having)),
 		clause("WINDOW", commas(core.Windows)))
@@ -164,7 +166,7 @@ type With struct {
 }
 
 func (w *With) String() string {
-	return words("WITH", when(w.Recursive, "RECURSIVE"), commas(w.Tables))
+	return words("WITH", sqltext.When(w.Recursive, "RECURSIVE"), commas(w.Tables))
 }
 
 // A CommonTable is a named query of a WITH clause.

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // A Statement is a pointer to one of: Select, Insert, Update, Delete, CreateTable, CreateIndex,
@@ -134,7 +136,7 @@ func (c cursor) atAnalyzeStatement() bool {
 
 func (e *Explain) String() string {
 	_, ofAnalyze := e.Statement.(*Analyze)
-	return words("EXPLAIN", when(e.Analyze, "ANALYZE"), when(ofAnalyze && !e.Analyze, "QUERY PLAN"), e.Statement.String())
+	return words("EXPLAIN", sqltext.When(e.Analyze, "ANALYZE"), sqltext.When(ofAnalyze && !e.Analyze, "QUERY PLAN"), e.Statement.String())
 }
 
 // Pragma reads or changes a setting, or reports on the database.

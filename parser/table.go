@@ -6,6 +6,8 @@ import (
 
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // CreateTable has Columns, or else As.
@@ -66,7 +68,7 @@ func (c cursor) createTable() *CreateTable {
 }
 
 func (t *CreateTable) String() string {
-	return words("CREATE", when(t.Temp, "TEMP"), "TABLE", when(t.IfNotExists, "IF NOT EXISTS"), t.Name.String(),
+	return words("CREATE", sqltext.When(t.Temp, "TEMP"), "TABLE", sqltext.When(t.IfNotExists, "IF NOT EXISTS"), t.Name.String(),
 		parens(commas(t.Columns)+clause(",", commas(t.Constraints))), strings.Join(t.Options, ", "),
 		optional(t.Partitioning), clause("AS", optional(t.As)))
 }
@@ -88,7 +90,9 @@ func (d *ColumnDef) Parse(lex *lexer.PeekingLexer) error {
 	return nil
 }
 
-func (d ColumnDef) String() string { return words(d.Name.String(), d.Type, joined(d.Constraints, " ")) }
+func (d ColumnDef) String() string {
+	return words(d.Name.String(), d.Type, sqltext.Join(d.Constraints, " "))
+}
 
 // AlterTable has one of RenameTo, RenameColumn, Add and DropColumn.
 type AlterTable struct {

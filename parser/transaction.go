@@ -1,5 +1,7 @@
 package parser
 
+import "github.com/settdb/sett/internal/sqltext"
+
 // Begin starts a transaction.
 type Begin struct {
 	Mode     string `parser:"'BEGIN' @('DEFERRED' | 'IMMEDIATE' | 'EXCLUSIVE')?"`
@@ -23,7 +25,7 @@ func (c cursor) skipTransaction() {
 	}
 }
 
-func (b *Begin) String() string { return words("BEGIN", b.Mode, when(b.ReadOnly, "READ ONLY")) }
+func (b *Begin) String() string { return words("BEGIN", b.Mode, sqltext.When(b.ReadOnly, "READ ONLY")) }
 
 // Commit is COMMIT or END.
 type Commit struct{}

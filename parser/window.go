@@ -5,6 +5,8 @@ import (
 
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // A Window says which rows a window function sees. It extends the window named Base, if any.
@@ -86,7 +88,7 @@ func (c cursor) frameBound(direction string) FrameBound {
 }
 
 func (f *Frame) String() string {
-	return words(f.Unit, when(f.End != nil, "BETWEEN"), f.Start.String(),
+	return words(f.Unit, sqltext.When(f.End != nil, "BETWEEN"), f.Start.String(),
 		clause("AND", optional(f.End)), clause("EXCLUDE", f.Exclude))
 }
 

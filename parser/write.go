@@ -1,5 +1,7 @@
 package parser
 
+import "github.com/settdb/sett/internal/sqltext"
+
 // Insert is INSERT or REPLACE.
 type Insert struct {
 	With *With
@@ -27,8 +29,8 @@ func (c cursor) insert(with *With) *Insert {
 
 func (i *Insert) String() string {
 	return words(optional(i.With), "INSERT", clause("OR", i.Or), "INTO", i.Table.String(), clause("AS", optional(i.Alias)),
-		parens(commas(i.Columns)), optional(i.Select), when(i.Select == nil, "DEFAULT VALUES"),
-		joined(i.Upserts, " "), clause("RETURNING", commas(i.Returning)))
+		parens(commas(i.Columns)), optional(i.Select), sqltext.When(i.Select == nil, "DEFAULT VALUES"),
+		sqltext.Join(i.Upserts, " "), clause("RETURNING", commas(i.Returning)))
 }
 
 // An Upsert is an ON CONFLICT clause of an Insert.
@@ -41,7 +43,7 @@ type Upsert struct {
 
 func (u Upsert) String() string {
 	return words("ON CONFLICT", parens(commas(u.Target)), clause("WHERE", optional(u.TargetWhere)),
-		when(len(u.Set) == 0, "DO NOTHING"), clause("DO UPDATE SET", commas(u.Set)), clause("WHERE", optional(u.Where)))
+		sqltext.When(len(u.Set) == 0, "DO NOTHING"), clause("DO UPDATE SET", commas(u.Set)), clause("WHERE", optional(u.Where)))
 }
 
 // An Assignment is an item of SET.

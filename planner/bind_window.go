@@ -9,6 +9,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/sqltext"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -108,7 +109,7 @@ func (p *planner) bindFrame(f *parser.Frame, orderKeys int) (plan.Frame, error) 
 	if f == nil {
 		return plan.Frame{Unit: "RANGE", Start: plan.FrameEdge{Side: -1}}, nil
 	}
-	frame := plan.Frame{Unit: f.Unit, Exclude: when(f.Exclude != "NO OTHERS", f.Exclude)}
+	frame := plan.Frame{Unit: f.Unit, Exclude: sqltext.When(f.Exclude != "NO OTHERS", f.Exclude)}
 	var err error
 	if frame.Start, err = p.bindFrameEdge(f.Start); err == nil && f.End != nil {
 		frame.End, err = p.bindFrameEdge(*f.End)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/sqltext"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/introspect"
@@ -50,7 +51,7 @@ func (p *planner) kindOf(in catalog.Scope, name string) string {
 	if table := p.Schema.Table(in, name); table != nil {
 		return introspect.KindOf(table)
 	}
-	return when(p.Schema.View(in, name) != nil, "view") + when(p.Schema.Index(in, name) != nil, "index")
+	return sqltext.When(p.Schema.View(in, name) != nil, "view") + sqltext.When(p.Schema.Index(in, name) != nil, "index")
 }
 
 // checkNewName refuses a name that is taken, or else reports whether IF NOT EXISTS leaves nothing to do.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqltext"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
@@ -153,7 +154,7 @@ func (p *planner) conflictTarget(table *catalog.Table, alias parser.Name, clause
 			return x.Index, nil
 		}
 	}
-	return nil, fmt.Errorf("ON CONFLICT (%s) does not match any PRIMARY KEY or UNIQUE constraint of %s", list(clause.Target, ", "), table.Name)
+	return nil, fmt.Errorf("ON CONFLICT (%s) does not match any PRIMARY KEY or UNIQUE constraint of %s", sqltext.Join(clause.Target, ", "), table.Name)
 }
 
 // isStatisticsTable reports whether SQLite keeps what ANALYZE found in a table of this name.

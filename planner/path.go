@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqltext"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -248,7 +249,7 @@ func (r *reading) advice() string {
 		if slices.ContainsFunc(r.table.AllIndexes(), func(x *catalog.Index) bool { return x.Where == "" && t.fits(0, r.relation, x.Parts[0]) }) {
 			return ""
 		}
-		name := parser.Name(column.Name).String() + when(part.Collation != column.Collation, " COLLATE "+part.Collation.String())
+		name := parser.Name(column.Name).String() + sqltext.When(part.Collation != column.Collation, " COLLATE "+part.Collation.String())
 		if !t.isMatch() {
 			ranged = []string{name}
 		} else if !slices.Contains(equal, name) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/sqltext"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
@@ -192,11 +193,11 @@ func (p *planner) bindColumn(ref *parser.ColumnRef, s *scope) (*plan.Expr, error
 	for ; s != nil; s = s.parent {
 		for _, src := range s.sources {
 			for _, c := range src.columns {
-				known = append(known, when(ref.Table != "", src.name+".")+c.name)
+				known = append(known, sqltext.When(ref.Table != "", src.name+".")+c.name)
 			}
 		}
 	}
-	return nil, sqlerr.Unknown("column", when(ref.Table != "", string(ref.Table)+".")+string(ref.Column), known)
+	return nil, sqlerr.Unknown("column", sqltext.When(ref.Table != "", string(ref.Table)+".")+string(ref.Column), known)
 }
 
 func truthWord(ref *parser.ColumnRef) (truth, ok bool) {

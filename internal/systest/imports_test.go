@@ -22,7 +22,7 @@ const module = "github.com/settdb/sett"
 // basics may be imported by any package. They import only each other.
 var basics = []string{
 	"internal/function/...", "internal/govalue", "internal/immutable", "internal/merge",
-	"internal/redis", "internal/sqlerr", "internal/tabular", "internal/value/...",
+	"internal/redis", "internal/sqlerr", "internal/sqltext", "internal/tabular", "internal/value/...",
 }
 
 // mayImport lists what each package may import of ours, besides the basics. The longest pattern that fits applies.

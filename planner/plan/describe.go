@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"strings"
+
+	"github.com/settdb/sett/internal/sqltext"
 )
 
 // String returns the expression as SQL, cut short if it is long.
@@ -31,9 +33,9 @@ func (e *Expr) describe() string {
 		for _, pair := range e.Args {
 			l, r = append(l, pair.Args[0]), append(r, pair.Args[1])
 		}
-		return fmt.Sprintf("(%s) %s (%s)", list(l, ", "), e.Cmp, list(r, ", "))
+		return fmt.Sprintf("(%s) %s (%s)", sqltext.Join(l, ", "), e.Cmp, sqltext.Join(r, ", "))
 	case OpIn:
-		return fmt.Sprintf("%s IN (%s)", e.Args[0], list(e.Args[1:], ", "))
+		return fmt.Sprintf("%s IN (%s)", e.Args[0], sqltext.Join(e.Args[1:], ", "))
 	case OpAnd:
 		return describeAll(e.Args)
 	case OpNot:
@@ -57,7 +59,7 @@ func describeAll(conditions []*Expr) string {
 
 func (s *Scan) String() string {
 	table := s.Index.Table.Name
-	table += when(s.Alias != table && s.Alias != "", " AS "+s.Alias)
+	table += sqltext.When(s.Alias != table && s.Alias != "", " AS "+s.Alias)
 	ranged := len(s.Bounds) > 0 || s.Pattern != nil
 	var text string
 	switch onIndex := s.Index.Name + " on " + table; {
@@ -74,9 +76,9 @@ func (s *Scan) String() string {
 	default:
 		text = "Index lookup " + onIndex
 	}
-	return text + when(len(s.Narrowed) > 0, " ("+describeAll(s.Narrowed)+")") +
-		when(s.Reverse, ", reverse") + when(s.IndexOnly, ", index only") + when(s.ByRank, ", seek by rank") +
-		when(s.Check != nil, ", each entry checked against its row") + s.describePartitions()
+	return text + sqltext.When(len(s.Narrowed) > 0, " ("+describeAll(s.Narrowed)+")") +
+		sqltext.When(s.Reverse, ", reverse") + sqltext.When(s.IndexOnly, ", index only") + sqltext.When(s.ByRank, ", seek by rank") +
+		sqltext.When(s.Check != nil, ", each entry checked against its row") + s.describePartitions()
 }
 
 func (s *Scan) describePartitions() string {
@@ -94,7 +96,7 @@ func (s *Scan) describePartitions() string {
 	}
 }
 
-func (k SortKey) String() string { return k.Expr.String() + when(k.Desc, " DESC") }
+func (k SortKey) String() string { return k.Expr.String() + sqltext.When(k.Desc, " DESC") }
 
 func (k JoinKey) String() string {
 	if k.MatchNull {
@@ -130,24 +132,24 @@ func (n *Aggregate) String() string {
 	if len(n.Keys) == 0 {
 		return "Aggregate"
 	}
-	return "Group by " + list(n.Keys, ", ") + when(n.Presorted, ", in index order")
+	return "Group by " + sqltext.Join(n.Keys, ", ") + sqltext.When(n.Presorted, ", in index order")
 }
 
 func (n *Sort) String() string {
-	return "Sort by " + list(n.Keys, ", ") + when(n.Top, ", top rows only")
+	return "Sort by " + sqltext.Join(n.Keys, ", ") + sqltext.When(n.Top, ", top rows only")
 }
 
 func (n *HashJoin) String() string {
-	text := "Hash join" + n.Kind.String() + when(len(n.Keys) > 0, " on "+list(n.Keys, " AND "))
+	text := "Hash join" + n.Kind.String() + sqltext.When(len(n.Keys) > 0, " on "+sqltext.Join(n.Keys, " AND "))
 	if n.Condition != nil {
 		text += " where " + n.Condition.String()
 	}
-	return text + when(n.Kept, ", built once")
+	return text + sqltext.When(n.Kept, ", built once")
 }
 
 func (n *Window) String() string {
-	return "Window" + when(len(n.Partition) > 0, " partition by "+list(n.Partition, ", ")) +
-		when(len(n.Order) > 0, " order by "+list(n.Order, ", "))
+	return "Window" + sqltext.When(len(n.Partition) > 0, " partition by "+sqltext.Join(n.Partition, ", ")) +
+		sqltext.When(len(n.Order) > 0, " order by "+sqltext.Join(n.Order, ", "))
 }
 
 func (n *Fetch) String() string { return "Fetch rows of " + n.Table.Name }
@@ -162,7 +164,7 @@ func (n *Generate) String() string { return "Function " + n.Func.Name }
 
 func (n *Filter) String() string { return "Filter " + n.Condition.String() }
 
-func (n *Project) String() string { return "Project " + list(n.Exprs, ", ") }
+func (n *Project) String() string { return "Project " + sqltext.Join(n.Exprs, ", ") }
 
 func (n *LoopJoin) String() string { return "Loop join" + n.Kind.String() }
 
@@ -193,19 +195,3 @@ func (n *IndexReport) String() string { return "Report on indexes" }
 func (n *Analyze) String() string { return "Analyze" }
 
 func (n *IntegrityCheck) String() string { return "Integrity check" }
-
-func list[T fmt.Stringer](items []T, separator string) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = item.String()
-	}
-	return strings.Join(texts, separator)
-}
-
-// when returns text if the condition holds.
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
