@@ -27,6 +27,8 @@ const (
 	MaxLoadedValue = 64 << 10
 	// DefaultBusyTimeout holds where the options give none.
 	DefaultBusyTimeout = 10 * time.Second
+	// DefaultLeafCache is the Options.LeafCache of a database that asks for no other.
+	DefaultLeafCache = 256 << 20
 )
 
 // ErrKeyTooLong refuses a write whose key is longer than MaxKeySize. Reads just do not find such a key.
@@ -45,6 +47,8 @@ type Options struct {
 	// SpillBytes is the size at which a transaction's buffer moves to the disk.
 	// Zero means the most that one atomic write holds, which is also the limit.
 	SpillBytes int
+	// LeafCache is the most memory, in bytes, that the store spends on copies of keys and values. Zero means none.
+	LeafCache int64
 	// Key encrypts the folder's files, unless it is nil. It has 16, 24 or 32 bytes.
 	Key []byte
 	// Logger gets the errors of background work. It may be nil.
@@ -58,7 +62,14 @@ type Counters struct {
 	Commits  int64 // that wrote something
 	KeysRead int64 // by snapshots and transactions that have ended
 	Size     int64 // of the files now, in bytes and without their holes
+
+	CacheUse        // by snapshots and transactions that have ended
+	CacheSize int64 // now, in bytes
 }
+
+// CacheUse counts the times that a reader looked for a leaf, which is a cached run of adjacent
+// keys. A get looks once, and a scan once for each run that it enters. With no cache, nobody looks.
+type CacheUse struct{ Hits, Misses int64 }
 
 // A Store is safe for concurrent use. Its readers, transactions and cursors each
 // belong to one goroutine at a time; a transaction and its views count as one.
@@ -110,16 +121,23 @@ type Reader interface {
 	Count(ctx context.Context, space []byte, r Range) (int64, error)
 	// ScanFrom is Scan without its first skip keys, at the cost of Count.
 	ScanFrom(ctx context.Context, space []byte, r Range, reverse bool, skip int64) Cursor
+	// Divide cuts r into consecutive parts, of very roughly half a megabyte each. It reads no key.
+	Divide(r Range) []Range
+	// Fork returns a reader of the same state for another goroutine, or nil if the state is a
+	// transaction's. When the fork closes, what it has read is added to this reader's counts.
+	Fork() Snapshot
 	// Direct returns a reader of the present state that reads every key from the tables and
-	// logs, and skips nothing that the store remembers to be dead or absent. It is for checks
+	// logs, and uses nothing that the store remembers of them. It is for checks
 	// and backups, which must not inherit a fault in what is remembered. It ends with r's snapshot or transaction.
 	Direct() Reader
 	// Epoch is the value of the latest NewEpoch that this state includes, or zero
 	// if there was none since the store opened. It reads no key.
 	Epoch() uint64
-	// KeysRead counts the keys looked up or stepped over so far, dead ones too.
+	// KeysRead counts the keys looked up or stepped over so far, cached and dead ones too.
 	// A transaction shares its count with its views.
 	KeysRead() int64
+	// CacheUse is shared as KeysRead is.
+	CacheUse() CacheUse
 }
 
 // A Snapshot is a Reader whose state never changes.
@@ -137,6 +155,9 @@ type Cursor interface {
 	Key() []byte
 	// Value is valid until Next or Close. It is fetched only when asked for.
 	Value() ([]byte, error)
+	// NextBatch moves over as many keys as are at hand, up to len(batch), and sets the start of batch to
+	// them and their values. Those are valid until the cursor next moves or closes. After zero, check Err.
+	NextBatch(batch []Pair) int
 	Err() error
 	// Close may be called twice.
 	Close()
@@ -171,6 +192,9 @@ type Tx interface {
 	NewEpoch() uint64
 	// SetIdle says whether the transaction is waiting for its user. It starts busy.
 	SetIdle(idle bool)
+	// WaiveSync lets Commit return before the transaction is on the disk, as under NoSync. No other
+	// transaction is the less durable for it: one that commits later with a sync makes this one durable too.
+	WaiveSync()
 	// Commit passes the turn on, then waits until all that the transaction read
 	// and wrote is durable.
 	Commit() error

@@ -127,6 +127,13 @@ func (r *faultyReader) Direct() kv.Reader {
 	return &faultyReader{Reader: r.Reader.Direct(), store: r.store}
 }
 
+func (r *faultyReader) Fork() kv.Snapshot {
+	if fork := r.Reader.Fork(); fork != nil {
+		return r.store.wrap(fork)
+	}
+	return nil
+}
+
 type faultySnapshot struct {
 	faultyReader
 	inner kv.Snapshot
@@ -145,10 +152,12 @@ type faultyTx struct {
 	innerTx
 }
 
-func (t *faultyTx) Direct() kv.Reader { return t.Tx.Direct() }
-func (t *faultyTx) Epoch() uint64     { return t.Tx.Epoch() }
-func (t *faultyTx) KeysRead() int64   { return t.Tx.KeysRead() }
-func (t *faultyTx) View() kv.Snapshot { return t.store.wrap(t.Tx.View()) }
+func (t *faultyTx) Direct() kv.Reader               { return t.Tx.Direct() }
+func (t *faultyTx) CacheUse() kv.CacheUse           { return t.Tx.CacheUse() }
+func (t *faultyTx) Divide(keys kv.Range) []kv.Range { return t.Tx.Divide(keys) }
+func (t *faultyTx) Epoch() uint64                   { return t.Tx.Epoch() }
+func (t *faultyTx) KeysRead() int64                 { return t.Tx.KeysRead() }
+func (t *faultyTx) View() kv.Snapshot               { return t.store.wrap(t.Tx.View()) }
 
 func (t *faultyTx) Put(key, value []byte) error {
 	if err := t.store.ask("Put"); err != nil {
@@ -213,6 +222,18 @@ func (c *faultyCursor) Next() bool {
 	more := c.Cursor.Next()
 	c.err = c.ask("Next", !more)
 	return more && c.err == nil
+}
+
+func (c *faultyCursor) NextBatch(batch []kv.Pair) int {
+	if c.err != nil {
+		return 0
+	}
+	n := c.Cursor.NextBatch(batch)
+	c.steps += n
+	if c.err = c.ask("NextBatch", n == 0); c.err != nil {
+		return 0
+	}
+	return n
 }
 
 func (c *faultyCursor) Value() ([]byte, error) {

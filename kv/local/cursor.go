@@ -117,6 +117,20 @@ func (c *cursor) Value() ([]byte, error) {
 	return h.valueOf(c.state, c.key, c.ahead.entry())
 }
 
+func (c *cursor) NextBatch(batch []kv.Pair) int {
+	if len(batch) == 0 || !c.Next() {
+		return 0
+	}
+	value, err := c.Value()
+	if err != nil {
+		c.Close()
+		c.err = err
+		return 0
+	}
+	batch[0] = kv.Pair{Key: c.key, Value: value}
+	return 1
+}
+
 func (c *cursor) Err() error {
 	c.owner.handle.mu.Lock()
 	defer c.owner.handle.mu.Unlock()

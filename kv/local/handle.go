@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/lsm"
 )
 
@@ -16,11 +17,13 @@ type handle struct {
 	pinned     uint64
 	prev, next *handle // guarded by the list's lock
 
-	loads uint64 // how many batches had been loaded when it began
+	parent *handle // of a fork
+	loads  uint64  // how many batches had been loaded when it began
 
 	mu              sync.Mutex
 	ended           error // what calls return, once it has ended
 	keysRead        int64
+	cacheUse        kv.CacheUse
 	cursors         []*cursor
 	files           *lsm.FileSet // a transaction takes a new one after each spill
 	writer          *state       // the transaction's present state, or nil
@@ -59,6 +62,18 @@ func (s *store) enter(h *handle) (*commitState, error) {
 	}
 	list.last = h
 	return v, nil
+}
+
+func (s *store) enterBeside(h, other *handle) bool {
+	list := &s.handles
+	list.mu.Lock()
+	defer list.mu.Unlock()
+	if s.closed.Load() {
+		return false
+	}
+	h.store, h.pinned, h.loads, h.files, h.prev = s, other.pinned, other.loads, other.files.Retain(), list.last
+	list.last.next, list.last = h, h
+	return true
 }
 
 func (list *handles) remove(h *handle) {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 
@@ -46,9 +47,18 @@ type reader struct {
 type snapshot struct{ *reader }
 
 func (s snapshot) Close() {
-	s.handle.mu.Lock()
-	defer s.handle.mu.Unlock()
-	s.handle.end(errSnapshotClosed)
+	h := s.handle
+	if parent := h.parent; parent != nil {
+		parent.mu.Lock()
+		defer parent.mu.Unlock()
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if parent := h.parent; parent != nil && parent.ended == nil && h.ended == nil {
+		parent.keysRead += h.keysRead
+		h.keysRead = 0
+	}
+	h.end(errSnapshotClosed)
 }
 
 type view struct{ *reader }
@@ -97,6 +107,41 @@ func (r *reader) Direct() kv.Reader {
 	direct := &reader{handle: r.handle, state: r.state, epoch: r.epoch, closed: r.closed}
 	direct.direct = true
 	return direct
+}
+
+func (r *reader) Divide(keys kv.Range) (parts []kv.Range) {
+	const partSize = 512 << 10
+	r.handle.mu.Lock()
+	defer r.handle.mu.Unlock()
+	if r.usable() == nil {
+		for _, stored := range r.handle.files.Landmarks(keys.Start, keys.End, partSize) {
+			if key := writebuf.BareKey(stored); keys.Holds(key) && !bytes.Equal(key, keys.Start) {
+				parts, keys.Start = append(parts, kv.Range{Start: keys.Start, End: key}), key
+			}
+		}
+	}
+	return append(parts, keys)
+}
+
+func (r *reader) Fork() kv.Snapshot {
+	h := r.handle
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.writer != nil || r.usable() != nil {
+		return nil
+	}
+	forked, sg := &handle{parent: h}, *r.stage
+	if !h.store.enterBeside(forked, h) {
+		return nil
+	}
+	sg.dated = nil
+	return snapshot{&reader{handle: forked, state: state{stage: &sg, ts: r.ts, direct: r.direct}, epoch: r.epoch}}
+}
+
+func (r *reader) CacheUse() kv.CacheUse {
+	r.handle.mu.Lock()
+	defer r.handle.mu.Unlock()
+	return r.handle.cacheUse
 }
 
 func (r *reader) Epoch() uint64 { return r.epoch }

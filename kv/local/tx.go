@@ -32,6 +32,7 @@ type tx struct {
 	footprint  footprint
 	spilled    bool         // so the tree holds the undo record
 	adopted    *spaceCounts // the store's counts when it last took them in
+	waived     bool         // its sync
 	done       bool
 }
 
@@ -195,6 +196,8 @@ func (t *tx) SetIdle(idle bool) {
 		t.store.turn.SetIdle(idle)
 	}
 }
+
+func (t *tx) WaiveSync() { t.waived = true }
 
 func (t *tx) Commit() error {
 	var refused error

@@ -43,6 +43,12 @@ func (t *Tree) Files() *FileSet {
 	}
 }
 
+// Retain returns the set for one more holder to release.
+func (f *FileSet) Retain() *FileSet {
+	f.holders.Add(1)
+	return f
+}
+
 // IsCurrent reports whether the set is still the one that Files returns.
 func (f *FileSet) IsCurrent() bool { return f.tree.files.Load() == f }
 
@@ -186,6 +192,20 @@ func (f *FileSet) TableStarts() (keys [][]byte) {
 	for _, t := range f.tables() {
 		keys = append(keys, y.ParseKey(t.Smallest()))
 	}
+	return keys
+}
+
+// Landmarks returns keys, in order, that lie about so many bytes apart in the tables that overlap a range.
+func (f *FileSet) Landmarks(start, end []byte, apart int64) (keys [][]byte) {
+	for _, t := range f.tables() {
+		if t.Size() < apart || bytes.Compare(y.ParseKey(t.Biggest()), start) < 0 || bytes.Compare(y.ParseKey(t.Smallest()), end) >= 0 {
+			continue
+		}
+		for _, key := range t.KeySplits(int(t.Size()/apart), nil) {
+			keys = append(keys, y.ParseKey([]byte(key)))
+		}
+	}
+	slices.SortFunc(keys, bytes.Compare)
 	return keys
 }
 
