@@ -12,12 +12,19 @@ import (
 // figures are one run's rates and sizes, by workload and engine.
 type figures map[string]map[string]float64
 
+// baseline is the name under which the figures of the -baseline build's Sett are kept.
+const baseline = "baseline"
+
 func compare() error {
+	contenders := []string{"sett", "mattn", "modernc", "redis"}
+	if *baselineFlag != "" {
+		contenders = []string{"sett", baseline}
+	}
 	var runs []figures
 	for i := range *runsFlag {
 		run := figures{}
 		for suite := range strings.SplitSeq(*suiteFlag, ",") {
-			for _, engine := range []string{"sett", "mattn", "modernc", "redis"} {
+			for _, engine := range contenders {
 				log.Printf("run %d: %s on %s", i+1, suite, engine)
 				if err := run.measure(engine, suite); err != nil {
 					return fmt.Errorf("%s on %s: %w", suite, engine, err)
@@ -27,6 +34,10 @@ func compare() error {
 		runs = append(runs, run)
 	}
 	results := resultsOf(runs)
+	if *baselineFlag != "" {
+		printBesideBaseline(os.Stdout, results, runs)
+		return nil
+	}
 	printRates(os.Stdout, results)
 	printSizes(os.Stdout, runs)
 	if *chartFlag == "" {
@@ -37,11 +48,10 @@ func compare() error {
 
 // measure uses a process for each suite and engine, so that its memory is its own.
 func (f figures) measure(engine, suite string) error {
-	self, err := os.Executable()
+	child, err := childFor(engine, suite)
 	if err != nil {
 		return err
 	}
-	child := exec.Command(self, "-engine", engine, "-suite", suite, "-rows", fmt.Sprint(*rowsFlag), "-seconds", fmt.Sprint(*secondsFlag))
 	child.Stderr = os.Stderr
 	output, err := child.Output()
 	if err != nil {
@@ -50,7 +60,7 @@ func (f figures) measure(engine, suite string) error {
 	for line := range strings.Lines(string(output)) {
 		var name string
 		var figure float64
-		if _, err := fmt.Sscan(line, &engine, &name, &figure); err != nil {
+		if _, err := fmt.Sscan(line, new(string), &name, &figure); err != nil {
 			return fmt.Errorf("reading %q: %w", line, err)
 		}
 		if f[name] == nil {
@@ -61,6 +71,19 @@ func (f figures) measure(engine, suite string) error {
 	return nil
 }
 
+// childFor gives the baseline no flag that it can do without, since an older build may not know it.
+func childFor(engine, suite string) (*exec.Cmd, error) {
+	args := []string{"-suite", suite, "-rows", fmt.Sprint(*rowsFlag), "-seconds", fmt.Sprint(*secondsFlag)}
+	if *workloadsFlag != "" {
+		args = append(args, "-workloads", *workloadsFlag)
+	}
+	if engine == baseline {
+		return exec.Command(*baselineFlag, append(args, "-engine", "sett")...), nil
+	}
+	self, err := os.Executable()
+	return exec.Command(self, append(args, "-engine", engine, "-options", *optionsFlag)...), err
+}
+
 // A target is the least that Sett's rate should be, as a multiple of a peer's. Zero is none.
 type target struct {
 	workload      string
@@ -68,21 +91,24 @@ type target struct {
 }
 
 var targets = []target{
-	{"rank", 100, 2}, {"page_at_offset", 100, 2}, {"count_band", 100, 2},
-	{"score_get", 1, 2}, {"top_10", 1, 2},
-	{"pk_get", 1.2, 0}, {"email_get", 1, 0}, {"latest_20", 1, 0},
-	{"orders_load", 2, 0}, {"scores_load", 2, 0}, {"jobs_load", 1.2, 0},
-	{"insert_relaxed", 1.5, 0}, {"update_indexed", 1.5, 0}, {"rescore_relaxed", 1.5, 1.5},
-	{"queue_relaxed", 1, 0}, {"queue_relaxed_x8", 1, 0},
-	{"insert_durable", 0.9, 0}, {"rescore_durable", 0.9, 0}, {"queue_durable", 0.9, 0},
-	{"insert_durable_x8", 3, 0}, {"queue_durable_x8", 3, 0},
-	{"group_by", 3, 0}, {"create_index", 0.7, 0}, {"scan_aggregate", 0.5, 0},
+	{"rank", 500, 5}, {"page_at_offset", 400, 5}, {"count_band", 2000, 5},
+	{"score_get", 2, 5}, {"top_10", 1.5, 5},
+	{"pk_get", 2, 0}, {"pk_get_x8", 2, 0}, {"email_get", 1.8, 0}, {"latest_20", 1.5, 0}, {"mixed", 1.5, 0},
+	{"orders_load", 3, 0}, {"scores_load", 4, 0}, {"jobs_load", 2, 0},
+	{"insert_relaxed", 2.5, 0}, {"update_indexed", 2.5, 0}, {"rescore_relaxed", 2.5, 2},
+	{"queue_relaxed", 2, 0}, {"queue_relaxed_x8", 2, 0},
+	{"insert_durable", 1.5, 0}, {"rescore_durable", 1.5, 0}, {"queue_durable", 1.5, 0},
+	{"insert_durable_x8", 5, 0}, {"queue_durable_x8", 6, 0},
+	{"group_by", 20, 0}, {"create_index", 0.8, 0}, {"scan_aggregate", 2, 0},
 }
+
+// baselineTarget is the least that any rate should be, as a multiple of that of the -baseline build.
+const baselineTarget = 0.9
 
 // A result holds medians. Each ratio is taken within a run, and is zero if the peer has no such workload.
 type result struct {
 	target
-	rate, overSQLite, overRedis float64
+	rate, overSQLite, overRedis, overBaseline float64
 }
 
 func resultsOf(runs []figures) (results []result) {
@@ -93,8 +119,10 @@ func resultsOf(runs []figures) (results []result) {
 		over := func(peers ...string) float64 {
 			return median(runs, func(f figures) float64 {
 				var best float64
-				for _, peer := range peers { // which may do better through one connection
-					best = max(best, f[t.workload][peer], f[t.workload+"_1conn"][peer])
+				for _, peer := range peers {
+					if best = max(best, f[t.workload][peer]); peer != baseline { // which is Sett, and so is run as Sett is
+						best = max(best, f[t.workload+oneConn][peer])
+					}
 				}
 				if best == 0 {
 					return 0
@@ -103,7 +131,7 @@ func resultsOf(runs []figures) (results []result) {
 			})
 		}
 		rate := median(runs, func(f figures) float64 { return f[t.workload]["sett"] })
-		results = append(results, result{t, rate, over("mattn", "modernc"), over("redis")})
+		results = append(results, result{t, rate, over("mattn", "modernc"), over("redis"), over(baseline)})
 	}
 	return results
 }

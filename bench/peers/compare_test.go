@@ -2,6 +2,7 @@ package main
 
 import (
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,7 +15,7 @@ func TestARatioIsTheMedianOverTheBestPeerOfEachRun(t *testing.T) {
 		{"queue_relaxed_x8": {"sett": 10, "mattn": 10, "modernc": 20}},
 		{"queue_relaxed_x8": {"sett": 40, "mattn": 10}},
 	})
-	want := []result{{target{"queue_relaxed_x8", 1, 0}, 40, 2, 0}}
+	want := []result{{target{"queue_relaxed_x8", 2, 0}, 40, 2, 0, 0}}
 	if diff := cmp.Diff(want, results, cmp.AllowUnexported(result{}, target{})); diff != "" {
 		t.Error(diff)
 	}
@@ -28,6 +29,27 @@ func TestEveryWorkloadPassesItsChecksAndGetsARow(t *testing.T) {
 	for _, target := range targets {
 		if !strings.Contains(string(output), "| `"+target.workload+"` |") {
 			t.Errorf("no row for %s in:\n%s", target.workload, output)
+		}
+	}
+}
+
+func TestPickedWorkloadsAreComparedWithABaseline(t *testing.T) {
+	peers := filepath.Join(t.TempDir(), "peers.exe")
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", peers, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	run := func(flags ...string) (string, error) {
+		flags = append(flags, "-rows", "1000", "-seconds", "0.01", "-runs", "1", "-suite", "orders", "-baseline", peers)
+		output, err := exec.CommandContext(t.Context(), peers, flags...).CombinedOutput()
+		return string(output), err
+	}
+	output, err := run("-workloads", "pk_get", "-options", "leaf_cache=0")
+	if err != nil || !strings.Contains(output, "× baseline") || !strings.Contains(output, "`pk_get`") || strings.Contains(output, "`create_index`") {
+		t.Errorf("got %v and:\n%s", err, output)
+	}
+	for flag, want := range map[string]string{"-workloads=pk": `unknown workload "pk"`, "-options=leaf_cache=x": "not a size"} {
+		if output, err := run(flag); err == nil || !strings.Contains(output, want) {
+			t.Errorf("%s gave %v and:\n%s", flag, err, output)
 		}
 	}
 }

@@ -33,9 +33,9 @@ var engines = map[string]opener{
 		driver: "sett",
 		dsn: func(dir string, durable bool) string {
 			if durable {
-				return dir
+				return dir + "?" + *optionsFlag
 			}
-			return dir + "?sync=off"
+			return dir + "?sync=off&" + *optionsFlag
 		},
 		rewrite: settDialect,
 	}.open,

@@ -3,6 +3,7 @@
 //
 //	go run ./peers
 //
+// With -baseline it takes turns with another build of itself, such as an earlier release's.
 // With -engine it measures that engine alone, and prints its rates.
 // A workload that fails or gives a wrong answer makes the exit status 1.
 package main
@@ -15,18 +16,22 @@ import (
 	"os"
 	"runtime/pprof"
 	"slices"
+	"strings"
 )
 
 var (
-	rowsFlag    = flag.Int("rows", 1_000_000, "rows per table")
-	secondsFlag = flag.Float64("seconds", 2, "seconds per workload")
-	suiteFlag   = flag.String("suite", "orders,scores,jobs", "suites to run")
-	runsFlag    = flag.Int("runs", 3, "runs of the comparison, of which the median counts")
-	chartFlag   = flag.String("chart", "", "also draw the ratios in this SVG file")
-	engineFlag  = flag.String("engine", "", "measure only sett, mattn, modernc or redis")
-	phaseFlag   = flag.String("phase", "all", "with -engine: all, or load and then run as two processes sharing -dir")
-	dirFlag     = flag.String("dir", "", "with -engine: data folder, kept afterwards (default: a temporary one)")
-	profileFlag = flag.String("cpuprofile", "", "with -engine: write a profile, labelled by workload, to this file")
+	rowsFlag      = flag.Int("rows", 1_000_000, "rows per table")
+	secondsFlag   = flag.Float64("seconds", 2, "seconds per workload")
+	suiteFlag     = flag.String("suite", "orders,scores,jobs", "suites to run")
+	runsFlag      = flag.Int("runs", 3, "runs of the comparison, of which the median counts")
+	chartFlag     = flag.String("chart", "", "also draw the ratios in this SVG file")
+	optionsFlag   = flag.String("options", "", "add these to Sett's DSN, such as leaf_cache=16MiB; the baseline does not get them")
+	workloadsFlag = flag.String("workloads", "", "run only the loads and these workloads, such as pk_get,top_10")
+	baselineFlag  = flag.String("baseline", "", "compare with the Sett of this other build of peers, instead of SQLite and Redis")
+	engineFlag    = flag.String("engine", "", "measure only sett, mattn, modernc or redis")
+	phaseFlag     = flag.String("phase", "all", "with -engine: all, or load and then run as two processes sharing -dir")
+	dirFlag       = flag.String("dir", "", "with -engine: data folder, kept afterwards (default: a temporary one)")
+	profileFlag   = flag.String("cpuprofile", "", "with -engine: write a profile, labelled by workload, to this file")
 )
 
 func main() {
@@ -38,6 +43,11 @@ func main() {
 }
 
 func run() (err error) {
+	for name := range strings.SplitSeq(*workloadsFlag, ",") {
+		if name != "" && !slices.ContainsFunc(targets, func(t target) bool { return t.workload == name }) {
+			return fmt.Errorf("unknown workload %q", name)
+		}
+	}
 	switch {
 	case *rowsFlag < batchSize:
 		return fmt.Errorf("-rows must be at least %d", batchSize)
@@ -47,6 +57,8 @@ func run() (err error) {
 		return errors.New("-phase must be all, load or run")
 	case *phaseFlag != "all" && *dirFlag == "":
 		return errors.New("-phase needs -dir")
+	case *baselineFlag != "" && (*engineFlag != "" || *chartFlag != ""):
+		return errors.New("-baseline goes with neither -engine nor -chart")
 	case *engineFlag == "":
 		return compare()
 	}

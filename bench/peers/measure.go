@@ -98,7 +98,18 @@ func label(name string) (end func()) {
 	return func() { pprof.SetGoroutineLabels(ctx) }
 }
 
+// oneConn ends the name of a workload's variant that goes through one connection, in which a peer may do better.
+const oneConn = "_1conn"
+
+// isPicked reports whether the -workloads flag lets a workload run.
+func isPicked(name string) bool {
+	return *workloadsFlag == "" || slices.Contains(strings.Split(*workloadsFlag, ","), strings.TrimSuffix(name, oneConn))
+}
+
 func (b *bench) measure(w workload) {
+	if !isPicked(w.name) {
+		return
+	}
 	workers := max(w.workers, 1)
 	ops := make([]int, workers)
 	slowest := make([]time.Duration, workers)

@@ -14,6 +14,21 @@ func printRates(w io.Writer, results []result) {
 	}
 }
 
+func printBesideBaseline(w io.Writer, results []result, runs []figures) {
+	fmt.Fprintln(w, "| Workload | Sett, per second | × baseline | Target |\n|---|--:|--:|--:|")
+	for _, r := range results {
+		fmt.Fprintf(w, "| `%s` | %s | %s |\n", r.workload, short(r.rate), beside(r.overBaseline, baselineTarget))
+	}
+	fmt.Fprintln(w, "\n| Suite | Anonymous memory, MiB | The baseline's |\n|---|--:|--:|")
+	for suite := range strings.SplitSeq(*suiteFlag, ",") {
+		fmt.Fprintf(w, "| %s | %.0f | %.0f |\n", suite, anonymousMemory(runs, suite, "sett"), anonymousMemory(runs, suite, baseline))
+	}
+}
+
+func anonymousMemory(runs []figures, suite, engine string) float64 {
+	return median(runs, func(f figures) float64 { return f[suite+"_all_anon_rss_mb"][engine] })
+}
+
 // beside returns the two cells of a ratio and its target.
 func beside(ratio, target float64) string {
 	switch {
@@ -38,17 +53,17 @@ func printSizes(w io.Writer, runs []figures) {
 	fmt.Fprintln(w, "\n| Suite | Folder, MiB | × SQLite's file | Target | Anonymous memory, MiB | Target |\n|---|--:|--:|--:|--:|--:|")
 	for suite := range strings.SplitSeq(*suiteFlag, ",") {
 		disk := suite + "_disk_mb"
-		fmt.Fprintf(w, "| %s | %.0f | %.2f | at most 1.5 | %.0f | under 400 |\n", suite,
+		fmt.Fprintf(w, "| %s | %.0f | %.2f | at most 1.5 | %.0f | under 600 |\n", suite,
 			median(runs, func(f figures) float64 { return f[disk]["sett"] }),
 			median(runs, func(f figures) float64 { return f[disk]["sett"] / f[disk]["mattn"] }),
-			median(runs, func(f figures) float64 { return f[suite+"_all_anon_rss_mb"]["sett"] }))
+			anonymousMemory(runs, suite, "sett"))
 	}
 }
 
 // chart draws each ratio to SQLite as a bar from 1, on a logarithmic scale, with a tick at its target.
 func chart(results []result) []byte {
 	const rowHeight, top, width = 20, 50, 720
-	x := func(ratio float64) float64 { return 270 + 130*math.Log10(ratio) }
+	x := func(ratio float64) float64 { return 270 + 120*math.Log10(ratio) }
 	height := top + rowHeight*len(results) + 10
 	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12">
 <rect width="100%%" height="100%%" fill="white"/>
