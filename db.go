@@ -35,6 +35,7 @@ type DB struct{ database session.Database }
 //
 //	sync          full (the default), or off, which survives a killed process but not a power cut
 //	memory        the most that one statement's sorts and hash tables may hold; 256MiB
+//	leaf_cache    the most memory that copies of recently read rows and index entries may take; 256MiB, or 0 for none
 //	busy_timeout  how long a transaction may sit idle before writers behind it get ErrBusy; 10s
 //	mode          rwc; rw, which refuses a database that does not exist; or ro, which also refuses every write
 //	slow          how long a statement may take before WithLogger's logger hears of it; 200ms
@@ -154,6 +155,11 @@ type Stats struct {
 	CacheHits, CacheMisses int64
 	// DiskSize is what the folder's files take now, in bytes.
 	DiskSize int64
+	// LeafHits counts the times that finished statements and transactions found a run of adjacent
+	// keys in the cache that the leaf_cache option bounds, and LeafMisses the times that they did not.
+	LeafHits, LeafMisses int64
+	// LeafCacheSize is what that cache takes now, in bytes.
+	LeafCacheSize int64
 }
 
 // Stats reads no row and waits for no writer.

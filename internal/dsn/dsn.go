@@ -55,7 +55,7 @@ type Config struct {
 
 // Parse reads a data source name, and the file that its key_file option names.
 func Parse(dsn string) (Config, error) {
-	c := Config{MemoryLimit: defaultMemoryLimit, Slow: defaultSlow, Store: kv.Options{BusyTimeout: kv.DefaultBusyTimeout}}
+	c := Config{MemoryLimit: defaultMemoryLimit, Slow: defaultSlow, Store: kv.Options{BusyTimeout: kv.DefaultBusyTimeout, LeafCache: kv.DefaultLeafCache}}
 	dir, query, _ := strings.Cut(dsn, "?")
 	options, err := url.ParseQuery(query)
 	if uri, ok := strings.CutPrefix(dir, "file:"); ok && err == nil {
@@ -107,11 +107,17 @@ func (c *Config) set(name, text string) (err error) {
 			return fmt.Errorf("%q is neither full nor off", text)
 		}
 	case "memory":
-		bytes, err := humanize.ParseBytes(text)
-		if err != nil || bytes < leastMemoryLimit || bytes > math.MaxInt64 {
+		bytes, ok := sizeOf(text)
+		if !ok || bytes < leastMemoryLimit {
 			return fmt.Errorf("%q is not a size of 64KiB or more, such as 256MB", text)
 		}
-		c.MemoryLimit = int64(bytes)
+		c.MemoryLimit = bytes
+	case "leaf_cache":
+		bytes, ok := sizeOf(text)
+		if !ok {
+			return fmt.Errorf("%q is not a size, such as 16MiB, or 0 for no cache", text)
+		}
+		c.Store.LeafCache = bytes
 	case "busy_timeout":
 		if c.Store.BusyTimeout, err = time.ParseDuration(text); err == nil && c.Store.BusyTimeout <= 0 {
 			err = errors.New("it must be longer than zero")
@@ -137,9 +143,14 @@ func (c *Config) set(name, text string) (err error) {
 		if strings.HasPrefix(name, "_") {
 			return c.setForSQLite(name, text)
 		}
-		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer"})
+		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer"})
 	}
 	return err
+}
+
+func sizeOf(text string) (bytes int64, ok bool) {
+	parsed, err := humanize.ParseBytes(text)
+	return int64(parsed), err == nil && parsed <= math.MaxInt64
 }
 
 func oneOf(text string, choices ...string) error {

@@ -31,6 +31,7 @@ func Restore(ctx context.Context, config dsn.Config, from io.Reader) error {
 	if config.ReadOnly {
 		return errOpenedReadOnly
 	}
+	config.Store.LeafCache = 0 // nothing is read twice
 	return local.Restore(ctx, config.Store, from, func(store kv.Store) error {
 		e, err := newEngine(store, nil)
 		if err == nil {

@@ -59,6 +59,7 @@ func (db *DB) Counters() session.Counters {
 	return session.Counters{
 		Commits: counted.Commits, KeysRead: counted.KeysRead, DiskSize: counted.Size,
 		CacheHits: e.planHits.Load(), CacheMisses: e.planMisses.Load(),
+		LeafHits: counted.Hits, LeafMisses: counted.Misses, LeafCacheSize: counted.CacheSize,
 	}
 }
 

@@ -129,4 +129,7 @@ type Status struct {
 type Result struct{ RowsAffected, LastInsertID int64 }
 
 // Counters run from the opening of the store. The type sett.Stats documents the fields.
-type Counters struct{ Commits, KeysRead, CacheHits, CacheMisses, DiskSize int64 }
+type Counters struct {
+	Commits, KeysRead, CacheHits, CacheMisses, DiskSize int64
+	LeafHits, LeafMisses, LeafCacheSize                 int64
+}
