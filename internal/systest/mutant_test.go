@@ -52,7 +52,7 @@ var mutants = []mutant{{
 	test: "TestVacuumKeepsWhatASpilled", symptom: `\(-want \+got\)`,
 }, {
 	name: "a commit is answered before it is written", file: "kv/local/tx.go",
-	old: "return t.store.awaitDurable(t.era, ts)", new: "if len(t.savepoints) == 0 && t.lastID > 3 { go t.store.awaitDurable(t.era, ts); return nil }; return t.store.awaitDurable(t.era, ts)",
+	old: "return t.await(ts)", new: "if len(t.savepoints) == 0 && t.lastID > 3 { go t.await(ts); return nil }; return t.await(ts)",
 	test: killTest + "group", symptom: lostData,
 }, {
 	name: "a commit takes the sync under way for its own", file: "kv/local/commit.go",

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
 
@@ -18,7 +19,8 @@ type change struct {
 	ts      uint64
 	batches [][]writebuf.Write
 	// backdated marks a load. Its writes belong to a past state, and so to every state since.
-	backdated bool
+	backdated  bool
+	durability lsm.Durability
 }
 
 func (c change) putKeys(yield func([]byte) bool) {
@@ -34,7 +36,7 @@ func (c change) putKeys(yield func([]byte) bool) {
 // apply writes a change, and tells all that must know of it. The caller holds mu, which it lets go of meanwhile.
 func (s *store) apply(c change) error {
 	s.mu.Unlock()
-	err := s.persist(c.ts, c.batches...)
+	err := s.persist(c)
 	s.mu.Lock()
 	switch {
 	case err != nil && c.backdated && errors.Is(err, sqlerr.ErrFull):

@@ -26,9 +26,14 @@ const maxGather = 200 * time.Microsecond
 // Two rules keep that safe. The next writer reads through the queue, so it sees every earlier
 // commit, and is answered no sooner than they are, even if it writes nothing. Snapshots see a
 // group only after its sync, so no reader sees what a crash could take back.
+//
+// A transaction may waive its sync, and so give up that promise for its own writes. A group goes
+// without a sync if all its commits do. The next sync then covers it, and a transaction that has
+// not waived its own, but has no commit to bring one about, asks the tree for it.
 type commit struct {
 	commitState
 	span
+	waived bool
 }
 
 // groupState lets one of the waiting writers write for all. It is guarded by the store's mu.
@@ -96,15 +101,18 @@ func (s *store) gather() {
 // publishes it. It lets go of mu while it writes.
 func (s *store) writeGroup() {
 	var batches [][]writebuf.Write
-	room := lsm.MaxWriteSize
+	room, durability := lsm.MaxWriteSize, lsm.Waived
 	for _, c := range s.queue {
 		if room -= c.size; room < 0 {
 			break
 		}
 		batches = append(batches, c.writes)
+		if !c.waived {
+			durability = lsm.Synced
+		}
 	}
 	last, start := s.queue[len(batches)-1], time.Now()
-	if s.apply(change{ts: last.ts, batches: batches}) != nil {
+	if s.apply(change{ts: last.ts, batches: batches, durability: durability}) != nil {
 		return
 	}
 	s.group.writers, s.group.took = len(s.queue), time.Since(start)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/lsm"
-	"github.com/settdb/sett/kv/local/writebuf"
 )
 
 // A gate holds each write to the tree until the test lets it pass or fails it.
@@ -20,9 +19,9 @@ type gate struct {
 // gateWrites lets a failed write reach the tree, as a failed sync does.
 func gateWrites(s *store) gate {
 	g := gate{arrived: make(chan int), verdict: make(chan error)}
-	s.persist = func(ts uint64, batches ...[]writebuf.Write) error {
-		err := s.writeToTree(ts, batches...)
-		g.arrived <- len(batches)
+	s.persist = func(c change) error {
+		err := s.writeToTree(c)
+		g.arrived <- len(c.batches)
 		return errors.Join(err, <-g.verdict)
 	}
 	return g
@@ -72,6 +71,61 @@ func TestWaitingCommitsShareOneWriteAndShowOnlyAfterIt(t *testing.T) {
 		check(t, <-answer)
 	}
 	equal(t, "what a snapshot sees", map[string]int{"value": 8}, valuesIn(t, snap(t, s), 'a'))
+}
+
+// commitWaived puts the n-th key, and commits it in the background without a sync.
+func commitWaived(t *testing.T, s kv.Store, n int) <-chan error {
+	tx := begin(t, s)
+	putRange(t, tx, 'a', n, n+1, "value")
+	tx.WaiveSync()
+	return later(tx.Commit)
+}
+
+func isSynced(s *store) bool { return s.tree.IsSynced(s.visible.Load().ts) }
+
+func TestAGroupIsSyncedUnlessAllItsCommitsWaiveThat(t *testing.T) {
+	type committer func(*testing.T, kv.Store, int) <-chan error
+	for name, group := range map[string][]committer{
+		"all waive":          {commitWaived, commitWaived},
+		"the first does not": {commitLater, commitWaived},
+		"the last does not":  {commitWaived, commitLater},
+	} {
+		s := openStore(t, kv.Options{Dir: t.TempDir()})
+		g := gateWrites(s)
+		answers := []<-chan error{commitWaived(t, s, 0)}
+		<-g.arrived
+		for n, commit := range group {
+			answers = append(answers, commit(t, s, 1+n))
+		}
+		holder := begin(t, s) // returns once they are queued
+		g.verdict <- nil
+		equal(t, "commits in the write", len(group), <-g.arrived)
+		equal(t, name+": synced before it is visible", name != "all waive", s.tree.IsSynced(s.tree.Newest()))
+		g.verdict <- nil
+		for _, answer := range answers {
+			check(t, <-answer)
+		}
+		equal(t, "what a snapshot sees", map[string]int{"value": 3}, valuesIn(t, snap(t, s), 'a'))
+		check(t, holder.Rollback())
+	}
+}
+
+func TestATransactionThatReadWaivedCommitsEndsWithTheirSync(t *testing.T) {
+	s := openStore(t, kv.Options{Dir: t.TempDir(), SpillBytes: 1000})
+	for _, writes := range []int{0, 1, 100} { // the last spills
+		for _, end := range []func(kv.Tx) error{kv.Tx.Commit, kv.Tx.Rollback} {
+			for _, waives := range []bool{true, false} {
+				check(t, <-commitWaived(t, s, 0))
+				equal(t, "synced after a waived commit", false, isSynced(s))
+				tx := begin(t, s)
+				if putRange(t, tx, 'b', 0, writes, "value"); waives {
+					tx.WaiveSync()
+				}
+				check(t, end(tx))
+				equal(t, "synced after the next transaction", !waives, isSynced(s))
+			}
+		}
+	}
 }
 
 func TestGroupIsCutAtBadgersLimit(t *testing.T) {

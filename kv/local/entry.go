@@ -36,9 +36,10 @@ func versionOf(w *writebuf.Write) lsm.Entry {
 	return lsm.Entry{Key: w.Stored, Timestamp: w.Cut, Value: w.Value, Meta: byte(w.Kind)}
 }
 
-// writeToTree stores batches atomically at a timestamp. The last write of a key wins.
+// writeToTree stores a change atomically at its timestamp. The last write of a key wins.
 // A lone batch whose writes have cuts is stored at those instead, and not atomically.
-func (s *store) writeToTree(ts uint64, batches ...[]writebuf.Write) error {
+func (s *store) writeToTree(c change) error {
+	ts, batches := c.ts, c.batches
 	count := 0
 	for _, batch := range batches {
 		count += len(batch)
@@ -52,7 +53,7 @@ func (s *store) writeToTree(ts uint64, batches ...[]writebuf.Write) error {
 	if len(batches) == 1 && count > 0 && versions[0].Timestamp != 0 {
 		return s.tree.Append(ts, versions)
 	}
-	return s.tree.Commit(ts, versions)
+	return s.tree.Commit(ts, versions, c.durability)
 }
 
 func commonPrefix(a, b []byte) int {

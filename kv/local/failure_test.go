@@ -11,7 +11,6 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/backup"
-	"github.com/settdb/sett/kv/local/writebuf"
 )
 
 func TestARefusedWriteFailsWhatReadItAndThenWritingGoesOn(t *testing.T) {
@@ -24,7 +23,7 @@ func TestARefusedWriteFailsWhatReadItAndThenWritingGoesOn(t *testing.T) {
 	}
 	count(snap(t, s))
 	arrived, refuse := make(chan struct{}), make(chan struct{})
-	s.persist = func(uint64, ...[]writebuf.Write) error {
+	s.persist = func(change) error {
 		close(arrived)
 		<-refuse
 		return sqlerr.ErrFull
@@ -54,11 +53,11 @@ func TestARefusedSpillIsUndoneAndThenWritingGoesOn(t *testing.T) {
 		s := openStore(t, kv.Options{SpillBytes: 2000})
 		update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, 10, "durable") })
 		var writes atomic.Int64
-		s.persist = func(ts uint64, batches ...[]writebuf.Write) error {
+		s.persist = func(c change) error {
 			if writes.Add(1) == int64(refused)+1 {
 				return sqlerr.ErrFull
 			}
-			return s.writeToTree(ts, batches...)
+			return s.writeToTree(c)
 		}
 		tx := begin(t, s)
 		var err error

@@ -15,7 +15,6 @@ import (
 	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/kv/local/writebuf"
 )
 
 // ownRecords counts the live records of one of the store's own kinds.
@@ -74,7 +73,7 @@ func liveHeap() int64 {
 
 func TestLongTransactionHoldsBoundedMemory(t *testing.T) {
 	s := openStore(t, kv.Options{})
-	s.persist = func(uint64, ...[]writebuf.Write) error { return nil } // the tree's memory is not the subject
+	s.persist = func(change) error { return nil } // the tree's memory is not the subject
 	before := liveHeap()
 	tx, value := begin(t, s), string(make([]byte, 500))
 	for n := range 200_000 {
@@ -91,12 +90,12 @@ func TestLongTransactionHoldsBoundedMemory(t *testing.T) {
 func TestNoKeyIsWrittenTwiceAtOneTimestamp(t *testing.T) {
 	s := openStore(t, kv.Options{SpillBytes: 1000})
 	var stamps []uint64
-	s.persist = func(ts uint64, batches ...[]writebuf.Write) error {
-		if len(stamps) > 0 && ts <= stamps[len(stamps)-1] {
-			t.Errorf("a write at %d follows those at %v", ts, stamps)
+	s.persist = func(c change) error {
+		if len(stamps) > 0 && c.ts <= stamps[len(stamps)-1] {
+			t.Errorf("a write at %d follows those at %v", c.ts, stamps)
 		}
-		stamps = append(stamps, ts)
-		return s.writeToTree(ts, batches...)
+		stamps = append(stamps, c.ts)
+		return s.writeToTree(c)
 	}
 	for _, end := range []func(kv.Tx) error{kv.Tx.Commit, kv.Tx.Rollback, kv.Tx.Commit} {
 		tx := begin(t, s)
@@ -118,11 +117,11 @@ func TestOpenUndoesASpillWhereverItFailed(t *testing.T) {
 		s := openStore(t, opts)
 		update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, 30, "old") })
 		writes := 0
-		s.persist = func(ts uint64, batches ...[]writebuf.Write) error {
+		s.persist = func(c change) error {
 			if writes++; writes > allowed {
 				return errSync
 			}
-			return s.writeToTree(ts, batches...)
+			return s.writeToTree(c)
 		}
 		tx := begin(t, s)
 		for n := range 60 {
@@ -244,9 +243,9 @@ func TestATransactionReadsItsWritesWhileTheyLand(t *testing.T) {
 	fill()
 	check(t, tx.handle.awaitSpill())
 	held, persist := make(chan struct{}), s.persist
-	s.persist = func(ts uint64, batches ...[]writebuf.Write) error {
+	s.persist = func(c change) error {
 		<-held
-		return persist(ts, batches...)
+		return persist(c)
 	}
 	fill()
 	for n := range keys + 1 {

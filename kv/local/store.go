@@ -46,7 +46,7 @@ type commitState struct {
 type store struct {
 	tree *lsm.Tree
 	// persist is writeToTree. Tests put their faults here.
-	persist    func(ts uint64, batches ...[]writebuf.Write) error
+	persist    func(change) error
 	spillBytes int
 
 	turn     *turn.Lock

@@ -217,7 +217,7 @@ func (t *tx) Rollback() error {
 		return err
 	}
 	// Nobody will see its writes, and the next Begin undoes them. But it may have read a commit that was then refused.
-	return t.store.awaitDurable(t.era, t.began.ts)
+	return t.await(t.began.ts)
 }
 
 // end runs finish, passes the turn on, and waits for the timestamp that finish returned.
@@ -244,7 +244,15 @@ func (t *tx) end(finish func() (uint64, error), ifDone error) error {
 	if err != nil {
 		return err
 	}
-	return t.store.awaitDurable(t.era, ts)
+	return t.await(ts)
+}
+
+// await returns once the commits up to ts are visible, and on the disk unless the transaction has waived that.
+func (t *tx) await(ts uint64) error {
+	if err := t.store.awaitDurable(t.era, ts); err != nil || t.waived {
+		return err
+	}
+	return t.store.tree.Sync(ts)
 }
 
 func (t *tx) commit() (uint64, error) {
@@ -263,6 +271,7 @@ func (t *tx) commit() (uint64, error) {
 		c := &commit{
 			commitState: commitState{ts: t.ts, epoch: t.epoch, counts: counts},
 			span:        span{writes: t.stage.buffer.Between(t.stage.start, t.ts), end: t.ts, size: t.size},
+			waived:      t.waived,
 		}
 		if accepted, err = t.store.enqueue(c, t.adopted); err != nil {
 			return 0, err

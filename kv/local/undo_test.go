@@ -24,9 +24,9 @@ func TestSpillSyncsOnceForAllSavepoints(t *testing.T) {
 	opts := kv.Options{Dir: t.TempDir(), SpillBytes: 100_000, NoSync: true}
 	s := openStore(t, opts)
 	writes := 0
-	s.persist = func(ts uint64, batches ...[]writebuf.Write) error {
+	s.persist = func(c change) error {
 		writes++
-		err := s.writeToTree(ts, batches...)
+		err := s.writeToTree(c)
 		equal(t, "the tree has the undo record", true, hasUndoRecord(s))
 		return err
 	}

@@ -37,6 +37,8 @@ type log struct {
 	size    atomic.Int64 // of the file without its holes, or of the memtable if there is none
 	mayFill atomic.Bool  // there were descriptors to spare when it was nearly full
 	used    bool         // it holds more than its link; guarded by writing
+	// mayHaveGaps says that the marker has been emptied for its waived commits. It is guarded by writing.
+	mayHaveGaps bool
 }
 
 // maxUnflushed is how many full memtables may wait for their flush before writers wait too.
@@ -87,7 +89,14 @@ func (t *Tree) rotate() error {
 	if err := t.admitLog(); err != nil {
 		return err
 	}
+	if err := t.syncWaived(allSynced); err != nil {
+		return err
+	}
 	old := logs[len(logs)-1]
+	if old.mayHaveGaps {
+		old.mayHaveGaps = false
+		_ = markLogPresent(t.opts.Dir, true) // or else it goes on promising less, which is safe
+	}
 	if old == t.current.Load() {
 		*old.capacity = 0
 	}

@@ -32,6 +32,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
+	"github.com/dgraph-io/ristretto/v2/z"
 	"github.com/gofrs/flock"
 
 	"github.com/settdb/sett/internal/sqlerr"
@@ -92,9 +93,12 @@ type Tree struct {
 	current atomic.Pointer[log] // the one that takes writes, or nil
 	newest  uint64              // the highest timestamp written; guarded by writing
 	nextLog int                 // the number of the next log; guarded by writing
-	held    heldTables
-	horizon atomic.Uint64
-	written atomic.Int64 // about the bytes of all writes so far
+	// syncedUpTo is the highest timestamp before the waived commits that await a sync, or else allSynced.
+	syncedUpTo atomic.Uint64
+	syncFile   func(*z.MmapFile) error // is syncMapped. Tests follow the syncs of commits here.
+	held       heldTables
+	horizon    atomic.Uint64
+	written    atomic.Int64 // about the bytes of all writes so far
 	// writtenAtHorizon is that count when the horizon last moved.
 	writtenAtHorizon atomic.Int64
 	failure          atomic.Pointer[error]
@@ -120,7 +124,8 @@ func Open(opts Options) (_ *Tree, err error) {
 		return nil, err
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	t := &Tree{opts: opts, newest: Origin, flushed: make(chan struct{}, 1), closing: make(chan struct{})}
+	t := &Tree{opts: opts, newest: Origin, syncFile: syncMapped, flushed: make(chan struct{}, 1), closing: make(chan struct{})}
+	t.syncedUpTo.Store(allSynced)
 	if opts.Dir == "" {
 		return t, t.startBadger(0)
 	}
@@ -307,7 +312,7 @@ func (t *Tree) Close() error {
 // settle flushes the memtable if it can, so that the next opening has nothing to recover, and stops the compactor.
 func (t *Tree) settle() error {
 	t.StopCompacting()
-	var err error
+	err := t.Sync(allSynced)
 	if !t.inMemory() && t.failed() == nil {
 		if err = t.flush(); errors.Is(err, sqlerr.ErrFull) {
 			err = nil // the logs stay, and hold it all

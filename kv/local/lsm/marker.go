@@ -40,6 +40,19 @@ func markLogPresent(dir string, synced bool) error {
 	return os.WriteFile(filepath.Join(dir, logMarker), text, 0o600)
 }
 
+// markLogUnsynced empties the marker, durably.
+func markLogUnsynced(dir string) error {
+	file, err := os.OpenFile(filepath.Join(dir, logMarker), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		// Whatever its cause, this is no shortage to be waited out: a second sync might succeed and write nothing.
+		return fmt.Errorf("syncing %s: %s", logMarker, err.Error())
+	}
+	return nil
+}
+
 // unmarkLogPresent must come before the last log is deleted.
 func unmarkLogPresent(dir string, folder *os.File) error {
 	err := os.Remove(filepath.Join(dir, logMarker))

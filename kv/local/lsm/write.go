@@ -19,22 +19,22 @@ const manyEntries = 256
 //
 // After ErrFull nothing has been written, and the tree takes writes again once there is room.
 // After any other error the entries may or may not be there, and the tree takes no more.
-func (t *Tree) Commit(ts uint64, entries []Entry) error {
+func (t *Tree) Commit(ts uint64, entries []Entry, durability Durability) error {
 	if len(entries) < manyEntries {
-		return t.write(ts, entries, func() error { return t.commitFew(ts, entries) })
+		return t.write(ts, entries, durability, func() error { return t.commitFew(ts, entries) })
 	}
 	order := make([]int32, len(entries))
 	for i := range order {
 		order[i] = int32(i)
 	}
 	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(bytes.Compare(entries[a].Key, entries[b].Key), int(a-b)) })
-	return t.write(ts, entries, func() error { return t.commitInOrder(ts, entries, order) })
+	return t.write(ts, entries, durability, func() error { return t.commitInOrder(ts, entries, order) })
 }
 
 // Append stores entries at their own timestamps, of which the highest is newest. It is fastest
 // if they are in order. A crash may keep only the first of them; in all else it is as Commit.
 func (t *Tree) Append(newest uint64, entries []Entry) error {
-	return t.write(newest, entries, func() error {
+	return t.write(newest, entries, Synced, func() error {
 		loader := t.db.NewKVLoader(1)
 		for i := range entries {
 			if err := load(loader, &entries[i], entries[i].Timestamp, 0); err != nil {
@@ -46,7 +46,7 @@ func (t *Tree) Append(newest uint64, entries []Entry) error {
 }
 
 // write is the one way into Badger. It finds the entries a log with room, has send write them, and syncs.
-func (t *Tree) write(newest uint64, entries []Entry, send func() error) error {
+func (t *Tree) write(newest uint64, entries []Entry, durability Durability, send func() error) error {
 	if err := t.Start(); err != nil {
 		return err
 	}
@@ -61,13 +61,19 @@ func (t *Tree) write(newest uint64, entries []Entry, send func() error) error {
 		}
 	}
 	l := t.current.Load()
+	if durability == Waived && t.syncsWrites() {
+		var err error
+		if durability, err = t.waive(l); err != nil {
+			return err
+		}
+	}
 	t.newest, l.used = max(t.newest, newest), true
 	if err := send(); err != nil {
 		return t.fail(err)
 	}
-	if l.measure(); !t.opts.NoSync {
-		if err := l.sync(); err != nil {
-			return t.fail(err)
+	if l.measure(); durability == Synced && t.syncsWrites() {
+		if err := t.syncLog(l); err != nil {
+			return err
 		}
 	}
 	var size int64

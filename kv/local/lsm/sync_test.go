@@ -1,0 +1,140 @@
+package lsm
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dgraph-io/ristretto/v2/z"
+)
+
+// A syncRecord has how much of each log of a tree has been synced.
+type syncRecord struct {
+	syncs   int
+	lengths map[string]int
+}
+
+func recordSyncs(tree *testTree) *syncRecord {
+	r := &syncRecord{lengths: map[string]int{}}
+	tree.syncFile = func(file *z.MmapFile) error {
+		r.syncs++
+		r.lengths[filepath.Base(file.Fd.Name())] = int(*tree.current.Load().length)
+		return syncMapped(file)
+	}
+	return r
+}
+
+// cutPower returns a copy of a folder in which one in four of the sectors that were written since a sync is as it was then.
+func (r *syncRecord) cutPower(t *testing.T, dir string, random *rand.Rand) string {
+	files := imageOf(t, dir, "*")
+	for name, data := range files {
+		if filepath.Ext(name) != logSuffix {
+			continue
+		}
+		synced := max(r.lengths[name], wal(data).entry(walHeaderSize).end) // a log starts with a sync of its link
+		for at := synced; at < len(data); at += sectorSize - at%sectorSize {
+			if random.IntN(4) == 0 {
+				clear(data[at:min(len(data), at+sectorSize-at%sectorSize)])
+			}
+		}
+	}
+	return folderOf(t, files)
+}
+
+// commitKey stores the n-th key at the next timestamp.
+func (tt *testTree) commitKey(n int, value string, durability Durability) {
+	tt.t.Helper()
+	check(tt.t, tt.Commit(tt.Newest()+1, []Entry{{Key: numbered(n), Value: []byte(value)}}, durability))
+}
+
+func TestAPowerCutTakesOnlyTheLastWaivedCommits(t *testing.T) {
+	value := strings.Repeat("v", 300)
+	for _, key := range [][]byte{nil, testKey} {
+		random := rand.New(rand.NewPCG(1, 2))
+		tree := open(t, Options{Dir: t.TempDir(), Key: key})
+		record := recordSyncs(tree)
+		commits, durable, lost := 0, 0, 0
+		for round := range 9 {
+			if round%3 == 1 {
+				tree.commitKey(commits, value, Synced)
+				commits++
+				durable = commits
+			}
+			for range 20 {
+				tree.commitKey(commits, value, Waived)
+				commits++
+			}
+			cut := open(t, Options{Dir: record.cutPower(t, tree.opts.Dir, random), Key: key})
+			kept := cut.values()[value]
+			files := cut.Files()
+			if kept < durable || files.Get(numbered(kept), allSynced).Value != nil || kept > 0 && files.Get(numbered(kept-1), allSynced).Deleted {
+				t.Fatalf("%d of %d commits are left, and they must be the first %d or more", kept, commits, durable)
+			}
+			files.Release()
+			cut.close()
+			lost += commits - kept
+		}
+		equal(t, "the cuts lost something", true, lost > 0)
+		equal(t, "syncs", 3, record.syncs)
+		equal(t, "commits after a kill", commits, open(t, Options{Dir: folderOf(t, imageOf(t, tree.opts.Dir, "*")), Key: key}).values()[value])
+	}
+}
+
+func TestALogWithWaivedCommitsIsSyncedBeforeTheNextStarts(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir()})
+	record := recordSyncs(tree)
+	tree.commitKey(0, "value", Waived)
+	equal(t, "the marker says synced", false, logIsSynced(tree.opts.Dir))
+	length := int(*tree.current.Load().length)
+	check(t, tree.flush())
+	equal(t, "synced lengths", map[string]int{firstLog: length}, record.lengths)
+	equal(t, "the marker says synced beside the next log", true, logIsSynced(tree.opts.Dir))
+	tree.commitKey(1, "value", Waived)
+	equal(t, "and after a waiver there", false, logIsSynced(tree.opts.Dir))
+}
+
+func TestSyncCoversWaivedCommitsOnce(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir()})
+	record := recordSyncs(tree)
+	before := tree.Newest()
+	tree.commitKey(0, "value", Waived)
+	check(t, tree.Sync(before))
+	equal(t, "syncs for the state before", 0, record.syncs)
+	for range 2 {
+		check(t, tree.Sync(tree.Newest()))
+		equal(t, "syncs", 1, record.syncs)
+	}
+	tree.commitKey(1, "value", Waived)
+	last := tree.Newest()
+	tree.close()
+	check(t, tree.Sync(last))
+	equal(t, "syncs with Close's", 2, record.syncs)
+}
+
+func TestAFailedSyncOfWaivedCommitsIsNotTriedAgain(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir()})
+	tree.commitKey(0, "value", Waived)
+	failure := errors.New("the sync failed")
+	tree.syncFile = func(*z.MmapFile) error { return failure }
+	fails(t, "Sync", tree.Sync(tree.Newest()), failure)
+	tree.syncFile = syncMapped
+	fails(t, "the next Sync", tree.Sync(tree.Newest()), failure)
+	fails(t, "a write", tree.try(1, 2, "value"), failure)
+	tree.closed = true
+	fails(t, "Close", tree.Close(), failure)
+}
+
+func TestAWaiverChangesNothingUnderNoSync(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir(), NoSync: true})
+	record := recordSyncs(tree)
+	tree.commitKey(0, "value", Waived)
+	check(t, errors.Join(tree.Sync(tree.Newest()), tree.flush()))
+	equal(t, "syncs", 0, record.syncs)
+	marker, err := os.ReadFile(filepath.Join(tree.opts.Dir, logMarker))
+	check(t, err)
+	equal(t, "the marker is empty", true, bytes.Equal(marker, nil))
+}
