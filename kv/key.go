@@ -62,7 +62,19 @@ func PrefixEnd(prefix []byte) []byte {
 
 // KeyStart returns a key's first eight bytes as a number, which settles most comparisons.
 func KeyStart(key []byte) uint64 {
+	if len(key) >= 8 {
+		return binary.BigEndian.Uint64(key)
+	}
 	var start [8]byte
 	copy(start[:], key)
 	return binary.BigEndian.Uint64(start[:])
+}
+
+// CommonPrefix returns how many bytes two keys begin with alike.
+func CommonPrefix(a, b []byte) int {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
 }

@@ -48,7 +48,7 @@ var mutants = []mutant{{
 	test: killTest + "recovery", symptom: lostData,
 }, {
 	name: "VACUUM discards the versions that an undo needs", file: "kv/local/vacuum.go",
-	old: "before := s.garbage", new: "before := s.garbage; s.tree.SetHorizon(s.written.ts)",
+	old: "before := s.garbage", new: "before := s.garbage; s.tree.SetHorizon(s.written)",
 	test: "TestVacuumKeepsWhatASpilled", symptom: `\(-want \+got\)`,
 }, {
 	name: "a commit is answered before it is written", file: "kv/local/tx.go",

@@ -260,7 +260,12 @@ func (w *walk) freeze() {
 	if len(w.readers) == 5 {
 		w.closeReader(w.rand.IntN(5))
 	}
-	if w.tx != nil && w.rand.IntN(2) == 0 {
+	if len(w.readers) > 0 && w.rand.IntN(5) == 0 {
+		parent := pick(w, w.readers)
+		if fork := parent.Fork(); fork != nil {
+			w.readers = append(w.readers, frozen{fork, parent.model, parent.inTx})
+		}
+	} else if w.tx != nil && w.rand.IntN(2) == 0 {
 		w.readers = append(w.readers, frozen{w.tx.View(), w.pending, true})
 	} else {
 		w.readers = append(w.readers, frozen{w.snapshot(), w.committed, false})
@@ -320,7 +325,26 @@ func (w *walk) openCursor() {
 
 func (w *walk) advanceCursor() {
 	if len(w.cursors) > 0 {
-		w.advance(&w.cursors[w.rand.IntN(len(w.cursors))], w.rand.IntN(200))
+		advance := pick(w, []func(*openCursor, int){w.advance, w.advanceByBatch})
+		advance(&w.cursors[w.rand.IntN(len(w.cursors))], w.rand.IntN(200))
+	}
+}
+
+func (w *walk) advanceByBatch(c *openCursor, steps int) {
+	for batch := make([]kv.Pair, steps); len(batch) > 0; {
+		n := c.NextBatch(batch)
+		w.check(c.Err())
+		if n > len(c.rest) || n == 0 && len(c.rest) > 0 {
+			w.Fatalf("NextBatch = %d, with %d keys left", n, len(c.rest))
+		} else if n == 0 {
+			return
+		}
+		for i, got := range batch[:n] {
+			if want, _ := c.model.get(c.rest[i]); string(got.Key) != c.rest[i] || string(got.Value) != want {
+				w.Fatalf("NextBatch gave %q = %.40q, want %q = %.40q", got.Key, got.Value, c.rest[i], want)
+			}
+		}
+		batch, c.rest = batch[n:], c.rest[n:]
 	}
 }
 

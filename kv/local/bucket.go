@@ -100,7 +100,7 @@ func (r *reader) cut(ctx context.Context, counts *buckets, space []byte, keys kv
 				return nil, err
 			}
 			counts = counts.Put(start, struct{}{}, n)
-			start, n = string(c.key[:commonPrefix(last, c.key)+1]), 0
+			start, n = string(c.key[:kv.CommonPrefix(last, c.key)+1]), 0
 		}
 		last = append(last[:0], c.key...)
 	}
@@ -109,7 +109,7 @@ func (r *reader) cut(ctx context.Context, counts *buckets, space []byte, keys kv
 
 // nearerToEnd guesses, from the bytes alone, whether key lies in the upper half of r.
 func nearerToEnd(r kv.Range, key []byte) bool {
-	common := commonPrefix(r.Start, r.End)
+	common := kv.CommonPrefix(r.Start, r.End)
 	number := func(key []byte) uint64 { return kv.KeyStart(key[common:]) }
 	return number(r.End)-number(key) < number(key)-number(r.Start)
 }

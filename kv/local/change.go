@@ -3,17 +3,19 @@ package local
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
 
 // A change is what goes to the tree at one stroke: a group of commits, a spill, or a batch of a load.
 //
-// The store remembers things about the tree in order to read less: dead ranges and counts. They
+// The store remembers things about the tree in order to read less: cached leaves and counts. They
 // would hide rows or invent them if they missed one write. So every change passes apply, which is the
-// only caller of persist. It splits the dead ranges, and drops the counts that a load makes wrong.
+// only caller of persist. It tells the cache, and drops the leaves and counts that a load makes wrong.
 // A commit brings its own counts, which its transaction has kept up to date.
 type change struct {
 	ts      uint64
@@ -45,7 +47,6 @@ func (s *store) apply(c change) error {
 		return s.fail(err)
 	}
 	for _, batch := range c.batches {
-		s.written.dead = s.written.dead.afterAll(batch)
 		for _, w := range batch {
 			if !w.Live() {
 				s.noteDeletion(w.Stored)
@@ -53,26 +54,29 @@ func (s *store) apply(c change) error {
 		}
 	}
 	if c.backdated {
-		s.reviseThePast(c.batches)
+		s.reviseThePast(c.batches[0])
 		s.loads.add(c)
-	} else {
-		s.written.ts = c.ts
-		s.watchers.Note(c.putKeys)
+		return nil
 	}
+	if s.written = c.ts; s.cache != nil {
+		s.cache.Apply(c.ts, c.batches)
+	}
+	s.watchers.Note(c.putKeys)
 	return nil
 }
 
 // reviseThePast corrects what is known about the states that new readers start from. The
 // history cannot carry a backdated write to them, since it has no place among the others.
-func (s *store) reviseThePast(batches [][]writebuf.Write) {
+func (s *store) reviseThePast(writes []writebuf.Write) {
 	s.revise(func(v *commitState) {
-		for _, batch := range batches {
-			v.dead = v.dead.afterAll(batch)
-			for i := 0; i < len(batch) && v.counts != nil; i++ {
-				if at := v.counts.Floor(batch[i].Key()).At; at != nil && bytes.HasPrefix(batch[i].Key(), []byte(at.Key)) {
-					v.counts = v.counts.Remove(at.Key)
-				}
+		for i := 0; i < len(writes) && v.counts != nil; i++ {
+			if space := countedSpaceOf(v.counts, writes[i].Key()); space != nil {
+				v.counts = v.counts.Remove(space.Key)
 			}
 		}
 	})
+	if s.cache != nil {
+		byKey := func(a, b writebuf.Write) int { return bytes.Compare(a.Stored, b.Stored) }
+		s.cache.Drop(kv.Range{Start: slices.MinFunc(writes, byKey).Key(), End: slices.MaxFunc(writes, byKey).Stored})
+	}
 }

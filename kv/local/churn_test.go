@@ -84,10 +84,10 @@ func TestChurnDoesNotSlowReads(t *testing.T) {
 func TestKeysReadCountsDeadKeys(t *testing.T) {
 	s := openStore(t, kv.Options{})
 	update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, 1003, "v") })
-	equal(t, "keys read before", 3, cost(t, snap(t, s), whole('a'), false))
+	equal(t, "keys read before", 3, cost(t, snap(t, s).Direct(), whole('a'), false))
 	update(t, s, func(tx kv.Tx) { deleteRange(t, tx, 'a', 0, 1000) })
 	equal(t, "keys read by the first scan, two for each dead key", 2003, cost(t, snap(t, s), whole('a'), false))
-	equal(t, "keys read by the second, one for the jump", 4, cost(t, snap(t, s), whole('a'), false))
+	equal(t, "keys read by the second, from the cache", 3, cost(t, snap(t, s), whole('a'), false))
 }
 
 func TestEveryClaimOfAQueueCostsTheSame(t *testing.T) {

@@ -117,7 +117,6 @@ func (s *store) writeGroup() {
 	}
 	s.group.writers, s.group.took = len(s.queue), time.Since(start)
 	published := last.commitState
-	published.dead = s.written.dead
 	s.visible.Store(&published)
 	s.era.durable = published.ts
 	s.tree.SetHorizon(published.ts)

@@ -12,6 +12,14 @@ import (
 // spaceCounts holds the buckets of every counted space in one state.
 type spaceCounts = treap.Tree[*buckets]
 
+// countedSpaceOf returns the entry of the space that holds key, or nil if that is not counted.
+func countedSpaceOf(counts *spaceCounts, key []byte) *spaceCounts {
+	if at := counts.Floor(key).At; at != nil && bytes.HasPrefix(key, []byte(at.Key)) {
+		return at
+	}
+	return nil
+}
+
 // datedCounts are a space's buckets at a timestamp. Replaying the writes between two
 // timestamps moves them either way, so Put and Savepoint never touch them.
 type datedCounts struct {
@@ -151,8 +159,8 @@ func (t *tx) settleCounts() (*spaceCounts, error) {
 	}
 	settled := t.stage.counts
 	for _, w := range t.stage.buffer.Between(t.stage.start, t.ts) {
-		at := settled.Floor(w.Key()).At
-		if at == nil || !bytes.HasPrefix(w.Key(), []byte(at.Key)) {
+		at := countedSpaceOf(settled, w.Key())
+		if at == nil {
 			continue
 		}
 		counts, err := t.countsOf(context.Background(), w.Key()[:len(at.Key)])

@@ -1,9 +1,8 @@
 package local
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/writebuf"
@@ -11,38 +10,20 @@ import (
 
 var errNoKey = errors.New("the cursor is not on a key")
 
-// bounds are a range and the direction in which it is read.
-type bounds struct {
-	kv.Range
-	reverse bool
-}
-
-// passed reports whether key lies beyond the far end.
-func (b *bounds) passed(key []byte) bool {
-	if b.reverse {
-		return bytes.Compare(key, b.Start) < 0
-	}
-	return bytes.Compare(key, b.End) >= 0
-}
-
-// A cursor stacks its parts like this, leaving out the upper two if nothing is buffered:
+// A cursor stacks its parts like this, leaving out the first if nothing is buffered:
 //
-//	skipper → mergeCursor (buffer) → skipper → readAhead → diskCursor (the tree)
+//	overlay (the buffer) → leafCursor (the cache) → filler → diskCursor (the tree)
 type cursor struct {
 	owner *reader
 	state
-	bounds
-	impatient bool // it fails with errLongDeadRun rather than cross one
-
-	disk        diskCursor
-	ahead       readAhead
-	liveOnDisk  skipper
-	merged      mergeCursor
-	liveOverall skipper
+	leaves  leafCursor
+	overlay *overlay
 
 	key     []byte // nil before the first key and after the last
 	stopped bool
 	err     error
+
+	ends [64]byte // holds the range, if that is short
 }
 
 // scan opens a cursor on any keys, the store's own too.
@@ -50,17 +31,12 @@ func (r *reader) scan(keys kv.Range, reverse bool) *cursor {
 	if err := r.handle.awaitSpill(); err != nil || keys.Empty() {
 		return r.stoppedCursor(err)
 	}
-	ends := slices.Concat(keys.Start, keys.End)
-	keys = kv.Range{Start: ends[:len(keys.Start)], End: ends[len(keys.Start):]}
-	c := &cursor{owner: r, state: r.state, bounds: bounds{keys, reverse}}
-	c.disk = diskCursor{bounds: &c.bounds, handle: r.handle, stage: r.stage, it: r.handle.files.Iterate(reverse)}
-	c.ahead = readAhead{disk: &c.disk, commits: r.handle.store.commits.Load()}
-	c.liveOnDisk = skipper{cursor: c, source: &c.ahead, known: &c.stage.dead, share: (*cursor).shareDead}
+	c := &cursor{owner: r, state: r.state}
+	ends, n := append(append(c.ends[:0], keys.Start...), keys.End...), len(keys.Start)
+	c.leaves = r.leafCursor(bounds{kv.Range{Start: ends[:n:n], End: ends[n:]}, reverse})
 	if c.buffered() {
-		c.merged = mergeCursor{cursor: c}
-		c.liveOverall = skipper{cursor: c, source: &c.merged, known: &c.masked, share: (*cursor).shareMasked}
+		c.overlay = &overlay{cursor: c}
 	}
-	r.handle.cursors = append(r.handle.cursors, c)
 	return c
 }
 
@@ -69,34 +45,46 @@ func (r *reader) stoppedCursor(err error) *cursor {
 }
 
 func (c *cursor) Next() bool {
-	c.owner.handle.mu.Lock()
-	defer c.owner.handle.mu.Unlock()
-	if !c.next() {
-		c.key = nil
+	h := c.owner.handle
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return c.usable() && c.next()
+}
+
+// usable stops the cursor if its reader has ended.
+func (c *cursor) usable() bool {
+	if err := c.owner.usable(); err != nil {
+		c.stop(err)
 	}
-	return c.key != nil
+	return !c.stopped
 }
 
 func (c *cursor) next() bool {
-	if c.stopped {
-		return false
-	}
-	top := &c.liveOnDisk
-	if c.buffered() {
-		top = &c.liveOverall
-	}
 	switch {
-	case c.key != nil:
-		c.key = top.next()
-	case c.reverse:
-		c.key = top.seek(c.End)
+	case c.stopped:
+		return false
+	case c.overlay != nil:
+		c.key = c.overlay.nextLive()
 	default:
-		c.key = top.seek(c.Start)
+		c.key = c.leaves.next()
 	}
-	if c.key == nil || c.disk.err != nil {
-		c.stop(c.disk.err)
+	if c.key == nil || c.leaves.err != nil {
+		c.stop(c.leaves.err)
 	}
 	return !c.stopped
+}
+
+// skip passes n keys, or all that are left, and returns how many that were.
+func (c *cursor) skip(n int64) (skipped int64) {
+	if c.overlay == nil && !c.stopped {
+		if skipped = c.leaves.skip(n); skipped < n {
+			c.stop(c.leaves.err)
+		}
+	}
+	for skipped < n && c.next() {
+		skipped++
+	}
+	return skipped
 }
 
 func (c *cursor) Key() []byte { return c.key }
@@ -105,116 +93,64 @@ func (c *cursor) Value() ([]byte, error) {
 	h := c.owner.handle
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if c.err != nil {
-		return nil, c.err
+	if !c.usable() || c.key == nil {
+		return nil, cmp.Or(c.err, errNoKey)
 	}
-	if c.stopped || c.key == nil {
-		return nil, errNoKey
-	}
-	if w := c.merged.write; w != nil {
-		return h.valueOf(c.state, c.key, w.Entry)
-	}
-	return h.valueOf(c.state, c.key, c.ahead.entry())
+	return h.valueOf(c.state, c.key, c.entry())
 }
 
-func (c *cursor) NextBatch(batch []kv.Pair) int {
-	if len(batch) == 0 || !c.Next() {
-		return 0
+func (c *cursor) entry() writebuf.Entry {
+	if c.overlay != nil && c.overlay.write != nil {
+		return c.overlay.write.Entry
 	}
-	value, err := c.Value()
-	if err != nil {
-		c.Close()
-		c.err = err
-		return 0
+	return c.leaves.entry
+}
+
+func (c *cursor) NextBatch(batch []kv.Pair) (n int) {
+	h, leaves := c.owner.handle, &c.leaves
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// An overlay looks one key ahead, and so leaves a run before the batch has ended.
+	leaves.keepsRuns = c.overlay != nil
+	for c.usable(); n < len(batch) && c.next(); {
+		e := c.entry()
+		if e.Kind == writebuf.Chunked { // it may be huge, so it ends the batch
+			value, err := h.valueOf(c.state, c.key, e)
+			if err != nil {
+				c.stop(err)
+				return n
+			}
+			batch[n] = kv.Pair{Key: c.key, Value: value}
+			return n + 1
+		}
+		batch[n] = kv.Pair{Key: c.key, Value: e.Value}
+		if n++; c.overlay == nil {
+			n += leaves.restOfRun(batch[n:])
+			c.key = leaves.key
+			break
+		}
 	}
-	batch[0] = kv.Pair{Key: c.key, Value: value}
-	return 1
+	return n
 }
 
 func (c *cursor) Err() error {
-	c.owner.handle.mu.Lock()
-	defer c.owner.handle.mu.Unlock()
+	h := c.owner.handle
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	c.usable()
 	return c.err
 }
 
 func (c *cursor) Close() {
-	c.owner.handle.mu.Lock()
-	defer c.owner.handle.mu.Unlock()
+	h := c.owner.handle
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	c.stop(nil)
 }
 
-// stop gives the iterator back.
 func (c *cursor) stop(err error) {
-	if c.stopped {
-		return
+	if !c.stopped {
+		c.stopped, c.key, c.err = true, nil, err
+		c.leaves.close()
 	}
-	c.stopped, c.err = true, err
-	h := c.owner.handle
-	c.ahead.stop()
-	c.disk.it.Close()
-	i := slices.Index(h.cursors, c)
-	h.cursors = slices.Delete(h.cursors, i, i+1)
-}
-
-// A mergeCursor lays the buffer over the live keys of the tree.
-type mergeCursor struct {
-	cursor  *cursor
-	node    *writebuf.Node // the buffer's next key, or nil
-	diskKey []byte         // the tree's next key, or nil
-
-	onNode, onDisk bool            // which of them is the current key: it may be both
-	write          *writebuf.Write // the current key's, unless its value is the tree's
-}
-
-func (m *mergeCursor) seek(bound []byte) (key []byte, live bool) {
-	c := m.cursor
-	node := c.stage.buffer.Below(bound)
-	if !c.reverse {
-		node = node.Next()
-	}
-	m.moveTo(node)
-	m.diskKey = c.liveOnDisk.seek(bound)
-	return m.choose()
-}
-
-func (m *mergeCursor) next() (key []byte, live bool) {
-	if m.onNode && m.cursor.reverse {
-		m.moveTo(m.node.Previous())
-	} else if m.onNode {
-		m.moveTo(m.node.Next())
-	}
-	if m.onDisk {
-		m.diskKey = m.cursor.liveOnDisk.next()
-	}
-	return m.choose()
-}
-
-func (m *mergeCursor) moveTo(node *writebuf.Node) {
-	if m.node = node; node == nil || m.cursor.passed(node.Key) {
-		m.node = nil
-		return
-	}
-	m.cursor.owner.handle.keysRead++
-}
-
-func (m *mergeCursor) choose() (key []byte, live bool) {
-	c := m.cursor
-	if c.disk.err != nil {
-		return nil, false
-	}
-	m.onNode, m.onDisk, m.write = m.node != nil, m.diskKey != nil, nil
-	if m.onNode && m.onDisk {
-		order := bytes.Compare(m.node.Key, m.diskKey)
-		if c.reverse {
-			order = -order
-		}
-		m.onNode, m.onDisk = order <= 0, order >= 0
-	}
-	if !m.onNode {
-		return m.diskKey, true
-	}
-	if m.write = c.stage.buffer.WriteAt(m.node, c.ts); m.write == nil {
-		return m.node.Key, m.onDisk // written only after the cursor opened
-	}
-	return m.node.Key, m.write.Live()
 }

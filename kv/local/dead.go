@@ -3,7 +3,6 @@ package local
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/settdb/sett/kv/local/treap"
 	"github.com/settdb/sett/kv/local/writebuf"
@@ -26,13 +25,14 @@ type deadRange struct {
 
 // deadRanges is an immutable set of disjoint ranges that hold no live key in one state.
 //
-// A deleted key stays in the tree until a compaction drops it, and a cursor has to step over it.
-// At the head of a queue, that would be every job ever done. So a cursor that crosses a run of
-// deleted keys notes the range, and later cursors jump it with one seek.
+// A cursor has to step over each key that its transaction's buffer deletes. If one transaction takes
+// many jobs from the head of a queue, that would be all the jobs that it has taken. So a cursor that
+// crosses a run of such keys notes the range, and later cursors jump it with one seek. Once the
+// deletions are in the tree, the cache's leaves do that job.
 //
 // Any range may be left out, but none may hold a live key, or that key would be hidden. So every
-// put splits the range around it, and a range that an old reader finds is checked against all
-// later writes before newer readers get it.
+// put splits the range around it, and a range that a view finds is checked against all
+// later writes before the transaction gets it.
 type deadRanges struct{ byStart *treap.Tree[deadRange] }
 
 func (d deadRanges) find(key []byte) (deadRange, bool) {
@@ -77,28 +77,17 @@ func (d deadRanges) after(w writebuf.Write) deadRanges {
 	return d.insert(below).insert(above).bounded()
 }
 
-func (d deadRanges) afterAll(writes []writebuf.Write) deadRanges {
-	for i := 0; i < len(writes) && d.byStart != nil; i++ {
-		d = d.after(writes[i])
-	}
-	return d
-}
-
 // carry adds what is left of r, which was dead before the later writes. It gives up
 // when that is more work than finding the range again.
-func (d deadRanges) carry(r deadRange, later ...[]writebuf.Write) deadRanges {
-	left, budget := deadRanges{}.insert(r), r.worth*stepCost+splitCost
-	for _, batch := range later {
-		if budget -= int64(len(batch)); budget < 0 {
-			return d
+func (d deadRanges) carry(r deadRange, later []writebuf.Write) deadRanges {
+	left, budget := deadRanges{}.insert(r), r.worth*stepCost+splitCost-int64(len(later))
+	for i := 0; i < len(later) && budget >= 0; i++ {
+		if split := left.after(later[i]); split != left {
+			left, budget = split, budget-splitCost
 		}
-		for _, w := range batch {
-			if split := left.after(w); split != left {
-				if left, budget = split, budget-splitCost; budget < 0 {
-					return d
-				}
-			}
-		}
+	}
+	if budget < 0 {
+		return d
 	}
 	for _, piece := range left.byStart.All() {
 		d = d.add(piece)
@@ -121,16 +110,6 @@ func (d deadRanges) bounded() deadRanges {
 		kept = kept.insert(ranges[0])
 	}
 	return kept
-}
-
-// without drops the ranges that start in a space.
-func (d deadRanges) without(space []byte) deadRanges {
-	for start := range d.byStart.All() {
-		if strings.HasPrefix(start, string(space)) {
-			d.byStart = d.byStart.Remove(start)
-		}
-	}
-	return d
 }
 
 // keyAfter returns the lowest key above key.

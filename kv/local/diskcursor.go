@@ -12,32 +12,37 @@ import (
 const maxVersionSteps = 8
 
 // A diskCursor visits each key that the tree has any version of, and says whether it
-// is live at the stage's timestamp. The tree gives a key's versions newest first,
-// and oldest first in reverse.
+// is live at a timestamp. The tree gives a key's versions newest first, and oldest first in reverse.
 //
-// It copies the keys and values that it hands out. The tree's own lie in mapped files,
-// which Close may take away while a caller still reads them.
+// What it hands out is valid until it moves, and only under its handle's lock: a value may lie
+// in a mapped file, which Close takes away.
 type diskCursor struct {
-	*bounds
-	handle *handle
-	stage  *stage
-	it     *lsm.Iterator
-	at     lsm.Entry // under the iterator; its key is nil at the end
+	bounds
+	store *store
+	ts    uint64
+	it    *lsm.Iterator
+	at    lsm.Entry // under the iterator; its key is nil at the end
+	steps int       // counts the versions that it has been on
 
-	stored, value []byte         // of the current key
-	resting       bool           // on the current key's entry; otherwise the iterator has left the key
-	passing       writebuf.Entry // the current key's entry, copied on the way past
-	err           error
+	stored, sought []byte         // the current key, and the last that it went to
+	resting        bool           // on the current key's entry; otherwise the iterator has left the key
+	passing        writebuf.Entry // the current key's entry, copied on the way past
+	err            error
 }
 
-func (d *diskCursor) seek(bound []byte) (key []byte, live bool) {
-	if d.passed(bound) {
-		return nil, false
-	}
+// diskCursor returns one that must be closed. It has no range yet.
+func (h *handle) diskCursor(ts uint64, reverse bool) diskCursor {
+	return diskCursor{bounds: bounds{reverse: reverse}, store: h.store, ts: ts, it: h.files.Iterate(reverse)}
+}
+
+func (d *diskCursor) close() { d.it.Close() }
+
+// seek goes to the first key beyond an edge. A nil key is the end.
+func (d *diskCursor) seek(edge []byte) (key []byte, live bool) {
 	if d.reverse {
-		d.jump(bound)
+		d.jump(edge)
 	} else {
-		d.jumpToStored(bound)
+		d.jumpToStored(edge)
 	}
 	return d.read()
 }
@@ -52,9 +57,28 @@ func (d *diskCursor) next() (key []byte, live bool) {
 	return d.read()
 }
 
+// advanceTo returns the entry of a stored key. Each call must have a higher key than the one before.
+func (d *diskCursor) advanceTo(stored []byte) writebuf.Entry {
+	isBefore := func() bool {
+		order := bytes.Compare(d.at.Key, stored)
+		return d.at.Key != nil && (order < 0 || order == 0 && d.at.Timestamp > d.ts)
+	}
+	for steps := 0; steps < maxVersionSteps && isBefore(); steps++ {
+		d.step()
+	}
+	if d.steps == 0 || isBefore() {
+		d.it.SeekVersion(stored, d.ts)
+		d.arrive()
+	}
+	if !bytes.Equal(d.at.Key, stored) {
+		return writebuf.Entry{Kind: writebuf.Absent}
+	}
+	return entryOf(d.at)
+}
+
 // read finds the entry of the key whose first version is under the iterator.
 func (d *diskCursor) read() (key []byte, live bool) {
-	if d.handle.store.closed.Load() {
+	if d.store.closed.Load() {
 		d.err = sqlerr.ErrClosed
 	}
 	if d.err != nil || d.at.Key == nil || d.passed(writebuf.BareKey(d.at.Key)) {
@@ -62,20 +86,21 @@ func (d *diskCursor) read() (key []byte, live bool) {
 	}
 	d.stored = append(d.stored[:0], d.at.Key...)
 	key = writebuf.BareKey(d.stored)
-	d.resting, d.passing = false, writebuf.Entry{Kind: writebuf.Absent}
+	d.resting, d.passing.Kind = false, writebuf.Absent
 	for steps := 0; ; steps++ {
-		visible := d.at.Timestamp <= d.stage.diskTs
+		visible := d.at.Timestamp <= d.ts
 		switch {
 		case visible && !d.reverse:
 			d.resting = true
 			return key, !d.at.Deleted
 		case steps == maxVersionSteps:
-			d.handle.keysRead++
-			d.passing = entryOf(d.it.Files().Get(d.stored, d.stage.diskTs))
+			d.steps++
+			d.passing = entryOf(d.it.Files().Get(d.stored, d.ts))
 			d.leaveKey()
 			return key, d.passing.Live()
 		case visible:
-			d.passing = d.copyEntry()
+			e := entryOf(d.at)
+			d.passing = writebuf.Entry{Value: append(d.passing.Value[:0], e.Value...), Kind: e.Kind}
 		}
 		if !d.step() {
 			return key, d.passing.Live()
@@ -83,18 +108,12 @@ func (d *diskCursor) read() (key []byte, live bool) {
 	}
 }
 
-// entry returns the current key's, which is valid until the cursor moves.
+// entry returns the current key's.
 func (d *diskCursor) entry() writebuf.Entry {
-	if !d.resting {
-		return d.passing
+	if d.resting {
+		return entryOf(d.at)
 	}
-	return d.copyEntry()
-}
-
-func (d *diskCursor) copyEntry() writebuf.Entry {
-	e := copyOf(d.at, d.value)
-	d.value = e.Value
-	return e
+	return d.passing
 }
 
 // step moves on by one version, and reports whether that is still the current key's.
@@ -115,9 +134,8 @@ func (d *diskCursor) leaveKey() {
 
 // jumpToStored goes to the first version at or above the stored form of key.
 func (d *diskCursor) jumpToStored(key []byte) {
-	h := d.handle
-	h.scratch = writebuf.AppendStored(h.scratch[:0], key)
-	d.jump(h.scratch)
+	d.sought = writebuf.AppendStored(d.sought[:0], key)
+	d.jump(d.sought)
 }
 
 func (d *diskCursor) jump(target []byte) {
@@ -126,7 +144,7 @@ func (d *diskCursor) jump(target []byte) {
 }
 
 func (d *diskCursor) arrive() {
-	d.handle.keysRead++
+	d.steps++
 	if d.at.Key = nil; d.it.Valid() {
 		d.at = d.it.Entry()
 	}

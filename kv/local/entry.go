@@ -1,8 +1,6 @@
 package local
 
 import (
-	"bytes"
-
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
@@ -20,13 +18,6 @@ func entryOf(version lsm.Entry) writebuf.Entry {
 		return writebuf.Entry{Kind: writebuf.Absent}
 	}
 	return writebuf.Entry{Value: version.Value, Kind: writebuf.Kind(version.Meta)}
-}
-
-// copyOf is entryOf with the value copied into buf.
-func copyOf(version lsm.Entry, buf []byte) writebuf.Entry {
-	e := entryOf(version)
-	e.Value = append(buf[:0], e.Value...)
-	return e
 }
 
 func versionOf(w *writebuf.Write) lsm.Entry {
@@ -54,23 +45,4 @@ func (s *store) writeToTree(c change) error {
 		return s.tree.Append(ts, versions)
 	}
 	return s.tree.Commit(ts, versions, c.durability)
-}
-
-func commonPrefix(a, b []byte) int {
-	n := 0
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
-// neighbour returns the first stored key at or beyond one, in a direction, or nil.
-func (h *handle) neighbour(stored []byte, reverse bool) []byte {
-	it := h.files.Iterate(reverse)
-	defer it.Close()
-	h.keysRead++
-	if it.Seek(stored); !it.Valid() {
-		return nil
-	}
-	return bytes.Clone(it.Key())
 }

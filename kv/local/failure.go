@@ -43,6 +43,6 @@ func (s *store) fail(cause error) error {
 func (s *store) resume() {
 	if errors.Is(s.era.failure, sqlerr.ErrFull) {
 		s.era, s.queue, s.buffer = &era{durable: s.era.durable}, nil, nil
-		s.history.dropAfter(s.written.ts)
+		s.history.dropAfter(s.written)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/backup"
+	"github.com/settdb/sett/kv/local/leaf"
 )
 
 func TestARefusedWriteFailsWhatReadItAndThenWritingGoesOn(t *testing.T) {
@@ -91,13 +92,13 @@ func TestAFolderWithAnUnfinishedTransactionIsReadOnAFullDisk(t *testing.T) {
 	equal(t, "values with room", map[string]int{"durable": 10, "later": 1}, valuesIn(t, snap(t, s), 'a'))
 }
 
-func TestDirectReadsAndBackupsIgnoreAFalseDeadRange(t *testing.T) {
+func TestDirectReadsAndBackupsIgnoreAFalseLeaf(t *testing.T) {
 	s := openStore(t, kv.Options{})
 	update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, 10, "value") })
 	update(t, s, func(tx kv.Tx) { deleteRange(t, tx, 'a', 3, 4) })
-	s.revise(func(v *commitState) { v.dead = v.dead.add(deadRange{start: "a", end: "b"}) })
+	s.cache.Add(leaf.Fill{Keys: whole('a'), Run: new(leaf.Run), Timestamp: s.written}, nil)
 	misled := snap(t, s)
-	equal(t, "values as remembered", map[string]int{"value": 3}, valuesIn(t, misled, 'a'))
+	equal(t, "values as remembered", map[string]int{}, valuesIn(t, misled, 'a'))
 	equal(t, "values read directly", map[string]int{"value": 9}, valuesIn(t, misled.Direct(), 'a'))
 
 	var saved bytes.Buffer

@@ -1,6 +1,7 @@
 package local
 
 import (
+	gocmp "cmp"
 	"encoding/binary"
 	"errors"
 	"testing"
@@ -33,8 +34,10 @@ func fails(tb testing.TB, what string, err, target error) {
 	}
 }
 
+// openStore gives the store a cache of the default size, unless the options have another.
 func openStore(tb testing.TB, opts kv.Options) *store {
 	tb.Helper()
+	opts.LeafCache = gocmp.Or(opts.LeafCache, kv.DefaultLeafCache)
 	s, err := open(opts)
 	check(tb, err)
 	tb.Cleanup(func() { check(tb, s.Close()) })

@@ -1,7 +1,9 @@
 package local
 
 import (
+	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
@@ -9,52 +11,91 @@ import (
 )
 
 // A handle is what a snapshot, or a transaction with its views, holds in the tree: its files and
-// its cursors. Every call holds its lock, so that Close can wait for the call and then take those
+// its fillers. Every call holds its lock, so that Close can wait for the call and then take those
 // away before the tree unmaps their memory.
 type handle struct {
-	store *store
+	store  *store
+	parent *handle // of a fork
 	// pinned is the timestamp from which it may need the history.
 	pinned     uint64
+	list       *handleList
 	prev, next *handle // guarded by the list's lock
 
-	parent *handle // of a fork
-	loads  uint64  // how many batches had been loaded when it began
+	loads uint64 // how many batches had been loaded when it began
 
-	mu              sync.Mutex
-	ended           error // what calls return, once it has ended
-	keysRead        int64
-	cacheUse        kv.CacheUse
-	cursors         []*cursor
-	files           *lsm.FileSet // a transaction takes a new one after each spill
-	writer          *state       // the transaction's present state, or nil
+	mu      sync.Mutex
+	ended   error // what calls return, once it has ended
+	reads   reads
+	fillers []*filler
+	files   *lsm.FileSet // a transaction takes a new one after each spill
+	// wholeFrom is the lowest timestamp of which the files have every version. A view of an earlier stage
+	// misses none that it needs, since its buffer hides them, but what it finds in the files is no use to others.
+	wholeFrom       uint64
+	writer          *state // the transaction's present state, or nil
 	backgroundSpill *backgroundSpill
-	fresh           *freshRanges // or nil
-	scratch         []byte
 }
 
-// handles lists the open handles, oldest first.
+// reads counts the work of readers.
+type reads struct {
+	keys int64
+	kv.CacheUse
+}
+
+func (r *reads) add(more reads) {
+	r.keys, r.Hits, r.Misses = r.keys+more.keys, r.Hits+more.Hits, r.Misses+more.Misses
+}
+
+// handles holds the open handles in one list for each core, so that readers on different cores share no lock.
 type handles struct {
+	lists []handleList
+	// nearby hands a goroutine the list that was last used on its core, since a sync.Pool keeps an item for each.
+	nearby sync.Pool
+	dealt  atomic.Uint32
+}
+
+// A handleList holds handles oldest first. A fork may be out of order, but then its parent stands for it.
+type handleList struct {
 	mu          sync.Mutex
 	first, last *handle
+	reads       reads    // of those that have ended
+	_           [64]byte // keeps two lists out of one line of memory
 }
 
-// enter opens a handle at the visible state.
-func (s *store) enter(h *handle) (*commitState, error) {
-	list := &s.handles
+func (all *handles) init() {
+	const most = 16 // each commit looks at them all
+	all.lists = make([]handleList, min(runtime.GOMAXPROCS(0), most))
+}
+
+func (all *handles) pick() *handleList {
+	list, ok := all.nearby.Get().(*handleList)
+	if !ok {
+		list = &all.lists[int(all.dealt.Add(1)%uint32(len(all.lists)))]
+	}
+	all.nearby.Put(list)
+	return list
+}
+
+// enter opens a handle at the visible state, which it returns. A fork opens at its parent's instead.
+func (s *store) enter(h *handle) (v *commitState, err error) {
+	list := s.handles.pick()
 	list.mu.Lock()
 	defer list.mu.Unlock()
 	if s.closed.Load() {
 		return nil, sqlerr.ErrClosed
 	}
-	h.loads = s.loads.count.Load()
-	// A set that was current all the while holds that state: it is neither too old nor compacted too far.
-	h.files = s.tree.Files()
-	v := s.visible.Load()
-	for ; !h.files.IsCurrent(); v = s.visible.Load() {
-		h.files.Release()
+	if p := h.parent; p != nil {
+		h.loads, h.files, h.pinned = p.loads, p.files.Retain(), p.pinned
+	} else {
+		h.loads = s.loads.count.Load()
+		// A set that was current all the while holds that state: it is neither too old nor compacted too far.
 		h.files = s.tree.Files()
+		for v = s.visible.Load(); !h.files.IsCurrent(); v = s.visible.Load() {
+			h.files.Release()
+			h.files = s.tree.Files()
+		}
+		h.pinned = v.ts
 	}
-	h.store, h.pinned, h.prev = s, v.ts, list.last
+	h.store, h.list, h.prev = s, list, list.last
 	if list.last == nil {
 		list.first = h
 	} else {
@@ -64,19 +105,7 @@ func (s *store) enter(h *handle) (*commitState, error) {
 	return v, nil
 }
 
-func (s *store) enterBeside(h, other *handle) bool {
-	list := &s.handles
-	list.mu.Lock()
-	defer list.mu.Unlock()
-	if s.closed.Load() {
-		return false
-	}
-	h.store, h.pinned, h.loads, h.files, h.prev = s, other.pinned, other.loads, other.files.Retain(), list.last
-	list.last.next, list.last = h, h
-	return true
-}
-
-func (list *handles) remove(h *handle) {
+func (list *handleList) remove(h *handle) {
 	list.mu.Lock()
 	defer list.mu.Unlock()
 	if h.prev == nil {
@@ -90,27 +119,43 @@ func (list *handles) remove(h *handle) {
 		h.next.prev = h.prev
 	}
 	h.prev, h.next = nil, nil
+	list.reads.add(h.reads)
 }
 
-// oldest is the lowest timestamp that a handle reads now or may read later.
-func (list *handles) oldest(visible uint64) uint64 {
-	if h := list.front(); h != nil {
-		return h.pinned
-	}
-	return visible
-}
-
-func (list *handles) front() *handle {
+func (list *handleList) front() *handle {
 	list.mu.Lock()
 	defer list.mu.Unlock()
 	return list.first
 }
 
-func (list *handles) endAll() {
-	for h := list.front(); h != nil; h = list.front() {
-		h.mu.Lock()
-		h.end(sqlerr.ErrClosed)
-		h.mu.Unlock()
+// oldest is the lowest timestamp that a handle reads now or may read later.
+func (all *handles) oldest(visible uint64) uint64 {
+	for i := range all.lists {
+		if h := all.lists[i].front(); h != nil {
+			visible = min(visible, h.pinned)
+		}
+	}
+	return visible
+}
+
+// reads adds up those of the handles that have ended.
+func (all *handles) reads() (total reads) {
+	for i := range all.lists {
+		list := &all.lists[i]
+		list.mu.Lock()
+		total.add(list.reads)
+		list.mu.Unlock()
+	}
+	return total
+}
+
+func (all *handles) endAll() {
+	for i := range all.lists {
+		for h := all.lists[i].front(); h != nil; h = all.lists[i].front() {
+			h.mu.Lock()
+			h.end(sqlerr.ErrClosed)
+			h.mu.Unlock()
+		}
 	}
 }
 
@@ -121,17 +166,16 @@ func (h *handle) end(reason error) {
 	}
 	h.ended = reason
 	_ = h.awaitSpill() // the store keeps any failure
-	h.stopCursors(nil, reason)
+	h.closeFillers(nil)
 	h.files.Release()
-	h.store.keysRead.Add(h.keysRead)
-	h.store.handles.remove(h)
+	h.list.remove(h)
 }
 
-// stopCursors ends the open cursors of one reader, or of all if owner is nil.
-func (h *handle) stopCursors(owner *reader, reason error) {
-	for i := len(h.cursors) - 1; i >= 0; i-- {
-		if c := h.cursors[i]; owner == nil || c.owner == owner {
-			c.stop(reason)
+// closeFillers closes those of one reader's cursors, or all if owner is nil.
+func (h *handle) closeFillers(owner *reader) {
+	for i := len(h.fillers) - 1; i >= 0; i-- {
+		if f := h.fillers[i]; owner == nil || f.owner == owner {
+			f.close()
 		}
 	}
 }

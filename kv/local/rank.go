@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 
 	"github.com/settdb/sett/kv"
 )
@@ -22,13 +23,13 @@ func (r *reader) Count(ctx context.Context, space []byte, keys kv.Range) (int64,
 	if short, err := k.isShort(keys); err != nil {
 		return 0, err
 	} else if short {
-		return k.walk(keys, false)
+		return k.walk(keys)
 	}
-	low, err := k.rank(keys.Start, false)
+	low, err := k.rank(keys.Start)
 	if err != nil {
 		return 0, err
 	}
-	high, err := k.rank(keys.End, true)
+	high, err := k.rank(keys.End)
 	if err != nil {
 		return 0, err
 	}
@@ -46,9 +47,7 @@ func (r *reader) ScanFrom(ctx context.Context, space []byte, keys kv.Range, reve
 		return r.stoppedCursor(err)
 	}
 	c := r.scan(keys, reverse)
-	for skip > 0 && c.next() {
-		skip--
-	}
+	c.skip(skip)
 	return c
 }
 
@@ -79,11 +78,8 @@ func (k *ranker) isShort(keys kv.Range) (bool, error) {
 	return err == nil && bytes.Compare(keys.End, rangeOf(b, k.space).End) <= 0, err
 }
 
-// rank returns the number of the space's keys below key, which is the start or the end
-// of a range that is not short. It walks to the nearer edge of key's bucket, but where that
-// leads out of the range and into dead keys it walks to the other edge instead, so that keys
-// deleted outside the range do not slow its count.
-func (k *ranker) rank(key []byte, isEnd bool) (int64, error) {
+// rank returns the number of the space's keys below key. It walks to the nearer edge of key's bucket.
+func (k *ranker) rank(key []byte) (int64, error) {
 	if !bytes.HasPrefix(key, k.space) {
 		return k.counts.Sum(), nil
 	}
@@ -92,28 +88,25 @@ func (k *ranker) rank(key []byte, isEnd bool) (int64, error) {
 		return 0, err
 	}
 	edges := rangeOf(b, k.space)
-	walk := func(up bool) (int64, error) {
-		outward := up == isEnd
-		if up {
-			n, err := k.walk(kv.Range{Start: key, End: edges.End}, outward)
-			return b.Before + int64(b.At.Weight) - n, err
-		}
-		n, err := k.walk(kv.Range{Start: edges.Start, End: key}, outward)
-		return b.Before + n, err
+	if nearerToEnd(edges, key) {
+		n, err := k.walk(kv.Range{Start: key, End: edges.End})
+		return b.Before + int64(b.At.Weight) - n, err
 	}
-	up := nearerToEnd(edges, key)
-	rank, err := walk(up)
-	if errors.Is(err, errLongDeadRun) {
-		return walk(!up)
-	}
-	return rank, err
+	n, err := k.walk(kv.Range{Start: edges.Start, End: key})
+	return b.Before + n, err
 }
 
-func (k *ranker) walk(keys kv.Range, impatient bool) (n int64, err error) {
-	c := k.reader.scan(keys, false)
-	for c.impatient = impatient; c.next(); {
-		n++
+// walk counts the keys of a short range.
+func (k *ranker) walk(keys kv.Range) (int64, error) {
+	r := k.reader
+	if r.buffered() || r.handle.backgroundSpill != nil {
+		c := r.scan(keys, false)
+		n := c.skip(math.MaxInt64)
+		return n, c.err
 	}
+	c := r.leafCursor(bounds{Range: keys})
+	defer c.close()
+	n := c.skip(math.MaxInt64)
 	return n, c.err
 }
 
@@ -129,7 +122,7 @@ func (k *ranker) narrow(keys kv.Range, reverse bool, skip int64) (kv.Range, int6
 	if reverse {
 		from, offset = keys.End, -skip-1
 	}
-	position, err := k.rank(from, reverse)
+	position, err := k.rank(from)
 	if position += offset; err != nil || position < 0 || position >= k.counts.Sum() {
 		return kv.Range{}, 0, err
 	}

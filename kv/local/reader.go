@@ -15,9 +15,7 @@ var errSnapshotClosed = errors.New("snapshot is closed")
 // without a buffer. A transaction starts a new one with each spill.
 type stage struct {
 	diskTs uint64
-	dead   deadRanges // in the tree at diskTs
 	buffer *writebuf.Buffer
-	gap    *gap // of a transaction's stage
 
 	start  uint64       // later writes are the transaction's own; earlier ones, queued commits
 	counts *spaceCounts // at start
@@ -28,7 +26,7 @@ type stage struct {
 type state struct {
 	stage  *stage
 	ts     uint64
-	masked deadRanges // dead in the buffer and the tree taken together
+	dead   deadRanges // dead in the buffer and the tree taken together
 	direct bool       // it is read without anything that the store remembers
 }
 
@@ -55,8 +53,8 @@ func (s snapshot) Close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if parent := h.parent; parent != nil && parent.ended == nil && h.ended == nil {
-		parent.keysRead += h.keysRead
-		h.keysRead = 0
+		parent.reads.add(h.reads)
+		h.reads = reads{}
 	}
 	h.end(errSnapshotClosed)
 }
@@ -67,7 +65,7 @@ func (v view) Close() {
 	v.handle.mu.Lock()
 	defer v.handle.mu.Unlock()
 	v.closed = true
-	v.handle.stopCursors(v.reader, errSnapshotClosed)
+	v.handle.closeFillers(v.reader)
 }
 
 // usable says why the reader can no longer be read.
@@ -131,7 +129,7 @@ func (r *reader) Fork() kv.Snapshot {
 		return nil
 	}
 	forked, sg := &handle{parent: h}, *r.stage
-	if !h.store.enterBeside(forked, h) {
+	if _, err := h.store.enter(forked); err != nil {
 		return nil
 	}
 	sg.dated = nil
@@ -141,7 +139,7 @@ func (r *reader) Fork() kv.Snapshot {
 func (r *reader) CacheUse() kv.CacheUse {
 	r.handle.mu.Lock()
 	defer r.handle.mu.Unlock()
-	return r.handle.cacheUse
+	return r.handle.reads.CacheUse
 }
 
 func (r *reader) Epoch() uint64 { return r.epoch }
@@ -149,16 +147,13 @@ func (r *reader) Epoch() uint64 { return r.epoch }
 func (r *reader) KeysRead() int64 {
 	r.handle.mu.Lock()
 	defer r.handle.mu.Unlock()
-	return r.handle.keysRead
+	return r.handle.reads.keys
 }
 
 func (h *handle) get(st state, key []byte) writebuf.Entry {
-	if h.fresh != nil && !st.direct && h.fresh.lacks(key) {
-		return writebuf.Entry{Kind: writebuf.Absent}
-	}
 	if st.buffered() {
 		if w := st.stage.buffer.Get(key, st.ts); w != nil {
-			h.keysRead++
+			h.reads.keys++
 			return w.Entry
 		}
 	}
@@ -167,17 +162,22 @@ func (h *handle) get(st state, key []byte) writebuf.Entry {
 		before.direct = st.direct
 		return h.get(before, key)
 	}
-	h.scratch = writebuf.AppendStored(h.scratch[:0], key)
-	gap := st.stage.gap
-	if gap != nil && !st.direct && gap.holds(h.scratch) {
-		return writebuf.Entry{Kind: writebuf.Absent}
+	h.reads.keys++
+	ts := st.stage.diskTs
+	if cache := h.store.cache; cache != nil && !st.direct && cacheable.Holds(key) {
+		if e, known := cache.Get(key, ts); known {
+			h.reads.Hits++
+			return e
+		}
+		if h.reads.Misses++; h.mayFill(ts) {
+			h.fillAround(key, ts)
+			if e, known := cache.Get(key, ts); known {
+				return e
+			}
+		}
 	}
-	h.keysRead++
-	e := entryOf(h.files.Get(h.scratch, st.stage.diskTs))
-	if gap != nil && !e.Live() {
-		gap.missed(h, h.scratch)
-	}
-	return e
+	var stored [64]byte
+	return entryOf(h.files.Get(writebuf.AppendStored(stored[:0], key), ts))
 }
 
 func checkRange(r kv.Range) error {

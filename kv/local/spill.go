@@ -33,9 +33,7 @@ type backgroundSpill struct {
 	stage  *stage
 	before state
 	done   chan struct{}
-	// These are set when done is closed.
-	dead deadRanges
-	err  error
+	err    error // set when done is closed
 }
 
 // spill moves the buffer to the tree, at timestamps that no snapshot sees yet.
@@ -61,7 +59,6 @@ func (t *tx) spill() error {
 	if err := s.awaitDurable(t.era, t.began.ts); err != nil {
 		return err
 	}
-	t.reviewFreshRanges()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !t.spilled {
@@ -91,7 +88,7 @@ func (t *tx) startSpilling(cut uint64) error {
 	if err := s.writable(); err != nil {
 		return err
 	}
-	writes := t.stage.buffer.Between(s.written.ts, cut)
+	writes := t.stage.buffer.Between(s.written, cut)
 	s.history.add(newSpan(writes, cut))
 	t.spilled = true
 	record := writebuf.Entry{Value: binary.BigEndian.AppendUint64(nil, t.began.ts)}
@@ -106,7 +103,6 @@ func (l *backgroundSpill) write(s *store, writes []writebuf.Write) {
 	if len(writes) > 0 {
 		l.err = s.apply(change{ts: l.stage.diskTs, batches: [][]writebuf.Write{writes}})
 	}
-	l.dead = s.written.dead
 	s.trimHistory()
 }
 
@@ -119,7 +115,7 @@ func (h *handle) awaitSpill() error {
 	if <-l.done; l.err != nil {
 		return l.err
 	}
-	h.backgroundSpill, l.stage.dead = nil, l.dead
+	h.backgroundSpill, h.wholeFrom = nil, l.stage.diskTs
 	h.files.Release()
 	h.files = h.store.tree.Files()
 	return nil
@@ -141,9 +137,9 @@ func (t *tx) cuts() []uint64 {
 // is left to the first Begin. If it is cut short, the undo record is still there for the next Open.
 func (s *store) recoverSpill() error {
 	files := s.tree.Files()
-	record := entryOf(files.Get(writebuf.AppendStored(nil, []byte{undoRecord}), s.written.ts))
+	record := entryOf(files.Get(writebuf.AppendStored(nil, []byte{undoRecord}), s.written))
 	files.Release()
-	committed := s.written.ts
+	committed := s.written
 	if record.Live() {
 		committed = binary.BigEndian.Uint64(record.Value)
 	}

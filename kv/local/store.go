@@ -10,8 +10,8 @@
 //	a snapshot at 7 reads a = 1, b = 3; one at 9 reads a = 2, and no b
 //
 // Each mechanism is explained where it starts: group commit in commit.go, transactions larger
-// than memory in spill.go, savepoints in undo.go, ranks in bucket.go, skipping deleted keys in
-// dead.go, and failed writes in failure.go. Every write passes apply, in change.go.
+// than memory in spill.go, savepoints in undo.go, ranks in bucket.go, the cache in package leaf
+// and fill.go, and failed writes in failure.go. Every write passes apply, in change.go.
 //
 // This package is the engine's inside and may change.
 package local
@@ -21,13 +21,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/bloom"
+	"github.com/settdb/sett/kv/local/leaf"
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/turn"
 	"github.com/settdb/sett/kv/local/watch"
@@ -39,12 +39,12 @@ type commitState struct {
 	ts     uint64
 	epoch  uint64
 	counts *spaceCounts
-	dead   deadRanges // known once the commit is written
 }
 
 // Locks are taken in this order: a handle's, the store's, then any other.
 type store struct {
-	tree *lsm.Tree
+	tree  *lsm.Tree
+	cache *leaf.Cache // nil if there is none; what adds to it holds mu
 	// persist is writeToTree. Tests put their faults here.
 	persist    func(change) error
 	spillBytes int
@@ -57,9 +57,7 @@ type store struct {
 	// abandoned says that the tree may hold spills of a transaction that has ended.
 	abandoned atomic.Bool
 
-	commits, keysRead atomic.Int64
-
-	spareCores chan struct{} // holds a token for each scan that reads ahead
+	commits atomic.Int64
 
 	logger    *slog.Logger
 	vacuuming sync.Mutex // taken before any other lock
@@ -72,13 +70,10 @@ type store struct {
 	buffer    *writebuf.Buffer // as the last transaction left it, if that can serve the next
 	largeKeys *bloom.Filter
 
-	mu      sync.Mutex
-	queue   []*commit // not yet visible
-	group   groupState
-	written struct { // the newest state in the tree, which may be a spill's
-		ts   uint64
-		dead deadRanges
-	}
+	mu         sync.Mutex
+	queue      []*commit // not yet visible
+	group      groupState
+	written    uint64 // the newest timestamp in the tree, which may be a spill's
 	era        *era
 	garbage    garbage
 	vacuumedAt int64 // the tree's count of bytes written when the last vacuum began
@@ -97,8 +92,9 @@ func Open(opts kv.Options) (kv.Store, error) {
 }
 
 func open(opts kv.Options) (*store, error) {
-	if opts.BusyTimeout < 0 || opts.SpillBytes < 0 {
-		return nil, fmt.Errorf("the busy timeout (%v) and the spill size (%d) must not be negative", opts.BusyTimeout, opts.SpillBytes)
+	if opts.BusyTimeout < 0 || opts.SpillBytes < 0 || opts.LeafCache < 0 {
+		return nil, fmt.Errorf("the busy timeout (%v), the spill size (%d) and the cache's size (%d) must not be negative",
+			opts.BusyTimeout, opts.SpillBytes, opts.LeafCache)
 	}
 	tree, err := lsm.Open(lsm.Options{Dir: opts.Dir, NoSync: opts.NoSync, Key: opts.Key, Logger: opts.Logger, FreeSpace: opts.FreeSpace})
 	if err != nil {
@@ -111,13 +107,15 @@ func open(opts kv.Options) (*store, error) {
 		spillBytes: min(cmp.Or(opts.SpillBytes, largestBuffer), largestBuffer),
 		logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		closing:    make(chan struct{}),
-		spareCores: make(chan struct{}, runtime.GOMAXPROCS(0)/segmentsAhead),
 		building:   map[string]chan struct{}{},
 	}
 	s.turn = turn.New(cmp.Or(opts.BusyTimeout, kv.DefaultBusyTimeout), s.closing)
 	s.close = sync.OnceValue(s.shutDown)
 	s.group.done.L = &s.mu
-	s.persist, s.written.ts = s.writeToTree, tree.Newest()
+	s.persist, s.written = s.writeToTree, tree.Newest()
+	if s.handles.init(); opts.LeafCache > 0 {
+		s.cache = leaf.New(opts.LeafCache, s.written)
+	}
 	if err = s.recoverSpill(); err == nil {
 		err = s.loadLargeKeys()
 	}
@@ -146,7 +144,7 @@ func (s *store) Snapshot() (kv.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts.stage = stage{diskTs: v.ts, start: v.ts, dead: v.dead, counts: v.counts}
+	parts.stage = stage{diskTs: v.ts, start: v.ts, counts: v.counts}
 	parts.reader = reader{handle: &parts.handle, state: state{stage: &parts.stage, ts: v.ts}, epoch: v.epoch}
 	return snapshot{&parts.reader}, nil
 }
@@ -175,11 +173,10 @@ func (s *store) Begin(ctx context.Context) (kv.Tx, error) {
 func (s *store) Forget(space []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.written.dead = s.written.dead.without(space)
-	s.revise(func(v *commitState) {
-		v.counts = v.counts.Remove(string(space))
-		v.dead = v.dead.without(space)
-	})
+	s.revise(func(v *commitState) { v.counts = v.counts.Remove(string(space)) })
+	if s.cache != nil {
+		s.cache.Drop(kv.PrefixRange(space))
+	}
 }
 
 func (s *store) Watch(prefix []byte, wake chan<- struct{}) (stop func()) {
@@ -187,7 +184,12 @@ func (s *store) Watch(prefix []byte, wake chan<- struct{}) (stop func()) {
 }
 
 func (s *store) Counters() kv.Counters {
-	return kv.Counters{Commits: s.commits.Load(), KeysRead: s.keysRead.Load(), Size: s.tree.Size()}
+	reads := s.handles.reads()
+	counters := kv.Counters{Commits: s.commits.Load(), KeysRead: reads.keys, CacheUse: reads.CacheUse, Size: s.tree.Size()}
+	if s.cache != nil {
+		counters.CacheSize = s.cache.Size()
+	}
+	return counters
 }
 
 // revise changes what is known about the visible state and the queued ones, oldest first.
@@ -220,6 +222,9 @@ func (s *store) shutDown() error {
 	_ = s.awaitDurable(era, last) // the commits' own callers get any error
 	s.handles.endAll()
 	s.watchers.Close()
+	if s.cache != nil {
+		s.cache.Clear()
+	}
 	s.tree.StopCompacting()
 	s.vacuuming.Lock()
 	defer s.vacuuming.Unlock()

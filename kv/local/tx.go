@@ -62,8 +62,8 @@ func (t *tx) start() error {
 		return err
 	}
 	buf := s.buffer
-	if buf == nil || buf.Base != s.written.ts {
-		buf = writebuf.New(s.written.ts, 0)
+	if buf == nil || buf.Base != s.written {
+		buf = writebuf.New(s.written, 0)
 		for _, c := range s.queue {
 			for _, w := range c.writes {
 				buf.Add(w)
@@ -75,16 +75,15 @@ func (t *tx) start() error {
 	t.era, t.began = s.era, savepoint{ts: head.ts, epoch: head.epoch}
 	t.epoch, t.adopted = head.epoch, head.counts
 	// The tree is ahead of the last commit if a crash or a full disk kept a spill from being undone.
-	if t.spilled = s.written.ts > head.ts; t.spilled {
+	if t.spilled = s.written > head.ts; t.spilled {
 		t.adopted = nil
 	}
 	t.startStage(buf, t.adopted)
 	return nil
 }
 
-// startStage needs the store's mu.
 func (t *tx) startStage(buf *writebuf.Buffer, counts *spaceCounts) {
-	next := &stage{diskTs: buf.Base, dead: t.store.written.dead, buffer: buf, gap: new(gap), start: buf.Latest(), counts: counts}
+	next := &stage{diskTs: buf.Base, buffer: buf, start: buf.Latest(), counts: counts}
 	t.state, t.size = state{stage: next, ts: next.start}, 0
 }
 
@@ -125,13 +124,10 @@ func (t *tx) write(key []byte, e writebuf.Entry, delta int8) error {
 
 func (t *tx) record(w writebuf.Write) {
 	t.stage.buffer.Add(w)
-	if fresh := t.handle.fresh; fresh != nil {
-		fresh.written.Add(w.Key())
-	}
 	t.ts++
 	t.size += w.Size()
 	t.footprint.count(w)
-	t.masked = t.masked.after(w)
+	t.dead = t.dead.after(w)
 }
 
 // breakOn ends the transaction after an error that may have left a change half made. A full

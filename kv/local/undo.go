@@ -27,7 +27,7 @@ type recall struct {
 //	timestamp   11      (savepoint)   12      13      (undo)   14      15
 //	            a = 1                 a = 2   b = 3            a = 1   b deleted
 //
-// Nothing is taken back, so views, counts and dead ranges need no special care. The period
+// Nothing is taken back, so views, counts and cached leaves need no special care. The period
 // from 12 to 15 now has no net effect, and an undo to an earlier savepoint skips it.
 func (t *tx) undo(p savepoint) error {
 	if err := t.handle.awaitSpill(); err != nil {
@@ -69,7 +69,7 @@ func (t *tx) undoChanges(ts uint64, changes []period) error {
 		earlier.stage = &stage{diskTs: ts}
 	}
 	if spilled.to-spilled.from > recallSize {
-		return t.undoSpilled(earlier)
+		return t.undoSpilled(ts)
 	}
 	now, seen := t.state, map[string]bool{}
 	for _, key := range append(keys, t.recall(spilled)...) {
@@ -77,7 +77,7 @@ func (t *tx) undoChanges(ts uint64, changes []period) error {
 			continue
 		}
 		seen[string(key)] = true
-		if err := t.restore(earlier, key, t.handle.get(now, key)); err != nil {
+		if err := t.restore(key, t.handle.get(earlier, key), t.handle.get(now, key)); err != nil {
 			return err
 		}
 	}
@@ -99,18 +99,22 @@ func (t *tx) recall(p period) (keys [][]byte) {
 	return keys
 }
 
-// undoSpilled undoes any number of writes, without holding their keys in memory.
-func (t *tx) undoSpilled(earlier state) error {
+// undoSpilled undoes any number of writes, without holding their keys in memory. It meets the changed
+// keys in order, so one cursor that moves along with them finds each one's earlier entry.
+func (t *tx) undoSpilled(ts uint64) error {
 	if err := cmp.Or(t.spill(), t.handle.awaitSpill()); err != nil {
 		return err
 	}
+	earlier := t.handle.diskCursor(ts, false)
+	defer earlier.close()
 	var last []byte
-	for version := range t.versions(period{earlier.ts, t.ts}) {
+	for version := range t.versions(period{ts, t.ts}) {
 		if bytes.Equal(version.Key, last) {
 			continue
 		}
 		last = append(last[:0], version.Key...)
-		if err := t.restore(earlier, writebuf.BareKey(last), entryOf(version)); err != nil {
+		t.handle.reads.keys++
+		if err := t.restore(writebuf.BareKey(last), earlier.advanceTo(last), entryOf(version)); err != nil {
 			return err
 		}
 	}
@@ -127,7 +131,7 @@ func (t *tx) versions(p period) iter.Seq[lsm.Entry] {
 			if ts := it.Timestamp(); ts <= p.from || ts > p.to {
 				continue
 			}
-			if t.handle.keysRead++; !yield(it.Entry()) {
+			if t.handle.reads.keys++; !yield(it.Entry()) {
 				return
 			}
 		}
@@ -135,8 +139,7 @@ func (t *tx) versions(p period) iter.Seq[lsm.Entry] {
 }
 
 // restore gives key its earlier entry in place of the one it has now.
-func (t *tx) restore(earlier state, key []byte, now writebuf.Entry) error {
-	old := t.handle.get(earlier, key)
+func (t *tx) restore(key []byte, old, now writebuf.Entry) error {
 	if old.Kind == now.Kind && bytes.Equal(old.Value, now.Value) {
 		return nil
 	}

@@ -75,7 +75,7 @@ func (s *store) tidy(written int64) {
 	s.mu.Lock()
 	s.garbage.watched = false
 	// What a spilled transaction replaces is no garbage until it ends.
-	busy := s.tree.Written()-written > quietBytes || s.written.ts > s.visible.Load().ts
+	busy := s.tree.Written()-written > quietBytes || s.written > s.visible.Load().ts
 	if busy && !s.closed.Load() {
 		s.tidyLater()
 	}

@@ -187,14 +187,6 @@ func (f *FileSet) memtableBytes() (size int64) {
 	return size
 }
 
-// TableStarts returns the first key of each table, in no order. They cut a long scan into parts of similar size.
-func (f *FileSet) TableStarts() (keys [][]byte) {
-	for _, t := range f.tables() {
-		keys = append(keys, y.ParseKey(t.Smallest()))
-	}
-	return keys
-}
-
 // Landmarks returns keys, in order, that lie about so many bytes apart in the tables that overlap a range.
 func (f *FileSet) Landmarks(start, end []byte, apart int64) (keys [][]byte) {
 	for _, t := range f.tables() {

@@ -71,12 +71,17 @@ func (it *Iterator) Files() *FileSet { return it.files }
 
 // Seek goes to the first version of the first key at or above key, or in reverse at or below it.
 func (it *Iterator) Seek(key []byte) {
-	// Badger appends the timestamp to a key with its bits inverted.
-	var suffix uint64
 	if it.reverse {
-		suffix = math.MaxUint64
+		it.SeekVersion(key, 0)
+	} else {
+		it.SeekVersion(key, math.MaxUint64)
 	}
-	it.sought = binary.BigEndian.AppendUint64(append(it.sought[:0], key...), suffix)
+}
+
+// SeekVersion goes to the version of a key at ts, or else to the first that would follow it.
+func (it *Iterator) SeekVersion(key []byte, ts uint64) {
+	// Badger appends the timestamp to a key with its bits inverted.
+	it.sought = binary.BigEndian.AppendUint64(append(it.sought[:0], key...), ^ts)
 	if it.merged != nil {
 		it.merged.Seek(it.sought)
 	}

@@ -1,0 +1,160 @@
+package local
+
+import (
+	"bytes"
+
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local/leaf"
+	"github.com/settdb/sett/kv/local/writebuf"
+)
+
+// A leafCursor visits the keys of a range that are live in the tree at one timestamp. It takes them
+// a run at a time: from a cached leaf where there is one, and otherwise from a filler.
+type leafCursor struct {
+	bounds
+	handle *handle
+	owner  *reader
+	ts     uint64
+	cache  *leaf.Cache // or nil, to read only the tree
+
+	run       *leaf.Run
+	low, high int    // the run's entries that are still to come
+	edge      []byte // where the next run starts, in the cursor's direction
+	filler    *filler
+	keepsRuns bool // no run's memory is used again for a later one
+
+	key   []byte
+	entry writebuf.Entry
+	err   error
+}
+
+func (r *reader) leafCursor(b bounds) leafCursor {
+	c := leafCursor{bounds: b, handle: r.handle, owner: r, ts: r.stage.diskTs, edge: b.near()}
+	if !r.direct && cacheable.Holds(b.Start) && cacheable.Holds(b.End) {
+		c.cache = r.handle.store.cache
+	}
+	return c
+}
+
+// seek makes the next key the first at or above bound, or in reverse the last below it.
+func (c *leafCursor) seek(bound []byte) { c.edge, c.low, c.high = bound, 0, 0 }
+
+// next returns nil at the end. The key and c.entry are valid until the cursor leaves their run.
+func (c *leafCursor) next() []byte {
+	if c.low == c.high && !c.advance() {
+		return nil
+	}
+	c.handle.reads.keys++
+	if c.reverse {
+		c.high--
+		c.key, c.entry = c.run.At(c.high)
+	} else {
+		c.key, c.entry = c.run.At(c.low)
+		c.low++
+	}
+	return c.key
+}
+
+// restOfRun is next for as many keys as are left in the run and fit in batch. It stops before a chunked value.
+func (c *leafCursor) restOfRun(batch []kv.Pair) (n int) {
+	at, step := c.low, 1
+	if c.reverse {
+		at, step = c.high-1, -1
+	}
+	for batch = batch[:min(len(batch), c.high-c.low)]; n < len(batch); n, at = n+1, at+step {
+		key, e := c.run.At(at)
+		if e.Kind == writebuf.Chunked {
+			break
+		}
+		batch[n] = kv.Pair{Key: key, Value: e.Value}
+	}
+	if n > 0 {
+		c.key, c.entry = c.run.At(at - step)
+		c.skip(int64(n))
+	}
+	return n
+}
+
+// skip passes n keys, or all that are left, and returns how many that were.
+func (c *leafCursor) skip(n int64) (skipped int64) {
+	for skipped < n && (c.low < c.high || c.advance()) {
+		step := int(min(n-skipped, int64(c.high-c.low)))
+		if skipped += int64(step); c.reverse {
+			c.high -= step
+		} else {
+			c.low += step
+		}
+	}
+	c.handle.reads.keys += skipped
+	return skipped
+}
+
+// advance goes to the next run that has a key in the range, and reports whether there is one.
+func (c *leafCursor) advance() bool {
+	for c.err == nil && c.hasLeft(c.edge) {
+		if c.cache == nil {
+			c.fill()
+		} else if l := c.cache.Seek(c.edge, c.reverse, c.ts); l == nil {
+			c.handle.reads.Misses++
+			c.fill()
+		} else {
+			c.handle.reads.Hits++
+			c.enter(l)
+		}
+		if c.low < c.high {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *leafCursor) enter(l *leaf.Leaf) {
+	start, end := c.edge, c.End
+	if c.edge = l.Keys.End; c.reverse {
+		start, end, c.edge = c.Start, start, l.Keys.Start
+	}
+	c.run, c.low, c.high = &l.Run, 0, l.Len()
+	if bytes.Compare(start, l.Keys.Start) > 0 {
+		c.low = l.Search(start)
+	}
+	if bytes.Compare(end, l.Keys.End) < 0 {
+		c.high = l.Search(end)
+	}
+}
+
+func (c *leafCursor) fill() {
+	if c.filler == nil {
+		c.filler = c.handle.newFiller(c.ts, c.reverse)
+		c.filler.owner = c.owner
+	}
+	f := c.filler
+	if c.keepsRuns {
+		f.run = new(leaf.Run)
+	}
+	found := f.forScan(c.cache, c.edge, c.bounds)
+	if c.edge, c.err = found.End, f.disk.err; c.reverse {
+		c.edge = found.Start
+	}
+	c.run, c.low, c.high = f.run, 0, f.run.Len()
+	// A leaf may go on beyond the range.
+	for c.low < c.high && c.reverse && c.passed(keyAt(c.run, c.low)) {
+		c.low++
+	}
+	for c.low < c.high && !c.reverse && c.passed(keyAt(c.run, c.high-1)) {
+		c.high--
+	}
+	if c.err != nil {
+		c.high = c.low
+	}
+}
+
+func keyAt(run *leaf.Run, i int) []byte {
+	key, _ := run.At(i)
+	return key
+}
+
+func (c *leafCursor) close() {
+	if c.filler != nil {
+		c.filler.close()
+	}
+}
