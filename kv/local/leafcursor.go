@@ -20,6 +20,7 @@ type leafCursor struct {
 	run       *leaf.Run
 	low, high int    // the run's entries that are still to come
 	edge      []byte // where the next run starts, in the cursor's direction
+	runs      int    // that it has entered
 	filler    *filler
 	keepsRuns bool // no run's memory is used again for a later one
 
@@ -92,9 +93,9 @@ func (c *leafCursor) skip(n int64) (skipped int64) {
 // advance goes to the next run that has a key in the range, and reports whether there is one.
 func (c *leafCursor) advance() bool {
 	for c.err == nil && c.hasLeft(c.edge) {
-		if c.cache == nil {
+		if c.runs++; c.cache == nil {
 			c.fill()
-		} else if l := c.cache.Seek(c.edge, c.reverse, c.ts); l == nil {
+		} else if l := c.cache.Seek(c.edge, c.reverse, c.ts, c.use()); l == nil {
 			c.handle.reads.Misses++
 			c.fill()
 		} else {
@@ -106,6 +107,14 @@ func (c *leafCursor) advance() bool {
 		}
 	}
 	return false
+}
+
+func (c *leafCursor) use() leaf.Use {
+	const longScan = 8
+	if c.runs > longScan {
+		return leaf.Passed
+	}
+	return leaf.Sought
 }
 
 func (c *leafCursor) enter(l *leaf.Leaf) {

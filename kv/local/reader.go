@@ -157,7 +157,8 @@ func (h *handle) get(st state, key []byte) writebuf.Entry {
 			return w.Entry
 		}
 	}
-	if l := h.backgroundSpill; l != nil && l.stage == st.stage {
+	// Once a spill has ended, the cache has left the state before it behind.
+	if l := h.backgroundSpill; l != nil && l.stage == st.stage && (!l.hasEnded() || h.awaitSpill() != nil) {
 		before := l.before
 		before.direct = st.direct
 		return h.get(before, key)

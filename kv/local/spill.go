@@ -106,6 +106,15 @@ func (l *backgroundSpill) write(s *store, writes []writebuf.Write) {
 	s.trimHistory()
 }
 
+func (l *backgroundSpill) hasEnded() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // awaitSpill waits until the tree holds all that the handle has spilled.
 func (h *handle) awaitSpill() error {
 	l := h.backgroundSpill

@@ -70,16 +70,16 @@ func (c *Cache) Get(key []byte, ts uint64) (e writebuf.Entry, known bool) {
 	if l == nil || l.from > ts {
 		return e, false
 	}
-	l.touch()
+	l.touch(Sought)
 	return l.get(key, ts), true
 }
 
 // Seek returns the state at ts of a range that holds key, or in reverse the keys just below it. It returns nil if it knows none.
-func (c *Cache) Seek(key []byte, reverse bool, ts uint64) *Leaf {
+func (c *Cache) Seek(key []byte, reverse bool, ts uint64, use Use) *Leaf {
 	l := c.directory.find(key, reverse)
 	if l != nil && l.log.Load() != nil && l.from <= ts && c.mu.TryLock() {
 		// This reader has to merge the log anyway, so it does that for all.
-		if l.touch(); c.directory.find(l.first(), false) == l && l.newest <= ts {
+		if l.touch(use); c.directory.find(l.first(), false) == l && l.newest <= ts {
 			c.rebuild(l)
 			c.evict()
 		}
@@ -94,7 +94,7 @@ func (c *Cache) Seek(key []byte, reverse bool, ts uint64) *Leaf {
 	if l == nil {
 		return nil
 	}
-	l.touch()
+	l.touch(use)
 	return l.at(ts)
 }
 
@@ -139,7 +139,7 @@ func (c *Cache) Add(f Fill, later [][]writebuf.Write) {
 	defer c.evict()
 	l := newLeaf(f.Keys, f.Timestamp, f.Run, 0, f.Run.Len())
 	l.dead = f.Dead
-	l.uses.Store(1)
+	l.touch(Passed)
 	for _, batch := range later {
 		for i := range batch {
 			if w := &batch[i]; f.Keys.Holds(w.Key()) {

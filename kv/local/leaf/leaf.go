@@ -27,8 +27,14 @@ type Leaf struct {
 	overflow []change // the writes of the present Apply that the log had no room for
 }
 
-// mostUses is what a read raises a leaf's uses to. A leaf that has just been filled has one.
-const mostUses = 2
+// A Use is what a read raises a leaf's uses to.
+type Use int32
+
+// A long scan passes each leaf once, so that says less about what will be read again than a lookup does.
+const (
+	Passed Use = 1 // by a long scan, or by the fill itself
+	Sought Use = 3
+)
 
 // newLeaf copies the entries of a run from low up to high. It keeps the range's memory.
 func newLeaf(keys kv.Range, from uint64, run *Run, low, high int) *Leaf {
@@ -55,9 +61,9 @@ func (l *Leaf) size() int64 {
 }
 
 // touch writes to the leaf only if that changes it, so that cores which read one leaf do not take its memory from each other.
-func (l *Leaf) touch() {
-	if l.uses.Load() != mostUses {
-		l.uses.Store(mostUses)
+func (l *Leaf) touch(use Use) {
+	if l.uses.Load() < int32(use) {
+		l.uses.Store(int32(use))
 	}
 }
 
