@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/kv/local/writebuf"
 )
 
 // use runs reads in a snapshot of their own, and returns their use of the cache.
@@ -106,8 +105,8 @@ func TestAFillGetsTheWritesThatItsSnapshotLacks(t *testing.T) {
 func TestAFillDuringAWriteIsBroughtUpToDate(t *testing.T) {
 	s := openStore(t, kv.Options{})
 	update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, 10, "old") })
-	s.persist = func(ts uint64, batches ...[]writebuf.Write) error {
-		err := s.writeToTree(ts, batches...)
+	s.persist = func(c change) error {
+		err := s.writeToTree(c)
 		scanOnce(t, s, 'a', map[string]int{"old": 10})
 		return err
 	}
