@@ -10,6 +10,16 @@ import (
 // A Tx is the transaction of View or Update. It belongs to one goroutine, and ends with their function.
 type Tx struct{ conn Conn }
 
+// WithoutSync returns a context whose transactions commit without waiting for the disk, as those of
+// BEGIN WITHOUT SYNC do. Such a commit survives a killed process. A power cut may lose it, whole and with
+// all later commits, until some later commit has waited for the disk. No other commit is any less durable.
+//
+// The context that begins a transaction decides: that of Update or BeginTx, or outside a transaction that of
+// the statement or of the handle's call. So a statement cannot weaken a transaction that is already open.
+//
+//	hits, err := db.SortedSet("hits").Increment(sett.WithoutSync(ctx), user, 1)
+func WithoutSync(ctx context.Context) context.Context { return session.WithoutSync(ctx) }
+
 // Exec runs a script, as Conn.Exec does. A statement that fails leaves the transaction
 // usable, unless its conflict action is ROLLBACK or the store has failed.
 func (tx *Tx) Exec(ctx context.Context, script string, args ...any) (Result, error) {

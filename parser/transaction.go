@@ -4,14 +4,16 @@ import "github.com/settdb/sett/internal/sqltext"
 
 // Begin starts a transaction.
 type Begin struct {
-	Mode     string `parser:"'BEGIN' @('DEFERRED' | 'IMMEDIATE' | 'EXCLUSIVE')?"`
-	ReadOnly bool   // BEGIN [TRANSACTION] READ ONLY
+	Mode        string `parser:"'BEGIN' @('DEFERRED' | 'IMMEDIATE' | 'EXCLUSIVE')?"`
+	ReadOnly    bool   // BEGIN [TRANSACTION] READ ONLY
+	WithoutSync bool   // BEGIN [TRANSACTION] WITHOUT SYNC
 }
 
 func (c cursor) begin() *Begin {
 	offset, begin := c.offset(), need[Begin](c)
 	c.skipTransaction()
 	begin.ReadOnly = c.accept("READ", "ONLY")
+	begin.WithoutSync = !begin.ReadOnly && c.accept("WITHOUT", "SYNC")
 	if begin.ReadOnly && begin.Mode != "" && begin.Mode != "DEFERRED" {
 		panic(refusal(offset, "a transaction cannot be both %s and READ ONLY", begin.Mode))
 	}
@@ -20,12 +22,14 @@ func (c cursor) begin() *Begin {
 
 // skipTransaction passes the optional word TRANSACTION, and the label that SQLite allows after it.
 func (c cursor) skipTransaction() {
-	if c.accept("TRANSACTION") && isName(c.Peek()) && !c.at("READ") {
+	if c.accept("TRANSACTION") && isName(c.Peek()) && !c.at("READ") && c.ahead(1).Value != "SYNC" {
 		c.Next()
 	}
 }
 
-func (b *Begin) String() string { return words("BEGIN", b.Mode, sqltext.When(b.ReadOnly, "READ ONLY")) }
+func (b *Begin) String() string {
+	return words("BEGIN", b.Mode, sqltext.When(b.ReadOnly, "READ ONLY"), sqltext.When(b.WithoutSync, "WITHOUT SYNC"))
+}
 
 // Commit is COMMIT or END.
 type Commit struct{}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/parser"
 )
 
@@ -14,6 +15,9 @@ var errManaged = errors.New("this transaction was begun from Go, and must end th
 func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled bool, err error) {
 	switch s := statement.(type) {
 	case *parser.Begin:
+		if s.WithoutSync {
+			ctx = session.WithoutSync(ctx)
+		}
 		return true, c.begin(ctx, s.ReadOnly)
 	case *parser.Commit:
 		if err := c.checkEndable("commit"); err != nil {

@@ -54,6 +54,9 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
 	if err != nil {
 		return err
 	}
+	if t.writer != nil && session.WaivesSync(ctx) {
+		t.writer.WaiveSync()
+	}
 	// The store outlives a DB that shares it, so the turn can come after the DB has closed.
 	if c.tx = t; c.db.closed.Load() {
 		return errors.Join(sqlerr.ErrClosed, c.rollback())
