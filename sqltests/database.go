@@ -32,7 +32,10 @@ func openDatabase(opts Options) (d *database, err error) {
 		}
 		dsn = "file:" + url.PathEscape(d.dir)
 	}
-	if d.db, err = sett.Open(dsn + dsnOptions); err != nil {
+	if dsn += dsnOptions; opts.leafCache != "" {
+		dsn += "&leaf_cache=" + opts.leafCache
+	}
+	if d.db, err = sett.Open(dsn); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(d.dir))
 	}
 	return d, nil

@@ -34,6 +34,9 @@ type Options struct {
 	Rewrite bool
 	// Timeout is how long one record may run or wait. Zero means a minute.
 	Timeout time.Duration
+
+	// leafCache is the DSN option of that name, or empty for the default.
+	leafCache string
 }
 
 // A Summary counts statement and query records. A file that could not be run, or

@@ -20,8 +20,8 @@ func TestRegressionFiles(t *testing.T) {
 		opts Options
 	}{
 		{"memory", Options{Rewrite: *rewrite}},
-		{"disk", Options{OnDisk: true}},
-		{"no_optimizer", Options{NoOptimizer: true}},
+		{"disk", Options{OnDisk: true, leafCache: "32KiB"}},
+		{"no_optimizer", Options{NoOptimizer: true, leafCache: "0"}},
 	}
 	forEachFile(t, "testdata", func(t *testing.T, path string) {
 		if testing.Short() && strings.Contains(path, "large_") {

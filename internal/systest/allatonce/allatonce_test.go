@@ -19,6 +19,7 @@ var (
 	strikeList = flag.String("strikes", "kill=1,cut=2,space=1,inodes=1,descriptors=1", "how many strikes of each kind")
 	duration   = flag.Duration("duration", 0, "repeat the strikes for this long, so that their numbers are proportions")
 	syncList   = flag.String("sync", "full,off", "the sync modes to take turns with")
+	cacheList  = flag.String("caches", "48KiB,256MiB,0", "the sizes of the cache of leaves to take turns with")
 	without    = flag.String("without", "", "features that are not to run, such as vacuum,backups")
 	dsnOptions = flag.String("options", "", "more options for the DSN, such as memory=1MiB&optimizer=off")
 	patience   = flag.Duration("watchdog", 2*time.Minute, "how long a victim may live before it counts as hung")
@@ -42,11 +43,13 @@ func TestAllAtOnce(t *testing.T) {
 	}
 	defer func() { t.Logf("seed %d: %v", *seed, &h.summary) }()
 
-	// Each kind of strike alternates between the sync modes.
-	modes, made := strings.Split(*syncList, ","), map[strike]int{}
+	// Each kind of strike alternates between the sync modes. The caches take turns too, in an order
+	// that shifts with each pass through the deck, so that each kind of strike meets each of them.
+	modes, caches, made := strings.Split(*syncList, ","), strings.Split(*cacheList, ","), map[strike]int{}
 	for i := 0; *duration == 0 && i < len(deck) || time.Since(h.summary.started) < *duration; i++ {
 		kind, random := deck[i%len(deck)], rand.New(rand.NewPCG(*seed, uint64(i+1)))
 		h.database.Sync = syncMode(modes[(int(*seed%2)+slices.Index(strikes, kind)+made[kind])%len(modes)])
+		h.database.LeafCache = caches[(i%len(deck)+i/len(deck))%len(caches)]
 		made[kind]++
 		r, started := planRound(i+1, kind, running, random), time.Now()
 		if err := h.play(t.Context(), &r, random); err != nil {

@@ -22,6 +22,7 @@ const (
 type database struct {
 	Dir       string
 	Sync      syncMode
+	LeafCache string
 	Encrypted bool
 	// Options are more of the DSN's, such as "memory=1MiB&optimizer=off".
 	Options string
@@ -31,7 +32,7 @@ const encryptionKey = "sixteen byte key"
 
 // dsn puts ErrBusy out of reach, since on a loaded machine any transaction may seem idle.
 func (d database) dsn() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s?sync=%s&busy_timeout=1h&%s", d.Dir, d.Sync, d.Options), "&")
+	return strings.TrimSuffix(fmt.Sprintf("%s?sync=%s&leaf_cache=%s&busy_timeout=1h&%s", d.Dir, d.Sync, d.LeafCache, d.Options), "&")
 }
 
 func (d database) options() []sett.Option {

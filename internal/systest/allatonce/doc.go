@@ -12,8 +12,8 @@
 //
 //   - Every such state matches the model, in every table and through every index, and is a
 //     prefix of the order of commits.
-//   - A step that was acknowledged or seen survives every strike, except that with sync=off
-//     a power cut may go back as far as the last Close.
+//   - A step that was acknowledged or seen survives every strike, except that a power cut may
+//     lose the steps since the last Close that had no sync, by sync=off or by their own waiver.
 //   - Opening and closing a folder changes no row.
 //   - Outside a shortage nothing fails. In one, a call may fail, but gives no wrong answer,
 //     reports no damage and does not end the process. After it, writes work again.

@@ -25,6 +25,8 @@ type feature struct {
 	prepare prepareFunc
 	// step makes the changes of step n, in the transaction that records it.
 	step stepFunc
+	// waivesSync makes the step's commit one that a power cut may lose.
+	waivesSync bool
 	// model gives what the database holds for this feature after step n.
 	model func(n int) state
 }
@@ -39,7 +41,7 @@ var features []feature
 // The list cannot be the variable's initial value, because the readers in it refer to the models of all.
 func init() {
 	features = []feature{
-		small, savepoints, spills, loads, blobs, sets, queue, builds, drops, async, feed,
+		small, savepoints, spills, loads, blobs, sets, queue, builds, drops, async, feed, limiter,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},
 		{name: "readers", pause: 400 * time.Millisecond, prepare: readFor(0)},
@@ -131,6 +133,19 @@ var blobs = feature{
 	step:   script("REPLACE INTO blobs VALUES ($n % 4, filler($n, $n % 7 * 40000))"),
 	model: func(n int) state {
 		return state{tables: results{"blobs": rowsFor(max(1, n-3), n, func(i int) row { return rowOf(i%4, filler(i, i%7*40000)) })}}
+	},
+}
+
+// limiter keeps its last 30 steps in a sorted set, as a rate limiter keeps its window. If a power cut lost
+// one of its commits and kept any later one, the count of all commits would not match the steps.
+var limiter = feature{
+	name: "limiter", pause: 2 * time.Millisecond, waivesSync: true,
+	step: func(ctx context.Context, tx *sett.Tx, n int) error {
+		_, err := tx.Exec(ctx, "ZREMRANGEBYSCORE requests -inf ?; ZADD requests ? ?", n-30, n, fmt.Sprint("r", n))
+		return err
+	},
+	model: func(n int) state {
+		return state{tables: results{"zsets": rowsFor(max(1, n-29), n, func(i int) row { return rowOf("requests", fmt.Sprint("r", i), float64(i)) })}}
 	},
 }
 

@@ -93,8 +93,8 @@ func (h *harness) strike(r round, random *rand.Rand) error {
 	if err := errors.Join(err, h.promised.hear(p.events)); err != nil {
 		return err
 	}
-	if r.strike == powerCut && r.Database.Sync == syncOff {
-		h.promised.forgiveUnsynced()
+	if r.strike == powerCut {
+		h.promised.forgiveUnsynced(r.Database.Sync)
 	}
 	h.summary.addEvents(p.events)
 	return nil

@@ -13,7 +13,7 @@ type promises struct {
 	// told has each feature's last step that was acknowledged or seen. A worker takes one
 	// step at a time, so the database can be at most one further.
 	told position
-	// least has the steps that must have survived. Only a power cut with sync=off leaves them behind told.
+	// least has the steps that must have survived. Only a power cut leaves them behind told.
 	least position
 	// closed is where the database was last closed, which makes it durable in either mode.
 	closed position
@@ -43,8 +43,14 @@ func (p *promises) hear(events []event) error {
 	return nil
 }
 
-// forgiveUnsynced allows for a power cut with sync=off.
-func (p *promises) forgiveUnsynced() { p.least = p.closed }
+// forgiveUnsynced allows for a power cut, which may lose the steps that did not wait for a sync.
+func (p *promises) forgiveUnsynced(mode syncMode) {
+	for _, f := range features {
+		if mode == syncOff || f.waivesSync {
+			p.least[f.name] = p.closed[f.name]
+		}
+	}
+}
 
 func (p *promises) check(at position) error {
 	var faults []error

@@ -70,7 +70,7 @@ func (r round) prelude() round {
 }
 
 func (r round) String() string {
-	text := fmt.Sprintf("round %d: %s %s, sync=%s", r.number, r.strike, r.Moment, r.Database.Sync)
+	text := fmt.Sprintf("round %d: %s %s, sync=%s, leaf_cache=%s", r.number, r.strike, r.Moment, r.Database.Sync, r.Database.LeafCache)
 	if r.Database.Encrypted {
 		text += ", encrypted"
 	}

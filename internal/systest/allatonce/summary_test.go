@@ -16,7 +16,7 @@ type summary struct {
 	steps   map[string]int
 	// refusals are the errors that shortages excused, and busErrors the deaths that they did.
 	refusals, busErrors int
-	// setbacks are the power cuts that lost commits, as sync=off allows. They show that the cuts are real.
+	// setbacks are the power cuts that lost commits, as sync=off and a waived sync allow. They show that the cuts are real.
 	setbacks int
 }
 

@@ -30,6 +30,9 @@ func (w *worker) take(ctx context.Context, n int) error {
 			return fmt.Errorf("%s, preparing step %d: %w", w.name, n, err)
 		}
 	}
+	if w.waivesSync {
+		ctx = sett.WithoutSync(ctx)
+	}
 	committing := false
 	err := w.db.Update(ctx, func(tx *sett.Tx) error {
 		err := w.write(ctx, tx, n)
