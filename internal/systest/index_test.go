@@ -46,7 +46,7 @@ func costOf(t *testing.T, r runner, statement string) cost {
 	return cost{must(strconv.Atoi(figures[1])), must(strconv.Atoi(figures[2])), must(strconv.Atoi("0" + figures[3]))}
 }
 
-// The figures here are those of docs/indexes.md. A cursor reads one key past its range.
+// The figures here are those of docs/indexes.md.
 func TestEachFormCostsWhatItsDesignSays(t *testing.T) {
 	const (
 		byKeyRange   = "SELECT * FROM t WHERE id BETWEEN 101 AND 200"
@@ -63,17 +63,17 @@ func TestEachFormCostsWhatItsDesignSays(t *testing.T) {
 		name, definition string
 		costs            map[string]cost
 	}{
-		{"clustered", "PRIMARY KEY (id));" + threeIndexes, map[string]cost{byKeyRange: {101, 1, 0}, changeKey: {2, 2, 8}}},
-		{"heap", "PRIMARY KEY (id)) HEAP;" + threeIndexes, map[string]cost{byKeyRange: {201, 101, 0}, changeKey: {3, 3, 3}}},
+		{"clustered", "PRIMARY KEY (id));" + threeIndexes, map[string]cost{byKeyRange: {100, 1, 0}, changeKey: {2, 2, 8}}},
+		{"heap", "PRIMARY KEY (id)) HEAP;" + threeIndexes, map[string]cost{byKeyRange: {200, 101, 0}, changeKey: {3, 3, 3}}},
 		{"plain", "PRIMARY KEY (id)); CREATE INDEX a ON t (customer, day)",
-			map[string]cost{byCustomer: {21, 11, 0}, changeTotal: {1, 1, 1}, changeDay: {1, 1, 3}}},
+			map[string]cost{byCustomer: {20, 11, 0}, changeTotal: {1, 1, 1}, changeDay: {1, 1, 3}}},
 		{"covering", "PRIMARY KEY (id)); CREATE INDEX a ON t (customer, day) INCLUDE (total)",
-			map[string]cost{byCustomer: {11, 1, 0}, changeTotal: {1, 1, 2}}},
-		{"partial", "PRIMARY KEY (id)); CREATE INDEX a ON t (customer, day) WHERE customer < 10", map[string]cost{byCustomer: {21, 11, 0}, changeDay: {1, 1, 1}}},
+			map[string]cost{byCustomer: {10, 1, 0}, changeTotal: {1, 1, 2}}},
+		{"partial", "PRIMARY KEY (id)); CREATE INDEX a ON t (customer, day) WHERE customer < 10", map[string]cost{byCustomer: {20, 11, 0}, changeDay: {1, 1, 1}}},
 		{"async", "PRIMARY KEY (id)); CREATE INDEX a ON t (customer, day) ASYNC", map[string]cost{changeDay: {2, 1, 3}}},
 		{"feed", "PRIMARY KEY (id)); CREATE CHANGEFEED f ON t", map[string]cost{changeDay: {2, 1, 3}}},
-		{"local", partitioned + "CREATE INDEX a ON t (day) LOCAL", map[string]cost{acrossThem: {18, 8, 0}, inPartition: {11, 1, 0}}},
-		{"global", partitioned + "CREATE INDEX a ON t (day) GLOBAL", map[string]cost{acrossThem: {11, 1, 0}}},
+		{"local", partitioned + "CREATE INDEX a ON t (day) LOCAL", map[string]cost{acrossThem: {10, 8, 0}, inPartition: {10, 1, 0}}},
+		{"global", partitioned + "CREATE INDEX a ON t (day) GLOBAL", map[string]cost{acrossThem: {10, 1, 0}}},
 	} {
 		for statement, want := range form.costs {
 			db := openDB(t, ":memory:")
