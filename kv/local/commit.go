@@ -33,6 +33,7 @@ const maxGather = 200 * time.Microsecond
 type commit struct {
 	commitState
 	span
+	stored []writebuf.Write // its writes as they go to the tree
 	waived bool
 }
 
@@ -106,7 +107,7 @@ func (s *store) writeGroup() {
 		if room -= c.size; room < 0 {
 			break
 		}
-		batches = append(batches, c.writes)
+		batches = append(batches, c.stored)
 		if !c.waived {
 			durability = lsm.Synced
 		}

@@ -269,6 +269,7 @@ func (t *tx) commit() (uint64, error) {
 			span:        span{writes: t.stage.buffer.Between(t.stage.start, t.ts), end: t.ts, size: t.size},
 			waived:      t.waived,
 		}
+		c.stored = t.stage.buffer.Since(t.stage.start)
 		if accepted, err = t.store.enqueue(c, t.adopted); err != nil {
 			return 0, err
 		}

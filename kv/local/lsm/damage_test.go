@@ -92,8 +92,9 @@ func TestOpenAcceptsALogThatACrashTore(t *testing.T) {
 	}
 }
 
-func TestASortedCommitIsWholeOrAbsentWhereverItsLogEnds(t *testing.T) {
+func TestALargeCommitIsWholeOrAbsentWhereverItsLogEnds(t *testing.T) {
 	tree := open(t, Options{Dir: t.TempDir()})
+	const manyEntries = 256
 	var entries []Entry
 	for _, value := range []string{"overwritten", "value"} {
 		for n := range manyEntries {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/pb"
 	"github.com/dgraph-io/badger/v4/skl"
 	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/ristretto/v2/z"
@@ -62,6 +63,7 @@ const (
 	flagDeleted    = 0x01
 	flagInCommit   = 0x40
 	flagEndsCommit = 0x80
+	noExpiry       = 0
 	// commitKey is the key of the entry that ends a commit. That entry goes to the log alone. Its
 	// value is the commit's timestamp in decimal, and a replay passes over one whose value is "0".
 	commitKey = "!badger!txn"
@@ -69,17 +71,20 @@ const (
 	logSuffix      = ".mem"
 	valueLogSuffix = ".vlog"
 	keyIDSize      = 8
+	timestampSize  = 8 // at the end of a key
 	walHeaderSize  = keyIDSize + 12
 
 	manifestMagicSize  = 8
 	manifestHeaderSize = 8 // of each record: a length and a checksum
 	registryHeaderSize = 28
 
-	// EntryOverhead is the most that an entry takes in a memtable besides its key and value. Writes
-	// that count it and keep within MaxWriteSize also keep within Badger's limit on entries.
+	// EntryOverhead is about the most that an entry takes in a memtable besides its key and value.
 	EntryOverhead = skl.MaxNodeSize
-	// MaxWriteSize bounds one write. Within it, Badger's loader sends all its entries at once.
+	// MaxWriteSize bounds one write, as Badger bounds a transaction.
 	MaxWriteSize = MemtableSize*15/100 - 4*EntryOverhead
+	// memtableSlack is the room that a memtable has beyond MemtableSize, for the write that fills it. More
+	// would end the process. Its log is a sparse file of twice MemtableSize, which Badger never reuses.
+	memtableSlack = 2 * int64(MaxWriteSize)
 )
 
 // dataKeyLife is long enough that Badger never replaces the key of its files. It would do so inside any flush,
@@ -159,12 +164,46 @@ type level struct {
 	size   *int64
 }
 
-// A memtable points into one of Badger's.
+// A memtable points into one of Badger's. Badger touches the active one only inside a write, so between those
+// Sett may append to its log and its entries. That leaves out its note of its highest timestamp, which only MaxVersion reads.
 type memtable struct {
 	entries  *skl.Skiplist // dropping its last reference deletes its log
+	list     skipList      // inside entries
 	capacity *int64
 	file     *z.MmapFile // of its log; nil in memory
 	length   *uint32     // of what has been written to that
+	secret   *pb.DataKey // that encrypts it, or nil
+}
+
+// A skipList points into one of Badger's. Its nodes, keys and values lie in one arena, which never moves or
+// grows, and they refer to each other by offsets. A key ends with its timestamp, inverted and big-endian.
+// A value starts with the flags, the caller's meta byte, and the expiry as a varint.
+type skipList struct {
+	arena  []byte
+	used   *atomic.Uint32 // bytes of the arena
+	height *atomic.Int32  // of the highest node but the head
+	head   node
+}
+
+// The layout of a node, whose numbers are in the machine's own byte order.
+const (
+	nodeValueAt   = 0  // 64 bits: the value's size above its offset
+	nodeKeyAt     = 8  // 32 bits: the key's offset
+	nodeKeySizeAt = 12 // 16 bits
+	nodeHeightAt  = 14 // 16 bits
+	nodeLinksAt   = 16 // as many as its height
+
+	linkSize      = 4
+	maxHeight     = 20
+	nodeAlignment = 8
+)
+
+func skipListOf(entries *skl.Skiplist) skipList {
+	list := reflect.ValueOf(entries)
+	arena := field(list, "arena")
+	s := skipList{arena: *pointerTo[[]byte](arena, "buf"), used: pointerTo[atomic.Uint32](arena, "n"), height: pointerTo[atomic.Int32](list, "height")}
+	s.head = node(field(list, "head").Pointer() - reflect.ValueOf(s.arena).Pointer())
+	return s
 }
 
 func field(owner reflect.Value, name string) reflect.Value {
@@ -214,8 +253,10 @@ func (in *internals) activeMemtable() (_ memtable, exists bool) {
 		return memtable{}, false
 	}
 	m := memtable{entries: entriesOf(in.active), capacity: &pointerTo[badger.Options](in.active, "opt").MemTableSize}
+	m.list = skipListOf(m.entries)
 	if wal := field(in.active, "wal"); !wal.IsNil() {
 		m.file, m.length = *pointerTo[*z.MmapFile](wal, "MmapFile"), pointerTo[uint32](wal, "writeAt")
+		m.secret = *pointerTo[*pb.DataKey](wal, "dataKey")
 	}
 	return m, true
 }

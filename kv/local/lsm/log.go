@@ -1,6 +1,8 @@
 package lsm
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
 	"errors"
 	"fmt"
 	"os"
@@ -39,6 +41,9 @@ type log struct {
 	used    bool         // it holds more than its link; guarded by writing
 	// mayHaveGaps says that the marker has been emptied for its waived commits. It is guarded by writing.
 	mayHaveGaps bool
+
+	cipher    cipher.Block // nil in the clear
+	allocated int          // the length up to which the file has no holes, if known; guarded by writing
 }
 
 // maxUnflushed is how many full memtables may wait for their flush before writers wait too.
@@ -122,11 +127,15 @@ func (t *Tree) rotate() error {
 
 // writeLink starts a log with what recovery must know of the one before, which is nil for the first.
 func (t *Tree) writeLink(previous *log) error {
-	link := &pb.KV{Version: t.newest, Value: []byte(linkValue)}
+	link := &pb.KV{Key: []byte(commitKey), Version: t.newest, Value: []byte(linkValue), Meta: []byte{flagEndsCommit}}
 	if previous != nil && previous.file != nil {
 		link.ExpiresAt = uint64(previous.size.Load())
 	}
-	return finishWith(t.db.NewKVLoader(1), link)
+	loader := t.db.NewKVLoader(1)
+	if err := loader.Set(link); err != nil {
+		return err
+	}
+	return loader.Finish()
 }
 
 // adoptLog makes Badger's new memtable the present log.
@@ -140,6 +149,12 @@ func (t *Tree) adoptLog() error {
 	t.logs = append(t.logs, l)
 	t.current.Store(l)
 	t.mu.Unlock()
+	if l.secret != nil {
+		var err error
+		if l.cipher, err = aes.NewCipher(l.secret.GetData()); err != nil {
+			return t.fail(err)
+		}
+	}
 	if l.file != nil {
 		t.nextLog = logID(l.file.Fd.Name()) + 1
 		// Even without syncs, no power cut may leave a later log and hide that this one was there.

@@ -70,14 +70,18 @@ func (w wal) entry(at int) walEntry {
 	return walEntry{w[keyAt:valueAt], y.ValueStruct{Meta: w[at], UserMeta: w[at+1], ExpiresAt: numbers[2], Value: w[valueAt:sumAt]}, end}
 }
 
+// iv returns the IV of the entry that starts at an offset.
+func (w wal) iv(at int) []byte {
+	return binary.BigEndian.AppendUint32(slices.Clone(w[keyIDSize:walHeaderSize]), uint32(at))
+}
+
 // clearEntry is entry with its key and value decrypted.
 func (w wal) clearEntry(at int, secret *pb.DataKey) (walEntry, error) {
 	e := w.entry(at)
 	if e.key == nil || secret == nil {
 		return e, nil
 	}
-	iv := binary.BigEndian.AppendUint32(slices.Clone(w[keyIDSize:walHeaderSize]), uint32(at))
-	text, err := y.XORBlockAllocate(slices.Concat(e.key, e.data.Value), secret.GetData(), iv)
+	text, err := y.XORBlockAllocate(slices.Concat(e.key, e.data.Value), secret.GetData(), w.iv(at))
 	if err != nil {
 		return e, err
 	}

@@ -1,52 +1,39 @@
 package lsm
 
-import (
-	"bytes"
-	"cmp"
-	"slices"
-	"strconv"
+import "fmt"
 
-	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/pb"
-)
+// Badger would pass each write through a transaction, a channel and two goroutines, which takes several
+// times as long as the work itself. So the caller's goroutine does that work here: it appends the entries
+// to the log, just as Badger would, and puts them in the memtable. Badger's own writer sees only the links
+// that start logs (see log.go), and the writing lock keeps the two apart.
 
-// manyEntries is the number from which it pays to sort them. Badger's memtable takes keys in
-// their own order much faster, but its transactions shuffle them, and its loader is slow to make.
-const manyEntries = 256
+// A batch is the entries of one write.
+type batch struct {
+	entries []Entry // each at its own timestamp
+	newest  uint64  // of those
+	atomic  bool
+}
 
-// Commit stores entries atomically at the timestamp ts, whatever their own. The last entry of a key
-// wins. With EntryOverhead added to each, they must keep within MaxWriteSize.
+// Commit stores entries atomically at the timestamp ts, to which it sets their own. The last entry of a key
+// wins, and keys in order go fastest. With EntryOverhead added to each, they must keep within MaxWriteSize.
 //
 // After ErrFull nothing has been written, and the tree takes writes again once there is room.
 // After any other error the entries may or may not be there, and the tree takes no more.
 func (t *Tree) Commit(ts uint64, entries []Entry, durability Durability) error {
-	if len(entries) < manyEntries {
-		return t.write(ts, entries, durability, func() error { return t.commitFew(ts, entries) })
+	for i := range entries {
+		entries[i].Timestamp = ts
 	}
-	order := make([]int32, len(entries))
-	for i := range order {
-		order[i] = int32(i)
-	}
-	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(bytes.Compare(entries[a].Key, entries[b].Key), int(a-b)) })
-	return t.write(ts, entries, durability, func() error { return t.commitInOrder(ts, entries, order) })
+	return t.write(batch{entries: entries, newest: ts, atomic: true}, durability)
 }
 
-// Append stores entries at their own timestamps, of which the highest is newest. It is fastest
-// if they are in order. A crash may keep only the first of them; in all else it is as Commit.
+// Append stores entries at their own timestamps, of which the highest is newest.
+// A crash may keep only the first of them; in all else it is as Commit.
 func (t *Tree) Append(newest uint64, entries []Entry) error {
-	return t.write(newest, entries, Synced, func() error {
-		loader := t.db.NewKVLoader(1)
-		for i := range entries {
-			if err := load(loader, &entries[i], entries[i].Timestamp, 0); err != nil {
-				return err
-			}
-		}
-		return loader.Finish()
-	})
+	return t.write(batch{entries: entries, newest: newest}, Synced)
 }
 
-// write is the one way into Badger. It finds the entries a log with room, has send write them, and syncs.
-func (t *Tree) write(newest uint64, entries []Entry, durability Durability, send func() error) error {
+// write is the one way into the tree. It finds the batch a log with room, stores it, and syncs.
+func (t *Tree) write(b batch, durability Durability) error {
 	if err := t.Start(); err != nil {
 		return err
 	}
@@ -54,6 +41,10 @@ func (t *Tree) write(newest uint64, entries []Entry, durability Durability, send
 	defer t.writing.Unlock()
 	if err := t.failed(); err != nil {
 		return err
+	}
+	size, fits := b.measure()
+	if !fits {
+		return t.fail(fmt.Errorf("a write of %d entries and %d bytes is too large for a memtable", len(b.entries), size))
 	}
 	if l := t.current.Load(); l == nil || l.isFull() {
 		if err := t.rotate(); err != nil {
@@ -67,73 +58,44 @@ func (t *Tree) write(newest uint64, entries []Entry, durability Durability, send
 			return err
 		}
 	}
-	t.newest, l.used = max(t.newest, newest), true
-	if err := send(); err != nil {
-		return t.fail(err)
+	syncs := durability == Synced && t.syncsWrites()
+	t.newest, l.used = max(t.newest, b.newest), true
+	if l.file != nil {
+		t.record = l.encode(t.record[:0], b)
+		l.append(t.record, syncs)
 	}
-	if l.measure(); durability == Synced && t.syncsWrites() {
+	l.insert(b)
+	if l.measure(); syncs {
 		if err := t.syncLog(l); err != nil {
 			return err
 		}
-	}
-	var size int64
-	for i := range entries {
-		size += entries[i].Size()
 	}
 	t.written.Add(size)
 	t.charge(size)
 	return nil
 }
 
+// measure adds up the sizes of the entries, and reports whether any memtable that is not full has room for them.
+func (b batch) measure() (size int64, fits bool) {
+	for i := range b.entries {
+		size += b.entries[i].Size()
+	}
+	return size, size+int64(len(b.entries)*EntryOverhead) <= memtableSlack
+}
+
+// flags are those of an entry of the batch.
+func (b batch) flags(e *Entry) (flags byte) {
+	if b.atomic {
+		flags |= flagInCommit
+	}
+	if e.Deleted {
+		flags |= flagDeleted
+	}
+	return flags
+}
+
 // Size is about what an entry takes in a table or a log.
 func (e *Entry) Size() int64 {
 	const overhead = 20 // its timestamp, its header, and an offset or a checksum
 	return int64(len(e.Key) + len(e.Value) + overhead)
-}
-
-func (t *Tree) commitFew(ts uint64, entries []Entry) error {
-	txn := t.db.NewTransactionAt(ts, true)
-	defer txn.Discard()
-	for _, e := range entries {
-		var err error
-		if e.Deleted {
-			err = txn.Delete(e.Key)
-		} else {
-			err = txn.SetEntry(badger.NewEntry(e.Key, e.Value).WithMeta(e.Meta))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return txn.CommitAt(ts, nil)
-}
-
-// commitInOrder logs what a transaction of Badger's would.
-func (t *Tree) commitInOrder(ts uint64, entries []Entry, order []int32) error {
-	loader := t.db.NewKVLoader(1)
-	for i, at := range order {
-		if i+1 < len(order) && bytes.Equal(entries[at].Key, entries[order[i+1]].Key) {
-			continue
-		}
-		if err := load(loader, &entries[at], ts, flagInCommit); err != nil {
-			return err
-		}
-	}
-	return finishWith(loader, &pb.KV{Version: ts, Value: strconv.AppendUint(nil, ts, 10)})
-}
-
-// finishWith sends what the loader holds, with an entry that ends a commit.
-func finishWith(loader *badger.KVLoader, end *pb.KV) error {
-	end.Key, end.Meta = []byte(commitKey), []byte{flagEndsCommit}
-	if err := loader.Set(end); err != nil {
-		return err
-	}
-	return loader.Finish()
-}
-
-func load(loader *badger.KVLoader, e *Entry, ts uint64, flags byte) error {
-	if e.Deleted {
-		return loader.Set(&pb.KV{Key: e.Key, Version: ts, Meta: []byte{flags | flagDeleted}})
-	}
-	return loader.Set(&pb.KV{Key: e.Key, Version: ts, Value: e.Value, Meta: []byte{flags}, UserMeta: []byte{e.Meta}})
 }

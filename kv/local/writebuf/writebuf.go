@@ -63,6 +63,23 @@ func (b *Buffer) Between(from, to uint64) []Write {
 	return slices.Clip(b.log[from-b.Base : to-b.Base])
 }
 
+// Since returns writes that have the effect of those after from. If they are many, it returns
+// only the last of each key, and in the order of the keys, which is how the tree takes them fastest.
+func (b *Buffer) Since(from uint64) []Write {
+	const many = 64
+	count := b.Latest() - from
+	if count < many {
+		return b.Between(from, b.Latest())
+	}
+	writes := make([]Write, 0, count)
+	for node := b.First(); node != nil; node = node.Next() {
+		if last := node.writes[len(node.writes)-1]; b.Base+uint64(last) >= from {
+			writes = append(writes, b.log[last])
+		}
+	}
+	return writes
+}
+
 // AtCuts returns the writes after from in the order of their keys, each marked with
 // the first cut that includes it. Of a key's writes at one cut, it keeps the last.
 func (b *Buffer) AtCuts(from uint64, cuts []uint64) []Write {

@@ -1,0 +1,132 @@
+package lsm
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/skl"
+	"github.com/dgraph-io/badger/v4/y"
+)
+
+// randomEntries have short keys over a small alphabet, so that many are equal or start with one another. Half the time they are in order.
+func randomEntries(random *rand.Rand) []Entry {
+	entries := make([]Entry, 1+random.IntN(1<<random.IntN(9)))
+	for i := range entries {
+		key := make([]byte, 1+random.IntN(7))
+		for i := range key {
+			key[i] = []byte{0, 'a', 0xff}[random.IntN(3)]
+		}
+		entries[i] = Entry{Key: key, Timestamp: 2 + random.Uint64N(3), Deleted: random.IntN(5) == 0}
+		if !entries[i].Deleted {
+			entries[i].Value, entries[i].Meta = bytes.Repeat([]byte{byte(i)}, random.IntN(200)), byte(random.IntN(2))
+		}
+	}
+	if random.IntN(2) == 0 {
+		slices.SortStableFunc(entries, func(a, b Entry) int { return bytes.Compare(a.Key, b.Key) })
+	}
+	return entries
+}
+
+func contentsOf(list *skl.Skiplist, reverse bool) (contents []string) {
+	it := list.NewUniIterator(reverse)
+	defer it.Close()
+	for it.Rewind(); it.Valid(); it.Next() {
+		contents = append(contents, fmt.Sprint(it.Key(), it.Value(), list.Get(it.Key())))
+	}
+	return contents
+}
+
+func TestAnInserterBuildsWhatBadgersPutDoes(t *testing.T) {
+	for seed := range uint64(10) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		ours, theirs := skl.NewSkiplist(MemtableSize), skl.NewSkiplist(MemtableSize)
+		for range 40 {
+			in := newInserter(skipListOf(ours))
+			for _, e := range randomEntries(random) {
+				flags := batch{}.flags(&e)
+				in.put(&e, flags)
+				theirs.Put(y.KeyWithTs(e.Key, e.Timestamp), y.ValueStruct{Meta: flags, UserMeta: e.Meta, Value: e.Value})
+			}
+		}
+		for _, reverse := range []bool{false, true} {
+			equal(t, "contents", contentsOf(theirs, reverse), contentsOf(ours, reverse))
+		}
+	}
+}
+
+func TestReadersKeepTheirStateBesideWrites(t *testing.T) {
+	const keys = 300
+	tree := open(t, Options{})
+	tree.put(0, keys, "old")
+	files, ts := tree.Files(), tree.Newest()
+	defer files.Release()
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	writer.Go(func() {
+		for n := range keys {
+			if err := tree.try(n, n+100, "new"); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	for range 20 {
+		equal(t, "values", map[string]int{"old": keys}, valuesAt(t, files, ts))
+	}
+}
+
+// Sett's first release leaves the replay of a log to Badger.
+func TestBadgerReplaysTheLogs(t *testing.T) {
+	for _, key := range [][]byte{nil, testKey} {
+		random := rand.New(rand.NewPCG(1, 0))
+		tree := open(t, Options{Dir: t.TempDir(), Key: key})
+		want := map[string]string{}
+		for n := range 60 {
+			entries, ts := randomEntries(random), tree.Newest()+1
+			for i, e := range entries {
+				entries[i].Timestamp = ts
+				if want[string(e.Key)] = fmt.Sprint(e.Meta, e.Value); e.Deleted {
+					delete(want, string(e.Key))
+				}
+			}
+			if n%5 == 0 {
+				check(t, tree.Append(ts, entries))
+			} else {
+				check(t, tree.Commit(ts, entries, n%2 == 0))
+			}
+		}
+		dir := folderOf(t, imageOf(t, tree.opts.Dir, "*"))
+		db, err := badger.OpenManaged(tree.badgerOptions().WithDir(dir).WithValueDir(dir).WithLogger(nil))
+		check(t, err)
+		got := map[string]string{}
+		it := db.NewTransactionAt(tree.Newest(), false).NewIterator(badger.IteratorOptions{})
+		for it.Rewind(); it.Valid(); it.Next() {
+			value, err := it.Item().ValueCopy(nil)
+			check(t, err)
+			got[string(it.Item().Key())] = fmt.Sprint(it.Item().UserMeta(), value)
+		}
+		it.Close()
+		check(t, db.Close())
+		equal(t, "contents", want, got)
+	}
+}
+
+func TestTheLargestWriteFitsAMemtableThatIsNearlyFull(t *testing.T) {
+	for _, dir := range []string{"", t.TempDir()} {
+		tree := open(t, Options{Dir: dir, NoSync: true})
+		rows := 0
+		for ; tree.current.Load().entries.MemSize() < MemtableSize-2*int64(len(row)); rows++ {
+			tree.put(rows, rows+1, row)
+		}
+		small := MaxWriteSize / (len(numbered(0)) + 1 + EntryOverhead)
+		check(t, tree.try(rows, rows+small, "s"))
+		equal(t, "values", map[string]int{row: rows, "s": small}, tree.values())
+		if tree.try(0, 3*MaxWriteSize/len(row), row) == nil {
+			t.Error("a write of three times the limit was taken")
+		}
+	}
+}
