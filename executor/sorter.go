@@ -2,7 +2,6 @@ package executor
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 
 	"github.com/settdb/sett/internal/value"
@@ -36,7 +35,7 @@ type sorter struct {
 
 // An item is a key and its record, which lie side by side in data.
 type item struct {
-	head       uint64 // see kv.KeyStart
+	head       uint64 // see kv.KeyStart; a sort may replace it by later bytes
 	start      int
 	keySize    uint32
 	recordSize uint32
@@ -78,27 +77,14 @@ func (s *sorter) recordOf(it item) []byte {
 	return s.data[it.start+int(it.keySize):][:it.recordSize]
 }
 
-func (s *sorter) sort() {
-	slices.SortFunc(s.items, func(a, b item) int {
-		if !s.m.tick() {
-			return 0 // as interruptible does, without its call
-		}
-		if a.head != b.head {
-			return cmp.Compare(a.head, b.head)
-		}
-		if c := bytes.Compare(s.keyOf(a), s.keyOf(b)); c != 0 {
-			return c
-		}
-		return a.start - b.start
-	})
-}
+func (s *sorter) sort() { s.sortItems(s.items, 0) }
 
 func (s *sorter) dropAllButTop() {
 	s.sort()
 	s.items = s.items[:s.top]
 	kept := make([]byte, 0, len(s.data))
 	for i, it := range s.items {
-		s.items[i].start = len(kept)
+		s.items[i].start, s.items[i].head = len(kept), kv.KeyStart(s.keyOf(it))
 		kept = append(append(kept, s.keyOf(it)...), s.recordOf(it)...)
 	}
 	s.data = kept
