@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -36,27 +37,42 @@ func (s *store) Load(at kv.Snapshot, pairs []kv.Pair) error {
 	s.group.loaded = time.Now()
 	s.mu.Unlock()
 
-	var batch []writebuf.Write
-	size := 0
-	for i := 0; i < len(pairs) && err == nil; i++ {
-		pair := pairs[i]
-		if len(pair.Key) > kv.MaxKeySize || len(pair.Value) > kv.MaxLoadedValue {
-			return fmt.Errorf("a load takes keys of up to %d bytes and values of up to %d", kv.MaxKeySize, kv.MaxLoadedValue)
-		}
-		w := writebuf.Write{Stored: writebuf.AppendStored(nil, pair.Key), Entry: writebuf.Entry{Value: pair.Value}}
-		if pair.Delete {
-			w.Kind = writebuf.Absent
-		}
-		batch, size = append(batch, w), size+w.Size()
-		if err = kv.CheckFirstByte(pair.Key); err == nil && (size >= loadBatch || i == len(pairs)-1) {
-			err = s.loadBatch(own.ts, batch, size)
-			batch, size = nil, 0
+	for len(pairs) > 0 && err == nil {
+		var batch []writebuf.Write
+		if batch, err = firstBatchOf(pairs); err == nil {
+			err, pairs = s.loadBatch(own.ts, batch), pairs[len(batch):]
 		}
 	}
 	return err
 }
 
-func (s *store) loadBatch(ts uint64, batch []writebuf.Write, size int) error {
+// firstBatchOf returns the writes of as many pairs as make a batch. They share the values.
+func firstBatchOf(pairs []kv.Pair) ([]writebuf.Write, error) {
+	count, keyBytes := 0, 0
+	for size := 0; count < len(pairs) && size < loadBatch; count++ {
+		pair := &pairs[count]
+		if len(pair.Key) > kv.MaxKeySize || len(pair.Value) > kv.MaxLoadedValue {
+			return nil, fmt.Errorf("a load takes keys of up to %d bytes and values of up to %d", kv.MaxKeySize, kv.MaxLoadedValue)
+		}
+		if err := kv.CheckFirstByte(pair.Key); err != nil {
+			return nil, err
+		}
+		keyBytes, size = keyBytes+len(pair.Key)+1, size+len(pair.Key)+len(pair.Value)+lsm.EntryOverhead
+	}
+	batch, keys := make([]writebuf.Write, count), make([]byte, 0, keyBytes)
+	for i, pair := range pairs[:count] {
+		start := len(keys)
+		keys = writebuf.AppendStored(keys, pair.Key)
+		batch[i].Stored, batch[i].Value = slices.Clip(keys[start:]), pair.Value
+		if pair.Delete {
+			batch[i].Entry = writebuf.Entry{Kind: writebuf.Absent}
+		}
+	}
+	return batch, nil
+}
+
+func (s *store) loadBatch(ts uint64, batch []writebuf.Write) error {
+	size := writebuf.SizeOf(batch)
 	if err := cmp.Or(s.tree.Pace(context.Background()), s.admit(lsm.Demand{Bytes: int64(size), Leave: lsm.ForUpdating})); err != nil {
 		return err
 	}
