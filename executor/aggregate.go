@@ -16,6 +16,8 @@ import (
 // Otherwise it keeps the groups in a hash table. When that has used its share of memory, the groups in it
 // go on taking rows, while the rows of any new group go to a sorter, and are later grouped in the first
 // way. So each group is wholly in one place or the other.
+//
+// It copies whatever it keeps of a row, so it can let its input lend it the values.
 type aggregate struct {
 	m     *machine
 	plan  *plan.Aggregate
@@ -26,6 +28,8 @@ type aggregate struct {
 	chooser int
 
 	memory  account
+	numbers keyTable // of the groups in hashed, while the input is read
+	hint    groupHint
 	hashed  []*group // in order, once the input is read
 	spilled *rowSorter
 
@@ -35,6 +39,13 @@ type aggregate struct {
 	owesRow   bool          // without keys, there is one group even of no rows
 }
 
+// A groupHint spares looking up a row's group. Another core has numbered the groups of some adjacent rows
+// (parallel.go), so the aggregate looks each number up only once.
+type groupHint struct {
+	number int      // of the row in the slots, or none
+	groups []*group // by number, or nil where that is yet to be looked up
+}
+
 type compiledCall struct {
 	*plan.AggregateCall
 	args   []eval
@@ -42,12 +53,15 @@ type compiledCall struct {
 	order  keyer
 	values []value.Value
 	key    []byte
+	// direct says that the call has no clauses and that values is its argument's slot, so it needs only a step.
+	direct bool
 }
 
 type group struct {
 	key     string
 	started bool
 	carry   []value.Value
+	text    []byte // which carry borrows
 	states  []callState
 }
 
@@ -63,13 +77,28 @@ type orderedArgs struct {
 }
 
 func (c *compiler) newAggregate(node *plan.Aggregate) *aggregate {
-	a := &aggregate{m: c.m, plan: node, input: c.compile(node.Input), keyer: c.keyer(node.Keys), chooser: none}
+	a := &aggregate{m: c.m, plan: node, keyer: c.keyer(node.Keys), chooser: none}
+	a.input = c.compileInput(node.Input, c.drained || !node.Presorted || len(node.Keys) == 0)
+	exprs := plan.KeyExprs(node.Keys)
 	a.memory, a.spilled = account{m: c.m, what: "an aggregate with ORDER BY"}, c.m.newRowSorter(node.Reads)
 	for i, call := range node.Calls {
 		a.calls = append(a.calls, c.compileCall(call))
 		if _, ok := call.Func.New(call.Collation).(function.Chooser); ok && len(node.Carry) > 0 {
 			a.chooser = i
 		}
+		exprs = append(exprs, call.Exprs()...)
+	}
+	for i := range a.calls {
+		if i != a.chooser {
+			a.calls[i].makeDirect(c.m)
+		}
+	}
+	switch {
+	case c.naive || !isSelfContained(exprs...):
+	case node.Presorted:
+		lend(a.input, node.Reads, nil, nil)
+	default:
+		lend(a.input, node.Reads, node.Keys, &a.hint)
 	}
 	return a
 }
@@ -78,28 +107,43 @@ func (c *compiler) compileCall(call *plan.AggregateCall) compiledCall {
 	return compiledCall{AggregateCall: call, args: c.evals(call.Args), filter: c.test(call.Filter), order: c.keyer(call.Order)}
 }
 
+func (call *compiledCall) makeDirect(m *machine) {
+	switch {
+	case call.Filter != nil || call.Distinct || len(call.Order) > 0:
+	case len(call.Args) == 0:
+		call.direct = true
+	case len(call.Args) == 1 && call.Args[0].Op == plan.OpSlot:
+		call.direct, call.values = true, m.row(call.Args[0].Slot, 1)
+	}
+}
+
 func (a *aggregate) open() {
 	a.owesRow = len(a.plan.Keys) == 0
 	if a.input.open(); !a.plan.Presorted {
 		a.hashInput()
 	}
 	a.advance()
-	a.lookahead = a.m.save(a.lookahead[:0], a.plan.Reads)
+	a.saveLookahead()
 }
+
+// saveLookahead copies no text. The input does not move on before the row is used, so what it lent stays valid.
+func (a *aggregate) saveLookahead() { a.lookahead = a.m.save(a.lookahead[:0], a.plan.Reads) }
 
 func (a *aggregate) hashInput() {
 	const stateSize = 96
-	groups, full := map[string]*group{}, false
-	for a.input.next() {
-		a.key = a.keyer(a.key[:0])
-		g := groups[string(a.key)]
-		if g == nil && full {
+	full := false
+	for a.hint.number = none; a.input.next(); a.hint.number = none {
+		if n := a.hint.number; n != none && a.hint.groups[n] != nil {
+			a.step(a.hint.groups[n])
+			continue
+		}
+		g := a.findGroup(!full)
+		if g == nil {
 			a.spilled.add(a.key)
 			continue
 		}
-		if g == nil {
-			g = a.newGroup()
-			groups[g.key], a.hashed = g, append(a.hashed, g)
+		if a.hint.number != none {
+			a.hint.groups[a.hint.number] = g
 		}
 		isNew := !g.started
 		if a.step(g); isNew {
@@ -107,14 +151,30 @@ func (a *aggregate) hashInput() {
 			full = a.memory.shouldSpill()
 		}
 	}
+	a.numbers.clear()
+	a.hint.groups = nil
 	a.spilled.finish()
 	slices.SortFunc(a.hashed, interruptible(a.m, func(x, y *group) int { return strings.Compare(x.key, y.key) }))
+}
+
+// findGroup returns the group of the row in the slots, or nil if that is new and may not be added.
+func (a *aggregate) findGroup(mayAdd bool) *group {
+	a.key = a.keyer(a.key[:0])
+	if n := a.numbers.find(a.key); n != none {
+		return a.hashed[n]
+	}
+	if !mayAdd {
+		return nil
+	}
+	g := a.newGroup(a.numbers.add(a.key))
+	a.hashed = append(a.hashed, g)
+	return g
 }
 
 // advance reads the next row in the order of the keys.
 func (a *aggregate) advance() {
 	if a.plan.Presorted {
-		if a.ahead = a.input.next(); a.ahead {
+		if a.ahead = a.input.next(); a.ahead && len(a.plan.Keys) > 0 {
 			a.key = a.keyer(a.key[:0])
 		}
 	} else if a.ahead = a.spilled.next(); a.ahead {
@@ -122,8 +182,8 @@ func (a *aggregate) advance() {
 	}
 }
 
-func (a *aggregate) newGroup() *group {
-	g := &group{key: string(a.key), states: make([]callState, len(a.calls))}
+func (a *aggregate) newGroup(key string) *group {
+	g := &group{key: key, states: make([]callState, len(a.calls))}
 	for i := range a.calls {
 		call := &a.calls[i]
 		if g.states[i].Accumulator = call.Func.New(call.Collation); call.Distinct {
@@ -138,6 +198,10 @@ func (a *aggregate) step(g *group) {
 	chosen := !g.started
 	for i := range a.calls {
 		call, state := &a.calls[i], &g.states[i]
+		if call.direct {
+			a.m.check(state.Step(call.values))
+			continue
+		}
 		if call.Filter != nil && !call.filter() {
 			continue
 		}
@@ -149,6 +213,7 @@ func (a *aggregate) step(g *group) {
 		}
 		if len(call.Order) > 0 && i != a.chooser {
 			row := orderedArgs{call.order(nil), slices.Clone(call.values)}
+			value.CopyAll(row.args, nil)
 			state.ordered = append(state.ordered, row)
 			a.memory.hold(row.size())
 			continue
@@ -158,6 +223,7 @@ func (a *aggregate) step(g *group) {
 	}
 	if g.started = true; chosen {
 		g.carry = a.m.save(g.carry[:0], a.plan.Carry)
+		g.text = value.CopyAll(g.carry, g.text)
 	}
 }
 
@@ -171,13 +237,13 @@ func (a *aggregate) next() bool {
 	case len(a.hashed) > 0 && (!a.ahead || a.hashed[0].key < string(a.key)):
 		g, a.hashed = a.hashed[0], a.hashed[1:]
 	case a.ahead:
-		g = a.newGroup()
+		g = a.newGroup(string(a.key))
 		for a.m.restore(a.plan.Reads, a.lookahead); a.ahead && g.key == string(a.key); a.advance() {
 			a.step(g)
 		}
-		a.lookahead = a.m.save(a.lookahead[:0], a.plan.Reads)
+		a.saveLookahead()
 	case a.owesRow:
-		g = a.newGroup()
+		g = a.newGroup(string(a.key))
 		g.carry = make([]value.Value, len(a.plan.Carry))
 	default:
 		return false
@@ -220,5 +286,6 @@ func (a *aggregate) close() {
 		}
 	}
 	a.hashed, a.ahead = nil, false
+	clear(a.lookahead)
 	a.memory.release()
 }

@@ -41,6 +41,12 @@ func (c *choice) keep(rows int64) {
 	}
 }
 
+func (c *choice) lend(reads []plan.Slot, groupBy []plan.SortKey, hint *groupHint) {
+	for _, option := range c.options {
+		lend(option, reads, groupBy, hint)
+	}
+}
+
 func (c *choice) cheapest() (best int) {
 	least, rows := math.Inf(1), math.Inf(1) // no more rows pass than any option reads
 	for i, probe := range c.probes {

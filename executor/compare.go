@@ -37,6 +37,14 @@ func (c *compiler) test(e *plan.Expr) test {
 	}
 }
 
+// testAll compiles the AND of one term or more.
+func (c *compiler) testAll(terms []*plan.Expr) test {
+	if len(terms) == 1 {
+		return c.test(terms[0])
+	}
+	return c.test(plan.Apply(plan.OpAnd, terms...))
+}
+
 // testColumn compiles the commonest condition of a scan, a column against a value, to fewer calls.
 func (c *compiler) testColumn(e *plan.Expr) test {
 	column, other, outcome, rule := &c.m.values[e.Args[0].Slot], c.eval(e.Args[1]), outcomes[e.Cmp], e.Rule

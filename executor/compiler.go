@@ -14,7 +14,8 @@ import (
 // The compiler is dropped before the first run. So its methods must not read the machine's Env,
 // which is not set yet, and the closures that they return must hold the machine, never the compiler.
 type compiler struct {
-	m *machine
+	m     *machine
+	naive bool // the plan is the oracle for others, and takes no shortcut
 
 	// Several places in a plan may refer to one of these, which is compiled once.
 	subqueries map[*plan.Subquery]*subquery
@@ -24,11 +25,20 @@ type compiler struct {
 	// These describe the part of the plan that is being compiled.
 	tracing  *trace // its trace, under EXPLAIN
 	live     bool   // its scans read the transaction's latest state
+	drained  bool   // all its rows are wanted, so its scans may read keys before they are asked for
 	timeless bool   // its functions may not read the clock
 }
 
 func (c *compiler) compile(node plan.Node) operator {
 	return c.traced("", node, c.newOperator)
+}
+
+// compileInput compiles the input of an operator that always reads it to its end, or one that may stop
+// early. An operator that does whichever is done to it calls compile.
+func (c *compiler) compileInput(node plan.Node, drained bool) operator {
+	defer func(outer bool) { c.drained = outer }(c.drained)
+	c.drained = drained
+	return c.compile(node)
 }
 
 func (c *compiler) newOperator(node plan.Node) operator {
@@ -47,7 +57,7 @@ func (c *compiler) newOperator(node plan.Node) operator {
 	case *plan.Generate:
 		return &generate{m: m, plan: n, args: c.evals(n.Args)}
 	case *plan.Filter:
-		return &filter{over{c.compile(n.Input)}, c.test(n.Condition)}
+		return c.newFilter(n)
 	case *plan.Project:
 		return &project{over{c.compile(n.Input)}, m, c.evals(n.Exprs), n.Slots}
 	case *plan.LoopJoin:

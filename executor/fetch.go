@@ -6,41 +6,56 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
-	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
 
 // A fetch completes a row of which an index gave only a part. It builds the row's key from the slots, and
 // gets the other columns from the table.
 type fetch struct {
-	over
+	input operator
 	source
-	rows    *catalog.Index
-	decoder *layout.Decoder
-	row     []value.Value
-	entry   layout.Entry
+	selection
+	entry layout.Entry
 }
 
 func (c *compiler) newFetch(node *plan.Fetch) *fetch {
-	rows := node.Table.Rows
-	return &fetch{
-		over: over{c.compile(node.Input)}, source: source{c.m, c.live},
-		rows: rows, decoder: rows.NewDecoder(node.Columns), row: c.m.row(node.Row, len(node.Table.Fields())),
+	return &fetch{input: c.compile(node.Input), source: source{c.m, c.live}, selection: c.newSelection(node.Table.Rows, node.Row, node.Columns)}
+}
+
+func (f *fetch) open() {
+	f.bind()
+	f.input.open()
+}
+
+func (f *fetch) lend(reads []plan.Slot, _ []plan.SortKey, _ *groupHint) { f.lendOnly(reads) }
+
+func (f *fetch) skip(rows int64) {
+	if f.terms == nil {
+		skip(f.input, rows)
+		return
+	}
+	for rows > 0 && f.next() {
+		rows--
 	}
 }
 
-func (f *fetch) skip(rows int64) { skip(f.input, rows) }
-
 func (f *fetch) next() bool {
-	if !f.input.next() {
-		return false
+	for f.input.next() {
+		f.index.EncodeKey(&f.entry, f.row)
+		record, found := f.m.get(f.reader(), f.entry.Key)
+		if !found {
+			f.m.check(errNoRow(f.index.Table))
+		} else if f.load(f.m, f.entry.Key, record) {
+			return true
+		}
 	}
-	f.rows.EncodeKey(&f.entry, f.row)
-	record, found := f.m.get(f.reader(), f.entry.Key)
-	if !found {
-		return f.m.check(errNoRow(f.rows.Table))
-	}
-	return f.m.check(f.decoder.Decode(f.entry.Key, record, f.row))
+	f.endLoan()
+	return false
+}
+
+func (f *fetch) close() {
+	f.endLoan()
+	f.input.close()
 }
 
 func errNoRow(table *catalog.Table) error {

@@ -92,7 +92,7 @@ type link struct {
 }
 
 func (c *compiler) newHashJoin(node *plan.HashJoin) *hashJoin {
-	j := &hashJoin{m: c.m, plan: node, left: c.compile(node.Left), right: c.compile(node.Right), holds: c.test(node.Condition)}
+	j := &hashJoin{m: c.m, plan: node, left: c.compile(node.Left), right: c.compileInput(node.Right, true), holds: c.test(node.Condition)}
 	j.memory = account{m: c.m, what: "a hash join"}
 	for _, key := range node.Keys {
 		j.leftKeys, j.rightKeys = append(j.leftKeys, c.eval(key.Left)), append(j.rightKeys, c.eval(key.Right))

@@ -26,7 +26,7 @@ type limit struct {
 }
 
 func (c *compiler) newLimit(node *plan.Limit) *limit {
-	l := &limit{m: c.m, plan: node, input: c.compile(node.Input), count: c.eval(node.Count), offset: c.eval(node.Offset)}
+	l := &limit{m: c.m, plan: node, input: c.compileInput(node.Input, false), count: c.eval(node.Count), offset: c.eval(node.Offset)}
 	if at := node.Positions; at != nil {
 		l.first, l.last, l.size = c.eval(at.First), c.eval(at.Last), c.eval(at.Size)
 		l.center, l.radius = c.eval(at.Center), c.eval(at.Radius)

@@ -36,7 +36,7 @@ func (c *compiler) newMaterialize(node *plan.Materialize) *materialize {
 			s.memory.release()
 		})
 	}
-	return &materialize{m: m, slots: node.Slots, input: c.compile(node.Input), result: s}
+	return &materialize{m: m, slots: node.Slots, input: c.compileInput(node.Input, true), result: s}
 }
 
 func (z *materialize) open() {

@@ -1,5 +1,7 @@
 package executor
 
+import "github.com/settdb/sett/planner/plan"
+
 // An operator streams rows: each true next leaves one in the slots.
 //
 // It may be opened again after close, and closed at any time, twice too. Once
@@ -35,6 +37,25 @@ type keeper interface {
 func keep(op operator, rows int64) {
 	if k, ok := op.(keeper); ok {
 		k.keep(rows)
+	}
+}
+
+// A selector can test conditions itself, before it has decoded a row.
+type selector interface {
+	// where reports whether the operator will give only the rows that meet all the terms, which are self-contained.
+	where(c *compiler, terms []*plan.Expr) bool
+}
+
+// A lender can give borrowed values, which are valid only until its next row is asked for.
+type lender interface {
+	// lend is called by the compiler. Only the slots in reads will be read. If the rows are to be grouped,
+	// groupBy has the keys, and the lender may put the number of each row's group in hint.
+	lend(reads []plan.Slot, groupBy []plan.SortKey, hint *groupHint)
+}
+
+func lend(op operator, reads []plan.Slot, groupBy []plan.SortKey, hint *groupHint) {
+	if l, ok := op.(lender); ok {
+		l.lend(reads, groupBy, hint)
 	}
 }
 

@@ -42,6 +42,8 @@ type Env struct {
 	MemoryLimit int64
 	// Closing stops the run when it is closed.
 	Closing <-chan struct{}
+	// Cores is shared by all runs on one store. If it is nil, the run uses one core.
+	Cores *Cores
 }
 
 // A Program is a plan ready to run, from many goroutines at once.
@@ -85,7 +87,7 @@ type Run struct {
 func newRun(p *Program, tracing *trace) *Run {
 	r := &Run{program: p, explaining: tracing != nil}
 	r.init(p.plan.Slots)
-	c := compiler{m: &r.machine, tracing: tracing}
+	c := compiler{m: &r.machine, tracing: tracing, naive: p.plan.Naive, drained: true}
 	r.root = c.compile(p.root)
 	for _, column := range p.plan.Columns {
 		r.slots = append(r.slots, column.Slot)
@@ -118,6 +120,7 @@ func (r *Run) work(ctx context.Context, env Env) {
 	if env.Tx == nil {
 		return
 	}
+	env.Cores.noteWrite()
 	if len(r.slots) > 0 {
 		r.buffered = r.newRowSorter(r.slots)
 	}

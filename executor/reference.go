@@ -48,7 +48,7 @@ func (c *compiler) newChildReference(node *plan.Reference) *reference {
 	ref := &reference{Reference: node, m: c.m}
 	if node.Broken == nil {
 		c.live = true
-		ref.find = c.compile(node.Find)
+		ref.find = c.compileInput(node.Find, false)
 		c.live = false
 	}
 	if node.Target != nil {

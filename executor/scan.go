@@ -5,7 +5,6 @@ import (
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/catalog/layout"
-	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -39,17 +38,31 @@ func (m *machine) lookUp(r layout.Reader, key []byte) (record []byte, found bool
 
 // A scan reads an index's entries in the ranges that its plan gives, and decodes the wanted columns into
 // their slots. Where each range is a single key, it uses gets and opens no cursor.
+//
+// If all its rows are wanted, it takes the entries in batches, and shares a long range with other cores (parallel.go).
 type scan struct {
 	source
+	selection
 	plan    *plan.Scan
 	ranges  *ranges
 	isGet   bool
-	decoder *layout.Decoder
-	row     []value.Value
-	cursor  kv.Cursor
+	drained bool
 	tracker *catalog.Tracker
-	// The last key that was found in this run. Neighbouring rows of a join often seek the same.
+
+	cursor kv.Cursor
+	keys   kv.Range  // the cursor's range
+	taken  int       // the number of entries that it has given
+	batch  []kv.Pair // the last of those
+	unread []kv.Pair // the end of batch, which is still to be looked at
+	newest []byte    // the key that batch ends with
+	// The last key that a get found in this run. Neighbouring rows of a join often seek the same.
 	lastKey, lastRecord []byte
+
+	divisible bool
+	tried     bool // to divide the cursor's range
+	groupBy   []plan.SortKey
+	hint      *groupHint
+	parallel  *parallelScan // while a range is divided
 
 	// check and the rest are for an asynchronous index.
 	check *indexer
@@ -58,19 +71,31 @@ type scan struct {
 }
 
 func (c *compiler) newScan(node *plan.Scan) *scan {
-	table := node.Index.Table
-	s := &scan{
-		source: source{c.m, c.live}, plan: node, ranges: c.newRanges(node), isGet: node.IsGet(),
-		decoder: node.Index.NewDecoder(node.Columns), row: c.m.row(node.Row, len(table.Fields())),
-	}
-	c.m.forget = append(c.m.forget, func() { s.lastKey, s.lastRecord = s.lastKey[:0], nil })
+	table, columns := node.Index.Table, node.Columns
+	s := &scan{source: source{c.m, c.live}, plan: node, ranges: c.newRanges(node), isGet: node.IsGet(), drained: c.drained && !c.naive}
 	if node.Check != nil {
-		s.check, s.decoder, s.whole = c.newIndexer(node.Check), node.Index.NewDecoder(table.Locator()), table.Rows.NewRowDecoder()
+		s.check, s.whole, columns = c.newIndexer(node.Check), table.Rows.NewRowDecoder(), table.Locator()
 	}
+	s.selection = c.newSelection(node.Index, node.Row, columns)
+	// EXPLAIN ANALYZE counts the keys of each operator as it goes, and another core's would come too late.
+	s.divisible = s.drained && !s.live && s.check == nil && c.tracing == nil
+	c.m.forget = append(c.m.forget, func() { s.lastKey, s.lastRecord = s.lastKey[:0], nil })
 	return s
 }
 
+func (s *scan) where(c *compiler, terms []*plan.Expr) bool {
+	return s.check == nil && s.selection.where(c, terms)
+}
+
+func (s *scan) lend(reads []plan.Slot, groupBy []plan.SortKey, hint *groupHint) {
+	if s.check == nil {
+		s.lendOnly(reads)
+		s.groupBy, s.hint = groupBy, hint
+	}
+}
+
 func (s *scan) open() {
+	s.bind()
 	s.ranges.open()
 	s.m.countRead(&s.tracker, s.plan.Index)
 }
@@ -87,24 +112,76 @@ func (s *scan) next() bool {
 	if s.isGet {
 		return s.nextByKey()
 	}
-	for s.step() {
-		if len(s.plan.Columns) == 0 && s.check == nil {
+	for more := true; more && s.m.tick(); {
+		switch {
+		case len(s.unread) > 0:
+			if s.nextInBatch() {
+				return true
+			}
+		case s.cursor != nil:
+			if !s.divide() {
+				s.readBatch()
+			}
+		case s.parallel == nil:
+			more = s.openNextRange()
+		case s.parallel.nextRow():
 			return true
-		}
-		record, err := s.cursor.Value()
-		if s.m.check(err) && s.m.check(s.decoder.Decode(s.cursor.Key(), record, s.row)) && (s.check == nil || s.isCurrent()) {
-			return true
+		default:
+			s.parallel.nextPart()
 		}
 	}
+	s.endLoan()
 	return false
 }
 
-// isCurrent reads the row of the cursor's entry, and reports whether it would still give that entry.
-func (s *scan) isCurrent() bool {
+// nextInBatch looks at entries up to the first that meets the comparisons, and reports whether that one gives a row.
+func (s *scan) nextInBatch() bool {
+	if s.filter != nil {
+		failed, err := s.filter.Skip(s.unread)
+		if s.unread = s.unread[failed:]; !s.m.check(err) || len(s.unread) == 0 {
+			return false
+		}
+	}
+	entry := &s.unread[0]
+	s.unread = s.unread[1:]
+	return s.decode(s.m, entry.Key, entry.Value) && (s.check == nil || s.isCurrent(entry.Key))
+}
+
+// readBatch takes the cursor's next entries, or closes it at its end. Batches start small and double,
+// since a program may close its rows after the first.
+func (s *scan) readBatch() {
+	const largestBatch = 128
+	size := 1
+	if s.drained {
+		size = min(max(s.taken, 1), largestBatch)
+	}
+	if size > len(s.batch) {
+		s.batch = append(s.batch, make([]kv.Pair, size-len(s.batch))...)
+	}
+	n := 0
+	if !s.keysSuffice() {
+		n = s.cursor.NextBatch(s.batch[:size])
+	} else if s.cursor.Next() { // which leaves a large value on the disk
+		n, s.batch[0] = 1, kv.Pair{Key: s.cursor.Key()}
+	}
+	if s.taken, s.unread = s.taken+n, s.batch[:n]; n == 0 {
+		s.endRange()
+	} else {
+		s.newest = s.batch[n-1].Key
+	}
+}
+
+func (s *scan) endRange() {
+	s.m.check(s.cursor.Err())
+	s.closeCursor()
+}
+
+// isCurrent reads the row of an entry, and reports whether it would still give that entry.
+func (s *scan) isCurrent(key []byte) bool {
 	s.plan.Index.Table.Rows.EncodeKey(&s.entry, s.row)
 	record, found := s.m.get(s.reader(), s.entry.Key)
 	return found && s.m.check(s.whole.Decode(s.entry.Key, record, s.row)) &&
-		s.check.encodeKey(&s.entry, s.row) && bytes.Equal(s.entry.Key, s.cursor.Key())
+		s.check.encodeKey(&s.entry, s.row) && bytes.Equal(s.entry.Key, key)
 }
 
 func (s *scan) nextByKey() bool {
@@ -120,28 +197,34 @@ func (s *scan) nextByKey() bool {
 			}
 			s.lastKey, s.lastRecord = append(s.lastKey[:0], key...), record
 		}
-		return s.m.check(s.decoder.Decode(key, s.lastRecord, s.row))
+		if s.load(s.m, key, s.lastRecord) {
+			return true
+		}
 	}
+	s.endLoan()
 	return false
+}
+
+// openNextRange reports false if there is none. An empty one gets no cursor.
+func (s *scan) openNextRange() bool {
+	r, ok := s.ranges.next()
+	if ok && !isEmpty(r) {
+		reader := s.ranges.reader(s.reader())
+		s.cursor, s.keys, s.m.seeks = reader.Scan(r, s.plan.Reverse), r, s.m.seeks+int64(reader.Seeks())
+	}
+	return ok
 }
 
 // step moves the cursor to the next key, in whichever range that lies.
 func (s *scan) step() bool {
-	for s.m.tick() {
-		if s.cursor != nil {
-			if s.cursor.Next() {
-				return true
-			}
-			s.m.check(s.cursor.Err())
-			s.close()
-		}
-		r, ok := s.ranges.next()
-		if !ok {
-			break
-		}
-		if !isEmpty(r) {
-			reader := s.ranges.reader(s.reader())
-			s.cursor, s.m.seeks = reader.Scan(r, s.plan.Reverse), s.m.seeks+int64(reader.Seeks())
+	for more := true; more && s.m.tick(); {
+		switch {
+		case s.cursor == nil:
+			more = s.openNextRange()
+		case s.cursor.Next():
+			return true
+		default:
+			s.endRange()
 		}
 	}
 	return false
@@ -150,16 +233,14 @@ func (s *scan) step() bool {
 func (s *scan) skip(rows int64) {
 	// A few steps cost less than a seek by rank, and spare building the counts.
 	const mostStepped = 16
-	if s.plan.ByRank && rows > mostStepped {
+	if s.plan.ByRank && s.terms == nil && rows > mostStepped {
 		s.skipByRank(rows)
 		return
 	}
-	advance := s.step
-	if s.isGet || s.check != nil {
-		advance = s.next
-	}
-	for rows > 0 && advance() {
-		rows--
+	for everyKeyIsRow := !s.isGet && s.check == nil && s.terms == nil; rows > 0; rows-- {
+		if everyKeyIsRow && !s.step() || !everyKeyIsRow && !s.next() {
+			return
+		}
 	}
 }
 
@@ -177,15 +258,24 @@ func (s *scan) skipByRank(rows int64) {
 		}
 		var err error
 		s.cursor, err = reader.ScanFrom(s.m.ctx, r, s.plan.Reverse, rows)
-		s.m.seeks += int64(reader.Seeks())
+		s.keys, s.m.seeks = r, s.m.seeks+int64(reader.Seeks())
 		s.m.check(err)
 		return
 	}
 }
 
-func (s *scan) close() {
+func (s *scan) closeCursor() {
 	if s.cursor != nil {
 		s.cursor.Close()
-		s.cursor = nil
+		clear(s.batch[:min(s.taken, len(s.batch))])
+		s.cursor, s.taken, s.unread, s.newest, s.tried = nil, 0, nil, nil, false
+	}
+}
+
+func (s *scan) close() {
+	s.endLoan()
+	s.closeCursor()
+	if s.parallel != nil {
+		s.parallel.close()
 	}
 }

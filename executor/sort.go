@@ -19,7 +19,8 @@ type sort struct {
 
 func (c *compiler) newSort(node *plan.Sort) *sort {
 	return &sort{
-		input: c.compile(node.Input), lead: c.keyer(node.Keys[:node.Presorted]), rest: c.keyer(node.Keys[node.Presorted:]),
+		input: c.compileInput(node.Input, c.drained || node.Presorted == 0),
+		lead:  c.keyer(node.Keys[:node.Presorted]), rest: c.keyer(node.Keys[node.Presorted:]),
 		presorted: node.Presorted > 0, rows: c.m.newRowSorter(node.Carry),
 	}
 }
@@ -68,7 +69,7 @@ const (
 
 func (c *compiler) newSetOperation(node *plan.SetOperation) *setOperation {
 	return &setOperation{
-		op: node.Op, left: c.compile(node.Left), right: c.compile(node.Right),
+		op: node.Op, left: c.compileInput(node.Left, true), right: c.compileInput(node.Right, true),
 		keyer: c.keyer(node.Keys), rows: c.m.newRowSorter(node.Slots),
 	}
 }

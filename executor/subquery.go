@@ -26,7 +26,7 @@ func (c *compiler) subquery(node *plan.Subquery) *subquery {
 		label = "Subquery, correlated"
 	}
 	s := &subquery{m: m, plan: node}
-	s.root = c.traced(label, node.Root, c.compile)
+	s.root = c.traced(label, node.Root, func(root plan.Node) operator { return c.compileInput(root, node.Rules != nil) })
 	if node.Rules != nil {
 		s.set = c.newRowSet(node.Rules)
 	}

@@ -81,7 +81,7 @@ func (p *planner) finish(root plan.Node, columns []plan.Column) (*plan.Plan, err
 		}
 		sub.Root = planned.node
 	}
-	return &plan.Plan{Root: root, Columns: columns, Slots: p.slots, Measured: p.measured}, p.refusal
+	return &plan.Plan{Root: root, Columns: columns, Slots: p.slots, Naive: p.Naive, Measured: p.measured}, p.refusal
 }
 
 func (p *planner) statement(statement parser.Statement) (root plan.Node, columns []plan.Column, err error) {

@@ -61,6 +61,7 @@ func (x *Keys) Encode(e *Entry, row []value.Value) {
 type Decoder struct {
 	index   *Keys
 	wanted  []Column  // by rising id
+	places  []int     // their positions
 	fromKey []*Column // for each part up to the last that is wanted; nil skips one
 }
 
@@ -71,7 +72,7 @@ func (x *Keys) NewDecoder(columns []int) *Decoder {
 		if !slices.Contains(columns, c.Position) {
 			continue
 		}
-		d.wanted = append(d.wanted, c)
+		d.wanted, d.places = append(d.wanted, c), append(d.places, c.Position)
 		if c.part >= 0 {
 			d.fromKey = append(d.fromKey, make([]*Column, max(0, c.part+1-len(d.fromKey)))...)
 			d.fromKey[c.part] = &x.shape.Columns[i]
@@ -91,38 +92,57 @@ func (x *Keys) NewRowDecoder() *Decoder {
 
 // Decode sets the chosen columns of row, and leaves the others as they are.
 func (d *Decoder) Decode(key, record []byte, row []value.Value) error {
-	key = d.index.Suffix(key)
+	if err := d.Borrow(key, record, row); err != nil {
+		d.Clear(row)
+		return err
+	}
+	d.Own(row)
+	return nil
+}
+
+// Own copies the chosen columns of row, so that they borrow nothing.
+func (d *Decoder) Own(row []value.Value) { value.Own(row, d.places) }
+
+// Clear sets the chosen columns of row to NULL.
+func (d *Decoder) Clear(row []value.Value) {
+	for _, at := range d.places {
+		row[at] = value.Null
+	}
+}
+
+// Borrow is Decode without the copy: text and blobs are valid only for as long as key and record are.
+func (d *Decoder) Borrow(key, record []byte, row []value.Value) error {
+	if len(d.fromKey) > 0 {
+		if err := d.borrowFromKey(d.index.Suffix(key), row); err != nil {
+			return err
+		}
+	}
+	fields := value.NewRecord(record)
+	for i := range d.wanted {
+		c := &d.wanted[i]
+		if v, found := fields.Borrow(c.ID); found {
+			row[c.Position] = v
+		} else if c.part < 0 {
+			row[c.Position] = c.Missing
+		}
+	}
+	return fields.Err()
+}
+
+func (d *Decoder) borrowFromKey(key []byte, row []value.Value) error {
 	for i, column := range d.fromKey {
 		if len(key) == 0 && i == d.index.shape.Declared {
 			break // an exclusive key: the record has the rest
 		}
-		part := d.index.shape.Order[i]
+		part := &d.index.shape.Order[i]
 		size, err := value.KeySize(key, part.Desc)
 		if err != nil {
 			return err
 		}
 		if column != nil {
-			row[part.Column] = value.DecodeKey(key[:size], column.Affinity, part.Desc)
+			row[part.Column] = value.BorrowKey(key[:size], column.Affinity, part.Desc)
 		}
 		key = key[size:]
-	}
-
-	var field value.Field
-	id := -1
-	for i := range d.wanted {
-		c := &d.wanted[i]
-		for id < c.ID && len(record) > 0 {
-			var err error
-			if record, err = field.Read(record); err != nil {
-				return err
-			}
-			id += 1 + field.Skipped
-		}
-		if id == c.ID {
-			row[c.Position] = field.Value()
-		} else if c.part < 0 {
-			row[c.Position] = c.Missing
-		}
 	}
 	return nil
 }

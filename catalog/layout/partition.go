@@ -100,6 +100,31 @@ func (r Reader) Scan(keys kv.Range, reverse bool) kv.Cursor {
 	return m
 }
 
+// Divide cuts a range into consecutive parts. Hashing spreads keys evenly, so the cuts of one partition serve for all.
+func (r Reader) Divide(keys kv.Range) []kv.Range {
+	if !r.index.shape.Local {
+		return r.store.Divide(keys)
+	}
+	parts := r.store.Divide(r.in(r.partitions[0], keys))
+	for i := 1; i < len(parts); i++ {
+		cut := r.index.unpartitioned(parts[i].Start)
+		parts[i-1].End, parts[i].Start = cut, cut
+	}
+	parts[0].Start, parts[len(parts)-1].End = keys.Start, keys.End
+	return parts
+}
+
+// unpartitioned returns a copy of a stored key, in the form that a Reader takes.
+func (x *Keys) unpartitioned(key []byte) []byte { return slices.Concat(x.prefix, x.Suffix(key)) }
+
+// Beyond returns what is left of a range once a cursor has given key.
+func (x *Keys) Beyond(keys kv.Range, key []byte, reverse bool) kv.Range {
+	if reverse {
+		return kv.Range{Start: keys.Start, End: x.unpartitioned(key)}
+	}
+	return kv.Range{Start: append(x.unpartitioned(key), 0), End: keys.End}
+}
+
 // Count returns the number of a ranked index's keys in a range.
 func (r Reader) Count(ctx context.Context, keys kv.Range) (int64, error) {
 	if !r.index.shape.Local {
@@ -157,7 +182,7 @@ func (r Reader) approach(ctx context.Context, keys kv.Range, reverse bool, skip 
 			defer probe.Close()
 			return keys, skip, probe.Err()
 		}
-		pivot := slices.Concat(r.index.prefix, r.index.Suffix(probe.Key()))
+		pivot := r.index.unpartitioned(probe.Key())
 		probe.Close()
 
 		below, above := kv.Range{Start: window.Start, End: pivot}, kv.Range{Start: append(slices.Clip(pivot), 0), End: window.End}

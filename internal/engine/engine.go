@@ -21,6 +21,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local"
 	"github.com/settdb/sett/planner/settings"
@@ -38,6 +39,8 @@ type engine struct {
 	pops, claims *lines
 	// facts are what pragmas report about the store.
 	facts settings.Store
+
+	cores executor.Cores
 
 	planHits, planMisses atomic.Int64
 

@@ -46,6 +46,7 @@ type extreme struct {
 	collation value.Collation
 	better    int // how a new best compares with the old
 	best      value.Value
+	text      []byte // which best borrows, and the next best writes over unless Result has given it out
 	chose     bool
 }
 
@@ -53,6 +54,7 @@ func (e *extreme) Step(args []value.Value) error {
 	v := args[0]
 	e.chose = e.best.IsNull() || !v.IsNull() && value.Compare(v, e.best, e.collation) == e.better
 	if e.chose {
+		e.text = v.CopyTo(e.text[:0])
 		e.best = v
 	}
 	return nil
@@ -60,7 +62,10 @@ func (e *extreme) Step(args []value.Value) error {
 
 func (e *extreme) Chose() bool { return e.chose }
 
-func (e *extreme) Result() (value.Value, error) { return e.best, nil }
+func (e *extreme) Result() (value.Value, error) {
+	e.text = nil
+	return e.best, nil
+}
 
 // A list is text made of items and separators, from which the oldest item can go.
 type list struct {

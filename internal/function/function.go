@@ -37,7 +37,10 @@ const (
 type Scalar struct {
 	Name      string
 	Stability Stability
-	Call      func(env *Env, args []value.Value) (value.Value, error)
+	// Foreign marks a function that a program has added. Nothing is known of it: it may keep the
+	// text that it is given, or mind how often and in what order it is called.
+	Foreign bool
+	Call    func(env *Env, args []value.Value) (value.Value, error)
 }
 
 // An Aggregate folds many rows' arguments into a value.
@@ -46,7 +49,8 @@ type Aggregate struct {
 	New  func(collation value.Collation) Accumulator
 }
 
-// An Accumulator is the state of an aggregate in one group. It does not keep args.
+// An Accumulator is the state of an aggregate in one group. It keeps neither args nor their bytes,
+// so they may be borrowed.
 type Accumulator interface {
 	Step(args []value.Value) error
 	// Result may be called between steps.

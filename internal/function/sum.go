@@ -20,11 +20,14 @@ type sum struct {
 }
 
 func (s *sum) Step(args []value.Value) error {
-	if args[0].IsNull() {
+	v := args[0]
+	if v.IsNull() {
 		return nil
 	}
-	s.terms++
-	switch v := value.AffinityNumeric.ForComparison(args[0]); {
+	if s.terms++; v.Kind() == value.KindText {
+		v = value.AffinityNumeric.ForComparison(v)
+	}
+	switch {
 	case v.Kind() != value.KindInt:
 		s.becomeReal()
 		s.overflowed = false

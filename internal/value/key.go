@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/settdb/sett/internal/sqlerr"
 )
@@ -42,7 +43,7 @@ func AppendKey(dst []byte, v Value, c Collation, desc bool) []byte {
 	case KindReal:
 		dst = appendKeyReal(dst, math.Float64frombits(v.bits))
 	case KindText:
-		dst = appendKeyString(append(dst, tagText), c.Fold(v.data))
+		dst = appendKeyText(append(dst, tagText), v.data, c)
 	case KindBlob:
 		dst = appendKeyString(append(dst, tagBlob), v.data)
 	}
@@ -92,6 +93,19 @@ func appendKeyReal(dst []byte, f float64) []byte {
 		ordered = ^math.Float64bits(f)
 	}
 	return binary.BigEndian.AppendUint64(dst, ordered)
+}
+
+func appendKeyText(dst []byte, s string, c Collation) []byte {
+	if c != NoCase || strings.IndexByte(s, 0) >= 0 {
+		return appendKeyString(dst, c.Fold(s))
+	}
+	// Lowering the letters where they land spares the copy that Fold would make.
+	start := len(dst)
+	dst = appendKeyString(dst, s)
+	for i := start; i < len(dst); i++ {
+		dst[i] = lowerByte(dst[i])
+	}
+	return dst
 }
 
 func appendKeyString(dst []byte, s string) []byte {
@@ -194,6 +208,17 @@ func DecodeKey(key []byte, a Affinity, desc bool) Value {
 		return Real(float64(n))
 	}
 	return Int(n)
+}
+
+// BorrowKey is DecodeKey, but borrows text or a blob that the key holds as it is.
+func BorrowKey(key []byte, a Affinity, desc bool) Value {
+	if desc || key[0] < tagText || bytes.IndexByte(key, escape) >= 0 {
+		return DecodeKey(key, a, desc)
+	}
+	if key[0] == tagText {
+		return Text(borrow(key[1 : len(key)-1]))
+	}
+	return Blob(borrow(key[1 : len(key)-1]))
 }
 
 func unescapeKey(b []byte) string {

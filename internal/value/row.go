@@ -81,19 +81,102 @@ func (f *Field) Read(record []byte) ([]byte, error) {
 
 // Value decodes the field. The result shares no memory with the record.
 func (f *Field) Value() Value {
-	switch f.typ {
+	v := decodeField(f.typ, f.body)
+	v.CopyTo(nil)
+	return v
+}
+
+// decodeField borrows text and blobs.
+func decodeField(typ uint8, body []byte) Value {
+	switch typ {
 	case fieldNull:
 		return Null
 	case fieldReal:
-		return Real(math.Float64frombits(binary.BigEndian.Uint64(f.body)))
+		return Real(math.Float64frombits(binary.BigEndian.Uint64(body)))
 	case fieldText:
-		return Text(string(f.body))
+		return Text(borrow(body))
 	case fieldBlob:
-		return Blob(string(f.body))
+		return Blob(borrow(body))
 	}
 	var zigzag uint64
-	for _, b := range f.body {
+	for _, b := range body {
 		zigzag = zigzag<<8 | uint64(b)
 	}
 	return Int(int64(zigzag>>1) ^ -int64(zigzag&1))
+}
+
+// A Record finds the fields of one record by their column ids, which must be asked for in rising order.
+// It steps over the others without decoding them.
+type Record struct {
+	data    []byte
+	at      int // where the next field starts
+	nextID  int // that field's id, if it skips none
+	damaged bool
+}
+
+// NewRecord starts before the first field.
+func NewRecord(data []byte) Record { return Record{data: data} }
+
+// Err says whether a field could not be read. From there on, none is found.
+func (r *Record) Err() error {
+	if r.damaged {
+		return errBadRecord
+	}
+	return nil
+}
+
+// Borrow returns the value of a column, which borrows the record's bytes, if the record has a field for it.
+func (r *Record) Borrow(id int) (v Value, found bool) {
+	data, at, next := r.data, r.at, r.nextID
+	for next <= id && at < len(data) {
+		// Most fields skip no id and are short, so that one byte gives the type, and at most one more the size.
+		typ, start, end := data[at], at+1, 0
+		switch {
+		case typ < fieldNull:
+			end = start + int(typ)
+		case typ == fieldText && start < len(data) && data[start] < 0x80:
+			start, end = start+1, start+1+int(data[start])
+		case typ == fieldReal:
+			end = start + 8
+		default:
+			r.at, r.nextID = at, next
+			return r.borrowAfterAny(id)
+		}
+		if end > len(data) {
+			r.at, r.damaged = len(data), true
+			return Null, false
+		}
+		if at, next = end, next+1; next <= id {
+			continue
+		}
+		r.at, r.nextID = at, next
+		switch typ {
+		case fieldText:
+			return Text(borrow(data[start:end])), true
+		case fieldReal:
+			return Real(math.Float64frombits(binary.BigEndian.Uint64(data[start:end]))), true
+		}
+		return decodeField(typ, data[start:end]), true
+	}
+	r.at, r.nextID = at, next
+	return Null, false
+}
+
+// borrowAfterAny is Borrow for fields of any form.
+func (r *Record) borrowAfterAny(id int) (v Value, found bool) {
+	var field Field
+	for r.nextID <= id && r.at < len(r.data) {
+		rest, err := field.Read(r.data[r.at:])
+		if err != nil {
+			r.at, r.damaged = len(r.data), true
+			break
+		}
+		if field.Skipped > id-r.nextID {
+			break
+		}
+		if r.at, r.nextID = len(r.data)-len(rest), r.nextID+field.Skipped+1; r.nextID > id {
+			return decodeField(field.typ, field.body), true
+		}
+	}
+	return Null, false
 }

@@ -22,6 +22,8 @@ type Plan struct {
 	Root    Node
 	Columns []Column
 	Slots   int
+	// Naive asks the executor for no shortcut either: it decodes each row, and then tests it, on one core.
+	Naive bool
 	// Measured lists the statistics that shaped the plan, which it should not outlive.
 	Measured []Measurement
 }
