@@ -151,6 +151,8 @@ func (c *cursor) Close() {
 func (c *cursor) stop(err error) {
 	if !c.stopped {
 		c.stopped, c.key, c.err = true, nil, err
+		// An error may come while the caller still holds the last key.
+		c.leaves.keepsRuns = c.leaves.keepsRuns || err != nil
 		c.leaves.close()
 	}
 }

@@ -96,7 +96,7 @@ func TestDirectReadsAndBackupsIgnoreAFalseLeaf(t *testing.T) {
 	s := openStore(t, kv.Options{})
 	update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, 10, "value") })
 	update(t, s, func(tx kv.Tx) { deleteRange(t, tx, 'a', 3, 4) })
-	s.cache.Add(leaf.Fill{Keys: whole('a'), Run: new(leaf.Run), Timestamp: s.written}, nil)
+	s.cache.Add(leaf.NewFill(whole('a'), new(leaf.Run), s.written, false), nil)
 	misled := snap(t, s)
 	equal(t, "values as remembered", map[string]int{}, valuesIn(t, misled, 'a'))
 	equal(t, "values read directly", map[string]int{"value": 9}, valuesIn(t, misled.Direct(), 'a'))

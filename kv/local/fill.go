@@ -3,6 +3,7 @@ package local
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/leaf"
@@ -15,9 +16,9 @@ var cacheable = kv.Range{Start: []byte{kv.MinKeyByte}, End: []byte{0xff, 0xff}}
 const (
 	// longDeadRun is the number of steps over dead keys in a row from which a range is worth caching for that alone.
 	longDeadRun = 16
-	// firstRun is how many keys a scan first reads that fills no leaf. Each later run has twice as many.
+	// firstRun is how many keys a scan first reads if it fills no leaf. Each later run has twice as many.
 	firstRun = 4
-	// mostBehind is how many writes a fill may be checked against, besides some for each dead key that it has found.
+	// A fill is checked against at most so many later writes, and some more for each dead key that it has found.
 	mostBehind, behindPerDeadStep = 1024, 16
 )
 
@@ -31,20 +32,23 @@ type filler struct {
 	owner  *reader // whose cursor it serves, if any
 	disk   diskCursor
 	run    *leaf.Run // the last that it read, in ascending order
-	spare  leaf.Run
-	length int    // of a scan's next run that is no leaf
-	edge   []byte // at which the last run ended, if the diskCursor can go on from there
+	length int       // of a scan's next run that is no leaf
+	edge   []byte    // at which the last run ended, if the diskCursor can go on from there
 	// deadSteps counts the last run's steps over versions that it has no use for, and longest the most in a row.
 	deadSteps, longest int
 }
 
+// spareRuns spares each fill the growing of its run.
+var spareRuns = sync.Pool{New: func() any { return new(leaf.Run) }}
+
 // newFiller returns one that the handle closes when it ends, unless its user has.
 func (h *handle) newFiller(ts uint64, reverse bool) *filler {
-	f := &filler{handle: h, disk: h.diskCursor(ts, reverse), run: new(leaf.Run), length: firstRun}
+	f := &filler{handle: h, disk: h.diskCursor(ts, reverse), run: spareRuns.Get().(*leaf.Run), length: firstRun}
 	h.fillers = append(h.fillers, f)
 	return f
 }
 
+// close leaves the last run as it is, since Close may come while another goroutine still reads that.
 func (f *filler) close() {
 	h := f.handle
 	if i := slices.Index(h.fillers, f); i >= 0 {
@@ -53,75 +57,102 @@ func (f *filler) close() {
 	}
 }
 
+// recycle is close for the filler's own user, who is done with the last run.
+func (f *filler) recycle() {
+	f.close()
+	spareRuns.Put(f.run)
+}
+
+// leavesToFill returns how many leaves a reader at ts should fill on each side of a miss. That may be none.
+func (h *handle) leavesToFill(ts uint64) int {
+	if cache := h.store.cache; cache.Behind(ts) <= mostBehind {
+		return cache.Wants(h.files.Size())
+	}
+	return 0
+}
+
+// fillAround caches the leaves on both sides of a key that a get has missed, and reports whether it has. If it read
+// only upwards, each of many gets at random would stop at the leaf of an earlier one, and most fills would be short.
+func (h *handle) fillAround(key []byte, ts uint64) bool {
+	leaves := h.leavesToFill(ts)
+	if leaves == 0 {
+		return false
+	}
+	hole, isHole := h.store.cache.Hole(key, false, cacheable)
+	if isHole {
+		h.fill(bounds{hole, false}.from(key), ts, leaves)
+		h.fill(bounds{hole, true}.from(key), ts, leaves)
+	}
+	return isHole
+}
+
+func (h *handle) fill(b bounds, ts uint64, leaves int) {
+	if !b.Empty() {
+		f := h.newFiller(ts, b.reverse)
+		defer f.recycle()
+		f.offer(f.read(b, extent{leaves: leaves}, nil))
+	}
+}
+
 // forScan reads the run of a scan that starts at edge, and returns the range that it stands for. The cache may be nil.
 func (f *filler) forScan(cache *leaf.Cache, edge []byte, scan bounds) kv.Range {
-	keys, length, hole, wanted := scan.Range, f.length, kv.Range{}, false
-	if f.length < 1<<10 {
-		f.length *= 2
-	}
+	keys, most, leaves := scan.Range, extent{leaves: 1, keys: f.length}, 0
+	f.length = min(2*f.length, 1<<10)
 	if cache != nil {
-		var isHole bool
-		if hole, isHole = cache.Hole(edge, scan.reverse, cacheable); isHole {
-			keys, wanted = keys.Within(hole), f.handle.mayFill(f.disk.ts)
+		if hole, isHole := cache.Hole(edge, scan.reverse, cacheable); isHole {
+			if keys, leaves = keys.Within(hole), f.handle.leavesToFill(f.disk.ts); leaves > 0 {
+				keys, most = hole, extent{leaves: leaves}
+			}
+			if leaves > 1 {
+				f.handle.fill(bounds{hole, !scan.reverse}.from(edge), f.disk.ts, leaves)
+			}
 		}
 	}
-	if wanted {
-		keys, length = hole, 0
-	}
-	found := f.read(bounds{keys, scan.reverse}.from(edge), length, &scan)
-	if cache != nil && (wanted || f.longest >= longDeadRun) {
+	found := f.read(bounds{keys, scan.reverse}.from(edge), most, &scan)
+	if cache != nil && (leaves > 0 || f.longest >= longDeadRun) {
 		f.offer(found)
 	}
 	return found
 }
 
-// fillAround caches the leaves on both sides of a key that a get has missed. If it read only upwards, each
-// of many gets at random would stop at the leaf of an earlier one, and most leaves would be short.
-func (h *handle) fillAround(key []byte, ts uint64) {
-	hole, isHole := h.store.cache.Hole(key, false, cacheable)
-	for _, reverse := range []bool{false, true} {
-		if side := (bounds{hole, reverse}).from(key); isHole && !side.Empty() {
-			f := h.newFiller(ts, reverse)
-			f.offer(f.read(side, 0, nil))
-			f.close()
-		}
-	}
-}
+// An extent limits a run to what fills so many leaves, and unless keys is zero to so many keys.
+type extent struct{ leaves, keys int }
 
-// read sets f.run to the first live keys of a range: as many as length, or with zero as fill a leaf.
-// It returns the range that those stand for. Needed is the range of a scan that waits for its next key, or nil.
-func (f *filler) read(b bounds, length int, needed *bounds) kv.Range {
+// read sets f.run to the first live keys of a range, and returns the range that those stand for.
+// Needed is the range of a scan that waits for its next key, or nil.
+func (f *filler) read(b bounds, most extent, needed *bounds) kv.Range {
 	d, run := &f.disk, f.run
-	if b.reverse {
-		run = &f.spare
+	if run.Reset(); b.reverse {
+		run = spareRuns.Get().(*leaf.Run)
+		defer spareRuns.Put(run)
 		defer f.run.AppendReversed(run)
+		run.Reset()
 	}
-	run.Reset()
-	f.run.Reset()
-	f.deadSteps, f.longest, d.bounds = 0, 0, b
+	f.deadSteps, f.longest, d.bounds, d.steps = 0, 0, b, 0
 	var key []byte
 	var live bool
-	if d.steps = 0; f.edge != nil && bytes.Equal(f.edge, b.near()) {
+	if f.edge != nil && bytes.Equal(f.edge, b.near()) {
 		key, live = d.next()
 	} else {
 		key, live = d.seek(b.near())
 	}
 	f.edge = nil
 	for inRow := 0; key != nil; key, live = d.next() {
-		dead := d.steps
+		dead, enough := d.steps, false
 		if d.steps = 0; live {
 			run.Append(key, d.entry())
-			dead--
+			dead, enough = dead-1, run.Fills(most.leaves) || run.Len() == most.keys
 		}
-		isNeeded := needed != nil && !needed.passed(key)
 		if dead > 0 {
-			f.deadSteps, inRow = f.deadSteps+dead, inRow+dead
-			f.longest = max(f.longest, inRow)
+			isNeeded := needed != nil && !needed.passed(key)
 			if isNeeded {
 				f.handle.reads.keys += int64(dead)
 			}
+			f.deadSteps, inRow = f.deadSteps+dead, inRow+dead
+			f.longest = max(f.longest, inRow)
+			enough = enough || inRow >= longDeadRun && (run.Len() > 0 || !isNeeded)
 		}
-		if live && (run.IsFull() || run.Len() == length) || inRow >= longDeadRun && (run.Len() > 0 || !isNeeded) {
+		if enough {
 			b = b.upTo(key)
 			f.edge = b.far()
 			break
@@ -133,20 +164,13 @@ func (f *filler) read(b bounds, length int, needed *bounds) kv.Range {
 	return b.Range
 }
 
-// mayFill reports whether a reader at ts that has missed should read a whole leaf.
-func (h *handle) mayFill(ts uint64) bool {
-	cache := h.store.cache
-	return cache.Behind(ts) <= mostBehind && cache.Wants()
-}
-
 // offer gives the cache the last run, with the writes that the tree has had since the run's state.
 func (f *filler) offer(keys kv.Range) {
 	h, ts := f.handle, f.disk.ts
 	if f.disk.err != nil || ts < h.wholeFrom {
 		return
 	}
-	keys = kv.Range{Start: bytes.Clone(keys.Start), End: bytes.Clone(keys.End)}
-	fill := leaf.Fill{Keys: keys, Run: f.run, Timestamp: ts, Dead: f.longest >= longDeadRun}
+	fill := leaf.NewFill(keys, f.run, ts, f.longest >= longDeadRun)
 	s := h.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -160,7 +184,7 @@ func (f *filler) offer(keys kv.Range) {
 	}
 	if known {
 		s.cache.Add(fill, later)
-	} else if fill.Dead {
+	} else if f.longest >= longDeadRun {
 		s.cache.AddPast(fill)
 	}
 }

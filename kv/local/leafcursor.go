@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"sort"
 
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/leaf"
@@ -146,24 +147,27 @@ func (c *leafCursor) fill() {
 	}
 	c.run, c.low, c.high = f.run, 0, f.run.Len()
 	// A leaf may go on beyond the range.
-	for c.low < c.high && c.reverse && c.passed(keyAt(c.run, c.low)) {
-		c.low++
-	}
-	for c.low < c.high && !c.reverse && c.passed(keyAt(c.run, c.high-1)) {
-		c.high--
+	beyond := sort.Search(f.run.Len(), func(i int) bool {
+		key, _ := f.run.At(i)
+		return bytes.Compare(key, c.far()) >= 0
+	})
+	if c.reverse {
+		c.low = beyond
+	} else {
+		c.high = beyond
 	}
 	if c.err != nil {
 		c.high = c.low
 	}
 }
 
-func keyAt(run *leaf.Run, i int) []byte {
-	key, _ := run.At(i)
-	return key
-}
-
 func (c *leafCursor) close() {
-	if c.filler != nil {
+	switch {
+	case c.filler == nil:
+	case c.keepsRuns:
 		c.filler.close()
+	default:
+		c.filler.recycle()
 	}
+	c.filler, c.low, c.high = nil, 0, 0
 }

@@ -23,7 +23,6 @@ package leaf
 import (
 	"cmp"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -113,59 +112,6 @@ func (c *Cache) Hole(key []byte, reverse bool, within kv.Range) (hole kv.Range, 
 	return hole, true
 }
 
-// missesPerFill spreads the cost of a fill, which is that of several gets, thinly enough to
-// go unnoticed when the data is much larger than the cache.
-const missesPerFill = 64
-
-// Wants reports whether a reader that has missed should fill a leaf. While there is room, each should. After that
-// only a few do, picked by chance. So a range that is often read soon gets in, and one long scan pushes little out.
-func (c *Cache) Wants() bool {
-	return c.size.Load() < c.limit-c.limit/8 || rand.Uint32N(missesPerFill) == 0
-}
-
-// A Fill is what a reader has found in the tree.
-type Fill struct {
-	Keys      kv.Range // the cache keeps this memory
-	Run       *Run     // every live key in the range, sorted
-	Timestamp uint64
-	Dead      bool // the range has many deleted keys
-}
-
-// Add caches a fill, unless a leaf has come to overlap it. Later must be all writes after the fill's
-// timestamp that the cache has been told of, and no Apply may come between the making of that list and this call.
-func (c *Cache) Add(f Fill, later [][]writebuf.Write) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer c.evict()
-	l := newLeaf(f.Keys, f.Timestamp, f.Run, 0, f.Run.Len())
-	l.dead = f.Dead
-	l.touch(Passed)
-	for _, batch := range later {
-		for i := range batch {
-			if w := &batch[i]; f.Keys.Holds(w.Key()) {
-				l.overflow, l.newest = append(l.overflow, change{w.Key(), w.Entry}), c.ts.Load()
-			}
-		}
-	}
-	switch before := c.directory.seek(f.Keys.End, false).before(); {
-	case before != nil && before.reaches(f.Keys.Start, false):
-		c.retire(l, f.Timestamp)
-	case l.overflow != nil:
-		c.install(nil, c.merge(l))
-		c.retire(l, f.Timestamp)
-	default:
-		c.install(nil, []*Leaf{l})
-	}
-}
-
-// AddPast keeps a fill for readers of its own timestamp only, and not for long.
-func (c *Cache) AddPast(f Fill) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.retire(newLeaf(f.Keys, f.Timestamp, f.Run, 0, f.Run.Len()), f.Timestamp)
-	c.evict()
-}
-
 // Apply tells the cache of writes that the tree has stored: each at its cut, or else at ts.
 func (c *Cache) Apply(ts uint64, batches [][]writebuf.Write) {
 	c.mu.Lock()
@@ -211,11 +157,7 @@ func (c *Cache) record(l *Leaf, write change, ts uint64) {
 func (c *Cache) Drop(keys kv.Range) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for {
-		l := c.directory.seek(keys.End, false).before()
-		if l == nil || !l.reaches(keys.Start, false) {
-			break
-		}
+	for l := c.directory.lastIn(keys); l != nil; l = c.directory.lastIn(keys) {
 		c.remove(l)
 	}
 	c.past.clear()
@@ -261,6 +203,9 @@ func (c *Cache) merge(adjacent ...*Leaf) []*Leaf {
 // install puts leaves in the directory, in place of one that has their range, or of none.
 // A short leaf is joined with a short neighbour, so that a range whose keys are all deleted ends up as one leaf.
 func (c *Cache) install(old *Leaf, leaves []*Leaf) {
+	if len(leaves) == 0 {
+		return
+	}
 	c.swap(old, leaves...)
 	l := leaves[0]
 	if len(leaves) > 1 || l.weight() > fullWeight/2 {

@@ -65,7 +65,7 @@ func (m *tree) fill(c *Cache, low, high int, ts uint64) {
 			run.Append(keyOf(n), e)
 		}
 	}
-	c.Add(Fill{Keys: kv.Range{Start: keyOf(low), End: keyOf(min(high, keyCount))}, Run: run, Timestamp: ts}, m.writes[ts:])
+	c.Add(NewFill(kv.Range{Start: keyOf(low), End: keyOf(min(high, keyCount))}, run, ts, false), m.writes[ts:])
 }
 
 func leavesOf(c *Cache) (leaves []*Leaf) {
@@ -131,7 +131,7 @@ func TestWhatTheCacheKnowsIsRightAtEveryTimestamp(t *testing.T) {
 				case choice < 22:
 					m.write(c, n, n+length, "")
 				case choice < 45:
-					m.fill(c, n, n+min(length, 20), ts)
+					m.fill(c, n, n+length, ts)
 				case choice == 45:
 					c.Drop(kv.Range{Start: keyOf(n), End: keyOf(min(n+length, keyCount))})
 					if _, stays := c.Get(keyOf(n), m.now()); stays {

@@ -141,6 +141,14 @@ func (d *directory) find(key []byte, reverse bool) *Leaf {
 	return nil
 }
 
+// lastIn returns the last leaf that overlaps a range, or nil.
+func (d *directory) lastIn(keys kv.Range) *Leaf {
+	if l := d.seek(keys.End, false).before(); l != nil && l.reaches(keys.Start, false) {
+		return l
+	}
+	return nil
+}
+
 // reaches reports whether the range goes up to include key, or in reverse the keys just below it.
 func (l *Leaf) reaches(key []byte, reverse bool) bool {
 	order := bytes.Compare(key, l.Keys.End)

@@ -32,8 +32,8 @@ const (
 // Len returns the number of keys.
 func (r *Run) Len() int { return len(r.slots) }
 
-// IsFull reports whether the run is long enough for a leaf.
-func (r *Run) IsFull() bool { return r.weight() >= fullWeight }
+// Fills reports whether the run is long enough for so many leaves.
+func (r *Run) Fills(leaves int) bool { return len(r.data)+r.Len()*entryWeight >= leaves*fullWeight }
 
 func (r *Run) weight() int { return r.weightBefore(r.Len()) }
 
@@ -76,7 +76,8 @@ func (r *Run) appendFrom(other *Run, low, high int) {
 // AppendReversed copies the entries of another run, last first.
 func (r *Run) AppendReversed(other *Run) {
 	for i := other.Len() - 1; i >= 0; i-- {
-		r.Append(other.At(i))
+		r.data = append(r.data, other.data[other.start(i):other.slots[i].end]...)
+		r.slots = append(r.slots, slot{end: uint32(len(r.data))})
 	}
 }
 

@@ -187,6 +187,9 @@ func (f *FileSet) memtableBytes() (size int64) {
 	return size
 }
 
+// Size returns the bytes of the set's tables and memtables.
+func (f *FileSet) Size() int64 { return f.bytes + f.memtableBytes() }
+
 // Landmarks returns keys, in order, that lie about so many bytes apart in the tables that overlap a range.
 func (f *FileSet) Landmarks(start, end []byte, apart int64) (keys [][]byte) {
 	for _, t := range f.tables() {

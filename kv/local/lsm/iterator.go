@@ -1,6 +1,7 @@
 package lsm
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -14,12 +15,23 @@ const maxSpares = 16
 
 // An Iterator visits every version of every key of a FileSet, deletions too. A key's versions
 // come newest first, and in reverse oldest first. It belongs to one goroutine at a time.
+//
+// It merges one source for each memtable, table of level 0, and deeper level. Adjacent keys mostly come from
+// one source, so it keeps the sources sorted by their next keys, and a step then costs one comparison.
 type Iterator struct {
 	files    *FileSet
-	merged   y.Iterator // nil if there is nothing to read
+	all      []source
+	sorted   []*source // those that have a version left
 	reverse  bool
 	reusable bool
 	sought   []byte
+}
+
+type source struct {
+	y.Iterator
+	age int // of two entries with one key and timestamp, that of the younger source wins
+	key []byte
+	ts  uint64
 }
 
 // Iterate returns an iterator that holds the set until it is closed. It stands nowhere until Seek.
@@ -34,36 +46,35 @@ func (f *FileSet) Iterate(reverse bool) *Iterator {
 		}
 	}
 	f.mu.Unlock()
-	return &Iterator{files: f, merged: f.merge(reverse, 0), reverse: reverse, reusable: true}
+	return &Iterator{files: f, all: f.sources(reverse, 0), reverse: reverse, reusable: true}
 }
 
 // IterateSince is Iterate without the tables that hold nothing newer than ts.
 func (f *FileSet) IterateSince(ts uint64) *Iterator {
 	f.holders.Add(1)
-	return &Iterator{files: f, merged: f.merge(false, ts)}
+	return &Iterator{files: f, all: f.sources(false, ts)}
 }
 
-// merge puts newer sources first, since of two entries with one key and timestamp the first wins.
-func (f *FileSet) merge(reverse bool, since uint64) y.Iterator {
+func (f *FileSet) sources(reverse bool, since uint64) (sources []source) {
 	var direction int
 	if reverse {
 		direction = table.REVERSED
 	}
-	var sources []y.Iterator
+	add := func(it y.Iterator) { sources = append(sources, source{Iterator: it, age: len(sources)}) }
 	for _, m := range f.memtables {
-		sources = append(sources, m.NewUniIterator(reverse))
+		add(m.NewUniIterator(reverse))
 	}
 	for level, tables := range f.levels {
 		tables = slices.DeleteFunc(slices.Clone(tables), func(t *table.Table) bool { return t.MaxVersion() <= since })
 		if level == 0 {
 			for _, t := range slices.Backward(tables) {
-				sources = append(sources, t.NewIterator(direction))
+				add(t.NewIterator(direction))
 			}
 		} else if len(tables) > 0 {
-			sources = append(sources, table.NewConcatIterator(tables, direction))
+			add(table.NewConcatIterator(tables, direction))
 		}
 	}
-	return table.NewMergeIterator(sources, reverse)
+	return sources
 }
 
 // Files returns the set that the iterator reads.
@@ -82,27 +93,63 @@ func (it *Iterator) Seek(key []byte) {
 func (it *Iterator) SeekVersion(key []byte, ts uint64) {
 	// Badger appends the timestamp to a key with its bits inverted.
 	it.sought = binary.BigEndian.AppendUint64(append(it.sought[:0], key...), ^ts)
-	if it.merged != nil {
-		it.merged.Seek(it.sought)
+	it.sorted = it.sorted[:0]
+	for i := range it.all {
+		it.all[i].Seek(it.sought)
+		it.sorted = slices.Insert(it.sorted, 0, &it.all[i])
+		it.sort(0)
 	}
 }
 
 // Next moves on by one version.
-func (it *Iterator) Next() { it.merged.Next() }
+func (it *Iterator) Next() {
+	first := it.sorted[0]
+	for len(it.sorted) > 1 && it.sorted[1].ts == first.ts && bytes.Equal(it.sorted[1].key, first.key) {
+		it.sorted[1].Next()
+		it.sort(1)
+	}
+	first.Next()
+	it.sort(0)
+}
+
+// sort puts the i-th source, which has moved, in its place among those after it.
+func (it *Iterator) sort(i int) {
+	s := it.sorted[i]
+	if !s.Valid() {
+		it.sorted = slices.Delete(it.sorted, i, i+1)
+		return
+	}
+	stored := s.Key()
+	s.key, s.ts = y.ParseKey(stored), y.ParseTs(stored)
+	for ; i+1 < len(it.sorted) && it.precedes(it.sorted[i+1], s); i++ {
+		it.sorted[i], it.sorted[i+1] = it.sorted[i+1], s
+	}
+}
+
+func (it *Iterator) precedes(a, b *source) bool {
+	if order := bytes.Compare(a.key, b.key); order != 0 {
+		return order < 0 != it.reverse
+	}
+	if a.ts != b.ts {
+		return a.ts > b.ts != it.reverse
+	}
+	return a.age < b.age
+}
 
 // Valid reports whether the iterator is on a version. Only then may it be read or moved on.
-func (it *Iterator) Valid() bool { return it.merged != nil && it.merged.Valid() }
+func (it *Iterator) Valid() bool { return len(it.sorted) > 0 }
 
 // Key is valid until the iterator moves.
-func (it *Iterator) Key() []byte { return y.ParseKey(it.merged.Key()) }
+func (it *Iterator) Key() []byte { return it.sorted[0].key }
 
 // Timestamp is that of the present version.
-func (it *Iterator) Timestamp() uint64 { return y.ParseTs(it.merged.Key()) }
+func (it *Iterator) Timestamp() uint64 { return it.sorted[0].ts }
 
 // Entry returns the present version. Its bytes may lie in a mapped file: copy them before the iterator moves or closes.
 func (it *Iterator) Entry() Entry {
-	key, v := it.merged.Key(), it.merged.Value()
-	return Entry{Key: y.ParseKey(key), Value: v.Value, Timestamp: y.ParseTs(key), Meta: v.UserMeta, Deleted: v.Meta&flagDeleted != 0}
+	s := it.sorted[0]
+	v := s.Value()
+	return Entry{Key: s.key, Value: v.Value, Timestamp: s.ts, Meta: v.UserMeta, Deleted: v.Meta&flagDeleted != 0}
 }
 
 // Close may be called only once.
@@ -121,7 +168,7 @@ func (it *Iterator) Close() {
 }
 
 func (it *Iterator) close() {
-	if it.merged != nil {
-		_ = it.merged.Close() // it fails only in deleting a table, and the set still holds them all
+	for _, s := range it.all {
+		_ = s.Close() // it fails only in deleting a table, and the set still holds them all
 	}
 }
