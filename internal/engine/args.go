@@ -21,14 +21,14 @@ type argumentBinder struct {
 	inScript bool // a named argument may then be meant for another statement
 }
 
-// take returns the values for the parameters of the next statement.
-func (a *argumentBinder) take(s *statement) ([]value.Value, error) {
+// take returns the values for the parameters of the next statement, in buffer if they fit.
+func (a *argumentBinder) take(s *statement, buffer []value.Value) ([]value.Value, error) {
 	if _, isCommand := s.planned().(*parser.Command); isCommand && !a.inScript {
-		if at := slices.IndexFunc(a.given, func(arg driver.NamedValue) bool { return arg.Name != "" }); at >= 0 {
+		if at := slices.IndexFunc(a.given, isNamed); at >= 0 {
 			return nil, fmt.Errorf("a sorted-set command has no named parameters: :%s is a plain word there, so use ?", a.given[at].Name)
 		}
 	}
-	values := make([]value.Value, len(s.Params))
+	values := append(buffer[:0], make([]value.Value, len(s.Params))...)
 	for slot, name := range s.Params {
 		at := -1
 		if name != "" {
@@ -53,6 +53,8 @@ func (a *argumentBinder) take(s *statement) ([]value.Value, error) {
 	}
 	return values, nil
 }
+
+func isNamed(arg driver.NamedValue) bool { return arg.Name != "" }
 
 // named returns the position of the first argument with this name, or -1.
 func (a *argumentBinder) named(name string) int {

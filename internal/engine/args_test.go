@@ -19,7 +19,7 @@ func TestTheNamesOfArgumentsAreReadOnce(t *testing.T) {
 	// Of two arguments with one name the first counts.
 	binder.given = append(binder.given, driver.NamedValue{Name: "a7", Value: int64(-1)})
 	for i := range count {
-		values, err := binder.take(&statement{Parsed: &parser.Parsed{Params: []string{fmt.Sprint(":a", i)}}})
+		values, err := binder.take(&statement{Parsed: &parser.Parsed{Params: []string{fmt.Sprint(":a", i)}}}, nil)
 		if err != nil || values[0].Int() != int64(i) {
 			t.Fatalf(":a%d is %v, %v", i, values, err)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/settings"
 )
 
@@ -26,6 +27,9 @@ type Conn struct {
 	// nested counts the calls of Begin with session.Nested that End has yet to match.
 	nested int
 	open   []*result
+	// spareArgs and spareResult are left by an ended statement, so that the next need not allocate its own.
+	spareArgs   []value.Value
+	spareResult *result
 	// claimant is the connection's place in the line for a due member, or nil.
 	claimant *waiter
 	// feed is the change feed that the connection follows, or nil.
@@ -41,7 +45,7 @@ func (c *Conn) Prepare(_ context.Context, text string) (session.Statement, error
 
 // Exec implements session.Session.
 func (c *Conn) Exec(ctx context.Context, s session.Statement, args []driver.NamedValue) (session.Result, error) {
-	if text, ok := s.(script); ok {
+	if text, ok := s.(*script); ok {
 		return c.execScript(ctx, text, args)
 	}
 	return c.drain(c.query(ctx, s, args))
@@ -49,7 +53,7 @@ func (c *Conn) Exec(ctx context.Context, s session.Statement, args []driver.Name
 
 // Query implements session.Session.
 func (c *Conn) Query(ctx context.Context, s session.Statement, args []driver.NamedValue) (*session.Rows, error) {
-	if text, ok := s.(script); ok {
+	if text, ok := s.(*script); ok {
 		return rowsOf(c.queryScript(ctx, text, args))
 	}
 	return rowsOf(c.query(ctx, s, args))
@@ -106,14 +110,19 @@ func (c *Conn) query(ctx context.Context, prepared session.Statement, args []dri
 	if !ok { // the text is blank
 		return c.newResult(), errors.Join(c.checkUsable(), binder.checkAllTaken())
 	}
-	values, err := binder.take(s)
+	values, err := binder.take(s, c.spareArgs)
+	c.spareArgs = nil
 	if err == nil {
 		err = binder.checkAllTaken()
 	}
 	if err != nil {
 		return nil, err
 	}
-	return c.run(ctx, s, values)
+	rows, err := c.run(ctx, s, values)
+	if err == nil {
+		rows.args = values
+	}
+	return rows, err
 }
 
 // drain reads a statement's rows to their end, and drops them.
@@ -124,5 +133,6 @@ func (c *Conn) drain(rows *result, err error) (session.Result, error) {
 	for rows.Next() {
 		continue
 	}
+	c.spareResult = rows // which no client has seen
 	return session.Result{RowsAffected: rows.affected, LastInsertID: c.state.LastInsertID}, rows.err
 }

@@ -58,7 +58,7 @@ func (db *DB) Counters() session.Counters {
 	counted := e.store.Counters()
 	return session.Counters{
 		Commits: counted.Commits, KeysRead: counted.KeysRead, DiskSize: counted.Size,
-		CacheHits: e.planHits.Load(), CacheMisses: e.planMisses.Load(),
+		CacheHits: e.planHits.total(), CacheMisses: e.planMisses.total(),
 		LeafHits: counted.Hits, LeafMisses: counted.Misses, LeafCacheSize: counted.CacheSize,
 	}
 }

@@ -16,9 +16,6 @@ package engine
 import (
 	"errors"
 	"log/slog"
-	"sync/atomic"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
@@ -27,14 +24,12 @@ import (
 	"github.com/settdb/sett/planner/settings"
 )
 
-const cachedStatements = 512
-
 // An engine is one open store, shared by every DB of the process that names its folder.
 type engine struct {
 	store      kv.Store
 	catalog    *catalog.Catalog
 	workers    *workers
-	statements *lru.Cache[string, *statement]
+	statements statementCache
 	// pops and claims wait in lines of their own, since a member may be there to pop and not yet due.
 	pops, claims *lines
 	// facts are what pragmas report about the store.
@@ -42,10 +37,10 @@ type engine struct {
 
 	cores executor.Cores
 
-	planHits, planMisses atomic.Int64
-
 	share *share // nil if no other DB can name it
 	key   []byte // the encryption key, or nil
+
+	planHits, planMisses stripedCounter
 }
 
 func openEngine(options kv.Options) (*engine, error) {
@@ -63,9 +58,6 @@ func openEngine(options kv.Options) (*engine, error) {
 
 func newEngine(store kv.Store, logger *slog.Logger) (_ *engine, err error) {
 	e := &engine{store: store, pops: newLines(store), claims: newLines(store)}
-	if e.statements, err = lru.New[string, *statement](cachedStatements); err != nil {
-		return nil, err
-	}
 	if e.workers, err = startWorkers(store, logger); err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ type result struct {
 	rows     session.Rows // what the client gets; its Cursor is this result
 	conn     *Conn
 	run      *executor.Run // nil once the rows have ended
+	args     []value.Value // if they are to go back to the connection
 	snapshot kv.Snapshot   // if the rows have their own
 	within   *transaction  // if they cannot outlive it
 	timing   *timing       // if there is a logger
@@ -27,8 +28,13 @@ type result struct {
 
 // newResult returns a result that has no columns and no rows yet.
 func (c *Conn) newResult() *result {
-	r := &result{conn: c}
-	r.rows = session.Rows{Times: &c.db.config.Times, Cursor: r}
+	r := c.spareResult
+	if c.spareResult = nil; r == nil {
+		r = new(result)
+	} else {
+		*r = result{}
+	}
+	r.conn, r.rows = c, session.Rows{Times: &c.db.config.Times, Cursor: r}
 	return r
 }
 
@@ -78,6 +84,9 @@ func (r *result) advance() (more bool, err error) {
 	return r.run.Next(), r.run.Err()
 }
 
+// mostSpareArgs keeps an idle connection from holding the room for a huge statement's arguments.
+const mostSpareArgs = 256
+
 // abandon frees what the rows hold. If they had not ended, err is why they do now.
 func (r *result) abandon(err error) {
 	if r.run != nil {
@@ -89,7 +98,14 @@ func (r *result) abandon(err error) {
 		r.snapshot.Close()
 		r.snapshot = nil
 	}
-	r.conn.open = slices.DeleteFunc(r.conn.open, func(other *result) bool { return other == r })
+	if r.args != nil && cap(r.args) <= mostSpareArgs {
+		clear(r.args)
+		r.conn.spareArgs = r.args
+	}
+	r.args = nil
+	if i := slices.Index(r.conn.open, r); i >= 0 {
+		r.conn.open = slices.Delete(r.conn.open, i, i+1)
+	}
 	if t := r.timing; t != nil {
 		r.timing, t.rows = nil, cmp.Or(t.rows, r.affected)
 		r.conn.db.logIfSlow(t, err)

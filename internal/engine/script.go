@@ -4,20 +4,77 @@ import (
 	"context"
 	"database/sql/driver"
 	"fmt"
+	"slices"
 
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 )
 
-// A script is a text of several statements. They are parsed one at a time as they run, and are not
-// cached, so a dump of any length needs the memory of only one statement. A script is no transaction:
-// if its third statement fails, the first two stay done, and the error starts with the third's line.
-type script string
+// A script is a text of several statements. It is no transaction: if its third statement fails, the
+// first two stay done, and the error starts with the third's line.
+//
+// A short script is parsed whole and cached. Each of its statements then keeps a plan, as one on its own
+// does, and checks it just before it runs. So a statement sees what the earlier ones did to the schema and
+// the pragmas. A long script is parsed as it runs, so a dump of any length needs the memory of only one statement.
+type script struct {
+	text string
+	// parsed is nil if the script is long or has a syntax error, which must wait until its statement is reached.
+	parsed []scriptStatement
+}
 
-func (script) Describe() session.Kind { return session.Script }
+type scriptStatement struct {
+	*statement
+	line int
+}
 
-func (c *Conn) execScript(ctx context.Context, text script, args []driver.NamedValue) (outcome session.Result, err error) {
+func (*script) Describe() session.Kind { return session.Script }
+
+func (e *engine) prepareScript(text string) *script {
+	unparsed := &script{text: text}
+	if len(text) > longestCached || unparsed.length() > longestCachedScript {
+		return unparsed
+	}
+	whole := &script{text: text}
+	for s, err := range unparsed.statements {
+		if err != nil {
+			return unparsed
+		}
+		whole.parsed = append(whole.parsed, s)
+	}
+	e.statements.add(text, whole, len(whole.parsed))
+	return whole
+}
+
+// length counts the statements.
+func (s *script) length() (n int) {
+	if s.parsed != nil {
+		return len(s.parsed)
+	}
+	for range parser.Split(s.text) {
+		n++
+	}
+	return n
+}
+
+// statements yields each statement in turn, or else its syntax error.
+func (s *script) statements(yield func(scriptStatement, error) bool) {
+	if s.parsed != nil {
+		for _, next := range s.parsed {
+			if !yield(next, nil) {
+				return
+			}
+		}
+		return
+	}
+	for piece := range parser.Split(s.text) {
+		if next, err := parseStatement(piece); !yield(scriptStatement{next, piece.Line}, err) {
+			return
+		}
+	}
+}
+
+func (c *Conn) execScript(ctx context.Context, text *script, args []driver.NamedValue) (outcome session.Result, err error) {
 	err = c.runScript(text, args, func(s *statement, values []value.Value) (err error) {
 		outcome, err = c.drain(c.run(ctx, s, values))
 		return err
@@ -26,11 +83,8 @@ func (c *Conn) execScript(ctx context.Context, text script, args []driver.NamedV
 }
 
 // queryScript returns the rows of the last statement.
-func (c *Conn) queryScript(ctx context.Context, text script, args []driver.NamedValue) (rows *result, err error) {
-	left := 0
-	for range parser.Split(string(text)) {
-		left++
-	}
+func (c *Conn) queryScript(ctx context.Context, text *script, args []driver.NamedValue) (rows *result, err error) {
+	left := text.length()
 	err = c.runScript(text, args, func(s *statement, values []value.Value) (err error) {
 		if left--; left == 0 {
 			rows, err = c.run(ctx, s, values)
@@ -42,14 +96,10 @@ func (c *Conn) queryScript(ctx context.Context, text script, args []driver.Named
 	return rows, err
 }
 
-func (c *Conn) runScript(text script, args []driver.NamedValue, run func(*statement, []value.Value) error) error {
+func (c *Conn) runScript(text *script, args []driver.NamedValue, run func(*statement, []value.Value) error) error {
 	// Arguments that do not fit are found before any statement has run.
 	if len(args) > 0 {
-		var names scriptNames
-		if err := c.eachStatement(text, args, func(s *statement, _ []value.Value) error { names.add(s); return nil }); err != nil {
-			return err
-		}
-		if err := names.check(args); err != nil {
+		if err := c.checkArguments(text, args); err != nil {
 			return err
 		}
 	}
@@ -61,19 +111,33 @@ func (c *Conn) runScript(text script, args []driver.NamedValue, run func(*statem
 	return err
 }
 
-func (c *Conn) eachStatement(text script, args []driver.NamedValue, visit func(*statement, []value.Value) error) error {
+func (c *Conn) checkArguments(text *script, args []driver.NamedValue) error {
+	var names scriptNames
+	anyNamed := slices.ContainsFunc(args, isNamed)
+	err := c.eachStatement(text, args, func(s *statement, _ []value.Value) error {
+		if anyNamed {
+			names.add(s)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return names.check(args)
+}
+
+func (c *Conn) eachStatement(text *script, args []driver.NamedValue, visit func(*statement, []value.Value) error) error {
 	binder := argumentBinder{given: args, times: &c.db.config.Times, inScript: true}
-	for piece := range parser.Split(string(text)) {
-		s, err := parseStatement(piece)
+	for s, err := range text.statements {
 		if err != nil {
 			return err
 		}
-		values, err := binder.take(s)
+		values, err := binder.take(s.statement, nil)
 		if err == nil {
-			err = visit(s, values)
+			err = visit(s.statement, values)
 		}
 		if err != nil {
-			return fmt.Errorf("line %d: %w", piece.Line, err)
+			return fmt.Errorf("line %d: %w", s.line, err)
 		}
 	}
 	return binder.checkAllTaken()

@@ -20,15 +20,12 @@ import (
 )
 
 // Parsing and planning cost more than running a small statement, so both are cached. The engine maps
-// the text of recent statements to their syntax trees, and each of those holds its latest plan.
+// the text of recent statements to their syntax trees (statement_cache.go), and each of those holds its latest plan.
 //
 // Nothing ever has to invalidate a plan. It records all that it was made from, which is its planKey
 // and the statistics that the planner read, and it is used only if those are the same now. For example,
 // CREATE INDEX gives the schema a new version, so the next run of "SELECT * FROM users WHERE name = ?"
 // finds the tree, sees that the plan's key differs, and plans again.
-
-// longestCached keeps one-off statements, such as a dump's, from filling the cache.
-const longestCached = 16 << 10
 
 // A statement is parsed text with its latest plan. All connections share it.
 type statement struct {
@@ -71,15 +68,15 @@ func (s *statement) Describe() session.Kind {
 	return session.Other
 }
 
-// prepare returns a *statement, a script or blank, by how many statements the text holds.
+// prepare returns a *statement, a *script or blank, by how many statements the text holds.
 func (e *engine) prepare(text string) (session.Statement, error) {
-	if s, ok := e.statements.Get(text); ok {
+	if s := e.statements.get(text); s != nil {
 		return s, nil
 	}
 	var pieces []parser.Piece
 	for piece := range parser.Split(text) {
 		if pieces = append(pieces, piece); len(pieces) > 1 {
-			return script(text), nil
+			return e.prepareScript(text), nil
 		}
 	}
 	if len(pieces) == 0 {
@@ -90,7 +87,7 @@ func (e *engine) prepare(text string) (session.Statement, error) {
 		return nil, err
 	}
 	if len(text) <= longestCached {
-		e.statements.Add(text, s)
+		e.statements.add(text, s, 1)
 	}
 	return s, nil
 }
@@ -145,10 +142,10 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 		key.owner = c.owner
 	}
 	if cached := s.compiled.Load(); cached != nil && cached.key == key && c.freshen(ctx, cached.plan) {
-		c.db.engine.planHits.Add(1)
+		c.db.engine.planHits.increment(c.owner)
 		return cached, nil
 	}
-	c.db.engine.planMisses.Add(1)
+	c.db.engine.planMisses.increment(c.owner)
 	in := c.plannerInput(schema)
 	in.Statement, in.Text, in.Params = s.planned(), s.text, len(s.Params)
 	plan, err := planner.Build(in)
