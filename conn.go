@@ -97,6 +97,10 @@ func namedValues(args []any) ([]driver.NamedValue, error) {
 		if n, ok := arg.(sql.NamedArg); ok {
 			named[i].Name, arg = n.Name, n.Value
 		}
+		if _, isInt := arg.(int); isInt { // which a session takes as it is
+			named[i].Value = arg
+			continue
+		}
 		var err error
 		if named[i].Value, err = driver.DefaultParameterConverter.ConvertValue(arg); err != nil {
 			return nil, fmt.Errorf("argument %d: %w", i+1, err)

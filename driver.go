@@ -19,6 +19,7 @@ var (
 		driver.ConnPrepareContext
 		driver.ExecerContext
 		driver.QueryerContext
+		driver.NamedValueChecker
 		driver.Pinger
 		driver.SessionResetter
 		driver.Validator

@@ -37,6 +37,14 @@ func (c *sqlConn) ResetSession(context.Context) error {
 	return nil
 }
 
+// CheckNamedValue lets an int through as it is, since making an int64 of it would take reflection and an allocation.
+func (*sqlConn) CheckNamedValue(arg *driver.NamedValue) error {
+	if _, isInt := arg.Value.(int); isInt {
+		return nil
+	}
+	return driver.ErrSkip
+}
+
 func (c *sqlConn) Ping(context.Context) error { return c.session.Status().Err }
 
 func (c *sqlConn) Prepare(text string) (driver.Stmt, error) {

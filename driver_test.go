@@ -177,14 +177,14 @@ func TestOpenSaysHowToMoveAnSQLiteFile(t *testing.T) {
 func TestOpenRowsKeepTheirArguments(t *testing.T) {
 	tx := must(openSQL(t).Begin())
 	defer func() { check(t, tx.Rollback()) }()
-	must(tx.Exec("CREATE TABLE t (x)"))
-	must(tx.Exec("INSERT INTO t VALUES (?), (?), (?)", 1, 2, 3))
-	rows := must(tx.Query("SELECT x * ? FROM t", 10))
+	must(tx.Exec("CREATE TABLE u (x)"))
+	must(tx.Exec("INSERT INTO u VALUES (?), (?), (?)", 1, 2, 3))
+	rows := must(tx.Query("SELECT x * ? FROM u", 10))
 	defer rows.Close()
 	for _, want := range []int{10, 20, 30} {
 		var got, other int
 		check(t, tx.QueryRow("SELECT ?", -1).Scan(&other))
-		must(tx.Exec("UPDATE t SET x = ?", -2))
+		must(tx.Exec("UPDATE u SET x = ?", -2))
 		if rows.Next(); rows.Scan(&got) != nil || got != want || other != -1 {
 			t.Fatalf("got %d and %d, want %d and -1; error: %v", got, other, want, rows.Err())
 		}

@@ -21,6 +21,8 @@ func ToSQL(arg driver.Value, times *TimeFormat) (value.Value, error) {
 	switch v := arg.(type) {
 	case nil:
 		return value.Null, nil
+	case int:
+		return value.Int(int64(v)), nil
 	case int64:
 		return value.Int(v), nil
 	case float64:

@@ -12,6 +12,9 @@ import (
 
 // Scan copies v to what dest points at, converting as database/sql does.
 func Scan(dest any, v value.Value, times *TimeFormat) error {
+	if scanUnconverted(dest, v) {
+		return nil
+	}
 	pointer := reflect.ValueOf(dest)
 	if pointer.Kind() != reflect.Pointer || pointer.IsNil() {
 		return fmt.Errorf("the destination, a %T, points at nothing", dest)
@@ -60,6 +63,28 @@ func Scan(dest any, v value.Value, times *TimeFormat) error {
 		return nil
 	}
 	return fmt.Errorf("%w a %T", errDestination, dest)
+}
+
+// scanUnconverted serves the usual destinations, which have the value's own type, without reflection. It reports whether dest is one.
+func scanUnconverted(dest any, v value.Value) bool {
+	switch v.Kind() {
+	case value.KindInt:
+		return assign(dest, v.Int()) || int64(int(v.Int())) == v.Int() && assign(dest, int(v.Int()))
+	case value.KindReal:
+		return assign(dest, v.Real())
+	case value.KindText:
+		return assign(dest, v.Text())
+	default:
+		return false
+	}
+}
+
+func assign[T any](dest any, src T) bool {
+	pointer, _ := dest.(*T)
+	if pointer != nil {
+		*pointer = src
+	}
+	return pointer != nil
 }
 
 var errDestination = errors.New("cannot scan into")

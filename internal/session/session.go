@@ -48,7 +48,7 @@ type Session interface {
 	// syntax errors are reported only when they run.
 	Prepare(ctx context.Context, text string) (Statement, error)
 	// Exec runs a statement to its end and discards its rows. The values of args are
-	// driver.Values, and their ordinals are ignored.
+	// driver.Values or ints, and their ordinals are ignored.
 	Exec(ctx context.Context, s Statement, args []driver.NamedValue) (Result, error)
 	// Query runs a statement and returns its rows, or those of the last statement of a script.
 	// A query computes them as they are read, but a write is complete when Query returns.
