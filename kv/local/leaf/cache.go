@@ -146,6 +146,7 @@ func (c *Cache) record(l *Leaf, write change, ts uint64) {
 			c.cached += logSize
 		}
 		if l.log.Load().add(write, ts) {
+			l.logged.Or(bitOf(write.key))
 			return
 		}
 		c.overflowed = append(c.overflowed, l)

@@ -14,8 +14,10 @@ import (
 // The run never changes. Later writes to the range are added to the leaf's log.
 type Leaf struct {
 	Run
-	from   uint64 // the timestamp
-	log    atomic.Pointer[changeLog]
+	from uint64 // the timestamp
+	log  atomic.Pointer[changeLog]
+	// logged has the bit of each key in the log, which spares most gets a look at that.
+	logged atomic.Uint64
 	shared int32 // how many bytes all keys in the range begin with
 	// uses is raised by readers, and runs down as the cache considers the leaf for eviction or makes it anew.
 	uses atomic.Int32
@@ -69,7 +71,16 @@ func (l *Leaf) touch(use Use) {
 
 // Search returns the number of the run's keys that lie below key, which must be in the leaf's range.
 func (l *Leaf) Search(key []byte) int {
+	// The slots are seldom in the processor's cache, and a binary search would wait for one line of memory after
+	// another. So it starts with a look at one slot in each line, and those loads do not wait for each other.
+	const line = 64 / int(unsafe.Sizeof(slot{}))
 	head, low, high := l.headOf(key), 0, len(l.slots)
+	for i := line - 1; i < len(l.slots); i += line {
+		low += line * int((uint64(l.slots[i].head)-uint64(head))>>63)
+	}
+	if end := low + line - 1; end < high && l.slots[end].head > head {
+		high = end
+	}
 	for low < high {
 		middle := int(uint(low+high) / 2)
 		if h := l.slots[middle].head; h < head || h == head && bytes.Compare(l.key(middle), key) < 0 {
@@ -83,8 +94,10 @@ func (l *Leaf) Search(key []byte) int {
 
 // get returns the entry at ts of a key in the leaf's range.
 func (l *Leaf) get(key []byte, ts uint64) writebuf.Entry {
-	if e, changed := l.log.Load().find(key, ts); changed {
-		return e
+	if logged := l.logged.Load(); logged != 0 && logged&bitOf(key) != 0 {
+		if e, changed := l.log.Load().find(key, ts); changed {
+			return e
+		}
 	}
 	if i := l.Search(key); i < l.Len() {
 		if found, e := l.At(i); bytes.Equal(found, key) {

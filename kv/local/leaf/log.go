@@ -3,6 +3,7 @@ package leaf
 import (
 	"bytes"
 	"encoding/binary"
+	"hash/maphash"
 	"sync/atomic"
 
 	"github.com/settdb/sett/kv/local/writebuf"
@@ -16,6 +17,11 @@ type change struct {
 	key []byte
 	writebuf.Entry
 }
+
+var seed = maphash.MakeSeed()
+
+// bitOf spreads keys over the bits of a word.
+func bitOf(key []byte) uint64 { return 1 << (maphash.Bytes(seed, key) % 64) }
 
 // A changeLog lists the writes to a leaf's range since its run was made, each key's oldest first. One goroutine
 // appends while others read without a lock: a record is whole before the length includes it. Nil is an empty log.
