@@ -69,3 +69,29 @@ func costOf(work func()) (c cost) {
 		}
 	}
 }
+
+// BenchmarkRollback gives the time of a rollback as a multiple of that of the statement which it undoes.
+func BenchmarkRollback(b *testing.B) {
+	db := openSQL(b, "sett")
+	defer db.Close()
+	const rows = 1_000_000
+	must(db.Exec("CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER);"+
+		series+"INSERT INTO t SELECT i, i * 7919 % 1000003 FROM n; CREATE INDEX by_v ON t (v)", rows))
+	figures := map[string]float64{}
+	for _, statement := range []struct{ name, text string }{
+		{"update", "UPDATE t SET v = v + 1"},
+		{"delete", "DELETE FROM t WHERE id > 0"},
+		{"insert", "INSERT INTO t SELECT -1 - id, v FROM t"},
+	} {
+		must(db.Exec("ANALYZE; VACUUM"))
+		tx := must(db.Begin())
+		done := costOf(func() { must(tx.Exec(statement.text)) })
+		undone := costOf(func() { check(tx.Rollback()) })
+		figures[statement.name+"-s"], figures[statement.name+"-undo-ratio"] = done.seconds, undone.seconds/done.seconds
+		var count int
+		if check(db.QueryRow("SELECT count(*) FROM t INDEXED BY by_v WHERE v = id * 7919 % 1000003").Scan(&count)); count != rows {
+			b.Fatalf("after the %s is undone, %d rows are as they were", statement.name, count)
+		}
+	}
+	report(b, figures)
+}
