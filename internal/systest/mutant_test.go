@@ -7,7 +7,7 @@ import (
 	process "os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,11 +21,16 @@ type mutant struct {
 	name, file, old, new string
 	// test must fail, with output that matches symptom.
 	test, symptom string
+	// run is the test's folder and flags, if it is not in this folder.
+	run []string
 }
 
 const (
 	killTest = "TestKillsLoseAndTearNothing/"
 	lostData = `kill \d+ lost or tore a commit`
+
+	recordsWrite = "func (c *Cache) record(l *Leaf, write change, ts uint64) {"
+	skipsOneLeaf = "var writes, stale = 0, (*Leaf)(nil)\n" + recordsWrite + "if writes++; writes == 500 || l == stale { stale = l; return }"
 )
 
 var mutants = []mutant{{
@@ -82,7 +87,20 @@ var mutants = []mutant{{
 	name: "Close leaves the background work running", file: "internal/engine/engine.go",
 	old: "e.workers.close()", new: "",
 	test: "TestCloseWithWork", symptom: "found unexpected goroutines",
+}, {
+	name: "one leaf stays stale, in the store's tests", file: "kv/local/leaf/cache.go", old: recordsWrite, new: skipsOneLeaf,
+	run: []string{"../../kv/local"}, test: "TestConformance/Memory$", symptom: `want`,
+}, {
+	name: "one leaf stays stale, in the all-at-once test", file: "kv/local/leaf/cache.go", old: recordsWrite, new: skipsOneLeaf,
+	run: []string{"./allatonce", "-caches=256MiB", "-strikes=kill=10"}, test: "TestAllAtOnce", symptom: `--- FAIL: TestAllAtOnce`,
 }}
+
+func (m mutant) where() []string {
+	if m.run == nil {
+		return []string{".", "-kills=400", "-thorough"}
+	}
+	return m.run
+}
 
 // overlay returns a file for go's -overlay flag, which puts the mutated source in place of the real one.
 func (m mutant) overlay(t *testing.T) string {
@@ -99,12 +117,13 @@ func (m mutant) overlay(t *testing.T) string {
 
 // A mutant names its source and its test by text, so moving or renaming either would turn it off.
 func TestMutantsStillApply(t *testing.T) {
-	tests := string(must(process.CommandContext(t.Context(), must(os.Executable()), "-test.list=^Test").Output()))
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			overlay := m.overlay(t)
-			// One of the tests is built on Linux only.
-			if test, _, _ := strings.Cut(m.test, "/"); !strings.Contains(tests, test) && runtime.GOOS == "linux" {
+			test, _, _ := strings.Cut(m.test, "/")
+			if !slices.ContainsFunc(must(filepath.Glob(filepath.Join(m.where()[0], "*_test.go"))), func(file string) bool {
+				return strings.Contains(string(must(os.ReadFile(file))), "\nfunc "+test)
+			}) {
 				t.Errorf("there is no test %s", test)
 			}
 			if !effort.Long() {
@@ -125,8 +144,8 @@ func TestMutantsAreCaught(t *testing.T) {
 	}
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
-			output, err := process.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", m.overlay(t), "-run", m.test, ".",
-				"-kills=400", "-thorough", "-failfast").CombinedOutput()
+			args := append([]string{"test", "-vet=off", "-failfast", "-overlay", m.overlay(t), "-run", m.test}, m.where()...)
+			output, err := process.CommandContext(t.Context(), "go", args...).CombinedOutput()
 			found := regexp.MustCompile(m.symptom).Find(output)
 			if err == nil || found == nil {
 				t.Fatalf("%s did not catch it: %v\n%.2000s", m.test, err, output)

@@ -56,9 +56,27 @@ func BenchmarkStatementInTransaction(b *testing.B) {
 	}
 }
 
+// BenchmarkClaimsInOneTransaction shows what dead ranges are for.
+func BenchmarkClaimsInOneTransaction(b *testing.B) {
+	s := openStore(b, kv.Options{})
+	tx := begin(b, s)
+	for n := 0; b.Loop(); n++ {
+		putRange(b, tx, 'a', n, n+1, "job")
+		head := tx.Scan(whole('a'), false)
+		head.Next()
+		check(b, tx.Delete(head.Key()))
+		head.Close()
+	}
+}
+
 func BenchmarkRead(b *testing.B) {
+	b.Run("Cached", func(b *testing.B) { benchmarkRead(b, kv.DefaultLeafCache) })
+	b.Run("SmallCache", func(b *testing.B) { benchmarkRead(b, 1<<20) })
+}
+
+func benchmarkRead(b *testing.B, leafCache int64) {
 	const keys = 1_000_000
-	s := openStore(b, kv.Options{Dir: b.TempDir(), NoSync: true})
+	s := openStore(b, kv.Options{Dir: b.TempDir(), NoSync: true, LeafCache: leafCache})
 	update(b, s, func(tx kv.Tx) { putRange(b, tx, 'a', 0, keys, "value") })
 	space, shared := []byte{'a'}, snap(b, s)
 	_, err := shared.Count(b.Context(), space, whole('a'))
