@@ -39,13 +39,6 @@ type aggregate struct {
 	owesRow   bool          // without keys, there is one group even of no rows
 }
 
-// A groupHint spares looking up a row's group. Another core has numbered the groups of some adjacent rows
-// (parallel.go), so the aggregate looks each number up only once.
-type groupHint struct {
-	number int      // of the row in the slots, or none
-	groups []*group // by number, or nil where that is yet to be looked up
-}
-
 type compiledCall struct {
 	*plan.AggregateCall
 	args   []eval
@@ -60,6 +53,7 @@ type compiledCall struct {
 type group struct {
 	key     string
 	started bool
+	spilled bool // it has only its key, and stands in a hint for a group whose rows go to the sorter
 	carry   []value.Value
 	text    []byte // which carry borrows
 	states  []callState
@@ -96,9 +90,14 @@ func (c *compiler) newAggregate(node *plan.Aggregate) *aggregate {
 	switch {
 	case c.naive || !isSelfContained(exprs...):
 	case node.Presorted:
-		lend(a.input, node.Reads, nil, nil)
+		lend(a.input, node.Reads, nil)
 	default:
-		lend(a.input, node.Reads, node.Keys, &a.hint)
+		a.hint = groupHint{keys: node.Keys, stepReads: plan.SlotSet{}}
+		a.hint.stepReads.AddAll(exprs[len(node.Keys):]...)
+		for _, slot := range node.Carry {
+			a.hint.stepReads[slot] = a.hint.stepReads[slot] || a.chooser != none
+		}
+		lend(a.input, node.Reads, &a.hint)
 	}
 	return a
 }
@@ -133,17 +132,10 @@ func (a *aggregate) hashInput() {
 	const stateSize = 96
 	full := false
 	for a.hint.number = none; a.input.next(); a.hint.number = none {
-		if n := a.hint.number; n != none && a.hint.groups[n] != nil {
-			a.step(a.hint.groups[n])
-			continue
-		}
-		g := a.findGroup(!full)
+		g := a.groupOfRow(!full)
 		if g == nil {
 			a.spilled.add(a.key)
 			continue
-		}
-		if a.hint.number != none {
-			a.hint.groups[a.hint.number] = g
 		}
 		isNew := !g.started
 		if a.step(g); isNew {
@@ -157,7 +149,24 @@ func (a *aggregate) hashInput() {
 	slices.SortFunc(a.hashed, interruptible(a.m, func(x, y *group) int { return strings.Compare(x.key, y.key) }))
 }
 
-// findGroup returns the group of the row in the slots, or nil if that is new and may not be added.
+// groupOfRow returns the group of the row in the slots. If that is new and may not be added, it returns nil and leaves its key in a.key.
+func (a *aggregate) groupOfRow(mayAdd bool) *group {
+	if a.hint.number == none {
+		return a.findGroup(mayAdd)
+	}
+	known := &a.hint.groups[a.hint.number]
+	if *known == nil {
+		if *known = a.findGroup(mayAdd); *known == nil {
+			*known = &group{key: string(a.key), spilled: true}
+		}
+	}
+	if (*known).spilled {
+		a.key = append(a.key[:0], (*known).key...)
+		return nil
+	}
+	return *known
+}
+
 func (a *aggregate) findGroup(mayAdd bool) *group {
 	a.key = a.keyer(a.key[:0])
 	if n := a.numbers.find(a.key); n != none {

@@ -41,9 +41,9 @@ func (c *choice) keep(rows int64) {
 	}
 }
 
-func (c *choice) lend(reads []plan.Slot, groupBy []plan.SortKey, hint *groupHint) {
+func (c *choice) lend(reads []plan.Slot, hint *groupHint) {
 	for _, option := range c.options {
-		lend(option, reads, groupBy, hint)
+		lend(option, reads, hint)
 	}
 }
 

@@ -27,7 +27,7 @@ func (f *fetch) open() {
 	f.input.open()
 }
 
-func (f *fetch) lend(reads []plan.Slot, _ []plan.SortKey, _ *groupHint) { f.lendOnly(reads) }
+func (f *fetch) lend(reads []plan.Slot, _ *groupHint) { f.lendOnly(reads) }
 
 func (f *fetch) skip(rows int64) {
 	if f.terms == nil {

@@ -48,14 +48,14 @@ type selector interface {
 
 // A lender can give borrowed values, which are valid only until its next row is asked for.
 type lender interface {
-	// lend is called by the compiler. Only the slots in reads will be read. If the rows are to be grouped,
-	// groupBy has the keys, and the lender may put the number of each row's group in hint.
-	lend(reads []plan.Slot, groupBy []plan.SortKey, hint *groupHint)
+	// lend is called by the compiler. Only the slots in reads will be read. If the rows are to be
+	// grouped, there is a hint, in which the lender may put a number for each.
+	lend(reads []plan.Slot, hint *groupHint)
 }
 
-func lend(op operator, reads []plan.Slot, groupBy []plan.SortKey, hint *groupHint) {
+func lend(op operator, reads []plan.Slot, hint *groupHint) {
 	if l, ok := op.(lender); ok {
-		l.lend(reads, groupBy, hint)
+		l.lend(reads, hint)
 	}
 }
 

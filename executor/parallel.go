@@ -42,6 +42,7 @@ type parallelScan struct {
 	idle    []*worker
 	current *worker // whose rows are being given, or nil
 	given   int     // of those rows
+	read    int     // of their values
 }
 
 // divide hands the rest of the cursor's range to workers, and reports true, if it has just proved long enough.
@@ -75,15 +76,20 @@ func (p *parallelScan) nextRow() bool {
 	if w == nil || p.given == w.rows {
 		return false
 	}
-	values := w.values[p.given*len(s.columns):]
-	for i, position := range s.columns {
+	columns := s.columns
+	if s.hint != nil {
+		if s.hint.number = int(w.groups[p.given]); s.hint.number != none && s.hint.groups[s.hint.number] != nil {
+			columns = w.stepColumns
+		}
+	}
+	values := w.values[p.read:]
+	for i, position := range columns {
 		s.row[position] = values[i]
 	}
 	if s.onLoan = s.lends; !s.lends {
 		s.decoder.Own(s.row)
-	} else if p.given < len(w.groups) {
-		s.hint.number = int(w.groups[p.given])
 	}
+	p.read += len(columns)
 	p.given++
 	return true
 }
@@ -105,10 +111,10 @@ func (p *parallelScan) nextPart() {
 	}
 	switch p.startWorkers(); {
 	case len(p.busy) > 0:
-		p.current, p.given = p.busy[0], 0
+		p.current, p.given, p.read = p.busy[0], 0, 0
 		p.busy = slices.Delete(p.busy, 0, 1)
 		if p.current.wait(); s.hint != nil {
-			s.hint.groups = append(s.hint.groups[:0], make([]*group, p.current.numbers.len())...)
+			s.hint.groups = append(s.hint.groups[:0], make([]*group, p.current.numbering.count)...)
 		}
 	case len(p.parts) > 0:
 		p.readInPlace(p.parts[0])

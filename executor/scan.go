@@ -60,7 +60,6 @@ type scan struct {
 
 	divisible bool
 	tried     bool // to divide the cursor's range
-	groupBy   []plan.SortKey
 	hint      *groupHint
 	parallel  *parallelScan // while a range is divided
 
@@ -87,10 +86,10 @@ func (s *scan) where(c *compiler, terms []*plan.Expr) bool {
 	return s.check == nil && s.selection.where(c, terms)
 }
 
-func (s *scan) lend(reads []plan.Slot, groupBy []plan.SortKey, hint *groupHint) {
+func (s *scan) lend(reads []plan.Slot, hint *groupHint) {
 	if s.check == nil {
 		s.lendOnly(reads)
-		s.groupBy, s.hint = groupBy, hint
+		s.hint = hint
 	}
 }
 

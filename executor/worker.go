@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/settdb/sett/catalog/layout"
@@ -15,19 +14,18 @@ import (
 // A worker reads one part after another for a parallelScan, each on a goroutine of its own. It has its own
 // machine, with its own copy of the scan and its condition. Between start and wait, nobody else touches it.
 type worker struct {
-	m       machine
-	scan    scan
-	keyer   keyer // nil unless the rows are to be grouped
-	key     []byte
-	fork    kv.Snapshot
-	running sync.WaitGroup
+	m         machine
+	scan      scan
+	numbering *numbering // nil unless the rows are to be grouped
+	fork      kv.Snapshot
+	running   sync.WaitGroup
 
-	// The buffer has the wanted columns of each row in turn.
-	rows    int
-	values  []value.Value
-	text    []byte  // which values borrow
-	groups  []int32 // the group's number for each of the first rows
-	numbers keyTable
+	// The buffer has the wanted columns of each row in turn, or only stepColumns if an earlier row has the same number.
+	stepColumns []int
+	rows        int
+	values      []value.Value
+	text        textArena
+	groups      []int16 // the number of each row's group, or none
 
 	rest kv.Range // what it has left of the part
 	err  error    // if there is one, it has left the whole part
@@ -54,7 +52,8 @@ func newWorker(ctx context.Context, of *scan) *worker {
 	s.lendOnly(reads)
 	s.bind()
 	if of.hint != nil {
-		w.keyer = c.keyer(of.groupBy)
+		w.numbering = c.newNumbering(of.hint.keys)
+		w.stepColumns = s.among(func(slot plan.Slot) bool { return of.hint.stepReads[slot] })
 	}
 	return w
 }
@@ -62,8 +61,10 @@ func newWorker(ctx context.Context, of *scan) *worker {
 // start begins to fill the buffer with about so many bytes at most. reader reads fork, which the worker takes over.
 func (w *worker) start(fork kv.Snapshot, reader layout.Reader, part kv.Range, size int) {
 	w.fork, w.rest, w.rows = fork, part, 0
-	w.values, w.text, w.groups = w.values[:0], w.text[:0], w.groups[:0]
-	w.numbers.clear()
+	w.values, w.groups = w.values[:0], w.groups[:0]
+	if w.text.reset(); w.numbering != nil {
+		w.numbering.reset()
+	}
 	w.m.Cores.workers.Add(1)
 	w.running.Go(func() {
 		defer w.m.Cores.workers.Add(-1)
@@ -84,14 +85,13 @@ func (w *worker) fill(reader layout.Reader, size int) (err error) {
 	s := &w.scan
 	s.cursor = reader.Scan(w.rest, s.plan.Reverse)
 	defer s.close()
-	rowSize, used := len(s.columns)*value.Null.Size(), 0
 	for w.m.tick() {
 		switch {
 		case len(s.unread) > 0:
 			if s.nextInBatch() {
-				used += rowSize + w.addRow()
+				w.addRow()
 			}
-		case used >= size:
+		case w.size() >= size:
 			w.rest = s.index.Beyond(w.rest, s.newest, s.plan.Reverse)
 			return nil
 		default:
@@ -104,29 +104,32 @@ func (w *worker) fill(reader layout.Reader, size int) (err error) {
 	return w.m.err
 }
 
-// addRow copies the row in the slots to the buffer, and returns the bytes that it took besides its values.
-func (w *worker) addRow() (size int) {
-	// With more groups than this in a part, few rows would share a number.
-	const mostGroups = 1024
+// addRow copies the row in the slots to the buffer.
+func (w *worker) addRow() {
 	s := &w.scan
-	if w.keyer != nil && w.numbers.len() < mostGroups {
-		w.key = w.keyer(w.key[:0])
-		number := w.numbers.find(w.key)
-		if number == none {
-			number = w.numbers.len()
-			size += len(w.numbers.add(w.key)) + entryOverhead
+	columns := s.columns
+	if w.numbering != nil {
+		earlier := w.numbering.count
+		number := w.numbering.number()
+		if w.groups = append(w.groups, int16(number)); number != none && number < earlier {
+			columns = w.stepColumns
 		}
-		w.groups, size = append(w.groups, int32(number)), size+4
 	}
-	for _, position := range s.columns {
-		v := s.row[position]
-		if v.Len() > cap(w.text)-len(w.text) {
-			// Earlier values go on borrowing the old bytes, so those need no copy.
-			w.text = slices.Grow([]byte(nil), max(v.Len(), 2*cap(w.text)))
+	for _, position := range columns {
+		v := &s.row[position]
+		if v.Len() > 0 {
+			w.text.keep(v)
 		}
-		w.text = v.CopyTo(w.text)
-		w.values, size = append(w.values, v), size+v.Len()
+		w.values = append(w.values, *v)
 	}
 	w.rows++
+}
+
+// size returns roughly the bytes in the buffer.
+func (w *worker) size() int {
+	size := len(w.values)*value.Null.Size() + w.text.size + 2*len(w.groups)
+	if w.numbering != nil {
+		size += w.numbering.text.size
+	}
 	return size
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -41,11 +42,10 @@ func wantAsNaive(t *testing.T, r, naive runner, statement string, args ...any) {
 	t.Helper()
 	want, wantErr := tryQuery(t.Context(), naive, statement, args...)
 	got, err := tryQuery(t.Context(), r, statement, args...)
-	sameBits := cmp.Comparer(func(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) })
 	if fmt.Sprint(err) != fmt.Sprint(wantErr) {
 		t.Errorf("%s %v: got error %v, want %v", statement, args, err, wantErr)
-	} else if fmt.Sprintf("%#v", want) != fmt.Sprintf("%#v", got) || len(want) < 100 && !cmp.Equal(want, got, sameBits) {
-		t.Errorf("%s %v (-want +got):\n%.2000s", statement, args, cmp.Diff(want, got, sameBits))
+	} else if !slices.EqualFunc(want, got, sameBits) {
+		t.Errorf("%s %v (-want +got):\n%.2000s", statement, args, cmp.Diff(want, got))
 	}
 }
 
@@ -108,6 +108,15 @@ func TestAWorkerLeavesWhatItsBufferCannotHold(t *testing.T) {
 	if store.forks.Load() < 4 {
 		t.Errorf("only %d forks", store.forks.Load())
 	}
+}
+
+// This store divides as it does for a user, and the groups of name outgrow the memory limit.
+func TestALongScanOfFilesSpillsItsGroupsAsOneCoreDoes(t *testing.T) {
+	useCores(t, 2)
+	db := openDB(t, t.TempDir()+"?memory=8MiB")
+	fillScanned(t, db, 40_000, "")
+	exec(t, db, `UPDATE t SET name = printf('%200d', id / 3); VACUUM`)
+	wantAsNaive(t, db, openNaive(t, db), `SELECT trim(name), tag, sum(x), group_concat(id) FROM t GROUP BY name`)
 }
 
 func TestComparisonsOnRecordsAgreeWithThoseOnValues(t *testing.T) {

@@ -108,10 +108,9 @@ func decodeField(typ uint8, body []byte) Value {
 // A Record finds the fields of one record by their column ids, which must be asked for in rising order.
 // It steps over the others without decoding them.
 type Record struct {
-	data    []byte
-	at      int // where the next field starts
-	nextID  int // that field's id, if it skips none
-	damaged bool
+	data   []byte
+	at     int // where the next field starts, which is beyond the data if the record is damaged
+	nextID int // that field's id, if it skips none
 }
 
 // NewRecord starts before the first field.
@@ -119,7 +118,7 @@ func NewRecord(data []byte) Record { return Record{data: data} }
 
 // Err says whether a field could not be read. From there on, none is found.
 func (r *Record) Err() error {
-	if r.damaged {
+	if r.at > len(r.data) {
 		return errBadRecord
 	}
 	return nil
@@ -128,28 +127,36 @@ func (r *Record) Err() error {
 // Borrow returns the value of a column, which borrows the record's bytes, if the record has a field for it.
 func (r *Record) Borrow(id int) (v Value, found bool) {
 	data, at, next := r.data, r.at, r.nextID
-	for next <= id && at < len(data) {
-		// Most fields skip no id and are short, so that one byte gives the type, and at most one more the size.
-		typ, start, end := data[at], at+1, 0
+	for uint(at) < uint(len(data)) {
+		// Mostly one byte is the header, and at most one more the size. That case is worth reading here.
+		header := data[at]
+		own, typ, start := next+int(header>>4), header&0xf, at+1
+		end := start + int(typ)
 		switch {
+		case header >= 0x80:
+			r.at, r.nextID = at, next
+			return r.borrowSlowly(id)
 		case typ < fieldNull:
-			end = start + int(typ)
 		case typ == fieldText && start < len(data) && data[start] < 0x80:
 			start, end = start+1, start+1+int(data[start])
 		case typ == fieldReal:
 			end = start + 8
+		case typ == fieldNull:
+			end = start
 		default:
 			r.at, r.nextID = at, next
-			return r.borrowAfterAny(id)
+			return r.borrowSlowly(id)
 		}
-		if end > len(data) {
-			r.at, r.damaged = len(data), true
-			return Null, false
-		}
-		if at, next = end, next+1; next <= id {
+		if own < id {
+			at, next = end, own+1
 			continue
 		}
-		r.at, r.nextID = at, next
+		if own > id {
+			break
+		}
+		if r.at, r.nextID = end, own+1; end > len(data) {
+			return Null, false
+		}
 		switch typ {
 		case fieldText:
 			return Text(borrow(data[start:end])), true
@@ -162,13 +169,13 @@ func (r *Record) Borrow(id int) (v Value, found bool) {
 	return Null, false
 }
 
-// borrowAfterAny is Borrow for fields of any form.
-func (r *Record) borrowAfterAny(id int) (v Value, found bool) {
-	var field Field
-	for r.nextID <= id && r.at < len(r.data) {
+// borrowSlowly is Borrow when the next field may be of any form.
+func (r *Record) borrowSlowly(id int) (v Value, found bool) {
+	for r.at < len(r.data) {
+		var field Field
 		rest, err := field.Read(r.data[r.at:])
 		if err != nil {
-			r.at, r.damaged = len(r.data), true
+			r.at = len(r.data) + 1
 			break
 		}
 		if field.Skipped > id-r.nextID {

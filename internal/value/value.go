@@ -92,6 +92,26 @@ func (v Value) Plain() Value {
 // Identical reports whether a and b have the same kind and the same bits or bytes.
 func Identical(a, b Value) bool { return a.kind == b.kind && a.bits == b.bits && a.data == b.data }
 
+// QuickHash is equal for values that are [Identical]. It is for a cache, where a collision costs little:
+// of long text it reads only a part, and it has no seed. Its high bits are the best.
+func (v Value) QuickHash() uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	s, hash := v.data, v.bits
+	switch n := len(s); {
+	case n >= 4:
+		// The four words overlap as they must, so that no branch depends on the length.
+		word := func(s string) uint64 {
+			_ = s[3]
+			return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24
+		}
+		inset := min(n>>3, 1) << 2
+		hash = (word(s)<<32|word(s[inset:]))*odd ^ (word(s[n-4-inset:])<<32 | word(s[n-4:]))
+	case n > 0:
+		hash = uint64(s[0])<<16 | uint64(s[n/2])<<8 | uint64(s[n-1])
+	}
+	return (hash ^ hash>>32) * odd
+}
+
 // Equal is [Identical], in the form that go-cmp looks for. It is not SQL's equality.
 func (v Value) Equal(other Value) bool { return Identical(v, other) }
 
