@@ -1,8 +1,6 @@
 package local
 
 import (
-	"sync"
-
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
@@ -32,22 +30,18 @@ func versionOf(w *writebuf.Write) lsm.Entry {
 // writeToTree stores a change atomically at its timestamp. The last write of a key wins.
 // A lone batch whose writes have cuts is stored at those instead, and not atomically.
 func (s *store) writeToTree(c change) error {
-	pooled := versionPool.Get().(*[]lsm.Entry)
-	versions := *pooled
+	count := 0
+	for _, batch := range c.batches {
+		count += len(batch)
+	}
+	versions := make([]lsm.Entry, 0, count)
 	for _, batch := range c.batches {
 		for i := range batch {
 			versions = append(versions, versionOf(&batch[i]))
 		}
 	}
-	defer func() {
-		clear(versions)
-		*pooled = versions[:0]
-		versionPool.Put(pooled)
-	}()
 	if len(c.batches) == 1 && len(versions) > 0 && versions[0].Timestamp != 0 {
 		return s.tree.Append(c.ts, versions)
 	}
 	return s.tree.Commit(c.ts, versions, c.durability)
 }
-
-var versionPool = sync.Pool{New: func() any { return new([]lsm.Entry) }}

@@ -46,10 +46,10 @@ func (s *store) Load(at kv.Snapshot, pairs []kv.Pair) error {
 	return err
 }
 
-// firstBatchOf returns the writes of as many pairs as make a batch. They share the values.
+// firstBatchOf returns the writes of as many pairs as make a batch. It copies their bytes, since the tree keeps them.
 func firstBatchOf(pairs []kv.Pair) ([]writebuf.Write, error) {
-	count, keyBytes := 0, 0
-	for size := 0; count < len(pairs) && size < loadBatch; count++ {
+	count, length := 0, 0
+	for ; count < len(pairs) && length+count*lsm.EntryOverhead < loadBatch; count++ {
 		pair := &pairs[count]
 		if len(pair.Key) > kv.MaxKeySize || len(pair.Value) > kv.MaxLoadedValue {
 			return nil, fmt.Errorf("a load takes keys of up to %d bytes and values of up to %d", kv.MaxKeySize, kv.MaxLoadedValue)
@@ -57,13 +57,13 @@ func firstBatchOf(pairs []kv.Pair) ([]writebuf.Write, error) {
 		if err := kv.CheckFirstByte(pair.Key); err != nil {
 			return nil, err
 		}
-		keyBytes, size = keyBytes+len(pair.Key)+1, size+len(pair.Key)+len(pair.Value)+lsm.EntryOverhead
+		length += len(pair.Key) + 1 + len(pair.Value)
 	}
-	batch, keys := make([]writebuf.Write, count), make([]byte, 0, keyBytes)
+	batch, data := make([]writebuf.Write, count), make([]byte, 0, length)
 	for i, pair := range pairs[:count] {
-		start := len(keys)
-		keys = writebuf.AppendStored(keys, pair.Key)
-		batch[i].Stored, batch[i].Value = slices.Clip(keys[start:]), pair.Value
+		stored := writebuf.AppendStored(data, pair.Key)
+		value := append(stored[len(stored):], pair.Value...)
+		batch[i].Stored, batch[i].Value, data = slices.Clip(stored), value, value[len(value):]
 		if pair.Delete {
 			batch[i].Entry = writebuf.Entry{Kind: writebuf.Absent}
 		}

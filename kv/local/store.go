@@ -67,8 +67,9 @@ type store struct {
 	close   func() error
 
 	// These belong to the holder of the turn.
-	buffer    *writebuf.Buffer // as the last transaction left it, if that can serve the next
-	largeKeys *bloom.Filter
+	buffer         *writebuf.Buffer // as the last transaction left it, if that can serve the next
+	expectedWrites int              // as many as the last commit had
+	largeKeys      *bloom.Filter
 
 	mu         sync.Mutex
 	queue      []*commit // not yet visible

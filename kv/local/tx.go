@@ -63,7 +63,7 @@ func (t *tx) start() error {
 	}
 	buf := s.buffer
 	if buf == nil || buf.Base != s.written {
-		buf = writebuf.New(s.written, 0)
+		buf = writebuf.New(s.written, s.expectedWrites)
 		for _, c := range s.queue {
 			for _, w := range c.writes {
 				buf.Add(w)
@@ -274,7 +274,7 @@ func (t *tx) commit() (uint64, error) {
 			return 0, err
 		}
 	}
-	t.store.buffer = t.stage.buffer
+	t.store.buffer, t.store.expectedWrites = t.stage.buffer, int(t.ts-t.stage.start)
 	return t.ts, nil
 }
 

@@ -207,6 +207,9 @@ func (f *FileSet) Landmarks(start, end []byte, apart int64) (keys [][]byte) {
 // Get returns the newest version of a key at or before ts, with a value of its own. A key without one counts as deleted.
 func (f *FileSet) Get(key []byte, ts uint64) Entry {
 	sought, found := y.KeyWithTs(key, ts), y.ValueStruct{Meta: flagDeleted}
+	if v := f.getFromBacklog(key, ts); v.Version > 0 {
+		found = v
+	}
 	for _, m := range f.memtables {
 		if v := m.Get(sought); v.Version > found.Version {
 			found = v

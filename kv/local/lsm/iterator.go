@@ -27,8 +27,18 @@ type Iterator struct {
 	sought   []byte
 }
 
+// A walker is the part of a y.Iterator that a source needs. Its keys end with their timestamps.
+type walker interface {
+	Seek(key []byte)
+	Next()
+	Valid() bool
+	Key() []byte
+	Value() y.ValueStruct
+	Close() error
+}
+
 type source struct {
-	y.Iterator
+	walker
 	age int // of two entries with one key and timestamp, that of the younger source wins
 	key []byte
 	ts  uint64
@@ -60,7 +70,8 @@ func (f *FileSet) sources(reverse bool, since uint64) (sources []source) {
 	if reverse {
 		direction = table.REVERSED
 	}
-	add := func(it y.Iterator) { sources = append(sources, source{Iterator: it, age: len(sources)}) }
+	add := func(it walker) { sources = append(sources, source{walker: it, age: len(sources)}) }
+	add(&backlogIterator{files: f, reverse: reverse}) // first, so that it is sought before the memtable
 	for _, m := range f.memtables {
 		add(m.NewUniIterator(reverse))
 	}

@@ -80,6 +80,7 @@ func (t *Tree) adoptFirstLog() error {
 
 // rotate sends the present memtable to be flushed, and starts a new log. It needs the writing lock.
 func (t *Tree) rotate() error {
+	t.finishBacklog()
 	logs := t.liveLogs()
 	// Badger would wait for a place in its queue of flushes for ever. A stand-in for a memtable takes one too.
 	awaited := len(logs) - 1 - maxUnflushed

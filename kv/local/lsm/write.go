@@ -14,8 +14,9 @@ type batch struct {
 	atomic  bool
 }
 
-// Commit stores entries atomically at the timestamp ts, to which it sets their own. The last entry of a key
-// wins, and keys in order go fastest. With EntryOverhead added to each, they must keep within MaxWriteSize.
+// Commit stores entries atomically at the timestamp ts, to which it sets their own. It keeps them and their
+// bytes, which must not change. The last entry of a key wins, and keys in order go fastest.
+// With EntryOverhead added to each, they must keep within MaxWriteSize.
 //
 // After ErrFull nothing has been written, and the tree takes writes again once there is room.
 // After any other error the entries may or may not be there, and the tree takes no more.
@@ -42,6 +43,7 @@ func (t *Tree) write(b batch, durability Durability) error {
 	if err := t.failed(); err != nil {
 		return err
 	}
+	t.finishBacklog()
 	size, fits := b.measure()
 	if !fits {
 		return t.fail(fmt.Errorf("a write of %d entries and %d bytes is too large for a memtable", len(b.entries), size))
@@ -64,7 +66,7 @@ func (t *Tree) write(b batch, durability Durability) error {
 		t.record = l.encode(t.record[:0], b)
 		l.append(t.record, syncs)
 	}
-	l.insert(b)
+	t.insert(l, b)
 	if l.measure(); syncs {
 		if err := t.syncLog(l); err != nil {
 			return err

@@ -3,6 +3,7 @@ package lsm
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -77,6 +78,60 @@ func TestReadersKeepTheirStateBesideWrites(t *testing.T) {
 	for range 20 {
 		equal(t, "values", map[string]int{"old": keys}, valuesAt(t, files, ts))
 	}
+}
+
+// walk returns the first versions that an iterator finds from a key on.
+func walk(files *FileSet, key []byte, ts uint64, reverse bool) (versions []string) {
+	it := files.Iterate(reverse)
+	defer it.Close()
+	for it.SeekVersion(key, ts); it.Valid() && len(versions) < 5; it.Next() {
+		versions = append(versions, fmt.Sprint(it.Entry()))
+	}
+	return versions
+}
+
+func TestABacklogReadsAsIfItWereInTheMemtable(t *testing.T) {
+	const keys = 2 * fewestInBacklog
+	tree := open(t, Options{})
+	tree.put(0, keys/2, "old")
+	old := tree.Files()
+	defer old.Release()
+	check(t, tree.flush())
+	tree.put(keys/4, keys/2, "newer")
+	tree.finishBacklog()
+	b := batch{newest: tree.Newest() + 1, atomic: true}
+	for n := 1; n < keys; n += 2 {
+		b.entries = append(b.entries, Entry{Key: numbered(n), Value: numbered(n), Meta: byte(n % 4), Timestamp: b.newest, Deleted: n%3 == 0})
+	}
+	files, l := tree.Files(), tree.current.Load()
+	defer files.Release()
+	readAll := func() (results []string) {
+		for n := range keys + 1 {
+			for _, ts := range []uint64{b.newest - 1, b.newest, math.MaxUint64} {
+				key := numbered(n)
+				results = append(results, fmt.Sprint(files.Get(key, ts), old.Get(key, ts), walk(files, key, ts, false), walk(files, key, ts, true)))
+			}
+		}
+		return results
+	}
+	tree.backlog.Store(&backlog{batch: b, into: l})
+	untouched := readAll()
+	l.insert(batch{entries: b.entries[:len(b.entries)/2], atomic: true})
+	halfway := readAll()
+	tree.finishBacklog()
+	equal(t, "a backlog is left", false, tree.backlog.Load() != nil)
+	want := readAll()
+	equal(t, "before any insertion", want, untouched)
+	equal(t, "halfway", want, halfway)
+}
+
+func TestAFlushTakesTheBacklogWithIt(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir()})
+	tree.put(0, 1, "value")
+	late := batch{entries: []Entry{{Key: numbered(1), Value: []byte("value"), Timestamp: tree.Newest()}}, atomic: true}
+	tree.backlog.Store(&backlog{batch: late, into: tree.current.Load()})
+	tree.close()
+	wantValues(t, tree.opts, map[string]int{"value": 2})
 }
 
 // Sett's first release leaves the replay of a log to Badger.
