@@ -92,7 +92,7 @@ var mutants = []mutant{{
 	run: []string{"../../kv/local"}, test: "TestConformance/Memory$", symptom: `want`,
 }, {
 	name: "one leaf stays stale, in the all-at-once test", file: "kv/local/leaf/cache.go", old: recordsWrite, new: skipsOneLeaf,
-	run: []string{"./allatonce", "-caches=256MiB", "-strikes=kill=10"}, test: "TestAllAtOnce", symptom: `--- FAIL: TestAllAtOnce`,
+	run: []string{"./allatonce", "-caches=256MiB", "-strikes=kill=10"}, test: "TestAllAtOnce", symptom: `seed 1, round \d+: .*\n.*`,
 }}
 
 func (m mutant) where() []string {

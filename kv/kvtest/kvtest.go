@@ -31,6 +31,7 @@ func Run(t *testing.T, subject Subject) {
 	}{
 		{"RandomOperationsMatchTheModel", randomOperationsMatchTheModel},
 		{"ConcurrentSnapshotsSeeWholeCommits", concurrentSnapshotsSeeWholeCommits},
+		{"ReadsMatchDirectOnesBesideWriters", readsMatchDirectOnesBesideWriters},
 		{"BadKeysAreRefused", badKeysAreRefused},
 		{"EndedReadersFail", endedReadersFail},
 		{"WaitingWriterObeysItsContext", waitingWriterObeysItsContext},
