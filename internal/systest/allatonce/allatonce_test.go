@@ -39,7 +39,7 @@ func TestAllAtOnce(t *testing.T) {
 	}
 	rand.New(rand.NewPCG(*seed, 0)).Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 	if testing.Short() {
-		deck = deck[:min(len(deck), 2)]
+		deck = deck[:min(len(deck), 3)] // one for each cache
 	}
 	defer func() { t.Logf("seed %d: %v", *seed, &h.summary) }()
 

@@ -9,18 +9,24 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"testing"
 
 	"github.com/settdb/sett"
 )
 
-// openings is how often a struck folder is opened. The first opening recovers it, and what
+// openings tells how often a struck folder is opened. The first opening recovers it, and what
 // that has done wrong may show only after a compaction, or at the next recovery.
-const openings = 3
+func openings() int {
+	if testing.Short() {
+		return 2
+	}
+	return 3
+}
 
 // inspect holds a struck folder against its promises and the model, and then does the same for a backup:
 // the victim's last, or else a new one. It returns the positions at which it finds the folder and leaves it.
 func inspect(ctx context.Context, d database, promised promises, backups string, random *rand.Rand) (found, left position, _ error) {
-	for i := 1; i <= openings; i++ {
+	for i := 1; i <= openings(); i++ {
 		err := d.use(func(db *sett.DB) error {
 			at, err := verifyAtRest(ctx, db)
 			switch {
@@ -34,7 +40,7 @@ func inspect(ctx context.Context, d database, promised promises, backups string,
 			if left = at; err != nil {
 				return err
 			}
-			if i < openings {
+			if i < openings() {
 				return stir(ctx, db, left, random)
 			}
 			if !hasBackup(backups) {
@@ -43,7 +49,7 @@ func inspect(ctx context.Context, d database, promised promises, backups string,
 			return nil
 		})
 		if err != nil {
-			return nil, nil, fmt.Errorf("opening %d of %d: %w", i, openings, err)
+			return nil, nil, fmt.Errorf("opening %d of %d: %w", i, openings(), err)
 		}
 	}
 	restored := d

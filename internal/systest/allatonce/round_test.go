@@ -5,6 +5,7 @@ package allatonce
 import (
 	"fmt"
 	"math/rand/v2"
+	"testing"
 	"time"
 )
 
@@ -39,6 +40,9 @@ func planRound(number int, s strike, running []feature, random *rand.Rand) round
 	r := round{number: number, strike: s, aim: finished}
 	r.Seed = random.Uint64()
 	r.Work = 100*time.Millisecond + upTo(random, 2*time.Second)
+	if testing.Short() {
+		r.Work /= 2
+	}
 	r.Moment = pick(random, atWork, atWork, atWork, atWork, atWork, atWork, inOpen, inClose)
 	// A thorough round cannot end until every feature has taken a step, so one that is stuck fails the run.
 	if r.Thorough = number%16 == 1; r.Thorough {
