@@ -14,6 +14,22 @@ import (
 	"github.com/settdb/sett"
 )
 
+func TestStatsShowTheCacheOfLeaves(t *testing.T) {
+	for size, bound := range map[string]int64{"0": 0, "64KiB": 64 << 10, "256MiB": 256 << 20} {
+		db := openDB(t, ":memory:?leaf_cache="+size)
+		exec(t, db, `CREATE TABLE t (id INTEGER PRIMARY KEY, x);
+			WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000) INSERT INTO t SELECT i, zeroblob(100) FROM n`)
+		for range 20 {
+			wantRows(t, db, "SELECT length(x) FROM t WHERE id = 7", []any{100})
+		}
+		wantRows(t, db, "SELECT sum(length(x)) FROM t", []any{300_000})
+		stats, on := db.Stats(), bound > 0
+		if stats.LeafHits > 0 != on || stats.LeafMisses > 0 != on || stats.LeafCacheSize > 0 != on || stats.LeafCacheSize > bound {
+			t.Errorf("with leaf_cache=%s: %+v", size, stats)
+		}
+	}
+}
+
 func TestBadInputGetsAPlainErrorAndChangesNothing(t *testing.T) {
 	db := openDB(t, ":memory:")
 	exec(t, db, `CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT NOT NULL UNIQUE, age INT CONSTRAINT adult CHECK (age >= 18));

@@ -34,7 +34,7 @@ var (
 		driver.RowsColumnTypeNullable
 		driver.RowsColumnTypePrecisionScale
 		driver.RowsColumnTypeScanType
-	} = sqlRows{}
+	} = (*sqlRows)(nil)
 )
 
 type sqlDriver struct{}

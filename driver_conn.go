@@ -114,7 +114,10 @@ func (s *sqlStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (dr
 
 func (s *sqlStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
 	rows, err := s.session.Query(ctx, s.statement, args)
-	return sqlRows{rows}, withCode(err)
+	if err != nil {
+		return nil, withCode(err)
+	}
+	return &sqlRows{rows, rows.Columns}, nil
 }
 
 func (s *sqlStmt) Exec(args []driver.Value) (driver.Result, error) {

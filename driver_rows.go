@@ -14,25 +14,34 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-// sqlRows holds just one pointer, so that it fits in a driver.Rows without an allocation.
-type sqlRows struct{ rows *session.Rows }
+// sqlRows lets go of the session's rows when it is closed, so that the next statement can have their memory.
+type sqlRows struct {
+	rows    *session.Rows // nil once closed
+	columns []session.Column
+}
 
-func (r sqlRows) Close() error {
-	r.rows.Close()
+func (r *sqlRows) Close() error {
+	if r.rows != nil {
+		r.rows.Recycle()
+		r.rows = nil
+	}
 	return nil
 }
 
 // Columns returns a new slice, since database/sql hands it on to callers who change it.
-func (r sqlRows) Columns() []string {
-	names := make([]string, len(r.rows.Columns))
-	for i, column := range r.rows.Columns {
+func (r *sqlRows) Columns() []string {
+	names := make([]string, len(r.columns))
+	for i, column := range r.columns {
 		names[i] = column.Name
 	}
 	return names
 }
 
-func (r sqlRows) Next(dest []driver.Value) error {
+func (r *sqlRows) Next(dest []driver.Value) error {
 	rows := r.rows
+	if rows == nil {
+		return io.EOF
+	}
 	if !rows.Next() {
 		return cmp.Or(rows.Err(), io.EOF)
 	}
@@ -46,16 +55,16 @@ func (r sqlRows) Next(dest []driver.Value) error {
 	return nil
 }
 
-func (r sqlRows) ColumnTypeDatabaseTypeName(i int) string {
-	return strings.ToUpper(r.rows.Columns[i].Type)
+func (r *sqlRows) ColumnTypeDatabaseTypeName(i int) string {
+	return strings.ToUpper(r.columns[i].Type)
 }
 
 // ColumnTypeNullable allows for NULL in any column, since an outer join or an aggregate may put it there.
-func (sqlRows) ColumnTypeNullable(int) (nullable, ok bool) { return true, true }
+func (*sqlRows) ColumnTypeNullable(int) (nullable, ok bool) { return true, true }
 
-func (r sqlRows) ColumnTypeScanType(i int) reflect.Type {
-	declared := r.rows.Columns[i].Type
-	switch t, affinity := r.rows.Columns[i].As, value.AffinityOf(declared); {
+func (r *sqlRows) ColumnTypeScanType(i int) reflect.Type {
+	declared := r.columns[i].Type
+	switch t, affinity := r.columns[i].As, value.AffinityOf(declared); {
 	case t == govalue.AsTime:
 		return reflect.TypeFor[sql.NullTime]()
 	case t == govalue.AsBool:
@@ -73,13 +82,13 @@ func (r sqlRows) ColumnTypeScanType(i int) reflect.Type {
 }
 
 // ColumnTypeLength gives only a declared length. Given one for TEXT, GORM would alter the column at every migration.
-func (r sqlRows) ColumnTypeLength(i int) (length int64, ok bool) {
-	length, _, ok = declaredSize(r.rows.Columns[i].Type, value.AffinityText)
+func (r *sqlRows) ColumnTypeLength(i int) (length int64, ok bool) {
+	length, _, ok = declaredSize(r.columns[i].Type, value.AffinityText)
 	return length, ok
 }
 
-func (r sqlRows) ColumnTypePrecisionScale(i int) (precision, scale int64, ok bool) {
-	return declaredSize(r.rows.Columns[i].Type, value.AffinityNumeric)
+func (r *sqlRows) ColumnTypePrecisionScale(i int) (precision, scale int64, ok bool) {
+	return declaredSize(r.columns[i].Type, value.AffinityNumeric)
 }
 
 // declaredSize returns the numbers in a type such as DECIMAL(10, 2), if it has this affinity.

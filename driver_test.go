@@ -3,7 +3,9 @@ package sett_test
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -188,5 +190,21 @@ func TestOpenRowsKeepTheirArguments(t *testing.T) {
 		if rows.Next(); rows.Scan(&got) != nil || got != want || other != -1 {
 			t.Fatalf("got %d and %d, want %d and -1; error: %v", got, other, want, rows.Err())
 		}
+	}
+}
+
+// database/sql never uses closed rows, but a wrapper of the driver may.
+func TestClosedRowsDoNotReachLaterOnes(t *testing.T) {
+	conn := must(openDB(t, ":memory:").Connector().Connect(t.Context()))
+	defer conn.Close()
+	query := conn.(driver.QueryerContext).QueryContext
+	first := must(query(t.Context(), "SELECT 1 AS a", nil))
+	check(t, first.Close())
+	second, row := must(query(t.Context(), "SELECT 2 AS b", nil)), make([]driver.Value, 1)
+	defer second.Close()
+	wantIs(t, first.Next(row), io.EOF)
+	check(t, first.Close())
+	if check(t, second.Next(row)); row[0] != int64(2) || first.Columns()[0] != "a" {
+		t.Errorf("the later rows give %v, and the closed ones have the columns %v", row, first.Columns())
 	}
 }

@@ -130,9 +130,9 @@ func (c *Conn) drain(rows *result, err error) (session.Result, error) {
 	if err != nil {
 		return session.Result{}, err
 	}
+	defer rows.Recycle()
 	for rows.Next() {
 		continue
 	}
-	c.spareResult = rows // which no client has seen
 	return session.Result{RowsAffected: rows.affected, LastInsertID: c.state.LastInsertID}, rows.err
 }

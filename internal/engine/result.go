@@ -49,6 +49,11 @@ func (r *result) Value(column int) value.Value { return r.run.Column(column) }
 func (r *result) Err() error                   { return r.err }
 func (r *result) Close()                       { r.abandon(nil) }
 
+func (r *result) Recycle() {
+	r.abandon(nil)
+	r.conn.spareResult = r
+}
+
 // opened hands out rows that have been started, or ends them if that failed.
 func (r *result) opened(err error) (*result, error) {
 	r.conn.open = append(r.conn.open, r)

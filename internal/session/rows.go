@@ -6,8 +6,6 @@ import (
 )
 
 // Rows is the result of a statement: a description, and a cursor over the rows themselves.
-// It is a struct so that a client can hold a whole result by one pointer, which spares
-// the driver an allocation for each query.
 type Rows struct {
 	// Columns is empty for a statement that returns no rows. It must not be changed.
 	Columns []Column
@@ -26,6 +24,8 @@ type Cursor interface {
 	Err() error
 	// Close may be called more than once.
 	Close()
+	// Recycle is Close for a caller that will never use the rows again, so that a later statement can have their memory.
+	Recycle()
 }
 
 // A Column describes one column of a result.
