@@ -21,14 +21,14 @@ type argumentBinder struct {
 	inScript bool // a named argument may then be meant for another statement
 }
 
-// take returns the values for the parameters of the next statement, in buffer if they fit.
+// take returns the values for the parameters of the next statement, in buffer if they fit. That must hold only NULLs.
 func (a *argumentBinder) take(s *statement, buffer []value.Value) ([]value.Value, error) {
 	if _, isCommand := s.planned().(*parser.Command); isCommand && !a.inScript {
 		if at := slices.IndexFunc(a.given, isNamed); at >= 0 {
 			return nil, fmt.Errorf("a sorted-set command has no named parameters: :%s is a plain word there, so use ?", a.given[at].Name)
 		}
 	}
-	values := append(buffer[:0], make([]value.Value, len(s.Params))...)
+	values := slices.Grow(buffer[:0], len(s.Params))[:len(s.Params)]
 	for slot, name := range s.Params {
 		at := -1
 		if name != "" {
