@@ -8,20 +8,20 @@ import (
 
 // A choice prices its options when it opens, now that the parameters are known.
 type choice struct {
-	m         *machine
-	plan      *plan.Choice
-	options   []operator
-	probes    []*ranges
-	estimates []float64 // of the keys that each option would read
-	operator            // the chosen one
+	m        *machine
+	plan     *plan.Choice
+	options  []operator
+	probes   [][]*ranges
+	costs    []float64 // of running each option to its end
+	operator           // the chosen one
 }
 
 func (c *compiler) newChoice(node *plan.Choice) *choice {
-	op := &choice{m: c.m, plan: node, probes: make([]*ranges, len(node.Options)), estimates: make([]float64, len(node.Options))}
+	op := &choice{m: c.m, plan: node, probes: make([][]*ranges, len(node.Options)), costs: make([]float64, len(node.Options))}
 	for i, option := range node.Options {
 		op.options = append(op.options, c.compile(option.Node))
-		if option.Probe != nil {
-			op.probes[i] = c.newRanges(option.Probe)
+		for _, probe := range option.Probes {
+			op.probes[i] = append(op.probes[i], c.newRanges(probe.Scan))
 		}
 	}
 	op.operator = op.options[0]
@@ -49,13 +49,19 @@ func (c *choice) lend(reads []plan.Slot, hint *groupHint) {
 
 func (c *choice) cheapest() (best int) {
 	least, rows := math.Inf(1), math.Inf(1) // no more rows pass than any option reads
-	for i, probe := range c.probes {
-		if c.estimates[i] = c.keys(i); probe != nil {
-			rows = min(rows, c.estimates[i])
+	for i, probes := range c.probes {
+		option, read := &c.plan.Options[i], 0.0
+		c.costs[i] = option.Fixed
+		for j, probe := range probes {
+			keys := c.keys(probe, &option.Probes[j])
+			read, c.costs[i] = read+keys, c.costs[i]+keys*option.Probes[j].PerKey
+		}
+		if len(probes) > 0 {
+			rows = min(rows, read)
 		}
 	}
-	for i, option := range c.plan.Options {
-		cost := option.Fixed + option.PerKey*c.estimates[i]
+	for i, cost := range c.costs {
+		option := &c.plan.Options[i]
 		if option.Wanted > 0 && option.Wanted < rows {
 			cost *= option.Wanted / rows
 		}
@@ -66,24 +72,22 @@ func (c *choice) cheapest() (best int) {
 	return best
 }
 
-// keys estimates how many an option would read. A ranked index knows exactly.
-func (c *choice) keys(i int) (keys float64) {
+// keys estimates how many a scan would read. A ranked index knows exactly.
+func (c *choice) keys(ranges *ranges, probe *plan.Probe) (keys float64) {
 	const mostProbed = 1000
-	probe, option := c.probes[i], &c.plan.Options[i]
-	if probe == nil {
-		return 0
-	}
-	probe.open()
+	ranges.open()
 	for range mostProbed {
-		r, ok := probe.next()
+		r, ok := ranges.next()
 		switch {
 		case !ok:
 			return keys
-		case option.Probe.Index.Ranked:
-			keys += float64(c.m.count(probe.reader(c.m.Reader), r))
+		case probe.Scan.Index.Ranked:
+			keys += float64(c.m.count(ranges.reader(c.m.Reader), r))
+		case probe.Statistics == nil:
+			keys += probe.Guess
 		default:
-			keys += option.Statistics.Estimate(r, option.Guess)
+			keys += probe.Statistics.Estimate(r, probe.Guess)
 		}
 	}
-	return max(keys, option.Probe.EstimatedRows())
+	return max(keys, probe.Scan.EstimatedRows())
 }

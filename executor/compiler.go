@@ -21,6 +21,7 @@ type compiler struct {
 	subqueries map[*plan.Subquery]*subquery
 	results    map[int]*keptResult
 	writers    map[*plan.Target]*writer
+	fallbacks  map[*plan.Fallback]*fallback
 
 	// These describe the part of the plan that is being compiled.
 	tracing  *trace // its trace, under EXPLAIN
@@ -52,6 +53,18 @@ func (c *compiler) newOperator(node plan.Node) operator {
 		return c.newCount(n)
 	case *plan.Choice:
 		return c.newChoice(n)
+	case *plan.Branch:
+		return c.newBranch(n)
+	case *plan.Fallback:
+		return c.newFallback(n)
+	case *plan.Meter:
+		return &meter{over{c.compile(n.Input)}, c.fallbacks[n.Of], n.Cost}
+	case *plan.Prefixes:
+		return c.newPrefixes(n)
+	case *plan.MergeRanges:
+		return c.newMergeRanges(n)
+	case *plan.Merge:
+		return c.newMerge(n)
 	case *plan.Values:
 		return c.newValues(n)
 	case *plan.Generate:

@@ -99,7 +99,7 @@ func (p *Program) Explain(ctx context.Context, env Env, analyze bool) *Run {
 
 func (t *trace) describe(lines []string, depth int, analyzed bool) []string {
 	switch op := t.inner.(type) {
-	case *project:
+	case *project, *meter:
 		if len(t.children) == 1 {
 			return t.children[0].describe(lines, depth, analyzed)
 		}

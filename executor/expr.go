@@ -74,6 +74,8 @@ func (c *compiler) eval(e *plan.Expr) eval {
 	case plan.OpExists:
 		sub := c.subquery(e.Query)
 		return func() value.Value { return value.Bool(sub.firstRow() != nil) }
+	case plan.OpFits:
+		return c.evalFits(e)
 	case plan.OpInQuery:
 		return c.evalInQuery(e)
 	default:

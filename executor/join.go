@@ -181,6 +181,8 @@ func (j *hashJoin) next() bool {
 			j.waiting = false
 			j.m.setNull(j.plan.RightSlots)
 			return true
+		case j.built && len(j.links) == 0 && j.plan.Kind == plan.InnerJoin: // no row will find a partner
+			j.leftDone = true
 		case j.left.next():
 			j.waiting = j.plan.Kind != plan.InnerJoin
 			j.seekPartners()

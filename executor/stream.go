@@ -163,6 +163,12 @@ func (c *compiler) newConcat(node *plan.Concat) *concat {
 	return op
 }
 
+func (c *concat) keep(rows int64) {
+	for _, input := range c.inputs {
+		keep(input, rows)
+	}
+}
+
 func (c *concat) open() {
 	c.at = 0
 	c.inputs[0].open()

@@ -14,6 +14,8 @@ type subquery struct {
 	row   []value.Value
 	found bool
 	set   *rowSet
+	// lookup is compiled only where IN is tested, since a scan needs all the rows.
+	lookup *lookup
 }
 
 func (c *compiler) subquery(node *plan.Subquery) *subquery {
@@ -84,8 +86,36 @@ func (c *compiler) evalFirstRow(e *plan.Expr) eval {
 	}
 }
 
+// evalFits leaves the subquery's rows in its set if they fit, and otherwise does not try again in the statement.
+func (c *compiler) evalFits(e *plan.Expr) eval {
+	m, s, tooLarge := c.m, c.subquery(e.Query), false
+	m.forget = append(m.forget, func() { tooLarge = false })
+	return func() value.Value {
+		if s.fresh || tooLarge {
+			return value.Bool(s.fresh)
+		}
+		for s.root.open(); !tooLarge && s.root.next(); {
+			s.row = m.save(s.row[:0], s.plan.Slots)
+			if tooLarge = m.memory+3*int64(sizeOf(s.row)) > m.MemoryLimit/4; tooLarge {
+				s.set.clear()
+			} else {
+				s.set.insert(s.row)
+			}
+		}
+		s.root.close()
+		s.fresh = !tooLarge
+		return value.Bool(s.fresh)
+	}
+}
+
 func (c *compiler) evalInQuery(e *plan.Expr) eval {
 	sub, sought := c.subquery(e.Query), c.evals(e.Args)
 	row := make([]value.Value, len(sought))
+	if e.Query.Lookup != nil {
+		if sub.lookup == nil {
+			sub.lookup = c.newLookup(sub)
+		}
+		return func() value.Value { return sub.lookup.contains(evalInto(row, sought)) }
+	}
 	return func() value.Value { return sub.allRows().contains(evalInto(row, sought)) }
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// A window reads one partition into memory, computes each call for all its rows, and gives them.
+// A window holds the rows of one partition in memory, and computes each call for each of them. It reads only
+// as far ahead as its calls look: row_number() needs no later row, and a running sum only the row's peers.
 type window struct {
 	m         *machine
 	plan      *plan.Window
@@ -16,13 +17,15 @@ type window struct {
 	order     keyer
 	position  eval // the one ORDER BY value, which RANGE offsets count from
 	calls     []windowCall
+	reach     plan.Reach
 
 	memory    account
 	rows      []windowRow
 	groups    []int // where each run of peers starts, and then the number of rows
 	at        int
 	key, last []byte
-	ahead     bool // a row of the next partition has been read
+	ahead     bool // a row has been read that is not among rows
+	within    bool // it belongs to their partition
 	lookahead []value.Value
 }
 
@@ -31,7 +34,7 @@ type windowCall struct {
 	plan       *plan.WindowCall
 	start, end eval
 	inputs     [][]value.Value // for each row its arguments, or nil if FILTER leaves it out
-	results    []value.Value
+	result     func(row int) value.Value
 }
 
 type windowRow struct {
@@ -43,7 +46,7 @@ type windowRow struct {
 
 func (c *compiler) newWindow(node *plan.Window) *window {
 	w := &window{m: c.m, plan: node, input: c.compile(node.Input), partition: c.keyer(node.Partition), order: c.keyer(node.Order)}
-	w.memory = account{m: c.m, what: "a window function's partition"}
+	w.reach, w.memory = node.Reach(), account{m: c.m, what: "a window function's partition"}
 	for _, call := range node.Calls {
 		frame := call.Frame
 		compiled := windowCall{compiledCall: c.compileCall(&call.AggregateCall), plan: call}
@@ -58,44 +61,63 @@ func (c *compiler) newWindow(node *plan.Window) *window {
 
 func (w *window) open() {
 	w.input.open()
-	w.ahead = w.input.next()
+	w.ahead, w.within = w.input.next(), false
 	w.lookahead = w.m.save(w.lookahead[:0], w.plan.Carry)
 }
 
 func (w *window) next() bool {
-	if w.at == len(w.rows) {
-		if !w.ahead {
-			return false
-		}
-		w.readPartition()
-		for i := range w.calls {
-			w.compute(&w.calls[i])
-		}
+	switch {
+	case w.within:
+		w.readAhead()
+	case w.at < len(w.rows):
+	case w.ahead:
+		w.startPartition()
+	default:
+		return false
 	}
 	if !w.m.tick() {
 		return false
 	}
 	w.m.restore(w.plan.Carry, w.rows[w.at].carry)
 	for i := range w.calls {
-		w.m.values[w.calls[i].Slot] = w.calls[i].results[w.at]
+		w.m.values[w.calls[i].Slot] = w.calls[i].result(w.at)
 	}
 	w.at++
-	return true
+	return w.m.err == nil
 }
 
-func (w *window) readPartition() {
+func (w *window) startPartition() {
 	w.forgetPartition()
 	w.m.restore(w.plan.Carry, w.lookahead)
-	w.last = w.partition(w.last[:0])
-	for same := true; same; {
+	w.last, w.within, w.groups = w.partition(w.last[:0]), true, []int{0}
+	w.readAhead()
+	for i := range w.calls {
+		call := &w.calls[i]
+		if call.result = w.ranking(call); call.result == nil {
+			call.result = w.framed(call)
+		}
+	}
+}
+
+// readAhead adds rows of the partition, until the results of the row that is to be given can be computed.
+func (w *window) readAhead() {
+	if w.hasEnough() {
+		return
+	}
+	for w.m.restore(w.plan.Carry, w.lookahead); w.within && !w.hasEnough(); {
 		w.addRow()
 		if w.ahead = w.input.next(); w.ahead {
 			w.key = w.partition(w.key[:0])
 		}
-		same = w.ahead && bytes.Equal(w.key, w.last)
+		w.within = w.ahead && bytes.Equal(w.key, w.last)
 	}
-	w.groups = append(w.groups, len(w.rows))
 	w.lookahead = w.m.save(w.lookahead[:0], w.plan.Carry)
+}
+
+// hasEnough takes a group of peers to be whole once a row of the next has been added.
+func (w *window) hasEnough() bool {
+	last := len(w.rows) - 1
+	return !w.reach.All && last >= w.at+w.reach.Rows && w.rows[last].group >= w.rows[w.at].group+w.reach.Groups
 }
 
 func (w *window) addRow() {
@@ -106,8 +128,9 @@ func (w *window) addRow() {
 	if n := len(w.rows); n == 0 || !bytes.Equal(row.key, w.rows[n-1].key) {
 		w.groups = append(w.groups, n)
 	}
-	row.group = len(w.groups) - 1
+	row.group = len(w.groups) - 2
 	w.rows = append(w.rows, row)
+	w.groups[row.group+1] = len(w.rows)
 	size := sizeOf(row.carry) + len(row.key) + 2*entryOverhead
 	for i := range w.calls {
 		call := &w.calls[i]
@@ -124,7 +147,7 @@ func (w *window) addRow() {
 func (w *window) forgetPartition() {
 	w.rows, w.groups, w.at = nil, nil, 0
 	for i := range w.calls {
-		w.calls[i].inputs, w.calls[i].results = nil, nil
+		w.calls[i].inputs, w.calls[i].result = nil, nil
 	}
 	w.memory.release()
 }
@@ -132,17 +155,6 @@ func (w *window) forgetPartition() {
 func (w *window) close() {
 	w.input.close()
 	w.forgetPartition()
-}
-
-func (w *window) compute(call *windowCall) {
-	call.results = make([]value.Value, len(w.rows))
-	result := w.ranking(call)
-	if result == nil {
-		result = w.framed(call)
-	}
-	for i := 0; i < len(w.rows) && w.m.tick(); i++ {
-		call.results[i] = result(i)
-	}
 }
 
 // ranking returns the function that gives a row's result, if the call is one that has no use for a frame.

@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/settdb/sett/catalog"
@@ -16,52 +17,110 @@ import (
 // gives a path of one short range, and the table itself a path that reads every row. All paths give the
 // same rows, because a condition that a path's ranges do not settle stays as a filter.
 //
-// There are three refinements. An OR may become a union of one path for each branch. If the best path
-// depends on a parameter's value, the plan keeps several, and the executor chooses. And a table without
-// statistics gets the path that would hurt least if it grew.
-
-// maxUnionBranches bounds the OR that becomes a union, whose every branch tests those before it.
-const maxUnionBranches = 32
+// There are refinements. Ranges may be merged for their order (order.go), an index may be skipped through
+// (skip.go), and an OR may become a union (union.go). If the best path depends on a parameter's value, the
+// plan keeps several (choice.go), and one that counts on a LIMIT gets a fallback (fallback.go). A table
+// without statistics gets the path that would hurt least if it grew.
 
 // An access is a priced way to read a relation. Its operators are made only if it is chosen.
 type access struct {
 	planned
-	bounded bool
-	build   func() plan.Node
+	bounded  bool
+	build    func() plan.Node
+	paths    []*path      // that it reads, if it is one path or a union
+	narrowed []*plan.Expr // the conditions that bound those
+}
+
+// built returns the access with its operators made.
+func (a access) built() planned {
+	a.node = a.build()
+	return a.planned
 }
 
 // chooseAccess picks the cheapest way to read the rows of a table that meet conditions.
 func (p *planner) chooseAccess(rel *relation, conditions []*plan.Expr, w want, alone bool) access {
-	r := &reading{relation: rel, conditions: conditions, want: w, alone: alone}
+	r := &reading{planner: p, relation: rel, conditions: conditions, want: w, alone: alone}
 	if p.Naive {
 		r.want.order = nil
-		return p.accessBy(r, r.pathThrough(rel.indexers[0]), p.tableRows(rel.table)*shareOfAll(conditions))
+		x := r.pathThrough(rel.indexers[0])
+		p.estimate(x)
+		return r.accessBy(x, p.tableRows(rel.table)*shareOfAll(conditions))
 	}
 	r.terms = termsOf(rel, conditions)
+	semi := p.semiJoinTerms(rel, conditions) // first, so that each path is charged for the EXISTS that it tests
+	return p.withSemiJoins(r, p.chooseByTerms(r), semi)
+}
+
+func (p *planner) chooseByTerms(r *reading) access {
+	rel, w := r.relation, r.want
 	paths := p.candidates(r)
 	rows := rowsAfter(paths)
-	best := p.cheapest(r, paths, rows)
-	chosen := p.accessBy(r, best, rows)
-	if best.scan.IsGet() && best.ranges == 1 {
+	if x := paths[0]; len(paths) == 1 && x.scan.IsGet() && x.ranges == 1 {
+		return r.accessBy(x, rows)
+	}
+	unions := p.unions(r)
+	for _, union := range unions {
+		rows = min(rows, union.rows)
+	}
+	var all []access
+	for _, x := range paths {
+		all = append(all, r.accessBy(x, rows))
+	}
+	best := r.cheapest(all)
+	for _, union := range unions {
+		if all = append(all, union); r.total(union) < r.total(best) || !best.bounded && !p.isMeasured(rel.table) {
+			best = union
+		}
+	}
+	// A walk in the wanted order may end long before a full scan. If it does not, its fallback limits the loss.
+	walks := slices.DeleteFunc(slices.Clone(all), func(a access) bool { return a.sorted == 0 })
+	if w.rows > 0 && !best.bounded && best.sorted == 0 && len(walks) > 0 && (w.skipped < rows/2 || math.IsInf(w.skipped, 1)) && !r.isVolatile() {
+		best = r.cheapest(walks)
+	}
+	if skip, ok := p.firstOfEach(r, rows); ok && r.total(skip) < r.total(best) {
+		return skip
+	}
+	if apart, ok := p.nullsApart(r); ok && best.sorted < apart.sorted && (r.total(apart) < r.total(best) || !best.bounded && !p.isMeasured(rel.table)) {
+		return apart
+	}
+	options, chosen := r.alternatives(all, best), best
+	if len(options) > 1 {
+		chosen = r.choice(options, best)
+	}
+	return r.insure(chosen, append(options, best), all)
+}
+
+// insure gives chosen a fallback from among all, if one of the options that it may run counts on a LIMIT. That
+// is an access which is bounded by a condition that the option filters by, or else one that is much cheaper in full.
+func (r *reading) insure(chosen access, options, all []access) access {
+	var atStake []*plan.Expr
+	var worst float64
+	for _, a := range options {
+		for _, x := range a.paths {
+			if r.want.stopsEarly(a.planned) && a.sorted >= chosen.sorted && len(x.residual) > 0 {
+				atStake, worst = append(atStake, x.residual...), max(worst, a.cost)
+			}
+		}
+	}
+	safe := slices.DeleteFunc(slices.Clone(all), func(a access) bool {
+		return !a.bounded || a.paths[0].merged || len(a.paths) > 1 && a.sorted > 0 ||
+			!slices.ContainsFunc(a.narrowed, func(c *plan.Expr) bool { return slices.Contains(atStake, c) })
+	})
+	if len(safe) == 0 {
+		safe = slices.DeleteFunc(all, func(a access) bool { return a.cost >= worst/2 || a.sorted > 0 || chosen.sorted == 0 })
+	}
+	if len(safe) == 0 || r.isVolatile() {
 		return chosen
 	}
-	for _, c := range conditions {
-		union, ok := p.unionFor(r, c)
-		if ok && (w.total(union.planned, false) < w.total(chosen.planned, chosen.isRanked()) || !chosen.bounded && !p.isMeasured(rel.table)) {
-			return union
-		}
-	}
-	if options := r.alternatives(paths, best); len(options) > 1 {
-		if chosen.exact = nil; r.orderCompetes(options) {
-			if !r.isSorted(best) {
-				chosen.cost += sortCost(rows, w.rows)
-			}
-			chosen.sorted = len(w.order)
-		}
-		chosen.build = func() plan.Node { return r.choice(options, rows) }
-	}
+	first, second := chosen, slices.MinFunc(safe, func(a, b access) int { return cmp.Compare(a.cost, b.cost) })
+	chosen.exact = nil
+	chosen.build = func() plan.Node { return r.planner.insured(r.want, first.built(), second.built(), r.slots) }
 	return chosen
 }
+
+func (r *reading) isVolatile() bool { return anyVolatile(r.conditions) }
+
+func (r *reading) total(a access) float64 { return r.want.total(a.planned, a.isRanked()) }
 
 func (p *planner) isMeasured(table *catalog.Table) bool {
 	return p.statistics(table).Of(table.Rows) != nil
@@ -74,12 +133,12 @@ func (a planned) isRanked() bool {
 // candidates returns the paths worth pricing.
 func (p *planner) candidates(r *reading) []*path {
 	indexers := r.usableIndexers()
-	var paths []*path
+	var paths, others []*path
 	for _, indexer := range indexers {
 		x, index := r.pathThrough(indexer), indexer.Index
 		if x.scan.IsGet() && !slices.ContainsFunc(x.scan.Equal, func(m plan.Match) bool { return len(m.Values) != 1 }) {
 			x.sorted = max(x.sorted, len(r.want.order)*btoi(r.alone))
-			paths = []*path{x} // one key: nothing is cheaper, so no statistics are needed
+			paths, others = []*path{x}, nil // one key: nothing is cheaper, so no statistics are needed
 			break
 		}
 		// Walking a whole index is of use only for its order or its counts. Anything
@@ -87,7 +146,9 @@ func (p *planner) candidates(r *reading) []*path {
 		if indexer == indexers[0] || x.scan.IsBounded() || x.sorted > 0 || len(x.scan.Bounds) > 0 || r.want.counting && index.Ranked {
 			paths = append(paths, x)
 		}
+		others = append(others, r.merging(x), p.skipping(r, indexer, x))
 	}
+	paths = append(paths, slices.DeleteFunc(others, func(x *path) bool { return x == nil })...)
 	for _, x := range paths {
 		p.estimate(x)
 	}
@@ -142,112 +203,23 @@ func rowsAfter(paths []*path) float64 {
 	return rows
 }
 
-func (r *reading) price(x *path, rows float64) planned {
-	priced := planned{rows: rows, cost: x.fixedCost + x.keys*r.costPerKey(x), sorted: x.sorted}
-	if len(x.residual) == 0 {
+func (x *path) price(rows float64) planned {
+	priced := planned{rows: rows, cost: x.fixedCost + x.keys*x.perKey, upfront: x.upfront, sorted: x.sorted}
+	if len(x.residual) == 0 && !x.merged && x.prefixes == nil {
 		priced.exact = x.scan
 	}
 	return priced
 }
 
-func (p *planner) cheapest(r *reading, paths []*path, rows float64) *path {
-	total := func(x *path) float64 {
-		priced := r.price(x, rows)
-		return r.want.total(priced, priced.isRanked())
-	}
-	return slices.MinFunc(paths, func(a, b *path) int { return cmp.Compare(total(a), total(b)) })
+func (r *reading) cheapest(all []access) access {
+	return slices.MinFunc(all, func(a, b access) int { return cmp.Compare(r.total(a), r.total(b)) })
 }
 
-func (p *planner) accessBy(r *reading, x *path, rows float64) access {
-	p.estimate(x)
-	return access{r.price(x, rows), x.scan.IsBounded(), func() plan.Node {
-		if r.only != nil && r.only != x.scan.Index && !p.Naive {
-			p.refusal = fmt.Errorf("INDEXED BY %s: the query's conditions do not imply the index's WHERE", r.only.Name)
+func (r *reading) accessBy(x *path, rows float64) access {
+	return access{planned: x.price(rows), bounded: x.scan.IsBounded(), paths: []*path{x}, narrowed: x.scan.Narrowed, build: func() plan.Node {
+		if r.only != nil && r.only != x.scan.Index && !r.planner.Naive {
+			r.planner.refusal = fmt.Errorf("INDEXED BY %s: the query's conditions do not imply the index's WHERE", r.only.Name)
 		}
 		return r.build(x, rows)
 	}}
-}
-
-// alternatives returns best and the paths that some parameters would make cheaper than it.
-func (r *reading) alternatives(paths []*path, best *path) []*path {
-	if best.scan.Index.Ranked && (r.want.counting || r.want.skipped > 0) {
-		return nil
-	}
-	paths = slices.DeleteFunc(slices.Clone(paths), func(x *path) bool {
-		return x != best && !x.dependsOnParameters() && !best.dependsOnParameters()
-	})
-	if !r.orderCompetes(paths) {
-		paths = slices.DeleteFunc(paths, func(x *path) bool { return x.sorted < best.sorted })
-	}
-	// Where one path reads a part of what another reads, and fetches no more, parameters cannot help the other.
-	if best.covering && best.dependsOnParameters() {
-		paths = slices.DeleteFunc(paths, func(x *path) bool { return x != best && !x.scan.IsBounded() })
-	}
-	return paths
-}
-
-// orderCompetes reports whether two kinds of path are both in the running. One is in the wanted order, so
-// a LIMIT ends it early if many rows pass. The other needs a sort, but may have few rows.
-func (r *reading) orderCompetes(paths []*path) bool {
-	return r.want.rows > 0 && !r.want.grouping && slices.ContainsFunc(paths, r.isSorted) &&
-		slices.ContainsFunc(paths, func(x *path) bool { return !r.isSorted(x) && x.dependsOnParameters() })
-}
-
-func (x *path) dependsOnParameters() bool {
-	return x.statistics != nil && x.scan.Every((*plan.Expr).IsFixed) && (!x.scan.Every(isConstant) || x.scan.Pattern != nil)
-}
-
-func (r *reading) choice(paths []*path, rows float64) plan.Node {
-	choice := &plan.Choice{Estimate: plan.Estimate(rows)}
-	competing := r.orderCompetes(paths)
-	for _, x := range paths {
-		option := plan.Option{Node: r.build(x, rows), Fixed: r.price(x, rows).cost}
-		if x.dependsOnParameters() {
-			option.Fixed, option.PerKey = x.fixedCost, r.costPerKey(x)
-			option.Probe, option.Statistics, option.Guess = x.scan, x.statistics, x.guess
-		}
-		if competing && r.isSorted(x) {
-			option.Wanted = r.want.rows + min(r.want.skipped, rows/2)
-		} else if competing {
-			option.Node = &plan.Sort{Estimate: plan.Estimate(rows), Input: option.Node, Keys: r.want.order, Carry: r.want.slots.Among(r.slots), Presorted: x.sorted, Top: r.alone}
-		}
-		choice.Options = append(choice.Options, option)
-	}
-	return choice
-}
-
-// unionFor reads each branch of an OR through an index of its own. A branch leaves
-// out the rows of those before it, so no row comes twice and nothing is remembered.
-func (p *planner) unionFor(r *reading, or *plan.Expr) (union access, ok bool) {
-	branches := or.Operands(plan.OpOr)
-	if len(branches) < 2 || len(branches) > maxUnionBranches || or.Volatile {
-		return union, false
-	}
-	rest := slices.DeleteFunc(slices.Clone(r.conditions), func(c *plan.Expr) bool { return c == or })
-	var parts []access
-	for _, branch := range branches {
-		own := branch.Operands(plan.OpAnd)
-		part := &reading{relation: r.relation, conditions: slices.Concat(own, rest), want: want{slots: r.want.slots}}
-		part.terms = termsOf(r.relation, part.conditions)
-		paths := slices.DeleteFunc(p.candidates(part), func(x *path) bool {
-			return !x.scan.IsBounded() || !slices.ContainsFunc(x.scan.Narrowed, func(c *plan.Expr) bool { return slices.Contains(own, c) })
-		})
-		if len(paths) == 0 {
-			return union, false
-		}
-		rows := rowsAfter(paths)
-		chosen := p.accessBy(part, p.cheapest(part, paths, rows), rows)
-		parts = append(parts, chosen)
-		union.rows, union.cost = union.rows+chosen.rows, union.cost+chosen.cost
-		rest = append(rest, plan.Apply(plan.OpNot, plan.Apply(plan.OpIsTrue, branch)))
-	}
-	union.bounded = true
-	union.build = func() plan.Node {
-		concat := &plan.Concat{Estimate: plan.Estimate(union.rows), Label: "Union of ranges"}
-		for _, part := range parts {
-			concat.Inputs = append(concat.Inputs, part.build())
-		}
-		return concat
-	}
-	return union, true
 }

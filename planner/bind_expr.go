@@ -103,7 +103,7 @@ func (p *planner) bindBare(expr parser.Expr, s *scope) (*plan.Expr, error) {
 		if err != nil {
 			return nil, err
 		}
-		sub.query.taken = 1
+		sub.query.taken, sub.exists = 1, true
 		return plan.NewExpr(plan.Expr{Op: plan.OpExists, Query: sub.Subquery}), nil
 	case *parser.Subquery:
 		sub, err := p.bindSubquery(e.Select, s)
@@ -231,14 +231,22 @@ func (p *planner) bindSubquery(sel *parser.Select, s *scope) (*subquery, error) 
 }
 
 // A subquery pairs a plan's subquery with the bound query that its operators will be chosen for.
-// They share one set of free slots, which the optimizer may still add to.
 type subquery struct {
 	*plan.Subquery
-	query *query
+	query  *query
+	exists bool // all that matters is whether it has a row
+	// semiJoins is nil until they are sought. The list of one is implied: the statement does not hold it.
+	semiJoins []semiJoin
+	implied   bool
+
+	// These are set once it has been planned.
+	whole      planned
+	lookupCost float64 // of one use of its Lookup
+	err        error
 }
 
 func (p *planner) subquery(q *query) *subquery {
-	sub := &subquery{&plan.Subquery{Slots: q.slots, Free: q.free, Volatile: q.volatile}, q}
+	sub := &subquery{Subquery: &plan.Subquery{Slots: q.slots, Free: q.free, Volatile: q.volatile}, query: q}
 	p.subqueries = append(p.subqueries, sub)
 	return sub
 }

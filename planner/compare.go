@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"slices"
+
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -37,7 +39,25 @@ func compareRows(cmp plan.Cmp, l, r []*plan.Expr) *plan.Expr {
 	return plan.NewExpr(plan.Expr{Op: plan.OpRowCompare, Cmp: cmp, Args: pairs})
 }
 
-func notNull(e *plan.Expr) *plan.Expr { return compare(plan.IsNot, e, plan.Constant(value.Null)) }
+// nullTest returns e IS NULL or e IS NOT NULL.
+func nullTest(cmp plan.Cmp, e *plan.Expr) *plan.Expr {
+	return compare(cmp, e, plan.Constant(value.Null))
+}
+
+func notNull(e *plan.Expr) *plan.Expr { return nullTest(plan.IsNot, e) }
+
+// anyOf returns the disjunction of one or more conditions.
+func anyOf(conditions []*plan.Expr) *plan.Expr {
+	if len(conditions) == 1 {
+		return conditions[0]
+	}
+	return plan.Apply(plan.OpOr, conditions...)
+}
+
+// anyVolatile reports whether one of the expressions, which may be nil, can differ between two evaluations.
+func anyVolatile(exprs []*plan.Expr) bool {
+	return slices.ContainsFunc(exprs, func(e *plan.Expr) bool { return e != nil && e.Volatile })
+}
 
 // allOf returns the conjunction of conditions, or nil if there are none.
 func allOf(conditions []*plan.Expr) *plan.Expr {

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -28,8 +29,8 @@ const (
 
 	// A hash table of more rows than this is likely to pass the memory limit.
 	mostHashedRows = 250_000
-	// A hash join looks rows up directly until that has cost this share of building its hash table.
-	directShare = 0.125
+	// A hash join looks rows up directly until that has cost this share of reading the rows for its hash table.
+	directShare = 2.0 / 3
 )
 
 // Guesses, where statistics are silent.
@@ -53,14 +54,41 @@ type want struct {
 	rows, skipped float64
 	grouping      bool // without the order, rows are hashed instead of sorted
 	counting      bool // only the number of rows matters
+	// distinct, if set, says that of rows which are equal in these values, any one will do.
+	distinct []plan.SortKey
+	// constant holds the slots of relations that were joined earlier and gave at most one row.
+	constant plan.SlotSet
+}
+
+// slotsWith returns the slots that are read above or by the expressions.
+func (w want) slotsWith(exprs []*plan.Expr) plan.SlotSet {
+	slots := plan.SlotSet{}
+	maps.Copy(slots, w.slots)
+	slots.AddAll(exprs...)
+	return slots
 }
 
 // planned is an operator with what choosing among operators needs to know.
 type planned struct {
 	node       plan.Node
 	rows, cost float64
+	upfront    float64    // the part of the cost that is paid before the first row, as all of a sort's is
 	sorted     int        // how many leading keys of the wanted order it delivers
 	exact      *plan.Scan // the scan that alone decides its rows, if there is one
+}
+
+// costOfFirst is the cost of taking only so many rows.
+func (p planned) costOfFirst(rows float64) float64 {
+	return p.upfront + (p.cost-p.upfront)*min(1, rows/max(p.rows, 1))
+}
+
+// filtered returns the rows that meet conditions.
+func (p planned) filtered(conditions []*plan.Expr) planned {
+	if len(conditions) > 0 {
+		p.rows, p.exact = p.rows*shareOfAll(conditions), nil
+		p.node = filtered(p.node, conditions, p.rows)
+	}
+	return p
 }
 
 // total is the cost of a source of rows together with what w does with them.
@@ -69,7 +97,7 @@ func (w want) total(p planned, ranked bool) float64 {
 	switch {
 	case w.counting && ranked:
 		return min(p.cost, 2*costRank) - 1
-	case p.sorted < len(w.order) && w.grouping:
+	case p.sorted < len(w.order) && w.grouping && (p.sorted == 0 || w.rows == 0):
 		return p.cost + p.rows*costHashProbe
 	case p.sorted < len(w.order) && (p.sorted == 0 || w.rows == 0):
 		return p.cost + sortCost(p.rows, w.rows+skipped)
@@ -78,11 +106,11 @@ func (w want) total(p planned, ranked bool) float64 {
 	case p.sorted < len(w.order):
 		// The sort reads on to the end of a run of equal leading keys.
 		read := min(p.rows, w.rows+skipped+p.rows*guessedKeyShare)
-		return p.cost*read/max(p.rows, 1) + sortCost(read, w.rows)
+		return p.costOfFirst(read) + sortCost(read, w.rows)
 	case ranked && skipped > 0:
-		return p.cost*min(1, w.rows/max(p.rows, 1)) + min(skipped, costRank) - 1
+		return p.costOfFirst(w.rows) + min(skipped, costRank) - 1
 	default:
-		return p.cost * min(1, (w.rows+skipped)/max(p.rows, 1))
+		return p.costOfFirst(w.rows + skipped)
 	}
 }
 
@@ -100,6 +128,22 @@ func (p *planner) tableRows(table *catalog.Table) float64 {
 		return float64(max(s.Rows, catalog.SmallTable))
 	}
 	return catalog.SmallTable
+}
+
+// rowsPerValue estimates how many of a join's rows are equal in all the keys, or returns guess if no index tells.
+func (p *planner) rowsPerValue(tree joinTree, keys []plan.SortKey, guess float64) float64 {
+	if len(tree.relations) != 1 || len(keys) == 0 {
+		return guess
+	}
+	r := &reading{relation: tree.relations[0]}
+	for _, x := range r.indexers {
+		if r.partsHolding(keys, x.Index) == len(keys) && x.Where == nil {
+			if s := p.statistics(r.table).Of(x.Index); s != nil {
+				return float64(s.Keys) / float64(max(1, s.Distinct[len(keys)-1]))
+			}
+		}
+	}
+	return guess
 }
 
 // share guesses the share of rows that meet a condition.
@@ -141,15 +185,34 @@ func shareOfAll(conditions []*plan.Expr) float64 {
 
 // estimate sets how many ranges and keys a path reads, and what that costs.
 func (p *planner) estimate(x *path) {
-	scan, index := x.scan, x.scan.Index
-	x.ranges = 1
-	for _, match := range scan.Equal {
-		if match.Query != nil {
-			x.ranges *= guessedListLength
-		} else {
+	x.ranges, x.upfront = 1, 0
+	if x.prefixes != nil {
+		x.ranges = x.prefixes.EstimatedRows()
+	}
+	for _, match := range x.scan.Equal {
+		if match.Query == nil {
 			x.ranges *= float64(len(match.Values))
+			continue
+		}
+		sub := p.estimated(match.Query)
+		if x.ranges *= sub.listLength(); sub.Lookup != nil || sub.implied {
+			x.upfront += sub.whole.cost // which other paths can do without
 		}
 	}
+	p.estimateKeys(x)
+	if x.prefixes != nil {
+		x.fixedCost += x.prefixes.EstimatedRows() * costSeek * float64(x.prefixes.Scan.PartitionsPerRange())
+	}
+	if x.fixedCost += x.upfront; x.merged {
+		x.upfront = x.fixedCost
+	}
+	for _, c := range x.residual {
+		x.fixedCost += p.costOfTesting(c, x.keys)
+	}
+}
+
+func (p *planner) estimateKeys(x *path) {
+	scan, index := x.scan, x.scan.Index
 	places := float64(scan.PartitionsPerRange())
 	if scan.IsGet() {
 		x.keys, x.guess, x.fixedCost = x.ranges, 1, x.ranges*places*costGet
@@ -175,8 +238,10 @@ func (p *planner) estimate(x *path) {
 		x.guess *= guessedKeyShare
 	}
 	x.keys, x.fixedCost = min(rows, x.ranges*max(x.guess, 1)), x.ranges*places*costSeek
-	if x.statistics != nil && len(scan.Narrowed) > 0 && scan.Every(isConstant) && scan.Pattern == nil && x.ranges <= 100 {
-		x.keys = max(1, min(rows, x.sampled(index.Prefix(), 0)))
+	if x.statistics != nil && len(scan.Narrowed) > 0 && scan.Pattern == nil && x.ranges <= 100 {
+		if keys := x.sampledKeys(); keys > 0 {
+			x.keys = max(1, min(rows, keys))
+		}
 	}
 	if slices.ContainsFunc(scan.Partition, func(m plan.PartitionMatch) bool { return m.Equal < 0 }) {
 		x.keys *= places / float64(index.Table.Partitions)
@@ -184,6 +249,24 @@ func (p *planner) estimate(x *path) {
 }
 
 func isConstant(e *plan.Expr) bool { return e.Op == plan.OpConst }
+
+// sampledKeys estimates a path's keys from the samples. It returns 0 unless constants are all that narrows it.
+func (x *path) sampledKeys() (keys float64) {
+	skipped, prefixes := 0, [][]byte{x.scan.Index.Prefix()}
+	if x.prefixes != nil {
+		skipped, prefixes = len(x.prefixes.Slots), x.sampledPrefixes()
+	}
+	if rest := changed(x.scan, func(s *plan.Scan) { s.Equal = s.Equal[skipped:] }); !rest.Every(isConstant) {
+		return 0
+	}
+	for _, prefix := range prefixes {
+		keys += x.sampled(prefix, skipped)
+	}
+	if x.prefixes != nil && len(prefixes) > 0 {
+		keys *= x.prefixes.EstimatedRows() / float64(len(prefixes))
+	}
+	return keys
+}
 
 // sampled estimates from the samples the keys that constants select, below a
 // prefix that fixes the first parts.

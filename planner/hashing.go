@@ -1,7 +1,7 @@
 package planner
 
 import (
-	"maps"
+	"math"
 	"slices"
 
 	"github.com/settdb/sett/planner/plan"
@@ -96,7 +96,11 @@ func (h *hashing) join(kind plan.JoinKind, left plan.Node, carried []plan.Slot, 
 // addDirectLookup lets a join serve its first rows through an index. If the estimates were too high and
 // those are all the rows, it never builds its hash table.
 func (h *hashing) addDirectLookup(join *plan.HashJoin, direct access) {
-	join.Direct, join.DirectRows = direct.build(), 1+int(h.buildCost()*directShare/max(direct.cost, 1))
+	budget := h.input.cost * directShare
+	if h.input.rows > mostHashedRows {
+		budget = h.buildCost()
+	}
+	join.Direct, join.DirectRows = direct.build(), 1+int(min(budget/max(direct.cost, 1), math.MaxInt32-1))
 }
 
 // readTable is chooseAccess, except that a query which runs many times, and would
@@ -110,12 +114,11 @@ func (p *planner) readTable(r *relation, conditions []*plan.Expr, w want, alone 
 	if len(h.keys) == 0 {
 		return direct
 	}
-	needed := maps.Clone(w.slots)
-	needed.AddAll(conditions...)
+	needed := w.slotsWith(conditions)
 	h.input = p.chooseAccess(r, own, want{slots: needed, order: w.order}, alone)
 	rows := direct.rows
 	priced := planned{rows: rows, cost: h.cost(guessedRuns, rows) / guessedRuns, sorted: min(direct.sorted, h.input.sorted)}
-	return access{priced, true, func() plan.Node {
+	return access{planned: priced, bounded: true, build: func() plan.Node {
 		join := h.join(plan.InnerJoin, plan.OneRow(), needed.Among(r.slots), rows)
 		join.Kept = true
 		h.addDirectLookup(join, direct)
@@ -128,7 +131,7 @@ func (p *planner) readQuery(m *member, conditions []*plan.Expr) access {
 	filter := func(conditions []*plan.Expr) access {
 		rows := m.whole.rows * shareOfAll(conditions)
 		return access{
-			planned: planned{rows: rows, cost: m.whole.cost},
+			planned: planned{rows: rows, cost: m.whole.cost, upfront: m.whole.upfront},
 			build:   func() plan.Node { return filtered(m.whole.node, conditions, rows) },
 		}
 	}

@@ -27,7 +27,7 @@ func (p *planner) indexer(index *catalog.Index, row plan.Slot) (x *plan.Indexer,
 		}
 		return e
 	}
-	x.Where = bind(index.Where)
+	x.Where = withoutHint(bind(index.Where))
 	for _, part := range index.Parts {
 		x.Exprs = append(x.Exprs, bind(part.Expr))
 	}
@@ -86,6 +86,35 @@ func (p *planner) tableRelation(table *catalog.Table) (r *relation, err error) {
 		}
 	}
 	return r, nil
+}
+
+// isIndexed reports whether some index of the relation is sorted by the column, in any of its parts.
+func (r *relation) isIndexed(column int) bool {
+	return slices.ContainsFunc(r.indexers, func(x *plan.Indexer) bool {
+		return slices.ContainsFunc(x.Index.Parts, func(part catalog.KeyPart) bool { return part.Column == column })
+	})
+}
+
+// givesOneRow reports whether at most one of the relation's rows can meet the conditions.
+func (r *relation) givesOneRow(conditions []*plan.Expr) bool {
+	if q := r.derived; q != nil {
+		b := q.blocks[0]
+		return len(q.blocks) == 1 && (b.grouped && len(b.groupBy) == 0 || len(b.from.relations) == 0 && len(b.values) <= 1) ||
+			b.zrange == nil && q.count != nil && q.count.Op == plan.OpConst && value.Identical(q.count.Value, value.Int(1))
+	}
+	return r.differsIn(nil, conditions)
+}
+
+// differsIn reports whether no two of a table's rows that meet the conditions are equal in all the keys.
+func (r *relation) differsIn(keys []plan.SortKey, conditions []*plan.Expr) bool {
+	known := &reading{relation: r, terms: termsOf(r, conditions)}
+	open := func(part catalog.KeyPart) bool {
+		sorted := slices.ContainsFunc(keys, func(key plan.SortKey) bool { return r.partOf(key).SortsAs(part) })
+		return !sorted && !known.isPinned(part) || known.mayBeNull(part.Column)
+	}
+	return slices.ContainsFunc(r.indexers, func(x *plan.Indexer) bool {
+		return x.Index.Unique && !x.Index.Async && !slices.ContainsFunc(x.Index.Parts, open) && r.implied(x.Where, conditions)
+	})
 }
 
 // implied reports whether goal is true for every row that meets the conditions. It

@@ -36,6 +36,7 @@ func (s relationSet) within(other relationSet) bool { return s&^other == 0 }
 type joiner struct {
 	*planner
 	want    want
+	taken   float64 // the share of the join's rows that is expected to be read
 	members []*member
 	owner   map[plan.Slot]int
 }
@@ -59,13 +60,14 @@ type joinCondition struct {
 
 // An ordering is a sequence of steps that joins a set of relations.
 type ordering struct {
-	before     *ordering
-	step       *step
-	hashed     bool
-	joined     relationSet
-	rows, cost float64
+	planned
+	before *ordering
+	step   *step
+	hashed bool
+	joined relationSet
 }
 
+// planJoin plans the rows of a FROM clause that meet its conditions. It does not change the tree.
 func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
 	if len(tree.relations) == 0 {
 		return planned{node: filtered(plan.OneRow(), tree.conditions, 1), rows: 1, sorted: len(w.order)}, nil
@@ -73,12 +75,38 @@ func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
 	if len(tree.relations) > maxRelations {
 		return planned{}, errTooManyTables
 	}
-	p.rewrite(&tree)
+	if !p.Naive {
+		tree.conditions = withoutHints(tree.conditions)
+	}
+	return p.planBranches(tree, w, 0)
+}
+
+// planTree plans a join as a whole, or as a union if that is cheaper.
+func (p *planner) planTree(tree joinTree, w want) (planned, error) {
+	whole, err := p.planWhole(tree, w)
+	if err != nil || whole.cost < leastInsured {
+		return whole, err
+	}
+	union, ok, err := p.joinUnion(tree, w)
+	switch {
+	case !ok:
+		return whole, err
+	case w.total(union, false) < w.total(whole, false):
+		return union, nil
+	case w.stopsEarly(whole):
+		whole.node = p.insured(w, whole, union, tree.slots())
+	}
+	return whole, nil
+}
+
+func (p *planner) planWhole(tree joinTree, w want) (planned, error) {
+	p.effort += effortOfJoin + len(tree.relations)*len(tree.relations)
+	tree = p.rewritten(tree, w)
 	// What reads no relation, like the 1 = 0 of a query builder, is tested before any is read.
 	var upFront, conditions []*plan.Expr
-	sides := sidesOf(tree.slots())
+	slots := tree.slots()
 	for _, c := range tree.conditions {
-		if sides(c)&rightSide == 0 && !c.Volatile {
+		if !readsAny(c, slots) && !c.Volatile {
 			upFront = append(upFront, c)
 		} else {
 			conditions = append(conditions, c)
@@ -94,35 +122,40 @@ func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
 
 func (p *planner) planRelations(tree joinTree, w want) (planned, error) {
 	if r := tree.relations[0]; len(tree.relations) == 1 && r.table != nil && !r.optional {
-		chosen := p.readTable(r, tree.conditions, w, true)
-		chosen.node = chosen.build()
-		return chosen.planned, nil
+		return p.readTable(r, tree.conditions, w, true).built(), nil
 	}
-	if r := tree.relations[0]; len(tree.relations) == 1 && r.derived != nil && !r.optional && !r.isShared() && !p.Naive && r.derived.adopt(w) {
-		result, err := p.planDerived(r)
-		rows := result.rows * shareOfAll(tree.conditions)
-		return planned{node: filtered(result.node, tree.conditions, rows), rows: rows, cost: result.cost, sorted: len(w.order)}, err
+	if r := tree.relations[0]; len(tree.relations) == 1 && r.derived != nil && !r.optional {
+		if result, ok, err := p.planAlone(r, tree.conditions, w); ok || err != nil {
+			return result, err
+		}
 	}
 	j, err := p.newJoiner(tree, w)
 	if err != nil {
 		return planned{}, err
 	}
-	best := j.search(j.firstSteps(nil))
+	best := j.search(j.firstSteps())
 	if best == nil {
 		return planned{}, errors.New("a table-valued function reads a table that an outer join puts after it")
 	}
-	if len(w.order) > 0 && !p.Naive {
-		if sorted := j.search(j.firstSteps(w.order)); sorted != nil && w.total(sorted.price(), false) < w.total(best.price(), false) {
-			best = sorted
-		}
+	if p.Naive || len(w.order) == 0 && w.rows == 0 {
+		return j.built(best), nil
 	}
-	result := best.price()
-	result.node = j.build(best)
+	hopeful := j.soonest(best)
+	result := j.built(hopeful)
+	if w.stopsEarly(result) && !hopeful.hasOrderOf(best) && !tree.isVolatile() {
+		result.node = p.insured(w, result, j.built(best), tree.slots())
+	}
 	return result, nil
 }
 
+func (j *joiner) built(o *ordering) planned {
+	result := o.planned
+	result.node = j.build(o)
+	return result
+}
+
 func (p *planner) newJoiner(tree joinTree, w want) (*joiner, error) {
-	j := &joiner{planner: p, want: w, owner: map[plan.Slot]int{}}
+	j := &joiner{planner: p, want: w, taken: 1, owner: map[plan.Slot]int{}}
 	j.want.slots = maps.Clone(w.slots)
 	for i, r := range tree.relations {
 		j.members = append(j.members, &member{relation: r, bit: 1 << i, steps: map[relationSet]*step{}})
@@ -177,54 +210,64 @@ func (j *joiner) needs(exprs ...*plan.Expr) (set relationSet) {
 
 // exprs returns the expressions that making the relation's own rows evaluates.
 func (r *relation) exprs() []*plan.Expr {
-	exprs := slices.Concat(r.reads, r.fullOn)
-	for _, tree := range []*joinTree{r.nested, r.full} {
-		if tree == nil {
-			continue
-		}
-		exprs = append(exprs, tree.conditions...)
-		for _, inner := range tree.relations {
-			exprs = slices.Concat(exprs, inner.exprs(), inner.on)
-		}
+	return slices.Concat(r.reads, r.fullOn, r.nested.exprs(), r.full.exprs())
+}
+
+// exprs returns the expressions that a join evaluates, outside its derived tables. A nil tree has none.
+func (t *joinTree) exprs() []*plan.Expr {
+	if t == nil {
+		return nil
+	}
+	exprs := slices.Clone(t.conditions)
+	for _, r := range t.relations {
+		exprs = append(append(exprs, r.exprs()...), r.on...)
 	}
 	return exprs
 }
 
-// firstSteps returns the ways to begin, in the given order if there is one.
-// Every kind of join keeps the order of its left side.
-func (j *joiner) firstSteps(order []plan.SortKey) (beginnings []*ordering) {
+// isVolatile reports whether the join may give other rows if it is run again. A nil tree does not.
+func (t *joinTree) isVolatile() bool {
+	return t != nil && (anyVolatile(t.exprs()) || slices.ContainsFunc(t.relations, func(r *relation) bool {
+		return r.derived != nil && r.derived.volatile || r.nested.isVolatile() || r.full.isVolatile()
+	}))
+}
+
+// firstSteps returns the ways to begin.
+func (j *joiner) firstSteps() (beginnings []*ordering) {
 	for _, m := range j.members {
-		if m.requires != 0 || len(order) > 0 && (m.table == nil || m.optional) {
-			continue
-		}
-		w := want{slots: j.want.slots, order: order}
-		if len(order) > 0 {
-			w.rows, w.grouping = j.want.rows, j.want.grouping
-		}
-		if s := j.newStep(m, 0, w); len(order) == 0 || s.loop.sorted > 0 {
-			beginnings = append(beginnings, &ordering{step: s, joined: m.bit, rows: s.rows, cost: s.loop.cost})
-		}
-		if j.Naive {
-			break
+		if m.requires == 0 {
+			if beginnings = append(beginnings, new(j.extend(nil, m))); j.Naive {
+				break
+			}
 		}
 	}
 	return beginnings
 }
 
-// search extends the most promising orderings by one relation at a time. It is
-// exact for a few relations and quadratic for many.
+// set returns the relations that an ordering has joined. A nil one has none.
+func (o *ordering) set() relationSet {
+	if o == nil {
+		return 0
+	}
+	return o.joined
+}
+
+func (o *ordering) admits(m *member) bool { return m.bit&o.set() == 0 && m.requires.within(o.set()) }
+
+// search extends the most promising orderings, which all have one length, by one relation at a
+// time. It is exact for a few relations and quadratic for many.
 func (j *joiner) search(beam []*ordering) *ordering {
-	for length := 1; len(beam) > 0; length++ {
-		if length == len(j.members) {
-			return slices.MinFunc(beam, func(a, b *ordering) int { return cmp.Compare(a.cost, b.cost) })
+	for len(beam) > 0 {
+		if j.isComplete(beam[0]) {
+			return slices.MinFunc(beam, func(a, b *ordering) int { return cmp.Compare(j.expected(a), j.expected(b)) })
 		}
 		var next []*ordering
 		for _, o := range beam {
 			for _, m := range j.members {
-				if m.bit&o.joined != 0 || !m.requires.within(o.joined) {
+				if !o.admits(m) {
 					continue
 				}
-				if next = keepPromising(next, j.extend(o, m)); j.Naive {
+				if next = j.keepPromising(next, j.extend(o, m)); j.Naive {
 					break
 				}
 			}
@@ -234,21 +277,24 @@ func (j *joiner) search(beam []*ordering) *ordering {
 	return nil
 }
 
+// expected is the cost of the share of an ordering's rows that will be read.
+func (j *joiner) expected(o *ordering) float64 { return o.upfront + (o.cost-o.upfront)*j.taken }
+
 // promise is an ordering's cost with a first guess of what its rows will cost later.
-func (o *ordering) promise() float64 { return o.cost + o.rows*costGet }
+func (j *joiner) promise(o *ordering) float64 { return j.expected(o) + o.rows*j.taken*costGet }
 
 // keepPromising adds o to a sorted beam, which holds one ordering for each set of relations.
-func keepPromising(beam []*ordering, o ordering) []*ordering {
+func (j *joiner) keepPromising(beam []*ordering, o ordering) []*ordering {
 	if rival := slices.IndexFunc(beam, func(other *ordering) bool { return other.joined == o.joined }); rival >= 0 {
 		// Both give the same rows, however their estimates differ.
 		o.rows = min(o.rows, beam[rival].rows)
-		if beam[rival].cost <= o.cost {
+		if j.expected(beam[rival]) <= j.expected(&o) {
 			return beam
 		}
 		beam = slices.Delete(beam, rival, rival+1)
 	}
 	at := len(beam)
-	for at > 0 && o.promise() < beam[at-1].promise() {
+	for at > 0 && j.promise(&o) < j.promise(beam[at-1]) {
 		at--
 	}
 	if at == beamWidth {
@@ -259,30 +305,35 @@ func keepPromising(beam []*ordering, o ordering) []*ordering {
 	return beam[:min(len(beam), beamWidth)]
 }
 
+// extend joins m to an ordering, which is nil if m comes first.
 func (j *joiner) extend(o *ordering, m *member) ordering {
-	s := m.steps[o.joined&m.neighbours]
-	if s == nil {
-		s = j.newStep(m, o.joined&m.neighbours, want{slots: j.want.slots})
-		m.steps[o.joined&m.neighbours] = s
+	known := o.set() & m.neighbours
+	if m.steps[known] == nil {
+		m.steps[known] = j.newStep(m, known, want{slots: j.want.slots})
+	}
+	return j.after(o, m.steps[known])
+}
+
+// after prices a step as a loop and as a hash join, and takes the cheaper.
+func (j *joiner) after(o *ordering, s *step) ordering {
+	next := ordering{before: o, step: s, joined: o.set() | s.bit}
+	if o == nil {
+		next.rows, next.cost, next.upfront = s.rows, s.loop.cost, s.loop.upfront
+		return next
 	}
 	const mostRows = 1e30 // keeps a product of many tables finite
 	outer := max(o.rows, 1)
-	next := ordering{before: o, step: s, joined: o.joined | m.bit, rows: min(outer*s.rows, mostRows), cost: o.cost + outer*s.loop.cost}
-	if s.hash != nil {
-		// A query is not run again for each row unless it must be.
-		if cost := o.cost + s.hash.cost(outer, s.rows); cost < next.cost || m.table == nil {
-			next.hashed, next.cost = true, cost
+	looping := max(o.rows, 0.5) * s.loop.cost // a row that may be absent may spare all that follows
+	next.rows, next.cost, next.upfront, next.sorted = min(outer*s.rows, mostRows), o.cost+looping, o.upfront+s.loop.upfront, o.sorted
+	// A query is not run again for each row unless that looks rows up.
+	if s.hash != nil && (s.hash.cost(outer, s.rows) < looping || s.table == nil && !s.looksUp()) {
+		before := s.hash.buildCost()
+		if s.looksUp() { // the table is not built until that has cost a share of it
+			before = min(before, looping*j.taken)
 		}
+		next.hashed, next.cost, next.upfront = true, o.cost+s.hash.cost(outer, s.rows), o.upfront+before
 	}
 	return next
-}
-
-func (o *ordering) price() planned {
-	first := o
-	for first.before != nil {
-		first = first.before
-	}
-	return planned{rows: o.rows, cost: o.cost, sorted: first.step.loop.sorted}
 }
 
 // partnerRows is the size of the smallest relation that c reads. In a join on a
@@ -297,4 +348,19 @@ func (j *joiner) partnerRows(c *plan.Expr) float64 {
 		}
 	}
 	return slices.Min(sizes)
+}
+
+// mostMatches bounds how many rows of a hash table one row finds on average. If a key is
+// a unique column of an earlier table, no row of the hash table matches two of that table's.
+func (j *joiner) mostMatches(h *hashing) float64 {
+	most := h.input.rows
+	for _, key := range h.keys {
+		if at, ok := j.owner[key.Left.Slot]; ok && key.Left.Op == plan.OpSlot && !key.MatchNull {
+			equal := plan.NewExpr(plan.Expr{Op: plan.OpCompare, Cmp: plan.Eq, Rule: key.Rule, Args: []*plan.Expr{key.Left, key.Right}})
+			if m := j.members[at]; m.table != nil && j.isMeasured(m.table) && m.givesOneRow([]*plan.Expr{equal}) {
+				most = min(most, h.input.rows/j.tableRows(m.table))
+			}
+		}
+	}
+	return most
 }

@@ -16,16 +16,31 @@ type step struct {
 	after []*plan.Expr // tested after an outer join
 }
 
-func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
-	s := &step{member: m}
-	var ready []*plan.Expr
+// ready returns the conditions of the join that can be tested once m follows the relations joined.
+func (m *member) ready(joined relationSet) (ready []*plan.Expr) {
 	for _, c := range m.conditions {
 		if c.needs.within(joined | m.bit) {
 			ready = append(ready, c.Expr)
 		}
 	}
+	return ready
+}
+
+// conditionsAfter returns the conditions that decide which of m's rows match a row of the relations joined.
+func (m *member) conditionsAfter(joined relationSet) []*plan.Expr {
 	if m.optional {
-		ready, s.after = m.on, ready
+		return m.on
+	}
+	return m.ready(joined)
+}
+
+// looksUp reports whether the loop reads less than a hash table would hold.
+func (s *step) looksUp() bool { return s.loop.bounded && s.loop.cost < s.hash.input.cost }
+
+func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
+	s, ready := &step{member: m}, m.conditionsAfter(joined)
+	if m.optional {
+		s.after = m.ready(joined)
 	}
 	s.loop = j.read(m, ready, w)
 	s.rows = s.loop.rows
@@ -35,6 +50,7 @@ func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
 			// No index has statistics on the join's keys.
 			s.rows = s.hash.input.rows * shareOfAll(s.hash.rest) / j.partnerRows(compare(plan.Eq, s.hash.keys[0].Left, s.hash.keys[0].Right))
 		}
+		s.rows = min(s.rows, j.mostMatches(s.hash))
 	}
 	if m.optional {
 		s.rows = max(s.rows, 1) * shareOfAll(s.after)
@@ -46,7 +62,17 @@ func (j *joiner) read(m *member, conditions []*plan.Expr, w want) access {
 	if m.table != nil {
 		return j.readTable(m.relation, conditions, w, false)
 	}
-	return j.readQuery(m, conditions)
+	narrow, bounded := j.lookUp(m, conditions, w)
+	if bounded = bounded && narrow.cost < m.whole.cost/2; !bounded {
+		var ok bool
+		if m.derived != nil && w.rows > 0 && j.mayTry() {
+			narrow, ok, _ = j.planFirstRows(m.relation, m.derived, conditions, w) // planning the whole has reported any error
+		}
+		if !ok {
+			return j.readQuery(m, conditions)
+		}
+	}
+	return access{planned: narrow, bounded: bounded, build: func() plan.Node { return narrow.node }}
 }
 
 func (j *joiner) build(o *ordering) plan.Node {
@@ -64,7 +90,7 @@ func (j *joiner) build(o *ordering) plan.Node {
 		node = s.loop.build()
 	case o.hashed:
 		join := s.hash.join(kind, j.build(o.before), carried, o.rows)
-		if node = join; s.table != nil && s.loop.bounded && s.loop.cost < s.hash.input.cost {
+		if node = join; s.looksUp() {
 			s.hash.addDirectLookup(join, s.loop)
 		}
 	default:
@@ -82,7 +108,7 @@ func (p *planner) planRelation(r *relation, needed plan.SlotSet) (planned, error
 		}
 		return planned{node: r.fixed, rows: r.fixed.EstimatedRows(), cost: r.fixed.EstimatedRows()}, nil
 	case r.derived != nil:
-		return p.planDerived(r)
+		return p.planDerived(r, r.derived, needed)
 	case r.full != nil:
 		return p.planFullJoin(r, needed)
 	default:
@@ -90,35 +116,9 @@ func (p *planner) planRelation(r *relation, needed plan.SlotSet) (planned, error
 	}
 }
 
-// isShared reports whether a derived table's rows are to be kept for its other references.
-func (r *relation) isShared() bool {
-	c := r.common
-	return c != nil && len(r.derived.free) == 0 &&
-		(c.Materialized == "MATERIALIZED" || c.Materialized == "" && c.references > 1)
-}
-
-func (p *planner) planDerived(r *relation) (planned, error) {
-	// Inside a correlated subquery, what does not depend on it is worth keeping too.
-	keep := r.isShared() || p.repeats && len(r.derived.free) == 0 && r.derived.recursion == nil
-	result, err := p.optimize(r.derived)
-	if err != nil || !keep {
-		return result, err
-	}
-	p.materialized++
-	number := p.materialized
-	if r.isShared() {
-		if r.common.number == 0 {
-			r.common.number = number
-		}
-		number = r.common.number
-	}
-	result.node = &plan.Materialize{Estimate: plan.Estimate(result.rows), Input: result.node, Slots: r.slots, Result: number}
-	return result, nil
-}
-
 func (p *planner) planFullJoin(r *relation, needed plan.SlotSet) (planned, error) {
 	read := plan.SlotSet{}
-	if read.AddAll((&relation{nested: r.full}).exprs()...); len(read.Among(r.nested.slots())) > 0 {
+	if read.AddAll(r.full.exprs()...); len(read.Among(r.nested.slots())) > 0 {
 		return planned{}, errors.New("a table-valued function cannot read the other side of a FULL JOIN")
 	}
 	left, err := p.planJoin(*r.nested, want{slots: needed})

@@ -78,3 +78,13 @@ func checkWidth(count int, what string) error {
 	}
 	return nil
 }
+
+const (
+	// effortOfJoin is what planning any join counts for. It also counts for the square of its relations.
+	effortOfJoin = 20
+	// maxEffort bounds the planning that is done only to compare alternatives, which nested views would multiply.
+	maxEffort = 10_000
+)
+
+// mayTry reports whether there is time to plan some part of the statement in one more way.
+func (p *planner) mayTry() bool { return p.effort < maxEffort }

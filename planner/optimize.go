@@ -20,6 +20,11 @@ func (p *planner) optimize(q *query) (planned, error) {
 	if len(q.blocks) == 1 && q.blocks[0].values == nil {
 		return p.planBlock(q, q.blocks[0])
 	}
+	limit := &plan.Limit{Count: q.count, Offset: q.offset}
+	if order := p.mergeOrder(q); len(order) > 0 {
+		result, err := p.planMerge(q, order)
+		return limited(result, limit), err
+	}
 	blocks := q.blocks
 	if q.recursion != nil {
 		blocks = blocks[:q.recursion.firstStep]
@@ -35,82 +40,31 @@ func (p *planner) optimize(q *query) (planned, error) {
 	} else {
 		result = sorted(result, q.order, q.slots)
 	}
-	return limited(result, &plan.Limit{Count: q.count, Offset: q.offset}), nil
-}
-
-func (q *query) allColumns() []plan.SortKey {
-	exprs := make([]*plan.Expr, len(q.columns))
-	for i, c := range q.columns {
-		exprs[i] = c.expr
-	}
-	return ascending(exprs)
-}
-
-// planCompound joins blocks from left to right with the operators between them.
-func (p *planner) planCompound(q *query, blocks []*block, ops []string) (result planned, err error) {
-	for i, b := range blocks {
-		next := planned{node: &plan.Values{Estimate: plan.Estimate(float64(len(b.values))), Rows: b.values, Slots: q.slots}, rows: float64(len(b.values))}
-		if b.values == nil {
-			if next, err = p.planBlock(&query{slots: q.slots}, b); err != nil {
-				return result, err
-			}
-		}
-		rows := result.rows + next.rows
-		switch {
-		case i == 0:
-			result.node = next.node
-		case ops[i-1] != "UNION ALL":
-			result.node = &plan.SetOperation{Estimate: plan.Estimate(rows), Op: ops[i-1], Left: result.node, Right: next.node, Keys: q.allColumns(), Slots: q.slots}
-			result.cost += sortCost(rows, 0)
-		case i > 1 && ops[i-2] == "UNION ALL":
-			concat := result.node.(*plan.Concat)
-			concat.Estimate, concat.Inputs = plan.Estimate(rows), append(concat.Inputs, next.node)
-		default:
-			result.node = &plan.Concat{Estimate: plan.Estimate(rows), Inputs: []plan.Node{result.node, next.node}, Label: "Union all"}
-		}
-		result.rows, result.cost = rows, result.cost+next.cost
-	}
-	return result, nil
-}
-
-func (p *planner) planRecursion(q *query, initial planned) (planned, error) {
-	steps := q.blocks[q.recursion.firstStep:]
-	defer func(repeats bool) { p.repeats = repeats }(p.repeats)
-	p.repeats = true
-	step, err := p.planCompound(q, steps, slices.Repeat([]string{"UNION ALL"}, len(steps)))
-	node := &plan.Recursion{
-		Estimate: plan.Estimate(initial.rows * guessedRecursion), Initial: initial.node, Step: step.node,
-		Slots: q.slots, Current: q.recursion.current, Order: q.order,
-	}
-	if q.ops[len(q.ops)-1] == "UNION" {
-		node.Distinct = q.allColumns()
-	}
-	return planned{node: node, rows: node.EstimatedRows(), cost: initial.cost + node.EstimatedRows()*step.cost}, err
+	return limited(result, limit), nil
 }
 
 // planBlock stacks a block's operators: the join, ZRANGE, grouping, windows, and
 // then q's order and limit, with the result columns computed as late as can be.
 func (p *planner) planBlock(q *query, b *block) (planned, error) {
+	if !p.Naive && b.zrange == nil {
+		b = havingToWhere(b)
+	}
 	late := plan.SlotSet{} // read after grouping and windows
 	late.AddAll(slices.Concat(b.outputs, plan.KeyExprs(q.order), plan.KeyExprs(b.distinct))...)
 	grouped := plan.SlotSet{} // read after grouping
 	grouped.AddAll(slices.Concat(b.outputs, plan.KeyExprs(q.order), b.having, b.windowExprs())...)
+	if !p.Naive && b.grouped {
+		b = withoutUnreadCalls(b, grouped)
+	}
 	own := b.ownSlots()
 
-	result, err := p.planRows(q, b, grouped, own)
+	result, err := p.planRows(q, b, p.wantOfResult(q, b, grouped), own)
 	if err != nil {
 		return result, err
 	}
 	own = append(own, b.callSlots()...)
-	// The first window sorts last, so that rows leave in its order, as from SQLite.
-	for _, w := range slices.Backward(b.windows) {
-		w.Estimate, w.Carry = plan.Estimate(result.rows), grouped.Among(own)
-		result.sorted = 0
-		w.Input = sorted(result, slices.Concat(w.Partition, w.Order), w.Carry).node
-		result.node, result.exact = w, nil
-		for _, call := range w.Calls {
-			own = append(own, call.Slot)
-		}
+	if len(b.windows) > 0 {
+		result, own = p.windowed(q, b, result, grouped, own), append(own, b.windowSlots()...)
 	}
 
 	project := func(r planned) planned {
@@ -132,9 +86,62 @@ func (p *planner) planBlock(q *query, b *block) (planned, error) {
 				keys[i].Expr = plan.SlotRef(q.slots[at], b.names[at], key.Expr.Typing)
 			}
 		}
+		result.rows = max(1, result.rows/p.rowsPerValue(b.from, b.distinct, 1))
 		result.node = &plan.Distinct{Estimate: plan.Estimate(result.rows), Input: result.node, Keys: keys}
 	}
 	return limited(sorted(result, q.order, q.slots), limit), nil
+}
+
+// wantOfResult returns what the steps after grouping ask of the rows that it gives. They read the slots in read.
+func (p *planner) wantOfResult(q *query, b *block, read plan.SlotSet) want {
+	w, order := want{slots: read, order: knownEarly(q.order, q.slots)}, q.order
+	rows, skipped := q.wantedRows()
+	if n := len(b.windows); n > 0 {
+		window := b.windows[n-1]
+		w.order = knownEarly(windowOrder(window), nil)
+		if p.Naive || n > 1 || len(order) > 0 && commonPrefix(w.order, order) == 0 || window.Reach().All && len(window.Partition) == 0 {
+			rows = 0
+		}
+		order = windowOrder(window)
+	}
+	if len(b.distinct) > 0 && len(b.windows) == 0 && !b.grouped && !p.Naive {
+		w.distinct = b.distinct
+	}
+	switch {
+	case rows == 0 || len(w.order) == 0 && len(order) > 0:
+	case len(b.distinct) == 0 && len(b.windows) == 0:
+		w.rows, w.skipped = rows, skipped
+	case !math.IsInf(skipped, 1):
+		w.rows = (rows + skipped) * p.rowsPerValue(b.from, b.distinct, 1)
+	}
+	return w
+}
+
+func windowOrder(w *plan.Window) []plan.SortKey { return slices.Concat(w.Partition, w.Order) }
+
+// windowed adds a block's windows to its rows. The first sorts last, so that rows leave in its order, as from SQLite.
+func (p *planner) windowed(q *query, b *block, result planned, read plan.SlotSet, own []plan.Slot) planned {
+	for i, bound := range slices.Backward(b.windows) {
+		w, order := *bound, windowOrder(bound)
+		w.Carry = read.Among(own)
+		result = sorted(result, order, w.Carry)
+		w.Estimate, w.Input = plan.Estimate(result.rows), result.node
+		result.node, result.exact, result.sorted = &w, nil, 0
+		if w.Reach().All && len(w.Partition) == 0 {
+			result.upfront = result.cost
+		}
+		next := q.order
+		if i > 0 {
+			next = windowOrder(b.windows[i-1])
+		}
+		if !p.Naive {
+			result.sorted = commonPrefix(order, next)
+		}
+		for _, call := range w.Calls {
+			own = append(slices.Clip(own), call.Slot)
+		}
+	}
+	return result
 }
 
 // ownSlots returns the slots that the block's join and ZRANGE clause write.
@@ -163,42 +170,32 @@ func (b *block) windowExprs() (exprs []*plan.Expr) {
 	return exprs
 }
 
-// planRows plans a block up to its HAVING. The slots in above are read after that.
-func (p *planner) planRows(q *query, b *block, above plan.SlotSet, own []plan.Slot) (result planned, err error) {
-	w := want{slots: plan.SlotSet{}}
-	for slot := range above {
-		w.slots[slot] = true
-	}
-	w.slots.AddAll(plan.KeyExprs(b.groupBy)...)
+// planRows plans a block up to its HAVING.
+func (p *planner) planRows(q *query, b *block, above want, own []plan.Slot) (planned, error) {
+	read := above.slotsWith(plan.KeyExprs(b.groupBy))
 	for _, call := range b.calls {
-		w.slots.AddAll(call.Exprs()...)
+		read.AddAll(call.Exprs()...)
 	}
+	carry := above.slots.Among(own)
 	switch {
-	case b.zrange != nil && !b.onlyCounts(q, above.Among(own)):
-		result, err = p.planZRange(q, b, w)
-		result.sorted = 0
-	case b.grouped:
-		return p.planGroups(q, b, w, above.Among(own))
-	case len(b.windows) > 0:
-		return p.planJoin(b.from, w)
-	default:
-		w.order = q.order
-		if len(b.distinct) == 0 {
-			w.rows, w.skipped = q.wantedRows()
+	case b.zrange != nil && !b.onlyCounts(q, carry):
+		result, err := p.planZRange(q, b, want{slots: read})
+		if result.sorted = 0; err != nil || !b.grouped {
+			return result, err
 		}
-		return p.planJoin(b.from, w)
+		return p.aggregated(above.order, b, result, read.Among(own), carry), nil
+	case b.grouped:
+		return p.planGroups(b, above, read, carry)
+	default:
+		return p.planJoin(b.from, above)
 	}
-	if err != nil || !b.grouped {
-		return result, err
-	}
-	return aggregated(q, b, result, w.slots.Among(own), above.Among(own)), nil
 }
 
 // wantedRows guesses how many rows q's LIMIT takes, zero meaning all, and how many it skips first.
 func (q *query) wantedRows() (rows, skipped float64) {
 	switch {
 	case q.taken > 0:
-		rows = q.taken
+		rows = min(q.taken, math.MaxInt64)
 	case q.count != nil && q.count.Op == plan.OpConst:
 		rows = max(0, q.count.Value.Real())
 	case q.count != nil:
@@ -243,7 +240,11 @@ func sorted(r planned, order []plan.SortKey, carry []plan.Slot) planned {
 		return r
 	}
 	sort := &plan.Sort{Estimate: plan.Estimate(r.rows), Input: r.node, Keys: order, Carry: carry, Presorted: r.sorted}
-	return planned{node: sort, rows: r.rows, cost: r.cost + sortCost(r.rows, 0), sorted: len(order)}
+	result := planned{node: sort, rows: r.rows, cost: r.cost + sortCost(r.rows, 0), upfront: r.upfront, sorted: len(order)}
+	if r.sorted == 0 {
+		result.upfront = result.cost
+	}
+	return result
 }
 
 // limited puts limit on top, unless it has nothing to do.
@@ -257,8 +258,8 @@ func limited(r planned, limit *plan.Limit) planned {
 	if r.isRanked() && (limit.Offset != nil || limit.Positions != nil) {
 		r.exact.ByRank = true
 	}
-	if rows, _ := (&query{count: limit.Count}).wantedRows(); rows > 0 {
-		r.rows = min(r.rows, rows)
+	if rows, skipped := (&query{count: limit.Count, offset: limit.Offset}).wantedRows(); rows > 0 {
+		r.cost, r.rows = r.costOfFirst(rows+skipped), min(r.rows, rows)
 	} else if limit.Positions != nil {
 		r.rows = min(r.rows, guessedLimit)
 	}

@@ -1,13 +1,9 @@
 package planner
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/internal/sqltext"
-	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
 )
 
@@ -27,16 +23,21 @@ type path struct {
 	residual []*plan.Expr // the conditions that the scan does not settle
 	covering bool         // the index holds every column that is needed
 	sorted   int
+	merged   bool           // its ranges are read side by side (order.go)
+	prefixes *plan.Prefixes // the outer half, if it is a skip scan (skip.go)
+	first    bool           // it gives only one row for each prefix
 
-	ranges, keys float64
-	guess        float64 // keys in one range, before any sample is seen
-	fixedCost    float64
-	statistics   *catalog.IndexStatistics
+	ranges, keys      float64
+	guess             float64 // keys in one range, before any sample is seen
+	fixedCost, perKey float64
+	upfront           float64 // the part of fixedCost that comes before the first row
+	statistics        *catalog.IndexStatistics
 }
 
 // A reading is a request to read one table: the conditions on its rows, and what the operators above want
 // of them.
 type reading struct {
+	planner *planner
 	*relation
 	conditions []*plan.Expr
 	terms      []*term
@@ -45,10 +46,10 @@ type reading struct {
 }
 
 // pathThrough narrows an index as far as the terms allow: equalities on its first
-// parts, then a range on the next.
-func (r *reading) pathThrough(indexer *plan.Indexer) *path {
+// parts, then a range on the next. The very first parts may be fixed already.
+func (r *reading) pathThrough(indexer *plan.Indexer, fixed ...plan.Match) *path {
 	index := indexer.Index
-	scan := &plan.Scan{Index: index, Row: r.slots[0], Alias: r.alias}
+	scan := &plan.Scan{Index: index, Row: r.slots[0], Alias: r.alias, Equal: fixed}
 	settled := map[*plan.Expr]bool{}
 	for _, c := range r.conditions {
 		settled[c] = indexer.Where != nil && r.implied(c, indexer.Where.Operands(plan.OpAnd))
@@ -57,7 +58,7 @@ func (r *reading) pathThrough(indexer *plan.Indexer) *path {
 	if index.Unique {
 		parts = index.Parts // its keys may end here
 	}
-	for ; len(parts) > 0; parts = parts[1:] {
+	for parts = parts[len(fixed):]; len(parts) > 0; parts = parts[1:] {
 		t := r.bestMatch(parts[0])
 		if t == nil || t.multiplies(scan.Equal) {
 			break
@@ -76,7 +77,8 @@ func (r *reading) pathThrough(indexer *plan.Indexer) *path {
 	x := &path{scan: scan}
 	x.residual = slices.DeleteFunc(slices.Clone(r.conditions), func(c *plan.Expr) bool { return settled[c] })
 	x.covering = index.Async || !slices.ContainsFunc(r.columnsFor(x.residual), func(column int) bool { return !index.Holds(column) })
-	x.sorted, scan.Reverse = r.orderOf(index)
+	x.sorted, scan.Reverse = r.orderOf(index.Order, true)
+	x.perKey = r.costPerKey(x)
 	return x
 }
 
@@ -130,33 +132,6 @@ func (r *reading) neverNull(column int, scan *plan.Scan) bool {
 	return r.fields[column].NotNull
 }
 
-// orderOf returns how many keys of the wanted order an index delivers, and in which direction.
-func (r *reading) orderOf(index *catalog.Index) (sorted int, reverse bool) {
-	pinned := func(part catalog.KeyPart) bool {
-		return slices.ContainsFunc(r.terms, func(t *term) bool { return t.pins(r.relation, part) })
-	}
-	parts := slices.DeleteFunc(slices.Clone(index.Order), pinned)
-	directed := false
-	for i, key := range r.want.order {
-		if len(parts) == 0 && r.alone {
-			return len(r.want.order), reverse // no two rows tie this far
-		}
-		part := catalog.KeyPart{Column: r.columnIn(key.Expr), Collation: key.Collation}
-		if part.Column >= 0 && pinned(part) {
-			continue
-		}
-		if len(parts) == 0 || parts[0].Column != part.Column || parts[0].Collation != part.Collation ||
-			key.NullsHigh && !r.fields[part.Column].NotNull || directed && reverse != (key.Desc != parts[0].Desc) {
-			if !directed {
-				return 0, false
-			}
-			return i, reverse
-		}
-		directed, reverse, parts = true, key.Desc != parts[0].Desc, parts[1:]
-	}
-	return len(r.want.order), reverse
-}
-
 // columnsFor returns the positions of the columns that are needed above or by these conditions.
 func (r *reading) columnsFor(conditions []*plan.Expr) (columns []int) {
 	read := plan.SlotSet{}
@@ -202,14 +177,23 @@ func (r *reading) costPerKey(x *path) float64 {
 
 // build makes a path's operators: the scan, a filter on the entries, the fetch, and a filter on the rows.
 func (r *reading) build(x *path, rows float64) plan.Node {
+	if x.prefixes != nil {
+		inner := *x
+		inner.prefixes, inner.keys = nil, x.keys/x.prefixes.EstimatedRows()
+		return x.forEachPrefix(r.build(&inner, rows/x.prefixes.EstimatedRows()), rows)
+	}
 	scan, index := x.scan, x.scan.Index
+	var read plan.Node = scan
+	if x.merged {
+		read = &plan.MergeRanges{Estimate: plan.Estimate(x.keys), Scan: scan}
+	}
 	scan.Estimate, scan.IndexOnly = plan.Estimate(x.keys), x.covering && !index.HoldsRows() && !index.Async
 	scan.Columns = r.columnsFor(x.residual)
 	if index.HoldsRows() && !scan.IsBounded() {
 		scan.Advice = r.advice()
 	}
 	if x.covering {
-		return filtered(scan, x.residual, rows)
+		return filtered(read, x.residual, rows)
 	}
 	fetch := &plan.Fetch{Table: r.table, Row: scan.Row}
 	fetch.Columns = slices.DeleteFunc(slices.Clone(scan.Columns), index.Holds)
@@ -217,7 +201,7 @@ func (r *reading) build(x *path, rows float64) plan.Node {
 	scan.Columns = append(scan.Columns, r.table.Locator()...)
 	onEntry, onRow := r.split(x)
 	fetch.Estimate = plan.Estimate(max(rows, x.keys*shareOfAll(onEntry)))
-	fetch.Input = filtered(scan, onEntry, fetch.EstimatedRows())
+	fetch.Input = filtered(read, onEntry, fetch.EstimatedRows())
 	return filtered(fetch, onRow, rows)
 }
 
@@ -235,31 +219,4 @@ func filtered(input plan.Node, conditions []*plan.Expr, rows float64) plan.Node 
 		}
 	}
 	return &plan.Filter{Estimate: plan.Estimate(rows), Input: input, Condition: allOf(append(cheap, costly...))}
-}
-
-// advice returns the index that would serve the terms, unless the table has one that could.
-func (r *reading) advice() string {
-	var equal, ranged []string
-	for _, t := range r.terms {
-		column := r.fields[t.columns[0]]
-		part := catalog.KeyPart{Column: t.columns[0], Collation: t.rules[0].Collation}
-		if t.cmp == plan.IsNot || part.Column >= len(r.slots) || !t.fits(0, r.relation, part) {
-			continue
-		}
-		if slices.ContainsFunc(r.table.AllIndexes(), func(x *catalog.Index) bool { return x.Where == "" && t.fits(0, r.relation, x.Parts[0]) }) {
-			return ""
-		}
-		name := parser.Name(column.Name).String() + sqltext.When(part.Collation != column.Collation, " COLLATE "+part.Collation.String())
-		if !t.isMatch() {
-			ranged = []string{name}
-		} else if !slices.Contains(equal, name) {
-			equal = append(equal, name)
-		}
-	}
-	if len(equal)+len(ranged) == 0 {
-		return ""
-	}
-	columns := slices.Compact(append(equal, ranged...))
-	name := parser.Name(r.table.Name + "_by_" + strings.Trim(strings.Fields(columns[0])[0], `"`))
-	return fmt.Sprintf("CREATE INDEX %s ON %s (%s)", name, parser.Name(r.table.Name), strings.Join(columns, ", "))
 }

@@ -57,6 +57,7 @@ type planner struct {
 	refusal      error // of a hint that the chosen plan cannot follow
 	watching     *use  // is told of the names that are bound
 	repeats      bool  // the query being optimized may run many times
+	effort       int   // spent on joins so far
 	committing   bool  // the plan is one that a commit runs
 
 	commandNames zcommand.Names // of the command whose SQL is being planned, if any
@@ -73,13 +74,10 @@ func Build(in Input) (*plan.Plan, error) {
 }
 
 func (p *planner) finish(root plan.Node, columns []plan.Column) (*plan.Plan, error) {
-	for _, sub := range p.subqueries {
-		p.repeats = sub.Correlated()
-		planned, err := p.optimize(sub.query)
-		if err != nil {
+	for i := 0; i < len(p.subqueries); i++ { // planning one may add others
+		if err := p.planSubquery(p.subqueries[i]); err != nil {
 			return nil, err
 		}
-		sub.Root = planned.node
 	}
 	return &plan.Plan{Root: root, Columns: columns, Slots: p.slots, Naive: p.Naive, Measured: p.measured}, p.refusal
 }

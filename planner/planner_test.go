@@ -68,7 +68,7 @@ func TestPlans(t *testing.T) {
 	}
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -78,13 +78,13 @@ func check(t *testing.T, err error) {
 // A database is one transaction on a store in memory. It has no engine, so nothing
 // but ANALYZE takes statistics, and the plans do not depend on timing.
 type database struct {
-	t        *testing.T
+	t        testing.TB
 	tx       kv.Tx
 	catalog  *catalog.Catalog
 	settings settings.Settings
 }
 
-func newDatabase(t *testing.T) *database {
+func newDatabase(t testing.TB) *database {
 	store, err := local.Open(kv.Options{})
 	check(t, err)
 	t.Cleanup(func() { check(t, store.Close()) })

@@ -19,17 +19,64 @@ var rules = []func(*joinTree){
 	equalitiesToList,
 	boundKeysets,
 	outerToInnerJoins,
+	dropImpossibleNulls,
+	compareConstants,
 	spreadConstants,
 	pushIntoQueries,
 }
 
-func (p *planner) rewrite(tree *joinTree) {
+// rewritten returns a copy of the tree to which the rules have been applied.
+func (p *planner) rewritten(tree joinTree, w want) joinTree {
 	if p.Naive {
-		return
+		return tree
 	}
+	tree = joinTree{slices.Clone(tree.relations), slices.Clone(tree.conditions)}
+	for i, r := range tree.relations {
+		tree.relations[i] = changed(r, func(r *relation) { r.on = withoutHints(r.on) })
+	}
+	dropUnreadJoins(&tree, w)
 	for _, rule := range rules {
-		rule(tree)
+		rule(&tree)
 	}
+	return tree
+}
+
+// withoutHints returns the conditions without likely() and its siblings, and without IS TRUE, which a filter implies.
+func withoutHints(conditions []*plan.Expr) (plain []*plan.Expr) {
+	for _, c := range conditions {
+		plain = append(plain, withoutHint(c).Operands(plan.OpAnd)...)
+	}
+	return plain
+}
+
+// withoutHint returns a condition that is true when c is. It may be NULL where c is false. A nil c gives nil.
+func withoutHint(c *plan.Expr) *plan.Expr {
+	switch {
+	case c == nil:
+		return nil
+	case c.Op == plan.OpIsTrue, c.Op == plan.OpCall && isHint(c):
+		return withoutHint(c.Args[0])
+	case c.Op != plan.OpAnd && c.Op != plan.OpOr:
+		return c
+	}
+	plain := *c
+	plain.Args = make([]*plan.Expr, len(c.Args))
+	for i, arg := range c.Args {
+		plain.Args[i] = withoutHint(arg)
+	}
+	if slices.Equal(plain.Args, c.Args) {
+		return c
+	}
+	return plan.NewExpr(plain)
+}
+
+// isHint reports whether a call just gives its first argument. A likelihood() that would fail does not.
+func isHint(call *plan.Expr) bool {
+	if call.Func.Name != "likelihood" {
+		return call.Func.Name == "likely" || call.Func.Name == "unlikely"
+	}
+	chance := call.Args[1]
+	return chance.Op == plan.OpConst && chance.Value.Kind() == value.KindReal && chance.Value.Real() >= 0 && chance.Value.Real() <= 1
 }
 
 // canMerge reports whether a derived table can give way to the tables that it
@@ -112,10 +159,56 @@ func loosest(limits []*plan.Expr, strict *plan.Expr) *plan.Expr {
 	return plan.Apply(plan.OpCase, bIsTighter, a, plan.Apply(plan.OpCoalesce, b, a))
 }
 
-// spreadConstants adds v.x = 5 to v.x = t.x AND t.x = 5, where v is a query, which a join cannot look rows up in.
+// dropImpossibleNulls makes x IS NULL false where x is declared NOT NULL, and no outer join can make it NULL.
+func dropImpossibleNulls(tree *joinTree) {
+	impossible := func(c *plan.Expr) bool {
+		return c.Op == plan.OpCompare && c.Cmp == plan.Is && c.Args[1].Op == plan.OpConst && c.Args[1].Value.IsNull() &&
+			slices.ContainsFunc(tree.relations, func(r *relation) bool {
+				column := r.columnIn(c.Args[0])
+				return column >= 0 && r.table != nil && !r.optional && r.fields[column].NotNull
+			})
+	}
+	for i, c := range tree.conditions {
+		branches := c.Operands(plan.OpOr)
+		possible := slices.DeleteFunc(slices.Clone(branches), func(branch *plan.Expr) bool { return slices.ContainsFunc(branch.Operands(plan.OpAnd), impossible) })
+		switch {
+		case len(possible) == len(branches) || slices.ContainsFunc(tree.relations, func(r *relation) bool { return r.only != nil }):
+			// A partial index that a hint names may need the condition as it is.
+		case len(possible) == 0:
+			tree.conditions[i] = plan.Constant(value.Bool(false))
+		default:
+			tree.conditions[i] = anyOf(possible)
+		}
+	}
+	tree.conditions = withoutHints(tree.conditions) // a lone branch may be an AND
+}
+
+// compareConstants adds ?1 < ?2 to x = ?1 AND x < ?2. That reads no row, so conditions that contradict each other read none.
+func compareConstants(tree *joinTree) {
+	againstFixed := func(c *plan.Expr) bool {
+		return (c.Op == plan.OpCompare || c.Op == plan.OpIn) && c.Args[0].Op == plan.OpSlot && !slices.ContainsFunc(c.Args[1:], func(e *plan.Expr) bool { return !e.IsFixed() })
+	}
+	known := map[plan.Slot]*plan.Expr{}
+	for _, c := range tree.conditions {
+		if againstFixed(c) && len(c.Args) == 2 && (c.Op == plan.OpIn || c.Cmp == plan.Eq) {
+			known[c.Args[0].Slot] = c
+		}
+	}
+	for _, c := range tree.conditions {
+		if !againstFixed(c) || c.Cmp == plan.IsNot {
+			continue
+		}
+		if equal := known[c.Args[0].Slot]; equal != nil && !equal.Equal(c) && equal.Rule == c.Rule {
+			tree.conditions = append(tree.conditions, substituted(c, []plan.Slot{c.Args[0].Slot}, equal.Args[1:]))
+		}
+	}
+}
+
+// spreadConstants adds v.x = 5 to v.x = t.x AND t.x = 5, where v is a query, so that even the whole of v is small.
+// Where v is a table in which x is unique, v.x = 5 takes the place of v.x = t.x, so that v's one row can come first.
 func spreadConstants(tree *joinTree) {
 	for _, r := range tree.relations {
-		if r.derived == nil {
+		if r.derived == nil && (r.table == nil || len(tree.relations) == 1) {
 			continue
 		}
 		conditions := &tree.conditions
@@ -126,11 +219,17 @@ func spreadConstants(tree *joinTree) {
 			if t.condition.Op != plan.OpCompare || t.cmp != plan.Eq || t.values[0].Op != plan.OpSlot {
 				continue
 			}
+			own := t.condition.Args[btoi(t.condition.Args[0] == t.values[0])]
 			for _, known := range termsOf(&relation{slots: []plan.Slot{t.values[0].Slot}}, tree.conditions) {
-				if known.cmp == plan.Eq && known.query == nil && t.carries(known.rules[0]) &&
-					!slices.ContainsFunc(known.values, func(e *plan.Expr) bool { return !e.IsFixed() }) {
-					args := append([]*plan.Expr{r.derived.columns[t.columns[0]].expr}, known.values...)
-					*conditions = append(slices.Clip(*conditions), plan.NewExpr(plan.Expr{Op: plan.OpIn, Rule: known.rules[0], Args: args}))
+				if known.cmp != plan.Eq || known.query != nil || !t.carries(known.rules[0]) ||
+					slices.ContainsFunc(known.values, func(e *plan.Expr) bool { return !e.IsFixed() }) {
+					continue
+				}
+				spread := plan.NewExpr(plan.Expr{Op: plan.OpIn, Rule: known.rules[0], Args: append([]*plan.Expr{own}, known.values...)})
+				if r.derived != nil {
+					*conditions = append(slices.Clip(*conditions), spread)
+				} else if r.only == nil && r.givesOneRow([]*plan.Expr{spread}) && !r.givesOneRow(without(*conditions, t.condition)) {
+					*conditions = append(without(*conditions, t.condition), spread)
 				}
 			}
 		}
@@ -153,75 +252,4 @@ func outerToInnerJoins(tree *joinTree) {
 			r.optional, r.on = false, nil
 		}
 	}
-}
-
-// pushIntoQueries repeats a condition on a derived table's column inside its query, where an index may serve it.
-func pushIntoQueries(tree *joinTree) {
-	joined := &relation{slots: tree.slots()}
-	for _, r := range tree.relations {
-		if r.derived == nil || r.isShared() || r.derived.volatile {
-			continue
-		}
-		conditions := tree.conditions
-		if r.optional {
-			conditions = r.on
-		}
-		for _, t := range termsOf(r, conditions) {
-			if len(t.columns) == 1 && !t.condition.HasQuery && joined.precededBy(t.values...) {
-				r.derived.push(t)
-			}
-		}
-	}
-}
-
-// isDividedBy reports whether rows that differ in e never share a group or a window's partition.
-func (b *block) isDividedBy(e *plan.Expr) bool {
-	among := func(keys []plan.SortKey) bool {
-		return slices.ContainsFunc(keys, plan.SortKey{Expr: e, Collation: e.Collation}.Equal)
-	}
-	return (!b.grouped || among(b.groupBy)) && !slices.ContainsFunc(b.windows, func(w *plan.Window) bool { return !among(w.Partition) })
-}
-
-func (q *query) push(t *term) {
-	column := t.columns[0]
-	// Of rows that are equal, DISTINCT and the like keep one. The condition must not tell them apart.
-	agrees := func(e *plan.Expr) bool { return t.pattern == nil && t.rules[0].AgreesWith(e.Affinity, e.Collation) }
-	if slices.ContainsFunc(q.ops, func(op string) bool { return op != "UNION ALL" }) &&
-		(!agrees(q.columns[column].expr) || slices.ContainsFunc(q.blocks, func(b *block) bool { return !agrees(b.outputs[column]) })) {
-		return
-	}
-	for _, b := range q.blocks {
-		output := b.outputs[column]
-		mixesRows := b.grouped || len(b.distinct) > 0 || len(b.windows) > 0
-		if !b.isPlain(q) || output.HasQuery || !b.isDividedBy(output) || mixesRows && !agrees(output) {
-			continue
-		}
-		inner := *t.condition
-		inner.Args = slices.Clone(inner.Args)
-		inner.Args[slices.IndexFunc(inner.Args, func(e *plan.Expr) bool { return e.Op == plan.OpSlot && e.Slot == q.slots[column] })] = output
-		inner.Source = nil
-		if t.pattern != nil {
-			inner.Source = t.condition.Source
-		}
-		b.from.conditions = append(b.from.conditions, plan.NewExpr(inner))
-		q.free.AddAll(t.values...)
-	}
-}
-
-// adopt makes a query aim for the first rows that its only reader wants, in that reader's order, if it can.
-func (q *query) adopt(w want) bool {
-	b := q.blocks[0]
-	if w.rows == 0 || w.grouping || len(q.blocks) > 1 || q.volatile || !b.isPlain(q) || len(w.order) > 0 && len(q.order)+len(b.distinct) > 0 {
-		return false
-	}
-	order := slices.Clone(w.order)
-	for i, key := range order {
-		column := slices.Index(q.slots, key.Expr.Slot)
-		if key.Expr.Op != plan.OpSlot || column < 0 || b.outputs[column].HasQuery {
-			return false
-		}
-		order[i].Expr = b.outputs[column]
-	}
-	q.order, q.taken = append(q.order, order...), w.rows+w.skipped
-	return true
 }

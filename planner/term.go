@@ -152,7 +152,9 @@ func (t *term) pins(r *relation, part catalog.KeyPart) bool {
 }
 
 // settles reports whether a key that matches the term meets its whole condition.
-func (t *term) settles() bool { return t.query == nil || len(t.query.Slots) == 1 }
+func (t *term) settles() bool {
+	return t.query == nil || t.condition.Op == plan.OpInQuery && len(t.query.Slots) == 1
+}
 
 // multiplies reports whether matching the term after others would make too many ranges: one for each combination.
 func (t *term) multiplies(before []plan.Match) bool {

@@ -38,8 +38,12 @@ func (e *Expr) describe() string {
 		return fmt.Sprintf("%s IN (%s)", e.Args[0], sqltext.Join(e.Args[1:], ", "))
 	case OpAnd:
 		return describeAll(e.Args)
+	case OpOr:
+		return sqltext.Join(e.Args, " OR ")
 	case OpNot:
 		return fmt.Sprintf("NOT (%s)", e.Args[0])
+	case OpFits:
+		return "whether the list fits in memory"
 	case OpIsTrue:
 		return e.Args[0].String()
 	default:

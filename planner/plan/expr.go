@@ -54,6 +54,7 @@ const (
 	OpSubquery // Query; also leaves the whole row in the slots from Slot on
 	OpExists   // Query
 	OpInQuery  // Query; the arguments are the row that is sought
+	OpFits     // Query, which is that of an IN; true if its rows take only a small share of the memory limit
 )
 
 // A Cmp is a comparison operator.
@@ -141,6 +142,8 @@ type Subquery struct {
 	Root  Node
 	Slots []Slot
 	Rules []Rule // for IN, one a column
+	// Lookup, if set, is another way to answer IN.
+	Lookup *Lookup
 	// Free is the slots that it reads from the queries around it.
 	Free SlotSet
 	// Volatile says that it calls a function such as random().

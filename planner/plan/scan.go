@@ -29,7 +29,7 @@ type Scan struct {
 	Check *Indexer
 	// ByRank lets the scan skip rows through the index's counts.
 	ByRank bool
-	// Advice is the CREATE INDEX that would spare a full scan, if there is one.
+	// Advice is the CREATE INDEX or INDEXED BY that would spare a full scan, if there is one.
 	Advice string
 
 	// The rest is for the planner and EXPLAIN.
@@ -105,15 +105,21 @@ type Choice struct {
 	Options []Option
 }
 
-// An Option costs Fixed, plus PerKey for each key that Probe would read.
+// An Option costs Fixed, plus what its Probes would read.
 type Option struct {
-	Node          Node
-	Fixed, PerKey float64
-	Probe         *Scan // nil if the parameters make no difference
-	Statistics    *catalog.IndexStatistics
-	Guess         float64 // keys a range, where the statistics cannot tell
+	Node   Node
+	Fixed  float64
+	Probes []Probe // none if the parameters make no difference
 	// Wanted, if set, is the number of rows after which Node is stopped, so that it costs only a share.
 	Wanted float64
+}
+
+// A Probe is a scan whose keys are estimated when a Choice opens.
+type Probe struct {
+	Scan       *Scan
+	PerKey     float64
+	Statistics *catalog.IndexStatistics
+	Guess      float64 // keys a range, where the statistics cannot tell
 }
 
 // Every reports whether all that narrows the scan is expressions that pass a test.

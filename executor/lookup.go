@@ -1,0 +1,75 @@
+package executor
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner/plan"
+)
+
+// A lookup answers x IN (SELECT ...) through an index, for as long as that is cheaper than hashing the subquery.
+//
+// IN has three results. It is true if a row equals x. Otherwise it is NULL if the subquery has a NULL, or if
+// x is NULL and the subquery has any row, and else it is false. Each of those is a question for one row.
+type lookup struct {
+	*subquery
+	sought            []plan.Slot
+	equal, nulls      operator
+	runs              int
+	hasNulls, hasRows answer
+}
+
+// An answer is whether a query has a row, once that is known.
+type answer struct{ known, yes bool }
+
+func (c *compiler) newLookup(s *subquery) *lookup {
+	node := s.plan.Lookup
+	label := "Subquery, looked up"
+	if node.Runs < math.MaxInt {
+		label += fmt.Sprintf(" for its first %d values", node.Runs)
+	}
+	firstRow := func(query plan.Node) operator { return c.compileInput(query, false) }
+	l := &lookup{subquery: s, sought: node.Sought, equal: c.traced(label, node.Equal, firstRow)}
+	l.nulls = c.traced("Subquery, searched for NULL", node.Nulls, firstRow)
+	c.m.forget = append(c.m.forget, func() { l.runs, l.hasNulls, l.hasRows = 0, answer{}, answer{} })
+	return l
+}
+
+func (l *lookup) contains(row []value.Value) value.Value {
+	if l.fresh || l.runs == l.plan.Lookup.Runs {
+		return l.allRows().contains(row)
+	}
+	var undecided bool
+	if slices.ContainsFunc(row, value.Value.IsNull) {
+		undecided = l.ask(&l.hasRows, l.root)
+	} else {
+		l.runs++
+		if l.m.restore(l.sought, row); hasRow(l.equal) {
+			return value.Bool(true)
+		}
+		undecided = l.ask(&l.hasNulls, l.nulls)
+	}
+	switch {
+	case !undecided:
+		return value.Bool(false)
+	case len(row) == 1:
+		return value.Null
+	default: // the other columns may still tell the rows apart
+		return l.allRows().contains(row)
+	}
+}
+
+func (l *lookup) ask(a *answer, query operator) bool {
+	if !a.known {
+		a.yes, a.known = hasRow(query), !l.plan.Correlated()
+	}
+	return a.yes
+}
+
+func hasRow(query operator) bool {
+	defer query.close()
+	query.open()
+	return query.next()
+}

@@ -1,0 +1,120 @@
+package planner
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/settdb/sett/planner/plan"
+)
+
+// This file finds the join order that gives the first rows soonest, in the order that is wanted.
+//
+// Every kind of join keeps the order of its left side. A loop also keeps that of its right side, among the
+// partners of one row. So if the left side has one row, or no two of its rows tie in the keys so far, the
+// right side can supply the next keys. For board JOIN entry WHERE name = ? ORDER BY points, the one board
+// comes first, and an index on (board, points) then gives the order.
+
+// soonest returns the ordering that is cheapest for what the operators above take, given the one that is cheapest in full.
+func (j *joiner) soonest(best *ordering) *ordering {
+	w, rows := j.want, best.rows
+	if w.rows > 0 {
+		j.taken = min(1, (w.rows+w.skipped)/max(rows, 1))
+	}
+	for _, beam := range j.orderedBeams() {
+		if found := j.search(beam); found != nil {
+			// Both give the same rows, however their estimates differ.
+			if found.rows = rows; w.total(found.planned, false) <= w.total(best.planned, false) {
+				best = found
+			}
+		}
+	}
+	return best
+}
+
+// orderedBeams returns the ways to begin, as lists of orderings that have one length.
+func (j *joiner) orderedBeams() (beams [][]*ordering) {
+	lead := j.withSingleRows(nil)
+	for {
+		if lead != nil {
+			lead.sorted = j.settledKeys(lead)
+			if lead.sorted > 0 || j.isComplete(lead) {
+				beams = append(beams, []*ordering{new(*lead)})
+			}
+			if j.isComplete(lead) || len(j.want.order) > 0 && lead.sorted == len(j.want.order) {
+				return beams
+			}
+		}
+		beam, distinct := j.orderedSteps(lead)
+		if beams = append(beams, beam); distinct == nil || !j.mayTry() {
+			return beams
+		}
+		j.effort += len(j.members) * len(j.members)
+		lead = j.withSingleRows(new(*distinct))
+	}
+}
+
+// withSingleRows extends an ordering by every relation that has at most one row for each of its own.
+func (j *joiner) withSingleRows(o *ordering) *ordering {
+	for grown := true; grown; {
+		grown = false
+		for _, m := range j.members {
+			if o.admits(m) && m.givesOneRow(m.conditionsAfter(o.set())) {
+				o, grown = new(j.extend(o, m)), true
+			}
+		}
+	}
+	return o
+}
+
+// wantAfter returns what is asked of the relation that follows lead, in which no two rows tie in the keys that it is sorted by.
+func (j *joiner) wantAfter(lead *ordering) want {
+	w := want{slots: j.want.slots, order: j.want.order, rows: j.want.rows, grouping: j.want.grouping, constant: plan.SlotSet{}}
+	for o := lead; o != nil; o = o.before {
+		for _, slot := range o.step.slots {
+			w.constant[slot] = true
+		}
+	}
+	if lead != nil {
+		w.order = w.order[lead.sorted:]
+	}
+	return w
+}
+
+// settledKeys counts the keys that such a lead is sorted by, and those after them that are the same for all partners of one of its rows.
+func (j *joiner) settledKeys(lead *ordering) int {
+	w := j.wantAfter(lead)
+	if open := slices.IndexFunc(w.order, func(key plan.SortKey) bool { return !w.isConstant(key) }); open >= 0 && !j.isComplete(lead) {
+		return lead.sorted + open
+	}
+	return len(j.want.order)
+}
+
+// orderedSteps returns the ways to extend such a lead that give more of the order, if any is
+// left to give. If no two rows tie in one of those, which can then be the next lead, it is distinct.
+func (j *joiner) orderedSteps(lead *ordering) (beam []*ordering, distinct *ordering) {
+	w := j.wantAfter(lead)
+	for _, m := range j.members {
+		if !lead.admits(m) || m.optional && lead == nil {
+			continue
+		}
+		s := j.newStep(m, lead.set()&m.neighbours, w)
+		if s.hash = nil; len(w.order) > 0 && s.loop.sorted == 0 {
+			continue
+		}
+		next := j.after(lead, s)
+		next.sorted += s.loop.sorted
+		if beam = append(beam, &next); s.loop.sorted < len(w.order) && m.differsIn(w.order[:s.loop.sorted], m.conditionsAfter(lead.set())) {
+			distinct = &next
+		}
+	}
+	return beam, distinct
+}
+
+func (j *joiner) isComplete(o *ordering) bool {
+	return bits.OnesCount64(uint64(o.set())) == len(j.members)
+}
+
+// hasOrderOf reports whether two orderings join the same relations in the same order.
+func (o *ordering) hasOrderOf(other *ordering) bool {
+	return o == nil || o.step.member == other.step.member && o.before.hasOrderOf(other.before)
+}

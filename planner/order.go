@@ -1,0 +1,129 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/planner/plan"
+)
+
+// This file works out which order an index can give, so that a LIMIT can stop the read.
+//
+// An index on (a, b) is in the order of a and then b, forwards or backwards. With a = 1 it is in the order
+// of b. With a IN (1, 2) it is two such runs, which can be merged. NULL sorts lowest in an index, so for
+// NULLS LAST the NULLs are read apart from the other values.
+
+// orderOf returns how many keys of the wanted order come from reading keys that are sorted
+// by parts, and in which direction. If unique, no two of the keys are equal in all those.
+func (r *reading) orderOf(parts []catalog.KeyPart, unique bool) (sorted int, reverse bool) {
+	parts = slices.DeleteFunc(slices.Clone(parts), r.isPinned)
+	var passed []catalog.KeyPart
+	for i, key := range r.want.order {
+		if len(parts) == 0 && unique && r.alone {
+			return len(r.want.order), reverse // no two rows tie this far
+		}
+		part := r.partOf(key)
+		if r.isSettled(key) || slices.ContainsFunc(passed, part.SortsAs) {
+			continue
+		}
+		if len(parts) == 0 || !parts[0].SortsAs(part) || key.NullsHigh && r.mayBeNull(part.Column) || len(passed) > 0 && reverse != (key.Desc != parts[0].Desc) {
+			if len(passed) == 0 {
+				return 0, false
+			}
+			return i, reverse
+		}
+		passed, reverse, parts = append(passed, part), key.Desc != parts[0].Desc, parts[1:]
+	}
+	return len(r.want.order), reverse
+}
+
+// partOf returns the part of an index that sorts as key does. Its column is -1 if key is not one of the table's.
+func (r *relation) partOf(key plan.SortKey) catalog.KeyPart {
+	return catalog.KeyPart{Column: r.columnIn(key.Expr), Collation: key.Collation}
+}
+
+func (r *reading) isPinned(part catalog.KeyPart) bool {
+	return slices.ContainsFunc(r.terms, func(t *term) bool { return t.pins(r.relation, part) })
+}
+
+// isSettled reports whether all the rows are equal in key.
+func (r *reading) isSettled(key plan.SortKey) bool {
+	return r.want.isConstant(key) || r.isPinned(r.partOf(key))
+}
+
+func (w want) isConstant(key plan.SortKey) bool {
+	constant := !key.Expr.Volatile
+	key.Expr.EachSlot(func(slot plan.Slot) { constant = constant && w.constant[slot] })
+	return constant
+}
+
+func (r *reading) mayBeNull(column int) bool {
+	return !r.fields[column].NotNull && !slices.ContainsFunc(r.terms, func(t *term) bool { return t.columns[0] == column && t.cmp != plan.Is })
+}
+
+// merging returns a path that merges the ranges of x, if that gives more of the wanted order. Otherwise it returns nil.
+func (r *reading) merging(x *path) *path {
+	index, fixed := x.scan.Index, len(x.scan.Equal)
+	if r.want.rows == 0 || x.sorted == len(r.want.order) || fixed == 0 || x.scan.IsGet() || index.Async {
+		return nil
+	}
+	parts := index.Order
+	if index.Unique {
+		parts = index.Parts // its keys may end here
+	}
+	parts = parts[fixed:]
+	unique := !slices.ContainsFunc(r.table.Rows.Parts, func(part catalog.KeyPart) bool { return !slices.ContainsFunc(parts, part.SortsAs) })
+	merged, scan := *x, *x.scan
+	if merged.sorted, scan.Reverse = r.orderOf(parts, unique); merged.sorted <= x.sorted {
+		return nil
+	}
+	merged.scan, merged.merged = &scan, true
+	return &merged
+}
+
+// nullsApart serves an order that puts NULL above all values with two reads: one of the NULLs, and one of the rest.
+func (p *planner) nullsApart(r *reading) (_ access, ok bool) {
+	at := slices.IndexFunc(r.want.order, func(key plan.SortKey) bool { return !r.isSettled(key) })
+	if at < 0 {
+		return access{}, false
+	}
+	key := r.want.order[at]
+	part := r.partOf(key)
+	if !key.NullsHigh || !r.isIndexed(part.Column) || !r.mayBeNull(part.Column) {
+		return access{}, false
+	}
+	read := func(cmp plan.Cmp) access {
+		test := nullTest(cmp, key.Expr)
+		test.Rule.Collation = key.Collation
+		return p.chooseAccess(r.relation, append(slices.Clip(r.conditions), test), r.want, r.alone)
+	}
+	first, second := read(plan.IsNot), read(plan.Is)
+	if key.Desc {
+		first, second = second, first
+	}
+	both := planned{rows: first.rows + second.rows, cost: first.cost + second.cost, upfront: first.upfront, sorted: min(first.sorted, second.sorted)}
+	return access{planned: both, bounded: first.bounded && second.bounded, build: func() plan.Node {
+		return &plan.Concat{Estimate: plan.Estimate(both.rows), Label: "NULLs apart", Inputs: []plan.Node{first.build(), second.build()}}
+	}}, both.sorted > at
+}
+
+// commonPrefix returns how many leading keys two orders share.
+func commonPrefix(a, b []plan.SortKey) (n int) {
+	for n < min(len(a), len(b)) && a[n].Equal(b[n]) && !a[n].Expr.Volatile {
+		n++
+	}
+	return n
+}
+
+// knownEarly returns the leading keys that can be computed before the results in late are, and as often as need be.
+func knownEarly(order []plan.SortKey, late []plan.Slot) []plan.SortKey {
+	if end := slices.IndexFunc(order, func(key plan.SortKey) bool { return key.Expr.Volatile || readsAny(key.Expr, late) }); end >= 0 {
+		return order[:end]
+	}
+	return order
+}
+
+func readsAny(e *plan.Expr, slots []plan.Slot) (reads bool) {
+	e.EachSlot(func(slot plan.Slot) { reads = reads || slices.Contains(slots, slot) })
+	return reads
+}

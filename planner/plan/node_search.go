@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/settdb/sett/internal/sqltext"
+)
+
+// The operators here let a query stop early or leave keys out. None is needed for a right answer.
+
+// Merge combines inputs that are each in the order of Keys, and keeps that order. Only the Carry slots
+// pass through. With an Op it has two inputs, and gives the rows that a [SetOperation] would.
+type Merge struct {
+	Estimate
+	Op     string // UNION, INTERSECT, EXCEPT, or "" to give every row
+	Inputs []Node
+	Keys   []SortKey
+	Carry  []Slot
+}
+
+// MergeRanges reads all of a scan's ranges side by side, so that
+// its rows come in the order of the parts that follow Scan.Equal.
+type MergeRanges struct {
+	Estimate
+	Scan *Scan
+}
+
+// Prefixes gives a row for each different value of an index's first parts, one part to a slot, within
+// Scan's ranges. It seeks from each to the next. A value is only good for finding its keys again:
+// it may differ from the stored one in ways that the index ignores, such as case.
+type Prefixes struct {
+	Estimate
+	Scan  *Scan
+	Slots []Slot
+}
+
+// Branch tests Condition when it opens, and runs Then if that is true, or otherwise Else.
+type Branch struct {
+	Estimate
+	Condition  *Expr
+	Then, Else Node
+}
+
+// Fallback runs First, and changes to Second once First has cost more than all of Second would. Both give
+// the same rows in Slots and in the same order, but for ties. No row is given twice.
+type Fallback struct {
+	Estimate
+	First, Second Node
+	Slots         []Slot
+	// Second costs Fixed, plus PerRange and PerKey for each range and key of the scans that drive it.
+	Drivers                 []*Scan
+	Fixed, PerRange, PerKey float64
+}
+
+// Meter charges Cost for each of its rows to a Fallback that it is a part of, and ends when that gives up on First.
+type Meter struct {
+	Estimate
+	Input Node
+	Of    *Fallback
+	Cost  float64
+}
+
+// A Lookup answers IN without reading all of its subquery.
+type Lookup struct {
+	// Equal gives those of the subquery's rows that equal the values in Sought, and Nulls those that hold a NULL.
+	Sought       []Slot
+	Equal, Nulls Node
+	// Runs is how many times a statement may use it, before reading the subquery whole is cheaper.
+	Runs int
+}
+
+func (n *Merge) String() string {
+	return "Merge" + sqltext.When(n.Op != "", " ("+strings.ToLower(n.Op)+")") + " by " + sqltext.Join(n.Keys, ", ")
+}
+
+func (n *MergeRanges) String() string { return n.Scan.String() + ", ranges merged" }
+
+func (n *Prefixes) String() string { return "Skip to each prefix: " + n.Scan.String() }
+
+func (n *Branch) String() string { return "Branch on " + n.Condition.String() }
+
+func (n *Fallback) String() string { return "Try, or fall back" }
+
+func (n *Meter) String() string { return "Meter" }

@@ -1,0 +1,91 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/settdb/sett/planner/plan"
+)
+
+// This file lets an EXISTS decide which rows are read, and not only filter them.
+//
+// WHERE EXISTS (SELECT 1 FROM alarm WHERE alarm.job = job.id AND alarm.level > 8) implies that job.id IN
+// (SELECT job FROM alarm WHERE level > 8), which an index on job.id can serve. That list is offered as a
+// term, and used if it is cheaper than testing every job. It may hold too much, so the EXISTS is still tested.
+
+// A semiJoin says that a subquery has a row only if outer is among the rows of list.
+type semiJoin struct {
+	outer *plan.Expr
+	list  *plan.Subquery
+}
+
+// semiJoinTerms returns the terms that conditions of the form EXISTS imply for a table.
+func (p *planner) semiJoinTerms(r *relation, conditions []*plan.Expr) (terms []*term) {
+	for _, c := range conditions {
+		if c.Op != plan.OpExists || c.Volatile || !readsAny(c, r.slots) {
+			continue
+		}
+		for _, semi := range p.semiJoins(p.subqueryOf(c.Query)) {
+			if column := r.columnIn(semi.outer); r.isIndexed(column) && !r.givesOneRow(conditions) && p.isMeasured(r.table) {
+				terms = append(terms, &term{condition: c, cmp: plan.Eq, columns: []int{column}, rules: semi.list.Rules, query: semi.list})
+			}
+		}
+	}
+	return terms
+}
+
+// withSemiJoins returns the cheapest of usual and the paths that one of the terms narrows. A statement
+// must not fail for the size of a list that it never asked for, so usual runs if the list is too long.
+func (p *planner) withSemiJoins(r *reading, usual access, terms []*term) access {
+	best := usual
+	for _, t := range terms {
+		listed := changed(r, func(r *reading) { r.terms = append(slices.Clip(r.terms), t) })
+		paths := p.candidates(listed)
+		for _, x := range paths {
+			a := listed.accessBy(x, min(usual.rows, rowsAfter(paths)))
+			if !slices.Contains(x.scan.Narrowed, t.condition) || r.total(a) >= r.total(best) {
+				continue
+			}
+			best = access{planned: a.planned, bounded: true, build: func() plan.Node {
+				order, carry := r.want.order[:a.sorted], r.want.slots.Among(r.slots)
+				fits := plan.NewExpr(plan.Expr{Op: plan.OpFits, Query: t.query})
+				return &plan.Branch{Estimate: plan.Estimate(a.rows), Condition: fits, Then: a.build(), Else: sorted(usual.built(), order, carry).node}
+			}}
+		}
+	}
+	return best
+}
+
+// semiJoins returns one for each equality between the subquery's own tables and a column outside it.
+func (p *planner) semiJoins(sub *subquery) []semiJoin {
+	q, b := sub.query, sub.query.blocks[0]
+	if sub.semiJoins != nil || len(q.blocks) > 1 || b.grouped || b.values != nil {
+		return sub.semiJoins
+	}
+	sub.semiJoins = []semiJoin{}
+	correlated := func(e *plan.Expr) (reads bool) {
+		e.EachSlot(func(slot plan.Slot) { reads = reads || q.free[slot] })
+		return reads
+	}
+	from := joinTree{b.from.relations, slices.DeleteFunc(slices.Clone(b.from.conditions), correlated)}
+	if slices.ContainsFunc(from.exprs(), correlated) ||
+		slices.ContainsFunc(from.relations, func(r *relation) bool { return r.nested != nil || r.derived != nil && len(r.derived.free) > 0 }) {
+		return nil
+	}
+	for _, c := range b.from.conditions {
+		if c.Op != plan.OpCompare || c.Cmp != plan.Eq {
+			continue
+		}
+		inner, outer := c.Args[0], c.Args[1]
+		if correlated(inner) {
+			inner, outer = outer, inner
+		}
+		if !correlated(inner) && outer.Op == plan.OpSlot && correlated(outer) {
+			values := &query{free: plan.SlotSet{}}
+			p.start(values, &block{from: from, outputs: []*plan.Expr{inner}, names: []string{""}})
+			list := p.subquery(values)
+			list.Rules, list.implied = []plan.Rule{c.Rule}, true
+			sub.semiJoins = append(sub.semiJoins, semiJoin{outer, list.Subquery})
+		}
+	}
+	return sub.semiJoins
+}

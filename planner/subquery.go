@@ -1,0 +1,120 @@
+package planner
+
+import (
+	"math"
+	"slices"
+
+	"github.com/settdb/sett/planner/plan"
+)
+
+// This file plans the subqueries in expressions.
+//
+// x IN (SELECT id FROM big) can be answered by hashing all of big once, or by looking each x up. Which is
+// cheaper depends on how many values of x there turn out to be. So the subquery is planned both ways, and
+// the executor looks values up until that has cost about as much as the hash table would.
+
+// planSubquery chooses a subquery's operators, the first time that it is called.
+func (p *planner) planSubquery(sub *subquery) error {
+	if sub.Root != nil || sub.err != nil {
+		return sub.err
+	}
+	defer func(repeats bool) { p.repeats = repeats }(p.repeats)
+	p.repeats = sub.Correlated()
+	q := sub.query
+	switch {
+	case p.Naive:
+	case sub.exists:
+		q = q.existence()
+	case sub.Rules != nil && q.count == nil && q.recursion == nil:
+		q = changed(q, func(q *query) { q.order = nil })
+	}
+	if sub.whole, sub.err = p.optimize(q); sub.err == nil && sub.Rules != nil && !sub.implied && !p.Naive && p.mayTry() {
+		sub.err = p.planLookup(sub, q)
+	}
+	sub.Root = sub.whole.node
+	return sub.err
+}
+
+// planLookup gives the subquery of an IN a way to look one value up, if that costs much less than reading it.
+func (p *planner) planLookup(sub *subquery, q *query) error {
+	if sub.whole.cost < leastInsured {
+		return nil
+	}
+	lookup := &plan.Lookup{Sought: p.newSlotList(len(q.slots)), Runs: math.MaxInt}
+	var equal, nulls []*plan.Expr
+	for i, c := range q.columns {
+		sought := plan.SlotRef(lookup.Sought[i], "the value", plan.Typing{})
+		equal = append(equal, plan.NewExpr(plan.Expr{Op: plan.OpCompare, Cmp: plan.Eq, Rule: sub.Rules[i], Args: []*plan.Expr{c.expr, sought}}))
+		nulls = append(nulls, nullTest(plan.Is, c.expr))
+	}
+	p.repeats = false
+	firstWhere := func(conditions ...*plan.Expr) (planned, error) {
+		narrow, rest := q.restricted(conditions, func(*plan.Expr) bool { return true })
+		if narrow == q {
+			return sub.whole.filtered(rest), nil
+		}
+		narrow.taken = 1
+		result, err := p.optimize(narrow)
+		return result.filtered(rest), err
+	}
+	found, err := firstWhere(equal...)
+	if sub.lookupCost = (want{rows: 1}).total(found, false) + costGet; err != nil || found.cost > sub.whole.cost/2 {
+		return err
+	}
+	withNull, err := firstWhere(anyOf(nulls))
+	if !sub.Correlated() {
+		lookup.Runs = 1 + int(min((sub.whole.cost+sub.whole.rows*costHashBuild)/sub.lookupCost, math.MaxInt32-1))
+	}
+	lookup.Equal, lookup.Nulls, sub.Lookup = found.node, withNull.node, lookup
+	return err
+}
+
+func (p *planner) subqueryOf(s *plan.Subquery) *subquery {
+	return p.subqueries[slices.IndexFunc(p.subqueries, func(sub *subquery) bool { return sub.Subquery == s })]
+}
+
+// estimated returns a subquery with its estimates. Any error is left for finish to report.
+func (p *planner) estimated(s *plan.Subquery) *subquery {
+	sub := p.subqueryOf(s)
+	_ = p.planSubquery(sub)
+	return sub
+}
+
+// costOfTesting is what the subquery of a condition costs for so many rows, where another path could do with less.
+func (p *planner) costOfTesting(c *plan.Expr, rows float64) float64 {
+	switch {
+	case c.Op == plan.OpExists && len(p.subqueryOf(c.Query).semiJoins) > 0:
+		return rows * p.estimated(c.Query).whole.costOfFirst(1)
+	case c.Op == plan.OpInQuery && !c.Query.Correlated():
+		if sub := p.estimated(c.Query); sub.Lookup != nil {
+			return min(sub.whole.cost, rows*sub.lookupCost)
+		}
+	}
+	return 0
+}
+
+// costOfRanges is that of the subqueries that must run before a scan's ranges are known.
+func (p *planner) costOfRanges(scan *plan.Scan) (cost float64) {
+	var add func(exprs []*plan.Expr)
+	add = func(exprs []*plan.Expr) {
+		for _, e := range exprs {
+			if add(e.Args); e.Query != nil {
+				cost += p.estimated(e.Query).whole.costOfFirst(1)
+			}
+		}
+	}
+	for _, match := range scan.Equal {
+		if add(match.Values); match.Query != nil {
+			cost += p.estimated(match.Query).whole.cost
+		}
+	}
+	for _, bound := range scan.Bounds {
+		add(bound.Values)
+	}
+	return cost
+}
+
+// listLength guesses how many different values an IN subquery has. A large estimate is likely to be too large.
+func (sub *subquery) listLength() float64 {
+	return max(1, min(sub.whole.rows, math.Sqrt(sub.whole.rows*guessedListLength)))
+}
