@@ -1,0 +1,46 @@
+// Runs each line of its input as one SQL statement on a database in memory, and
+// prints a line with the number of rows that SQLite visited for it, or with its error.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sqlite3-binding.h"
+
+static int starts(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+
+// Sorts and the like have counts too, but read nothing.
+static sqlite3_int64 visits(sqlite3_stmt *statement) {
+	sqlite3_int64 total = 0, visited;
+	const char *step;
+	for (int i = 0; sqlite3_stmt_scanstatus_v2(statement, i, SQLITE_SCANSTAT_EXPLAIN, SQLITE_SCANSTAT_COMPLEX, &step) == 0; i++) {
+		sqlite3_stmt_scanstatus_v2(statement, i, SQLITE_SCANSTAT_NVISIT, SQLITE_SCANSTAT_COMPLEX, &visited);
+		if (step && visited > 0 && (starts(step, "SCAN") || starts(step, "SEARCH") || starts(step, "CREATE AUTOMATIC INDEX"))) {
+			total += visited;
+		}
+	}
+	return total;
+}
+
+int main(void) {
+	sqlite3 *db;
+	char *line = NULL;
+	size_t room = 0;
+	if (sqlite3_open(":memory:", &db) != SQLITE_OK) {
+		return 1;
+	}
+	while (getline(&line, &room, stdin) > 0) {
+		sqlite3_stmt *statement;
+		int status = sqlite3_prepare_v2(db, line, -1, &statement, NULL);
+		while (status == SQLITE_OK || status == SQLITE_ROW) {
+			status = sqlite3_step(statement);
+		}
+		if (status == SQLITE_DONE) {
+			printf("%lld\n", visits(statement));
+		} else {
+			printf("%s\n", sqlite3_errmsg(db));
+		}
+		sqlite3_finalize(statement);
+		fflush(stdout);
+	}
+	return 0;
+}
