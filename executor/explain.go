@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner/plan"
 )
 
@@ -24,6 +25,7 @@ type trace struct {
 	children []*trace
 
 	runs, rows, keys, seeks, written int64
+	cache                            kv.CacheUse
 	elapsed                          time.Duration
 }
 
@@ -44,12 +46,21 @@ func (c *compiler) traced(heading string, node plan.Node, compile func(plan.Node
 
 func (t *trace) measure() (stop func()) {
 	started, keys, seeks, written := time.Now(), t.m.Reader.KeysRead(), t.m.seeks, t.m.written
+	cache := t.m.Reader.CacheUse()
 	return func() {
+		t.addCacheUse(cache)
 		t.elapsed += time.Since(started)
 		t.keys += t.m.Reader.KeysRead() - keys
 		t.seeks += t.m.seeks - seeks
 		t.written += t.m.written - written
 	}
+}
+
+// addCacheUse adds what the reader has counted since before.
+func (t *trace) addCacheUse(before kv.CacheUse) {
+	now := t.m.Reader.CacheUse()
+	t.cache.Hits += now.Hits - before.Hits
+	t.cache.Misses += now.Misses - before.Misses
 }
 
 func (t *trace) open() {
@@ -81,13 +92,15 @@ func (p *Program) Explain(ctx context.Context, env Env, analyze bool) *Run {
 	top := &trace{}
 	r := newRun(p, top)
 	if analyze {
-		keys := env.Reader.KeysRead()
+		keys, cache := env.Reader.KeysRead(), env.Reader.CacheUse()
 		for r.start(ctx, env); r.Next(); {
 			continue
 		}
 		// What a write does at its end counts too.
 		root := top.children[0]
 		root.keys, root.seeks, root.written = env.Reader.KeysRead()-keys, r.seeks, r.written
+		root.cache = kv.CacheUse{}
+		root.addCacheUse(cache)
 	} else {
 		r.reset(ctx, env)
 	}
@@ -115,6 +128,10 @@ func (t *trace) describe(lines []string, depth int, analyzed bool) []string {
 		figures += fmt.Sprintf(", time=%s", t.elapsed.Round(time.Microsecond))
 		if t.runs != 1 {
 			figures += fmt.Sprintf(", runs=%d", t.runs)
+		}
+		// These come last, so that the figures before them keep their places for a program that reads the line.
+		if t.cache != (kv.CacheUse{}) {
+			figures += fmt.Sprintf(", cache hits=%d, cache misses=%d", t.cache.Hits, t.cache.Misses)
 		}
 	}
 	line := fmt.Sprintf("%s%s  (%s)", strings.Repeat("  ", depth), cmp.Or(t.heading, t.node.String()), figures)

@@ -73,7 +73,8 @@ type hashJoin struct {
 	// The right side's rows, each linked to the next with its key.
 	memory account
 	built  bool
-	chains map[string]int // the first row with each key
+	keys   keyTable
+	chains []int // the first row with each key, by its number
 	rows   []value.Value
 	links  []link
 
@@ -131,9 +132,7 @@ func (j *hashJoin) build() {
 	if j.built {
 		return
 	}
-	if j.built = true; j.chains == nil {
-		j.chains = map[string]int{}
-	}
+	j.built = true
 	defer j.right.close()
 	for j.right.open(); j.right.next(); {
 		row, start := len(j.links), len(j.rows)
@@ -148,10 +147,12 @@ func (j *hashJoin) build() {
 		if !j.setKey(j.rightKeys) {
 			continue
 		}
-		if first, ok := j.chains[string(j.key)]; ok {
+		if n := j.keys.find(j.key); n != none {
+			first := j.chains[n]
 			j.links[j.links[first].last].next, j.links[first].last = row, row
 		} else {
-			j.chains[string(j.key)] = row
+			j.keys.add(j.key)
+			j.chains = append(j.chains, row)
 			j.memory.hold(len(j.key))
 		}
 	}
@@ -201,8 +202,8 @@ func (j *hashJoin) seekPartners() {
 		j.directRows--
 		j.direct.open()
 	} else if j.setKey(j.leftKeys) {
-		if first, ok := j.chains[string(j.key)]; ok {
-			j.partner = first
+		if n := j.keys.find(j.key); n != none {
+			j.partner = j.chains[n]
 		}
 	}
 }
@@ -235,8 +236,8 @@ func (j *hashJoin) reset() {
 	if len(j.links) > largestKept {
 		j.chains, j.rows, j.links = nil, nil, nil
 	}
-	clear(j.chains)
+	j.keys.clear()
 	clear(j.rows)
-	j.built, j.directRows, j.rows, j.links = false, j.plan.DirectRows, j.rows[:0], j.links[:0]
+	j.built, j.directRows, j.chains, j.rows, j.links = false, j.plan.DirectRows, j.chains[:0], j.rows[:0], j.links[:0]
 	j.memory.release()
 }

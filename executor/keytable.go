@@ -21,8 +21,6 @@ type bucket struct {
 	count uint32 // one more than the key's number, or zero in a free bucket
 }
 
-func (t *keyTable) len() int { return len(t.keys) }
-
 // find returns the number of a key, or none.
 func (t *keyTable) find(key []byte) int {
 	if t.buckets == nil {

@@ -53,31 +53,25 @@ func sizeOf(values []value.Value) (bytes int) {
 // A keySet remembers keys within the memory limit.
 type keySet struct {
 	account
-	keys map[string]struct{}
+	keys keyTable
 }
 
 func (m *machine) newKeySet(what string) keySet { return keySet{account: account{m: m, what: what}} }
 
-func (s *keySet) has(key []byte) bool {
-	_, ok := s.keys[string(key)]
-	return ok
-}
+func (s *keySet) has(key []byte) bool { return s.keys.find(key) != none }
 
 // insert reports whether the key is new.
 func (s *keySet) insert(key []byte) bool {
 	if s.has(key) {
 		return false
 	}
-	if s.keys == nil {
-		s.keys = map[string]struct{}{}
-	}
-	s.keys[string(key)] = struct{}{}
+	s.keys.add(key)
 	s.hold(len(key) + entryOverhead)
 	return true
 }
 
 func (s *keySet) clear() {
-	s.keys = nil
+	s.keys.clear()
 	s.release()
 }
 

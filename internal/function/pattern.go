@@ -77,6 +77,7 @@ func (w wildcards) match(pattern, text string, effort chars.Effort) (bool, error
 			if rest == "" {
 				return true, nil
 			}
+			text = w.skipToStart(rest, text)
 			pattern, afterRun, untaken = rest, rest, text
 			continue
 		}
@@ -96,9 +97,33 @@ func (w wildcards) match(pattern, text string, effort chars.Effort) (bool, error
 			return false, err
 		}
 		_, untaken = chars.Cut(untaken)
+		untaken = w.skipToStart(afterRun, untaken)
 		pattern, text = afterRun, untaken
 	}
 }
+
+// skipToStart drops the text before the first place where a pattern can match, if that starts with a
+// plain ASCII character. Such a byte is never part of a longer character, so nothing needs decoding.
+func (w wildcards) skipToStart(pattern, text string) string {
+	first := pattern[0]
+	if want := uint32(first); first >= utf8.RuneSelf || want == w.anyRun || want == w.anyOne || want == w.set || want == w.escape {
+		return text
+	}
+	var ignored byte
+	if w.ignoreCase && isLetter(uint32(first)) {
+		ignored = caseBit
+	}
+	for i := range len(text) {
+		if text[i]|ignored == first|ignored {
+			return text[i:]
+		}
+	}
+	return ""
+}
+
+const caseBit = 'a' - 'A'
+
+func isLetter(c uint32) bool { return 'a' <= c|caseBit && c|caseBit <= 'z' }
 
 // matchOne matches a character against the element of a pattern that starts with want.
 func (w wildcards) matchOne(want uint32, pattern string, got uint32) (rest string, ok bool) {
@@ -112,9 +137,7 @@ func (w wildcards) matchOne(want uint32, pattern string, got uint32) (rest strin
 	case w.set:
 		return matchSet(pattern, got)
 	}
-	const caseBit = 'a' - 'A'
-	isLetter := 'a' <= want|caseBit && want|caseBit <= 'z'
-	return pattern, want == got || w.ignoreCase && isLetter && want^got == caseBit
+	return pattern, want == got || w.ignoreCase && isLetter(want) && want^got == caseBit
 }
 
 // matchSet reads a set such as ^a-z] from just after its opening bracket.

@@ -51,20 +51,35 @@ var layouts = map[byte]string{
 	'R': "15:04", 'S': "05", 'T': "15:04:05", '%': "%",
 }
 
+// padded is fmt's %0*d, and quicker for the numbers that most dates have.
+func padded(n, width int) string {
+	digits := strconv.Itoa(n)
+	switch {
+	case len(digits) >= width:
+		return digits
+	case n >= 0 && len(digits) == width-1:
+		return "0" + digits
+	}
+	return fmt.Sprintf("%0*d", width, n)
+}
+
 func (m *Moment) field(verb byte) string {
+	// Reports group by these, so they do not wait for the weeks to be worked out.
+	switch verb {
+	case 'd':
+		return padded(m.date().day, 2)
+	case 'm':
+		return padded(m.date().month, 2)
+	case 'Y':
+		return padded(m.date().year, 4)
+	}
 	t, d := civil(m.julian), m.date()
 	isoYear, isoWeek := t.ISOWeek()
 	sinceSunday := int(t.Weekday())
 	sinceMonday := (sinceSunday + 6) % 7
 	switch verb {
-	case 'd':
-		return fmt.Sprintf("%02d", d.day)
 	case 'e':
 		return fmt.Sprintf("%2d", d.day)
-	case 'm':
-		return fmt.Sprintf("%02d", d.month)
-	case 'Y':
-		return fmt.Sprintf("%04d", d.year)
 	case 'F':
 		return fmt.Sprintf("%04d-%02d-%02d", d.year, d.month, d.day)
 	case 'G':
