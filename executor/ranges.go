@@ -30,6 +30,7 @@ type ranges struct {
 	startsWith string
 	more       bool // some combination of the matches' values is still to come
 	prefix     []byte
+	room       []byte     // for the ends of the current ranges
 	pending    []kv.Range // the rest of the current combination's
 }
 
@@ -177,7 +178,7 @@ func (r *ranges) next() (kv.Range, bool) {
 	if !ok {
 		return kv.Range{}, false
 	}
-	first := r.plan.Index.RangeAt(prefix, len(r.matches))
+	first := r.plan.Index.RangeIn(&r.room, prefix, len(r.matches))
 	for i := range r.bounds {
 		r.plan.Bounds[i].Narrow(&first, r.bounds[i].values)
 	}

@@ -14,30 +14,62 @@ type KeyRange struct {
 	kv.Range
 	prefix []byte
 	next   []KeyPart
+	room   *[]byte // in whose spare capacity new ends are built, or nil
 }
 
 // RangeAt returns the keys that start with prefix, which holds the first fixed parts.
-func (x *Keys) RangeAt(prefix []byte, fixed int) KeyRange {
-	return KeyRange{kv.PrefixRange(prefix), slices.Clip(prefix), x.shape.Order[fixed:]}
+func (x *Keys) RangeAt(prefix []byte, fixed int) KeyRange { return x.RangeIn(nil, prefix, fixed) }
+
+// RangeIn is RangeAt for a caller that makes one range after another. The range keeps its ends in room, and
+// so allocates nothing once that has grown. It is valid until room is used again.
+func (x *Keys) RangeIn(room *[]byte, prefix []byte, fixed int) KeyRange {
+	if room != nil {
+		*room = (*room)[:0]
+	}
+	r := KeyRange{prefix: prefix, next: x.shape.Order[fixed:], room: room}
+	r.Start, r.End = prefix, r.after(prefix)
+	return r
+}
+
+// join returns a new key: start, and then values as the next parts.
+func (r *KeyRange) join(start []byte, values ...value.Value) []byte {
+	var room []byte
+	if r.room != nil {
+		room = *r.room
+	}
+	used := len(room)
+	room = append(room, start...)
+	for i, v := range values {
+		room = r.next[i].Append(room, v)
+	}
+	if r.room != nil {
+		*r.room = room
+	}
+	return slices.Clip(room[used:])
+}
+
+// after returns the lowest key above all that start with key, whose first byte is never 0xff.
+func (r *KeyRange) after(key []byte) []byte {
+	for key[len(key)-1] == 0xff {
+		key = key[:len(key)-1]
+	}
+	end := r.join(key)
+	end[len(end)-1]++
+	return end
 }
 
 // NotNull leaves out the keys whose next part is NULL.
 func (r *KeyRange) NotNull() {
-	r.cut(r.next[0].Append(r.prefix, value.Null), false, true)
+	r.cut(r.join(r.prefix, value.Null), false, true)
 }
 
 // Bound keeps the keys whose next parts, as a row, compare above values, or below
 // them if upper. Those parts must all have one direction.
 func (r *KeyRange) Bound(values []value.Value, upper, exclusive bool) {
-	key := r.prefix
-	for i, v := range values {
-		if v.IsNull() {
-			exclusive = true // no row that ties up to here compares either way
-			break
-		}
-		key = r.next[i].Append(key, v)
+	if null := slices.IndexFunc(values, value.Value.IsNull); null >= 0 {
+		values, exclusive = values[:null], true // no row that ties up to here compares either way
 	}
-	r.cut(key, upper, exclusive)
+	r.cut(r.join(r.prefix, values...), upper, exclusive)
 	if upper {
 		r.NotNull()
 	}
@@ -45,7 +77,7 @@ func (r *KeyRange) Bound(values []value.Value, upper, exclusive bool) {
 
 // StartsWith keeps the keys whose next part is of v's kind, text or blob, and starts with it.
 func (r *KeyRange) StartsWith(v value.Value) {
-	key := value.AppendKeyPrefix(r.prefix, v, r.next[0].Collation, r.next[0].Desc)
+	key := value.AppendKeyPrefix(slices.Clip(r.prefix), v, r.next[0].Collation, r.next[0].Desc)
 	r.cut(key, false, false)
 	r.cut(key, true, false)
 }
@@ -54,7 +86,7 @@ func (r *KeyRange) StartsWith(v value.Value) {
 func (r *KeyRange) cut(key []byte, upper, exclusive bool) {
 	atEnd := upper != r.next[0].Desc
 	if atEnd != exclusive {
-		key = kv.PrefixEnd(key)
+		key = r.after(key)
 	}
 	if atEnd && bytes.Compare(key, r.End) < 0 {
 		r.End = key
