@@ -2,6 +2,7 @@ package executor
 
 import (
 	"hash/maphash"
+	"math/bits"
 	"unsafe"
 )
 
@@ -13,6 +14,7 @@ type keyTable struct {
 	buckets []bucket // a power of two, at most half full; a key lies in the first free one from its hash on
 	keys    []string // by number, which borrow from blocks of text
 	text    []byte   // the latest block
+	salt    uint64   // does for short keys what seed does for others
 	hash    uint32   // of the key that was last sought
 }
 
@@ -25,8 +27,9 @@ type bucket struct {
 func (t *keyTable) find(key []byte) int {
 	if t.buckets == nil {
 		t.seed, t.buckets = maphash.MakeSeed(), make([]bucket, 16)
+		t.salt = maphash.Bytes(t.seed, []byte{0})
 	}
-	t.hash = uint32(maphash.Bytes(t.seed, key))
+	t.hash = t.hashOf(key)
 	mask := uint32(len(t.buckets) - 1)
 	for at := t.hash & mask; ; at = (at + 1) & mask {
 		switch b := t.buckets[at]; {
@@ -36,6 +39,20 @@ func (t *keyTable) find(key []byte) int {
 			return int(b.count - 1)
 		}
 	}
+}
+
+func (t *keyTable) hashOf(key []byte) uint32 {
+	if len(key) > 8 {
+		return uint32(maphash.Bytes(t.seed, key))
+	}
+	// Most keys are small integers, just written a byte at a time. Reading them in the same way is quicker than one wide load.
+	const odd = 0x9e3779b97f4a7c15
+	var word uint64
+	for _, b := range key {
+		word = word<<8 | uint64(b)
+	}
+	high, low := bits.Mul64(word^t.salt, odd)
+	return uint32((high ^ low) * odd >> 32)
 }
 
 // add gives the next number to the key that find has just failed to find. It returns a copy of the key that may be kept.

@@ -135,6 +135,12 @@ func (d *Decoder) borrowFromKey(key []byte, row []value.Value) error {
 			break // an exclusive key: the record has the rest
 		}
 		part := &d.index.shape.Order[i]
+		if n, size := value.NaturalKey(key); size > 0 && !part.Desc && (column == nil || column.Affinity != value.AffinityReal) {
+			if key = key[size:]; column != nil {
+				row[part.Column] = value.Int(n)
+			}
+			continue
+		}
 		size, err := value.KeySize(key, part.Desc)
 		if err != nil {
 			return err

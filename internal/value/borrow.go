@@ -10,7 +10,12 @@ import "unsafe"
 // computed from it, since substr(v, 2) shares v's bytes. So whoever keeps a value that may be borrowed
 // must copy it first, and one that has outlived its bytes may be overwritten but not read.
 
-func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+func borrow(b []byte) string {
+	if len(b) == 0 {
+		return "" // which keeps nothing else from being collected
+	}
+	return unsafe.String(&b[0], len(b))
+}
 
 // Len returns the number of bytes of text or a blob, and zero for any other value.
 func (v Value) Len() int { return len(v.data) }
@@ -48,19 +53,19 @@ func Own(row []Value, positions []int) {
 	const longestShared = 256
 	size := 0
 	for _, at := range positions {
-		if n := len(row[at].data); n <= longestShared {
-			size += n
+		if v := &row[at]; len(v.data) <= longestShared {
+			size += len(v.data)
+		} else {
+			v.CopyTo(nil)
 		}
 	}
-	var shared []byte
-	if size > 0 {
-		shared = make([]byte, 0, size)
+	if size == 0 {
+		return
 	}
+	shared := make([]byte, 0, size)
 	for _, at := range positions {
 		if v := &row[at]; len(v.data) <= longestShared {
 			shared = v.CopyTo(shared)
-		} else {
-			v.CopyTo(nil)
 		}
 	}
 }

@@ -210,6 +210,22 @@ func DecodeKey(key []byte, a Affinity, desc bool) Value {
 	return Int(n)
 }
 
+// NaturalKey returns the value and the length of what key starts with, if that is the commonest part of
+// a key: a whole number, not negative, in ascending order. Otherwise the length is zero.
+func NaturalKey(key []byte) (n int64, size int) {
+	if len(key) == 0 || key[0]-tagZero > 8 {
+		return 0, 0
+	}
+	mark := 1 + int(key[0]-tagZero)
+	if mark >= len(key) || key[mark] != markWhole {
+		return 0, 0
+	}
+	for _, b := range key[1:mark] {
+		n = n<<8 | int64(b)
+	}
+	return n, mark + 1
+}
+
 // BorrowKey is DecodeKey, but borrows text or a blob that the key holds as it is.
 func BorrowKey(key []byte, a Affinity, desc bool) Value {
 	if desc || key[0] < tagText || bytes.IndexByte(key, escape) >= 0 {

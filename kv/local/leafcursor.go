@@ -68,7 +68,8 @@ func (c *leafCursor) restOfRun(batch []kv.Pair) (n int) {
 		if e.Kind == writebuf.Chunked {
 			break
 		}
-		batch[n] = kv.Pair{Key: key, Value: e.Value}
+		pair := &batch[n] // a literal would be built on the stack and then copied, which stalls the processor
+		pair.Key, pair.Value, pair.Delete = key, e.Value, false
 	}
 	if n > 0 {
 		c.key, c.entry = c.run.At(at - step)
