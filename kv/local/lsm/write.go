@@ -1,6 +1,9 @@
 package lsm
 
-import "fmt"
+import (
+	"fmt"
+	"sync"
+)
 
 // Badger would pass each write through a transaction, a channel and two goroutines, which takes several
 // times as long as the work itself. So the caller's goroutine does that work here: it appends the entries
@@ -60,20 +63,34 @@ func (t *Tree) write(b batch, durability Durability) error {
 			return err
 		}
 	}
-	syncs := durability == Synced && t.syncsWrites()
 	t.newest, l.used = max(t.newest, b.newest), true
+	if err := t.store(l, b, durability == Synced && t.syncsWrites()); err != nil {
+		return err
+	}
+	t.written.Add(size)
+	t.charge(size)
+	return nil
+}
+
+// store puts a batch in a log and its memtable.
+func (t *Tree) store(l *log, b batch, syncs bool) error {
+	// From about so many entries, it pays to insert them on another core while the disk works.
+	const fewestBesideSync = 8
+	defer l.measure()
 	if l.file != nil {
 		t.record = l.encode(t.record[:0], b)
 		l.append(t.record, syncs)
 	}
-	t.insert(l, b)
-	if l.measure(); syncs {
-		if err := t.syncLog(l); err != nil {
-			return err
-		}
+	if syncs && len(b.entries) >= fewestBesideSync {
+		var inserting sync.WaitGroup
+		defer inserting.Wait()
+		inserting.Go(func() { t.insert(l, b) })
+	} else {
+		t.insert(l, b)
 	}
-	t.written.Add(size)
-	t.charge(size)
+	if syncs {
+		return t.syncLog(l)
+	}
 	return nil
 }
 
