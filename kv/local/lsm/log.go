@@ -254,6 +254,9 @@ func (t *Tree) retireLogs() error {
 		return *failure // a sync that has failed once may succeed without having written anything
 	}
 	logs := t.liveLogs()
+	if len(logs) == 0 || !t.isFlushed(logs[0]) {
+		return nil // a new set would only cost readers their spare iterators
+	}
 	flushed := 0
 	for flushed < len(logs)-1 && t.isFlushed(logs[flushed]) {
 		flushed++
