@@ -97,7 +97,9 @@ func open(opts kv.Options) (*store, error) {
 		return nil, fmt.Errorf("the busy timeout (%v), the spill size (%d) and the cache's size (%d) must not be negative",
 			opts.BusyTimeout, opts.SpillBytes, opts.LeafCache)
 	}
-	tree, err := lsm.Open(lsm.Options{Dir: opts.Dir, NoSync: opts.NoSync, Key: opts.Key, Logger: opts.Logger, FreeSpace: opts.FreeSpace})
+	tree, err := lsm.Open(lsm.Options{
+		Dir: opts.Dir, NoSync: opts.NoSync, Key: opts.Key, Logger: opts.Logger, FreeSpace: opts.FreeSpace, CacheSize: opts.LeafCache,
+	})
 	if err != nil {
 		return nil, err
 	}

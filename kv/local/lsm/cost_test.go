@@ -112,17 +112,19 @@ func TestShortProgramsSeldomRewriteTheDatabase(t *testing.T) {
 	})
 }
 
-func TestLevelZeroIsCompactedOnceWritersRest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		tree := filled(t, Options{})
-		tree.put(500, 1000, row)
-		check(t, tree.flush())
-		synctest.Wait()
-		equal(t, "tables in level 0", 3, len(tree.files.Load().levels[0]))
-		time.Sleep(2 * settlingTime)
-		synctest.Wait()
-		equal(t, "tables in level 0 after a rest", 0, len(tree.files.Load().levels[0]))
-	})
+func TestLevelZeroIsCompactedOnceWritersRestUnlessItIsCached(t *testing.T) {
+	for cacheSize, tables := range map[int64]int{MemtableSize: 0, 4 * MemtableSize: 3} {
+		synctest.Test(t, func(t *testing.T) {
+			tree := filled(t, Options{CacheSize: cacheSize})
+			tree.put(500, 1000, row)
+			check(t, tree.flush())
+			synctest.Wait()
+			equal(t, "tables in level 0", 3, len(tree.files.Load().levels[0]))
+			time.Sleep(2 * settlingTime)
+			synctest.Wait()
+			equal(t, "tables in level 0 after a rest", tables, len(tree.files.Load().levels[0]))
+		})
+	}
 }
 
 func TestOverwrittenVersionsAreCompactedBeforeAWriteIsRefused(t *testing.T) {

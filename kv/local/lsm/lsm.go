@@ -68,6 +68,8 @@ type Options struct {
 	Key       []byte       // encrypts the files, unless it is nil
 	Logger    *slog.Logger // may be nil
 	FreeSpace func() (int64, error)
+	// CacheSize is that of the caller's cache. A tree that fits is read only once, so it is not compacted for its readers' sake.
+	CacheSize int64
 }
 
 // A Tree is safe for concurrent use. Its locks are taken in the order in which they stand here.

@@ -36,7 +36,10 @@ const (
 func (t *Tree) compactInBackground() {
 	retry, failing := time.After(settlingTime), false
 	// While writers rest, level 0 is worth compacting early, for the sake of readers.
-	worthTidying := func() bool { return sizeOf(t.files.Load().levels[0]) > MemtableSize*3/2 }
+	worthTidying := func() bool {
+		files := t.files.Load()
+		return files.bytes > t.opts.CacheSize && sizeOf(files.levels[0]) > MemtableSize*3/2
+	}
 	for {
 		written := t.written.Load()
 		select {
