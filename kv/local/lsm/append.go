@@ -47,13 +47,13 @@ func appendKey(buf []byte, e *Entry) []byte {
 //
 // A copy into the mapping needs no system call, which suits a small record. But each page that it is the
 // first to touch since a sync costs a fault, and Linux then takes the whole of a large page for changed,
-// and writes all that at the sync. A system call has neither cost. Other systems are left to the
-// mapping, since not all of them keep it in step with the file.
+// and writes all that at the sync. A system call has neither cost, and msync covers what it writes
+// too. Other systems are left to the mapping, since not all of them keep it in step with the file.
 func (l *log) append(record []byte, syncs bool) {
 	at := int(*l.length)
 	*l.length += uint32(len(record))
 	if runtime.GOOS == "linux" && (syncs || len(record) >= pageSize) {
-		if syncs && len(record) < zeroedAhead/8 {
+		if syncs && len(record) < zeroedAhead/8 { // for larger ones, writing each block twice costs more than it saves
 			l.allocate()
 		}
 		if _, err := l.file.Fd.WriteAt(record, int64(at)); err == nil {
@@ -73,8 +73,9 @@ var zeros [zeroedAhead]byte
 // sync that gives it a new block takes twice as long as one that overwrites. This way, few syncs have to.
 func (l *log) allocate() {
 	if end := int(*l.length); end > l.allocated {
-		l.allocated = end + zeroedAhead
-		_, _ = l.file.Fd.WriteAt(zeros[:], int64(end)) // without them, syncs are only slower
+		ahead := min(4*end, zeroedAhead) // a program that makes one commit writes few
+		l.allocated = end + ahead
+		_, _ = l.file.Fd.WriteAt(zeros[:ahead], int64(end)) // without them, syncs are only slower
 	}
 }
 

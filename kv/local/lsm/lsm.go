@@ -9,6 +9,7 @@
 // leaves it the steps, and takes the decisions:
 //
 //   - It starts each new log, when there is room for one, and deletes the old ones (log.go).
+//   - It writes to the log and the memtable itself, and syncs (write.go and sync.go).
 //   - It starts each compaction, checks the result, and undoes a bad one (compact.go).
 //   - Readers never enter Badger. Each holds a FileSet, which no later step changes (fileset.go).
 //   - It recovers after a crash before Badger sees the folder, and can read a folder that it
