@@ -61,9 +61,8 @@ func firstBatchOf(pairs []kv.Pair) ([]writebuf.Write, error) {
 	}
 	batch, data := make([]writebuf.Write, count), make([]byte, 0, length)
 	for i, pair := range pairs[:count] {
-		stored := writebuf.AppendStored(data, pair.Key)
-		value := append(stored[len(stored):], pair.Value...)
-		batch[i].Stored, batch[i].Value, data = slices.Clip(stored), value, value[len(value):]
+		data = append(writebuf.AppendStored(data[len(data):], pair.Key), pair.Value...)
+		batch[i].Stored, batch[i].Value = slices.Clip(data[:len(pair.Key)+1]), data[len(pair.Key)+1:]
 		if pair.Delete {
 			batch[i].Entry = writebuf.Entry{Kind: writebuf.Absent}
 		}

@@ -37,7 +37,7 @@ func contentsOf(list *skl.Skiplist, reverse bool) (contents []string) {
 	it := list.NewUniIterator(reverse)
 	defer it.Close()
 	for it.Rewind(); it.Valid(); it.Next() {
-		contents = append(contents, fmt.Sprint(it.Key(), it.Value(), list.Get(it.Key())))
+		contents = append(contents, fmt.Sprintf("%x %v %v", it.Key(), it.Value(), list.Get(it.Key())))
 	}
 	return contents
 }
@@ -144,7 +144,7 @@ func TestBadgerReplaysTheLogs(t *testing.T) {
 			entries, ts := randomEntries(random), tree.Newest()+1
 			for i, e := range entries {
 				entries[i].Timestamp = ts
-				if want[string(e.Key)] = fmt.Sprint(e.Meta, e.Value); e.Deleted {
+				if want[string(e.Key)] = fmt.Sprintf("%d %x", e.Meta, e.Value); e.Deleted {
 					delete(want, string(e.Key))
 				}
 			}
@@ -162,7 +162,7 @@ func TestBadgerReplaysTheLogs(t *testing.T) {
 		for it.Rewind(); it.Valid(); it.Next() {
 			value, err := it.Item().ValueCopy(nil)
 			check(t, err)
-			got[string(it.Item().Key())] = fmt.Sprint(it.Item().UserMeta(), value)
+			got[string(it.Item().Key())] = fmt.Sprintf("%d %x", it.Item().UserMeta(), value)
 		}
 		it.Close()
 		check(t, db.Close())
