@@ -65,12 +65,16 @@ func (c *Cache) Behind(ts uint64) uint64 { return c.ts.Load() - ts }
 
 // Get returns a key's entry at ts, if the cache knows it. The value stays valid.
 func (c *Cache) Get(key []byte, ts uint64) (e writebuf.Entry, known bool) {
-	l := c.directory.find(key, false)
+	l := c.directory.seek(key, true).before()
 	if l == nil || l.from > ts {
 		return e, false
 	}
-	l.touch(Sought)
-	return l.get(key, ts), true
+	// A key that the leaf has is in its range. That spares a look at the range's end, which lies elsewhere in memory.
+	if e, known = l.get(key, ts); known || l.reaches(key, false) {
+		l.touch(Sought)
+		return e, true
+	}
+	return e, false
 }
 
 // Seek returns the state at ts of a range that holds key, or in reverse the keys just below it. It returns nil if it knows none.

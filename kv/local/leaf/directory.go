@@ -2,7 +2,9 @@ package leaf
 
 import (
 	"bytes"
+	"math/bits"
 	"slices"
+	"sort"
 	"sync/atomic"
 
 	"github.com/settdb/sett/kv"
@@ -77,21 +79,33 @@ func (s *list[T, P]) count(key []byte, orAt bool) int {
 		}
 		return len(s.items)
 	}
-	head, low, high := kv.KeyStart(key[s.shared:]), 0, len(s.heads)
-	for low < high {
-		middle := int(uint(low+high) / 2)
-		before := s.heads[middle] < head
-		if s.heads[middle] == head {
-			order := bytes.Compare(s.firstOf(middle), key)
-			before = order < 0 || order == 0 && orAt
-		}
-		if before {
-			low = middle + 1
-		} else {
-			high = middle
-		}
+	head := kv.KeyStart(key[s.shared:])
+	low := countBelow(s.heads, head)
+	if low == len(s.heads) || s.heads[low] != head {
+		return low
 	}
-	return low
+	return low + sort.Search(len(s.heads)-low, func(i int) bool {
+		if s.heads[low+i] != head {
+			return true
+		}
+		order := bytes.Compare(s.firstOf(low+i), key)
+		return order > 0 || order == 0 && !orAt
+	})
+}
+
+// countBelow returns how many of some sorted numbers are less than one. A binary search would wait for one line of
+// memory after another, and mispredict half its branches. This looks at every 64th number, then at every 8th of 64, and
+// then at 8, and the loads of each round wait neither for each other nor for a branch.
+func countBelow(sorted []uint64, number uint64) (count int) {
+	for step := 1 << ((bits.Len(uint(len(sorted)))-1)/3*3); step > 0; step /= 8 {
+		var below uint64
+		for i, end := count+step-1, min(count+8*step, len(sorted)); i < end; i += step {
+			_, less := bits.Sub64(sorted[i], number, 0)
+			below += less
+		}
+		count += step * int(below)
+	}
+	return count
 }
 
 // A place lies between two leaves of a page, or at one of its ends.

@@ -3,6 +3,7 @@ package leaf
 import (
 	"bytes"
 	"slices"
+	"sort"
 	"sync/atomic"
 	"unsafe"
 
@@ -48,7 +49,7 @@ func newLeaf(keys kv.Range, from uint64, run *Run, low, high int) *Leaf {
 	return l
 }
 
-func (l *Leaf) headOf(key []byte) uint32 { return uint32(kv.KeyStart(key[l.shared:]) >> 32) }
+func (l *Leaf) headOf(key []byte) uint32 { return uint32(kv.KeyStart(key[min(int(l.shared), len(key)):]) >> 32) }
 
 func (l *Leaf) first() []byte { return l.Keys.Start }
 
@@ -71,40 +72,42 @@ func (l *Leaf) touch(use Use) {
 
 // Search returns the number of the run's keys that lie below key, which must be in the leaf's range.
 func (l *Leaf) Search(key []byte) int {
-	// The slots are seldom in the processor's cache, and a binary search would wait for one line of memory after
-	// another. So it starts with a look at one slot in each line, and those loads do not wait for each other.
-	const line = 64 / int(unsafe.Sizeof(slot{}))
-	head, low, high := l.headOf(key), 0, len(l.slots)
-	for i := line - 1; i < len(l.slots); i += line {
-		low += line * int((uint64(l.slots[i].head)-uint64(head))>>63)
+	head := l.headOf(key)
+	low := l.headsBelow(head)
+	high := low
+	for high < len(l.slots) && l.slots[high].head == head {
+		high++
 	}
-	if end := low + line - 1; end < high && l.slots[end].head > head {
-		high = end
-	}
-	for low < high {
-		middle := int(uint(low+high) / 2)
-		if h := l.slots[middle].head; h < head || h == head && bytes.Compare(l.key(middle), key) < 0 {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	return low
+	return low + sort.Search(high-low, func(i int) bool { return bytes.Compare(l.key(low+i), key) >= 0 })
 }
 
-// get returns the entry at ts of a key in the leaf's range.
-func (l *Leaf) get(key []byte, ts uint64) writebuf.Entry {
+// headsBelow looks at every 8th slot and then at 8, for the reasons given at countBelow.
+func (l *Leaf) headsBelow(head uint32) int {
+	isBelow := func(i int) int { return int((uint64(l.slots[i].head) - uint64(head)) >> 63) }
+	passed := 0
+	for i := 7; i < len(l.slots); i += 8 {
+		passed += 8 * isBelow(i)
+	}
+	count := passed
+	for i := passed; i < min(passed+8, len(l.slots)); i++ {
+		count += isBelow(i)
+	}
+	return count
+}
+
+// get returns a key's entry at ts, and whether the run or the log has one. The key may lie above the leaf's range.
+func (l *Leaf) get(key []byte, ts uint64) (_ writebuf.Entry, found bool) {
 	if logged := l.logged.Load(); logged != 0 && logged&bitOf(key) != 0 {
 		if e, changed := l.log.Load().find(key, ts); changed {
-			return e
+			return e, true
 		}
 	}
 	if i := l.Search(key); i < l.Len() {
-		if found, e := l.At(i); bytes.Equal(found, key) {
-			return e
+		if stored, e := l.At(i); bytes.Equal(stored, key) {
+			return e, true
 		}
 	}
-	return writebuf.Entry{Kind: writebuf.Absent}
+	return writebuf.Entry{Kind: writebuf.Absent}, false
 }
 
 // appendTo appends the leaf's entries as they are after some changes, which come oldest first.
