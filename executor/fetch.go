@@ -16,14 +16,18 @@ type fetch struct {
 	source
 	selection
 	entry layout.Entry
+	ahead *prefetcher // or nil
 }
 
 func (c *compiler) newFetch(node *plan.Fetch) *fetch {
-	return &fetch{input: c.compile(node.Input), source: source{c.m, c.live}, selection: c.newSelection(node.Table.Rows, node.Row, node.Columns)}
+	f := &fetch{input: c.compile(node.Input), source: source{c.m, c.live}, selection: c.newSelection(node.Table.Rows, node.Row, node.Columns)}
+	f.ahead = newPrefetcher(f.input, node.Table)
+	return f
 }
 
 func (f *fetch) open() {
 	f.bind()
+	f.ahead.open()
 	f.input.open()
 }
 
@@ -41,6 +45,7 @@ func (f *fetch) skip(rows int64) {
 
 func (f *fetch) next() bool {
 	for f.input.next() {
+		f.ahead.step(f.reader())
 		f.index.EncodeKey(&f.entry, f.row)
 		record, found := f.m.get(f.reader(), f.entry.Key)
 		if !found {

@@ -111,6 +111,9 @@ type Pair struct {
 type Reader interface {
 	// Get returns a key's value, which the caller may keep but not change.
 	Get(key []byte) (value []byte, found bool, err error)
+	// Prefetch says that these keys will soon be got, which may make that quicker. It counts as no read.
+	// It reports whether such hints are worth giving at present.
+	Prefetch(keys [][]byte) bool
 	// Scan opens a cursor that later writes do not affect.
 	Scan(r Range, reverse bool) Cursor
 	// Count returns the number of keys in r, which lies inside space, a key prefix.
@@ -158,6 +161,8 @@ type Cursor interface {
 	// NextBatch moves over as many keys as are at hand, up to len(batch), and sets the start of batch to
 	// them and their values. Those are valid until the cursor next moves or closes. After zero, check Err.
 	NextBatch(batch []Pair) int
+	// Peek is NextBatch without the move, and counts as no read. It may give no keys though there are more.
+	Peek(batch []Pair) int
 	Err() error
 	// Close may be called twice.
 	Close()

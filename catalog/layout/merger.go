@@ -29,6 +29,8 @@ func (m *mergedCursor) NextBatch(batch []kv.Pair) int {
 	return 1
 }
 
+func (m *mergedCursor) Peek([]kv.Pair) int { return 0 }
+
 func (m *mergedCursor) Err() error { return cmp.Or(m.failure, m.Merger.Err()) }
 
 func (m *mergedCursor) Close() {

@@ -155,6 +155,7 @@ type faultyTx struct {
 func (t *faultyTx) Direct() kv.Reader               { return t.Tx.Direct() }
 func (t *faultyTx) CacheUse() kv.CacheUse           { return t.Tx.CacheUse() }
 func (t *faultyTx) Divide(keys kv.Range) []kv.Range { return t.Tx.Divide(keys) }
+func (t *faultyTx) Prefetch(keys [][]byte) bool     { return t.Tx.Prefetch(keys) }
 func (t *faultyTx) Epoch() uint64                   { return t.Tx.Epoch() }
 func (t *faultyTx) KeysRead() int64                 { return t.Tx.KeysRead() }
 func (t *faultyTx) View() kv.Snapshot               { return t.store.wrap(t.Tx.View()) }

@@ -332,6 +332,11 @@ func (w *walk) advanceCursor() {
 
 func (w *walk) advanceByBatch(c *openCursor, steps int) {
 	for batch := make([]kv.Pair, steps); len(batch) > 0; {
+		for i, got := range batch[:c.Peek(batch)] {
+			if i >= len(c.rest) || string(got.Key) != c.rest[i] {
+				w.Fatalf("Peek gave %q as its key %d, with %d keys left", got.Key, i, len(c.rest))
+			}
+		}
 		n := c.NextBatch(batch)
 		w.check(c.Err())
 		if n > len(c.rest) || n == 0 && len(c.rest) > 0 {

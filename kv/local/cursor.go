@@ -125,12 +125,24 @@ func (c *cursor) NextBatch(batch []kv.Pair) (n int) {
 		}
 		batch[n] = kv.Pair{Key: c.key, Value: e.Value}
 		if n++; c.overlay == nil {
-			n += leaves.restOfRun(batch[n:])
-			c.key = leaves.key
+			if rest := leaves.peek(batch[n:]); rest > 0 {
+				leaves.skip(int64(rest - 1))
+				c.key, n = leaves.next(), n+rest
+			}
 			break
 		}
 	}
 	return n
+}
+
+func (c *cursor) Peek(batch []kv.Pair) int {
+	h := c.owner.handle
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !c.usable() || c.overlay != nil {
+		return 0
+	}
+	return c.leaves.peek(batch)
 }
 
 func (c *cursor) Err() error {

@@ -25,7 +25,6 @@ type leafCursor struct {
 	filler    *filler
 	keepsRuns bool // no run's memory is used again for a later one
 
-	key   []byte
 	entry writebuf.Entry
 	err   error
 }
@@ -42,23 +41,23 @@ func (r *reader) leafCursor(b bounds) leafCursor {
 func (c *leafCursor) seek(bound []byte) { c.edge, c.low, c.high = bound, 0, 0 }
 
 // next returns nil at the end. The key and c.entry are valid until the cursor leaves their run.
-func (c *leafCursor) next() []byte {
+func (c *leafCursor) next() (key []byte) {
 	if c.low == c.high && !c.advance() {
 		return nil
 	}
 	c.handle.reads.keys++
 	if c.reverse {
 		c.high--
-		c.key, c.entry = c.run.At(c.high)
+		key, c.entry = c.run.At(c.high)
 	} else {
-		c.key, c.entry = c.run.At(c.low)
+		key, c.entry = c.run.At(c.low)
 		c.low++
 	}
-	return c.key
+	return key
 }
 
-// restOfRun is next for as many keys as are left in the run and fit in batch. It stops before a chunked value.
-func (c *leafCursor) restOfRun(batch []kv.Pair) (n int) {
+// peek sets the start of batch to the keys that are left in the run. It stops before a chunked value.
+func (c *leafCursor) peek(batch []kv.Pair) (n int) {
 	at, step := c.low, 1
 	if c.reverse {
 		at, step = c.high-1, -1
@@ -70,10 +69,6 @@ func (c *leafCursor) restOfRun(batch []kv.Pair) (n int) {
 		}
 		pair := &batch[n] // a literal would be built on the stack and then copied, which stalls the processor
 		pair.Key, pair.Value, pair.Delete = key, e.Value, false
-	}
-	if n > 0 {
-		c.key, c.entry = c.run.At(at - step)
-		c.skip(int64(n))
 	}
 	return n
 }

@@ -90,6 +90,11 @@ func (r *reader) Get(key []byte) (value []byte, found bool, err error) {
 	return value, err == nil, err
 }
 
+func (r *reader) Prefetch(keys [][]byte) bool {
+	cache := r.handle.store.cache
+	return cache != nil && cache.Prefetch(keys)
+}
+
 func (r *reader) Scan(keys kv.Range, reverse bool) kv.Cursor {
 	r.handle.mu.Lock()
 	defer r.handle.mu.Unlock()

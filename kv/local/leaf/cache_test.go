@@ -138,6 +138,7 @@ func TestWhatTheCacheKnowsIsRightAtEveryTimestamp(t *testing.T) {
 						t.Fatalf("key %d is known after a drop", n)
 					}
 				case choice < 75:
+					c.load([][]byte{keyOf(n), keyOf(n)[:n%4], []byte("z")}) // must cope with any key
 					if got, ok := c.Get(keyOf(n), ts); ok {
 						known++
 						checkEntry(t, keyOf(n), ts, got, m.get(n, ts))

@@ -97,7 +97,7 @@ func (s *list[T, P]) count(key []byte, orAt bool) int {
 // memory after another, and mispredict half its branches. This looks at every 64th number, then at every 8th of 64, and
 // then at 8, and the loads of each round wait neither for each other nor for a branch.
 func countBelow(sorted []uint64, number uint64) (count int) {
-	for step := 1 << ((bits.Len(uint(len(sorted)))-1)/3*3); step > 0; step /= 8 {
+	for step := 1 << ((bits.Len(uint(len(sorted))) - 1) / 3 * 3); step > 0; step /= 8 {
 		var below uint64
 		for i, end := count+step-1, min(count+8*step, len(sorted)); i < end; i += step {
 			_, less := bits.Sub64(sorted[i], number, 0)

@@ -49,7 +49,9 @@ func newLeaf(keys kv.Range, from uint64, run *Run, low, high int) *Leaf {
 	return l
 }
 
-func (l *Leaf) headOf(key []byte) uint32 { return uint32(kv.KeyStart(key[min(int(l.shared), len(key)):]) >> 32) }
+func (l *Leaf) headOf(key []byte) uint32 {
+	return uint32(kv.KeyStart(key[min(int(l.shared), len(key)):]) >> 32)
+}
 
 func (l *Leaf) first() []byte { return l.Keys.Start }
 

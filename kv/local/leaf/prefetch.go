@@ -1,11 +1,23 @@
 package leaf
 
-// Prefetch brings into the processor's cache the memory that gets of these keys will read.
+import "runtime"
+
+// Prefetch brings into the processor's cache the memory that gets of these keys will read. It
+// reports false, and does nothing, if the leaves are so few that they are likely to be there already.
 //
 // Most of a get's time is spent waiting for memory, three times in a row: for the leaf, its slots, and the entry. The
 // processor can wait for many loads at once, but only if they are close together in the code. So this takes each of those
-// steps for all the keys before the next. It returns a number that means nothing, so that the compiler keeps the loads.
-func (c *Cache) Prefetch(keys [][]byte) (sum int) {
+// steps for all the keys before the next.
+func (c *Cache) Prefetch(keys [][]byte) bool {
+	if c.Size() < 8<<20 {
+		return false
+	}
+	runtime.KeepAlive(c.load(keys))
+	return true
+}
+
+// load returns a sum of what it has loaded, since the compiler would drop a load that nothing uses.
+func (c *Cache) load(keys [][]byte) (sum int) {
 	const most = 32
 	var leaves [most]*Leaf
 	var entries [most]int
