@@ -36,6 +36,10 @@ func (s *strictStore) Snapshot() (kv.Snapshot, error) {
 	return &strictSnapshot{Snapshot: snapshot, store: s}, nil
 }
 
+func (s *strictStore) Load(at kv.Snapshot, pairs []kv.Pair) error {
+	return s.Store.Load(at.(*strictSnapshot).Snapshot, pairs)
+}
+
 type strictSnapshot struct {
 	kv.Snapshot
 	store  *strictStore

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -70,6 +71,7 @@ func TestLongScansGiveWhatOneCoreGives(t *testing.T) {
 			`SELECT tag, count(*), sum(x), min(name), max(mixed) FROM t GROUP BY tag`,
 			`SELECT mixed, typeof(mixed), id, sum(x) FROM t GROUP BY mixed`,
 			`SELECT name, tag, sum(x) FROM t GROUP BY name`,
+			`SELECT n, tag, count(*), avg(x) FROM t GROUP BY n, tag`,
 			`SELECT substr(name, 6, 2), name, max(n % 50) FROM t WHERE name LIKE '%1%' GROUP BY 1 ORDER BY 1 DESC`,
 			`SELECT name, tag, max(name) FROM t WHERE n < 90`,
 			`SELECT id / 1000, group_concat(name), json_group_array(tag) FROM t GROUP BY 1`,
@@ -137,25 +139,57 @@ func TestComparisonsOnRecordsAgreeWithThoseOnValues(t *testing.T) {
 	}
 }
 
+func TestAFetchTestsAndLendsItsRowsAsAScanDoes(t *testing.T) {
+	useCores(t, 2)
+	db, _ := openStrict(t, 150)
+	fillScanned(t, db, scannedRows, "")
+	exec(t, db, `CREATE INDEX by_name ON t (name DESC, tag); CREATE INDEX by_doc ON t (doc) INCLUDE (n, tag)`)
+	naive := openNaive(t, db)
+	for _, statement := range []string{
+		`SELECT max(doc), min(name), count(*) FROM t INDEXED BY by_name WHERE name > 'name 2' AND n > 50 AND doc LIKE '%1%'`,
+		`SELECT name, doc FROM t INDEXED BY by_name WHERE name > 'name 2' AND n = 5 ORDER BY name LIMIT 5 OFFSET 20`,
+		`SELECT name, min(tag) FROM t INDEXED BY by_name WHERE name > 'name 2' AND tag != 'ax' GROUP BY name ORDER BY name DESC`,
+		`SELECT n, max(doc), count(*) FROM t INDEXED BY by_doc WHERE doc > '[' AND n < 50 GROUP BY n`,
+		`SELECT doc FROM t INDEXED BY by_doc WHERE doc > '[' AND n = 5 ORDER BY doc LIMIT 5 OFFSET 20`,
+		`SELECT name FROM t WHERE id IN (4, 5, 105) AND n = 5`,
+	} {
+		wantAsNaive(t, db, naive, statement)
+	}
+}
+
+func TestExplainAnalyzeShowsTheCacheBesideTheKeysRead(t *testing.T) {
+	const statement = `ANALYZE SELECT name FROM t WHERE id = 50`
+	for options, want := range map[string]string{
+		"":              `keys read=1, seeks=1, time=[^,]+, cache hits=1, cache misses=0\)\n$`,
+		"?leaf_cache=0": `keys read=1, seeks=1, time=[^,]+\)\n$`,
+	} {
+		db := openDB(t, t.TempDir()+options)
+		fillScanned(t, db, 100, "")
+		query(t, db, `SELECT * FROM t`)
+		if got := explain(t, db, statement); !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("with %q: got %s, want %s", options, got, want)
+		}
+	}
+}
+
 func TestScansReadEachKeyOnceAndNoneThatIsNotNeeded(t *testing.T) {
 	useCores(t, 2)
 	db, store := openStrict(t, 150)
 	fillScanned(t, db, scannedRows, "")
 	exec(t, db, "ANALYZE")
 	for statement, want := range map[string]int64{
-		`SELECT tag, sum(x) FROM t WHERE n > 3 GROUP BY tag`:      scannedRows,
-		`SELECT name FROM t WHERE n = 50 LIMIT 50`:                4950,
-		`SELECT min(id) FROM t WHERE n = 50`:                      50,
-		`SELECT EXISTS (SELECT 1 FROM t WHERE doc = '{')`:         5500,
-		`SELECT id, count(*) FROM t GROUP BY id LIMIT 20`:         21,
-		`SELECT (SELECT name FROM t WHERE n = 50 ORDER BY id, x)`: 51,
+		`SELECT tag, sum(x) FROM t WHERE n > 3 GROUP BY tag`:   scannedRows,
+		`SELECT name FROM t WHERE n = 50 LIMIT 50`:             4950,
+		`SELECT min(id) FROM t WHERE n = 50`:                   50,
+		`SELECT EXISTS (SELECT 1 FROM t WHERE doc = '{')`:      5500,
+		`SELECT id, count(*) FROM t GROUP BY id LIMIT 20`:      21,
+		`SELECT (SELECT name FROM t WHERE n = 50 ORDER BY id)`: 50,
 	} {
 		err := db.View(t.Context(), func(tx *sett.Tx) error {
 			query(t, tx, statement) // which also reads the schema
 			before := testhook.KeysRead(tx)
 			query(t, tx, statement)
-			// The store may count the key that ends a part, too.
-			if got := testhook.KeysRead(tx) - before; got < want-1 || got > want+want/100 {
+			if got := testhook.KeysRead(tx) - before; got != want {
 				t.Errorf("%s read %d keys, want %d", statement, got, want)
 			}
 			return nil
