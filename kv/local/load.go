@@ -46,7 +46,7 @@ func (s *store) Load(at kv.Snapshot, pairs []kv.Pair) error {
 	return err
 }
 
-// firstBatchOf returns the writes of as many pairs as make a batch. It copies their bytes, since the tree keeps them.
+// firstBatchOf returns the writes of as many pairs as make a batch. It copies their bytes into one allocation.
 func firstBatchOf(pairs []kv.Pair) ([]writebuf.Write, error) {
 	count, length := 0, 0
 	for ; count < len(pairs) && length+count*lsm.EntryOverhead < loadBatch; count++ {

@@ -78,11 +78,3 @@ func (l *log) allocate() {
 		_, _ = l.file.Fd.WriteAt(zeros[:ahead], int64(end)) // without them, syncs are only slower
 	}
 }
-
-// insert puts a batch in the memtable.
-func (l *log) insert(b batch) {
-	in := newInserter(l.list)
-	for i := range b.entries {
-		in.put(&b.entries[i], b.flags(&b.entries[i]))
-	}
-}

@@ -1,120 +1,117 @@
 package lsm
 
 import (
-	"bytes"
-	"slices"
-	"sort"
 	"sync"
+	"sync/atomic"
 
+	"github.com/dgraph-io/badger/v4/skl"
 	"github.com/dgraph-io/badger/v4/y"
 )
 
-// A backlog is a large commit that is in the log, and on its way into the memtable.
+// A backlog holds writes that are in the log, and on their way into the memtable.
 //
-// Inserting its keys takes most of a large commit's time, and cannot fail. So another goroutine does it,
-// while the writer syncs, is answered, and starts on its next transaction. No reader waits for that: the
-// entries are in order, so readers take them for one more source, just above the memtable. An entry that
-// is in both counts once. There is at most one backlog, since the next write and the next log first finish it.
+// A memtable is larger than the processor's caches, so finding the place of a key in it would be the largest
+// cost of a commit. A write therefore goes to a small skip list, the open backlog. When that is full, another
+// goroutine merges it into the memtable, and writes go on in a new one.
+//
+//	write → open backlog → merging backlog → memtable
+//
+// No reader waits for that. Entries move only to the right, and are in the next place before they leave the
+// last, so a reader that looks from left to right misses none. One that it finds twice counts once.
+// A memtable takes in its backlogs before it is flushed.
 type backlog struct {
-	batch
-	into *log
-	once sync.Once
+	entries *skl.Skiplist
+	list    skipList // inside entries
+	room    int64    // the most that its entries can take in the memtable
+	merged  sync.Once
 }
 
-// fewestInBacklog is about the number of entries whose insertion outlasts the waking of another core.
-const fewestInBacklog = 256
+// backlogSize holds several hundred small entries. A larger write gets a backlog of its own.
+const backlogSize = 64 << 10
 
-// suitsBacklog reports whether a batch is large, and has one timestamp and rising keys.
-func (b batch) suitsBacklog() bool {
-	if !b.atomic || len(b.entries) < fewestInBacklog {
+// insert makes a batch readable, which takes at most so much room in a skip list. It needs the writing lock.
+func (t *Tree) insert(l *log, b batch, room int64) {
+	open := l.open.Load()
+	if open == nil || open.entries.MemSize()+room > backlogSize {
+		t.startMerge(l)
+		entries := skl.NewSkiplist(max(backlogSize, room+roomForHead))
+		open = &backlog{entries: entries, list: skipListOf(entries)}
+		l.open.Store(open)
+	}
+	open.room += room
+	l.filled.Add(room)
+	in := newInserter(open.list)
+	for i := range b.entries {
+		in.put(&b.entries[i], b.flags(&b.entries[i]))
+	}
+	if room > backlogSize {
+		t.startMerge(l)
+	}
+}
+
+// startMerge has any open backlog merged in the background. It needs the writing lock.
+func (t *Tree) startMerge(l *log) {
+	if l.closeBacklog() {
+		t.background.Go(l.merge)
+	}
+}
+
+// closeBacklog makes the open backlog the merging one, and reports whether there was one. It needs the writing lock.
+func (l *log) closeBacklog() bool {
+	open := l.open.Load()
+	if open == nil {
 		return false
 	}
-	for i := 1; i < len(b.entries); i++ {
-		if bytes.Compare(b.entries[i-1].Key, b.entries[i].Key) >= 0 {
-			return false
-		}
-	}
+	l.merge()
+	l.filled.Store(max(l.entries.MemSize(), l.inBacklogs) + open.room)
+	l.inBacklogs += open.entries.MemSize()
+	l.merging.Store(open)
+	l.open.Store(nil)
 	return true
 }
 
-// insert makes a batch readable. It needs the writing lock, and no backlog.
-func (t *Tree) insert(l *log, b batch) {
-	if !b.suitsBacklog() {
-		l.insert(b)
+// merge returns once the merging backlog is in the memtable. It does the work itself if nobody has begun.
+func (l *log) merge() {
+	b := l.merging.Load()
+	if b == nil {
 		return
 	}
-	t.backlog.Store(&backlog{batch: b, into: l})
-	t.background.Go(t.finishBacklog)
-}
-
-// finishBacklog returns once any backlog is in its memtable. It does the work itself if nobody has begun.
-func (t *Tree) finishBacklog() {
-	if b := t.backlog.Load(); b != nil {
-		b.once.Do(func() {
-			b.into.insert(b.batch)
-			t.backlog.Store(nil)
-		})
-	}
-}
-
-// backlog returns the entries that the set's newest memtable may still lack. Call it before reading that.
-func (f *FileSet) backlog() []Entry {
-	if b := f.tree.backlog.Load(); b != nil && len(f.memtables) > 0 && f.memtables[0] == b.into.entries {
-		return b.entries
-	}
-	return nil
-}
-
-// getFromBacklog is a memtable's Get.
-func (f *FileSet) getFromBacklog(key []byte, ts uint64) y.ValueStruct {
-	entries := f.backlog()
-	i, found := slices.BinarySearchFunc(entries, key, func(e Entry, key []byte) int { return bytes.Compare(e.Key, key) })
-	if !found || entries[i].Timestamp > ts {
-		return y.ValueStruct{}
-	}
-	return valueOf(&entries[i])
-}
-
-func valueOf(e *Entry) y.ValueStruct {
-	return y.ValueStruct{Meta: batch{}.flags(e), UserMeta: e.Meta, Value: e.Value, Version: e.Timestamp}
-}
-
-// A backlogIterator walks the backlog that a set had at the last Seek.
-type backlogIterator struct {
-	files   *FileSet
-	reverse bool
-	entries []Entry
-	at      int
-	key     []byte
-}
-
-func (it *backlogIterator) Seek(sought []byte) {
-	it.entries = it.files.backlog()
-	it.at = sort.Search(len(it.entries), func(i int) bool {
-		it.at = i
-		order := y.CompareKeys(it.Key(), sought)
-		return order > 0 || order == 0 && !it.reverse
+	b.merged.Do(func() {
+		in, it := newInserter(l.list), b.entries.NewIterator()
+		defer it.Close()
+		for it.SeekToFirst(); it.Valid(); it.Next() {
+			v := it.Value()
+			in.put(&Entry{Key: y.ParseKey(it.Key()), Timestamp: y.ParseTs(it.Key()), Value: v.Value, Meta: v.UserMeta}, v.Meta)
+		}
+		l.merging.Store(nil)
 	})
-	if it.reverse {
-		it.at--
+}
+
+// mergeAll returns once the memtable has all that the log has. It needs the writing lock.
+func (l *log) mergeAll() {
+	l.closeBacklog()
+	l.merge()
+}
+
+// A backlogIterator walks whichever backlog was in one place at its last Seek.
+type backlogIterator struct {
+	*skl.UniIterator // over walked
+	place            *atomic.Pointer[backlog]
+	walked           *backlog
+	reverse          bool
+}
+
+func (it *backlogIterator) Seek(key []byte) {
+	b := it.place.Load()
+	if b != nil && b != it.walked {
+		it.UniIterator = b.entries.NewUniIterator(it.reverse)
+	}
+	if it.walked = b; b != nil {
+		it.UniIterator.Seek(key)
 	}
 }
 
-func (it *backlogIterator) Next() {
-	if it.reverse {
-		it.at--
-	} else {
-		it.at++
-	}
-}
+func (it *backlogIterator) Valid() bool { return it.walked != nil && it.UniIterator.Valid() }
 
-func (it *backlogIterator) Valid() bool { return 0 <= it.at && it.at < len(it.entries) }
-
-func (it *backlogIterator) Key() []byte {
-	it.key = appendKey(it.key[:0], &it.entries[it.at])
-	return it.key
-}
-
-func (it *backlogIterator) Value() y.ValueStruct { return valueOf(&it.entries[it.at]) }
-
+// Close has nothing to do, as the garbage collector frees a backlog.
 func (it *backlogIterator) Close() error { return nil }

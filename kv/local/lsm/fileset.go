@@ -21,7 +21,8 @@ import (
 // a slow reader costs is its set: at most the size that the database had when it began.
 type FileSet struct {
 	tree      *Tree
-	memtables []*skl.Skiplist // newest first
+	backlogs  []*atomic.Pointer[backlog] // the places of the newest memtable's, in the order in which to read them
+	memtables []*skl.Skiplist            // newest first
 	levels    [levelCount][]*table.Table
 	bytes     int64 // of the tables
 	holders   atomic.Int32
@@ -98,6 +99,9 @@ func (t *Tree) refresh() {
 // assemble needs mu. It takes the memtables first, so that one which is flushed meanwhile is in the set twice, not never.
 func (t *Tree) assemble() *FileSet {
 	f := &FileSet{tree: t}
+	if l := t.current.Load(); l != nil {
+		f.backlogs = append(f.backlogs, &l.open, &l.merging)
+	}
 	for _, l := range slices.Backward(t.logs) {
 		if !t.isFlushed(l) {
 			f.memtables = append(f.memtables, l.entries)
@@ -207,13 +211,18 @@ func (f *FileSet) Landmarks(start, end []byte, apart int64) (keys [][]byte) {
 // Get returns the newest version of a key at or before ts, with a value of its own. A key without one counts as deleted.
 func (f *FileSet) Get(key []byte, ts uint64) Entry {
 	sought, found := y.KeyWithTs(key, ts), y.ValueStruct{Meta: flagDeleted}
-	if v := f.getFromBacklog(key, ts); v.Version > 0 {
-		found = v
-	}
-	for _, m := range f.memtables {
-		if v := m.Get(sought); v.Version > found.Version {
+	look := func(list *skl.Skiplist) {
+		if v := list.Get(sought); v.Version > found.Version {
 			found = v
 		}
+	}
+	for _, place := range f.backlogs {
+		if b := place.Load(); b != nil {
+			look(b.entries)
+		}
+	}
+	for _, m := range f.memtables {
+		look(m)
 	}
 	found.Value = bytes.Clone(found.Value)
 	hash := y.Hash(key)

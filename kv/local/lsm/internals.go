@@ -169,10 +169,10 @@ type level struct {
 type memtable struct {
 	entries  *skl.Skiplist // dropping its last reference deletes its log
 	list     skipList      // inside entries
-	capacity *int64
-	file     *z.MmapFile // of its log; nil in memory
-	length   *uint32     // of what has been written to that
-	secret   *pb.DataKey // that encrypts it, or nil
+	capacity *int64        // a write that finds the entries or the log this large starts a new memtable
+	file     *z.MmapFile   // of its log; nil in memory
+	length   *uint32       // of what has been written to that
+	secret   *pb.DataKey   // that encrypts it, or nil
 }
 
 // A skipList points into one of Badger's. Its nodes, keys and values lie in one arena, which never moves or
@@ -196,6 +196,9 @@ const (
 	linkSize      = 4
 	maxHeight     = 20
 	nodeAlignment = 8
+
+	// roomForHead is enough for an empty list.
+	roomForHead = 2 * int64(EntryOverhead)
 )
 
 func skipListOf(entries *skl.Skiplist) skipList {
@@ -261,19 +264,13 @@ func (in *internals) activeMemtable() (_ memtable, exists bool) {
 	return m, true
 }
 
-// isFull is Badger's test of whether the next write goes to a new memtable.
-func (m memtable) isFull() bool {
-	return m.entries.MemSize() >= *m.capacity || m.file != nil && int64(*m.length) >= *m.capacity
-}
-
 // detachMemtable gives Badger a memtable with no entries, no log and no capacity. Its next
 // write then creates a new log, and its Close has nothing to flush.
 func (in *internals) detachMemtable() {
-	const roomForItsHead = 2 * EntryOverhead
 	in.memtablesLock.Lock()
 	defer in.memtablesLock.Unlock()
 	empty := reflect.New(in.active.Type().Elem())
-	*pointerTo[*skl.Skiplist](empty, "sl") = skl.NewSkiplist(int64(roomForItsHead))
+	*pointerTo[*skl.Skiplist](empty, "sl") = skl.NewSkiplist(roomForHead)
 	in.active.Set(empty)
 }
 

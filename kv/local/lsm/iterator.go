@@ -16,7 +16,7 @@ const maxSpares = 16
 // An Iterator visits every version of every key of a FileSet, deletions too. A key's versions
 // come newest first, and in reverse oldest first. It belongs to one goroutine at a time.
 //
-// It merges one source for each memtable, table of level 0, and deeper level. Adjacent keys mostly come from
+// It merges one source for each backlog, memtable, table of level 0, and deeper level. Adjacent keys mostly come from
 // one source, so it keeps the sources sorted by their next keys, and a step then costs one comparison.
 type Iterator struct {
 	files    *FileSet
@@ -27,18 +27,8 @@ type Iterator struct {
 	sought   []byte
 }
 
-// A walker is the part of a y.Iterator that a source needs. Its keys end with their timestamps.
-type walker interface {
-	Seek(key []byte)
-	Next()
-	Valid() bool
-	Key() []byte
-	Value() y.ValueStruct
-	Close() error
-}
-
 type source struct {
-	walker
+	y.Iterator
 	age int // of two entries with one key and timestamp, that of the younger source wins
 	key []byte
 	ts  uint64
@@ -70,8 +60,10 @@ func (f *FileSet) sources(reverse bool, since uint64) (sources []source) {
 	if reverse {
 		direction = table.REVERSED
 	}
-	add := func(it walker) { sources = append(sources, source{walker: it, age: len(sources)}) }
-	add(&backlogIterator{files: f, reverse: reverse}) // first, so that it is sought before the memtable
+	add := func(it y.Iterator) { sources = append(sources, source{Iterator: it, age: len(sources)}) }
+	for _, place := range f.backlogs {
+		add(&backlogIterator{place: place, reverse: reverse})
+	}
 	for _, m := range f.memtables {
 		add(m.NewUniIterator(reverse))
 	}

@@ -31,6 +31,12 @@ import (
 //     always before a compaction uses their tables. Readers may keep the memtable for longer.
 type log struct {
 	memtable
+	open, merging atomic.Pointer[backlog] // or nil
+	// filled is the most that the memtable will hold once it has those.
+	filled atomic.Int64
+	// inBacklogs adds up the closed backlogs. It counts values that their own commit has replaced, which never reach the
+	// memtable. But Badger's replay of the log, as in Sett's first release, needs room for them. It is guarded by writing.
+	inBacklogs int64
 	// after is the highest timestamp that had been written when the log began.
 	after uint64
 	// horizon is the tree's, as far as it rests on earlier logs. A power cut may lose this log and
@@ -54,10 +60,15 @@ const mostUnexplainedFailures = 30
 
 func (l *log) measure() {
 	if l.file == nil {
-		l.size.Store(l.entries.MemSize())
+		l.size.Store(l.filled.Load())
 	} else {
 		l.size.Store(int64(*l.length))
 	}
+}
+
+// isFull reports whether the next write needs a new log. It needs the writing lock.
+func (l *log) isFull() bool {
+	return l.filled.Load() >= MemtableSize || l.size.Load() >= MemtableSize
 }
 
 func (l *log) sync() error {
@@ -80,7 +91,9 @@ func (t *Tree) adoptFirstLog() error {
 
 // rotate sends the present memtable to be flushed, and starts a new log. It needs the writing lock.
 func (t *Tree) rotate() error {
-	t.finishBacklog()
+	if l := t.current.Load(); l != nil {
+		l.mergeAll()
+	}
 	logs := t.liveLogs()
 	// Badger would wait for a place in its queue of flushes for ever. A stand-in for a memtable takes one too.
 	awaited := len(logs) - 1 - maxUnflushed
@@ -145,6 +158,7 @@ func (t *Tree) adoptLog() error {
 	m.entries.IncrRef() // and never dropped, so that Badger never deletes the log
 	l := &log{memtable: m, after: t.newest}
 	l.horizon.Store(t.horizon.Load())
+	l.filled.Store(m.entries.MemSize())
 	l.measure()
 	t.mu.Lock()
 	t.logs = append(t.logs, l)

@@ -93,11 +93,10 @@ type Tree struct {
 	inside  *internals
 
 	files   atomic.Pointer[FileSet]
-	current atomic.Pointer[log]     // the one that takes writes, or nil
-	backlog atomic.Pointer[backlog] // or nil
-	newest  uint64                  // the highest timestamp written; guarded by writing
-	nextLog int                     // the number of the next log; guarded by writing
-	record  []byte                  // holds each write on its way to the log; guarded by writing
+	current atomic.Pointer[log] // the one that takes writes, or nil
+	newest  uint64              // the highest timestamp written; guarded by writing
+	nextLog int                 // the number of the next log; guarded by writing
+	record  []byte              // holds each write on its way to the log; guarded by writing
 	// syncedUpTo is the highest timestamp before the waived commits that await a sync, or else allSynced.
 	syncedUpTo atomic.Uint64
 	syncFile   func(*z.MmapFile) error // is syncMapped. Tests follow the syncs of commits here.

@@ -10,10 +10,10 @@ import (
 	"unsafe"
 )
 
-// An inserter adds entries to a memtable, which is a skip list: a sorted linked list with further
+// An inserter adds entries to a memtable or a backlog. Each is a skip list: a sorted linked list with further
 // levels of links, each skipping more nodes than the one below. internals.go has its layout.
 //
-// Badger's Put searches from the head for each key, and that was the largest cost of a large commit.
+// Badger's Put searches from the head for each key, which is wasted on keys that come in order.
 // An inserter keeps the path to the last key. For a higher key it climbs that path only until a link
 // leads beyond the key, and searches down from there. A run of adjacent keys so takes one comparison each.
 //

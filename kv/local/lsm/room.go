@@ -99,7 +99,7 @@ func (t *Tree) hastenCompaction() bool {
 // keepDescriptors stops growth a little before a new log would be refused, so that deletions can still start one.
 func (t *Tree) keepDescriptors(d Demand) error {
 	l := t.current.Load()
-	if d.Leave < ForDeleting || l == nil || l.entries.MemSize() < MemtableSize*3/4 || l.mayFill.Load() {
+	if d.Leave < ForDeleting || l == nil || l.filled.Load() < MemtableSize*3/4 || l.mayFill.Load() {
 		return nil
 	}
 	err := checkDescriptors(4 * spareDescriptors)

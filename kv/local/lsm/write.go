@@ -1,14 +1,11 @@
 package lsm
 
-import (
-	"fmt"
-	"sync"
-)
+import "fmt"
 
 // Badger would pass each write through a transaction, a channel and two goroutines, which takes several
 // times as long as the work itself. So the caller's goroutine does that work here: it appends the entries
-// to the log, just as Badger would, and puts them in the memtable. Badger's own writer sees only the links
-// that start logs (see log.go), and the writing lock keeps the two apart.
+// to the log, just as Badger would, and puts them in a backlog of the memtable. Badger's own writer
+// sees only the links that start logs (see log.go), and the writing lock keeps the two apart.
 
 // A batch is the entries of one write.
 type batch struct {
@@ -17,9 +14,8 @@ type batch struct {
 	atomic  bool
 }
 
-// Commit stores entries atomically at the timestamp ts, to which it sets their own. It keeps them and their
-// bytes, which must not change. The last entry of a key wins, and keys in order go fastest.
-// With EntryOverhead added to each, they must keep within MaxWriteSize.
+// Commit stores entries atomically at the timestamp ts, to which it sets their own. The last entry of a key
+// wins, and keys in order go fastest. With EntryOverhead added to each, they must keep within MaxWriteSize.
 //
 // After ErrFull nothing has been written, and the tree takes writes again once there is room.
 // After any other error the entries may or may not be there, and the tree takes no more.
@@ -46,9 +42,8 @@ func (t *Tree) write(b batch, durability Durability) error {
 	if err := t.failed(); err != nil {
 		return err
 	}
-	t.finishBacklog()
-	size, fits := b.measure()
-	if !fits {
+	size, room := b.measure()
+	if room > memtableSlack {
 		return t.fail(fmt.Errorf("a write of %d entries and %d bytes is too large for a memtable", len(b.entries), size))
 	}
 	if l := t.current.Load(); l == nil || l.isFull() {
@@ -64,42 +59,28 @@ func (t *Tree) write(b batch, durability Durability) error {
 		}
 	}
 	t.newest, l.used = max(t.newest, b.newest), true
-	if err := t.store(l, b, durability == Synced && t.syncsWrites()); err != nil {
-		return err
+	syncs := durability == Synced && t.syncsWrites()
+	if l.file != nil {
+		t.record = l.encode(t.record[:0], b)
+		l.append(t.record, syncs)
+	}
+	t.insert(l, b, room)
+	if l.measure(); syncs {
+		if err := t.syncLog(l); err != nil {
+			return err
+		}
 	}
 	t.written.Add(size)
 	t.charge(size)
 	return nil
 }
 
-// store puts a batch in a log and its memtable.
-func (t *Tree) store(l *log, b batch, syncs bool) error {
-	// From about so many entries, it pays to insert them on another core while the disk works.
-	const fewestBesideSync = 8
-	defer l.measure()
-	if l.file != nil {
-		t.record = l.encode(t.record[:0], b)
-		l.append(t.record, syncs)
-	}
-	if syncs && len(b.entries) >= fewestBesideSync {
-		var inserting sync.WaitGroup
-		defer inserting.Wait()
-		inserting.Go(func() { t.insert(l, b) })
-	} else {
-		t.insert(l, b)
-	}
-	if syncs {
-		return t.syncLog(l)
-	}
-	return nil
-}
-
-// measure adds up the sizes of the entries, and reports whether any memtable that is not full has room for them.
-func (b batch) measure() (size int64, fits bool) {
+// measure adds up the sizes of the entries, and the most room that they can take in a skip list.
+func (b batch) measure() (size, room int64) {
 	for i := range b.entries {
 		size += b.entries[i].Size()
 	}
-	return size, size+int64(len(b.entries)*EntryOverhead) <= memtableSlack
+	return size, size + int64(len(b.entries)*EntryOverhead)
 }
 
 // flags are those of an entry of the batch.

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/dgraph-io/badger/v4"
@@ -90,48 +91,75 @@ func walk(files *FileSet, key []byte, ts uint64, reverse bool) (versions []strin
 	return versions
 }
 
-func TestABacklogReadsAsIfItWereInTheMemtable(t *testing.T) {
-	const keys = 2 * fewestInBacklog
+func TestEntriesReadAlikeAtEachStepToTheMemtable(t *testing.T) {
+	const keys = 200
 	tree := open(t, Options{})
-	tree.put(0, keys/2, "old")
-	old := tree.Files()
-	defer old.Release()
-	check(t, tree.flush())
-	tree.put(keys/4, keys/2, "newer")
-	tree.finishBacklog()
-	b := batch{newest: tree.Newest() + 1, atomic: true}
-	for n := 1; n < keys; n += 2 {
-		b.entries = append(b.entries, Entry{Key: numbered(n), Value: numbered(n), Meta: byte(n % 4), Timestamp: b.newest, Deleted: n%3 == 0})
+	l := tree.current.Load()
+	commit := func(step int) {
+		var entries []Entry
+		for n := 0; n < keys; n += step {
+			entries = append(entries, Entry{Key: numbered(n), Value: numbered(step), Meta: byte(n % 2), Deleted: n%7 == step})
+		}
+		check(t, tree.Commit(tree.Newest()+1, entries, Synced))
 	}
-	files, l := tree.Files(), tree.current.Load()
+	commit(2)
+	l.mergeAll()
+	commit(3)
+	l.closeBacklog()
+	commit(5)
+	check(t, tree.Commit(tree.Newest()-1, []Entry{{Key: numbered(3), Value: []byte("the same version again")}}, Synced))
+	files := tree.Files()
 	defer files.Release()
 	readAll := func() (results []string) {
 		for n := range keys + 1 {
-			for _, ts := range []uint64{b.newest - 1, b.newest, math.MaxUint64} {
+			for ts := range tree.Newest() + 1 {
 				key := numbered(n)
-				results = append(results, fmt.Sprint(files.Get(key, ts), old.Get(key, ts), walk(files, key, ts, false), walk(files, key, ts, true)))
+				results = append(results, fmt.Sprint(files.Get(key, ts), walk(files, key, ts, false), walk(files, key, ts, true)))
 			}
 		}
 		return results
 	}
-	tree.backlog.Store(&backlog{batch: b, into: l})
-	untouched := readAll()
-	l.insert(batch{entries: b.entries[:len(b.entries)/2], atomic: true})
-	halfway := readAll()
-	tree.finishBacklog()
-	equal(t, "a backlog is left", false, tree.backlog.Load() != nil)
+	inThreePlaces, merging := readAll(), l.merging.Load()
+	l.merge()
+	l.merging.Store(merging) // as just before the merge ends
+	twice := readAll()
+	l.mergeAll()
+	equal(t, "a backlog is left", false, l.open.Load() != nil || l.merging.Load() != nil)
+	equal(t, "the version that was written twice", "the same version again", string(files.Get(numbered(3), math.MaxUint64).Value))
 	want := readAll()
-	equal(t, "before any insertion", want, untouched)
-	equal(t, "halfway", want, halfway)
+	equal(t, "in three places", want, inThreePlaces)
+	equal(t, "with one backlog also in the memtable", want, twice)
 }
 
-func TestAFlushTakesTheBacklogWithIt(t *testing.T) {
-	tree := open(t, Options{Dir: t.TempDir()})
-	tree.put(0, 1, "value")
-	late := batch{entries: []Entry{{Key: numbered(1), Value: []byte("value"), Timestamp: tree.Newest()}}, atomic: true}
-	tree.backlog.Store(&backlog{batch: late, into: tree.current.Load()})
-	tree.close()
-	wantValues(t, tree.opts, map[string]int{"value": 2})
+func TestAReaderFindsEveryAnsweredCommitWhileBacklogsMove(t *testing.T) {
+	const commits = 20_000
+	tree := open(t, Options{})
+	var answered atomic.Int64
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	writer.Go(func() {
+		for n := range commits {
+			if err := tree.try(n, n+1, row[:500]); err != nil { // so the memtable fills too
+				t.Error(err)
+			}
+			answered.Add(1)
+		}
+	})
+	for n := 0; n < commits; n = int(answered.Load()) {
+		files := tree.Files()
+		it := files.Iterate(false)
+		first := max(0, n-300)
+		it.Seek(numbered(first))
+		for i := first; i < n; i++ {
+			if !it.Valid() || !bytes.Equal(it.Key(), numbered(i)) || files.Get(numbered(i), math.MaxUint64).Deleted {
+				t.Errorf("key %d of %d is missing", i, n)
+				break
+			}
+			it.Next()
+		}
+		it.Close()
+		files.Release()
+	}
 }
 
 // Sett's first release leaves the replay of a log to Badger.
@@ -174,7 +202,7 @@ func TestTheLargestWriteFitsAMemtableThatIsNearlyFull(t *testing.T) {
 	for _, dir := range []string{"", t.TempDir()} {
 		tree := open(t, Options{Dir: dir, NoSync: true})
 		rows := 0
-		for ; tree.current.Load().entries.MemSize() < MemtableSize-2*int64(len(row)); rows++ {
+		for ; tree.current.Load().filled.Load() < MemtableSize-2*int64(len(row)); rows++ {
 			tree.put(rows, rows+1, row)
 		}
 		small := MaxWriteSize / (len(numbered(0)) + 1 + EntryOverhead)
@@ -184,4 +212,20 @@ func TestTheLargestWriteFitsAMemtableThatIsNearlyFull(t *testing.T) {
 			t.Error("a write of three times the limit was taken")
 		}
 	}
+}
+
+func TestBadgerCanReplayAFullLogOfReplacedValues(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir(), NoSync: true})
+	for n := 0; !tree.current.Load().isFull(); {
+		entries := []Entry{{Key: []byte("replaced"), Value: make([]byte, 20_000)}, {Key: []byte("replaced")}}
+		for ; len(entries) < 1000; n++ {
+			entries = append(entries, Entry{Key: numbered(n)[6:]})
+		}
+		check(t, tree.Commit(tree.Newest()+1, entries, Synced))
+	}
+	dir := folderOf(t, imageOf(t, tree.opts.Dir, "*"))
+	db, err := badger.OpenManaged(tree.badgerOptions().WithDir(dir).WithValueDir(dir).WithLogger(nil))
+	check(t, err) // it would have ended the process
+	equal(t, "the last commit", tree.Newest(), db.MaxVersion())
+	check(t, db.Close())
 }
