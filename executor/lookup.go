@@ -17,7 +17,7 @@ type lookup struct {
 	*subquery
 	sought            []plan.Slot
 	equal, nulls      operator
-	runs              int
+	runs, keys        int // spent in this statement
 	hasNulls, hasRows answer
 }
 
@@ -33,20 +33,19 @@ func (c *compiler) newLookup(s *subquery) *lookup {
 	firstRow := func(query plan.Node) operator { return c.compileInput(query, false) }
 	l := &lookup{subquery: s, sought: node.Sought, equal: c.traced(label, node.Equal, firstRow)}
 	l.nulls = c.traced("Subquery, searched for NULL", node.Nulls, firstRow)
-	c.m.forget = append(c.m.forget, func() { l.runs, l.hasNulls, l.hasRows = 0, answer{}, answer{} })
+	c.m.forget = append(c.m.forget, func() { l.runs, l.keys, l.hasNulls, l.hasRows = 0, 0, answer{}, answer{} })
 	return l
 }
 
 func (l *lookup) contains(row []value.Value) value.Value {
-	if l.fresh || l.runs == l.plan.Lookup.Runs {
+	if l.fresh || l.runs == l.plan.Lookup.Runs || l.keys >= l.plan.Lookup.Keys {
 		return l.allRows().contains(row)
 	}
 	var undecided bool
 	if slices.ContainsFunc(row, value.Value.IsNull) {
 		undecided = l.ask(&l.hasRows, l.root)
 	} else {
-		l.runs++
-		if l.m.restore(l.sought, row); hasRow(l.equal) {
+		if l.find(row) {
 			return value.Bool(true)
 		}
 		undecided = l.ask(&l.hasNulls, l.nulls)
@@ -59,6 +58,14 @@ func (l *lookup) contains(row []value.Value) value.Value {
 	default: // the other columns may still tell the rows apart
 		return l.allRows().contains(row)
 	}
+}
+
+func (l *lookup) find(row []value.Value) bool {
+	before := l.m.Reader.KeysRead()
+	l.m.restore(l.sought, row)
+	found := hasRow(l.equal)
+	l.runs, l.keys = l.runs+1, l.keys+int(l.m.Reader.KeysRead()-before)
+	return found
 }
 
 func (l *lookup) ask(a *answer, query operator) bool {

@@ -3,7 +3,6 @@ package planner
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/settdb/sett/catalog"
@@ -73,14 +72,14 @@ func (p *planner) chooseByTerms(r *reading) access {
 		}
 	}
 	// A walk in the wanted order may end long before a full scan. If it does not, its fallback limits the loss.
-	walks := slices.DeleteFunc(slices.Clone(all), func(a access) bool { return a.sorted == 0 })
-	if w.rows > 0 && !best.bounded && best.sorted == 0 && len(walks) > 0 && (w.skipped < rows/2 || math.IsInf(w.skipped, 1)) && !r.isVolatile() {
+	hopeful := w.rows > 0 && !best.bounded && best.sorted == 0 && w.reach()-w.rows < rows/2+guessedLimit && !r.isVolatile()
+	if walks := slices.DeleteFunc(slices.Clone(all), func(a access) bool { return a.sorted == 0 }); hopeful && len(walks) > 0 {
 		best = r.cheapest(walks)
 	}
 	if skip, ok := p.firstOfEach(r, rows); ok && r.total(skip) < r.total(best) {
 		return skip
 	}
-	if apart, ok := p.nullsApart(r); ok && best.sorted < apart.sorted && (r.total(apart) < r.total(best) || !best.bounded && !p.isMeasured(rel.table)) {
+	if apart, ok := p.nullsApart(r); ok && best.sorted < apart.sorted && (hopeful || r.total(apart) < r.total(best) || !best.bounded && !p.isMeasured(rel.table)) {
 		return apart
 	}
 	options, chosen := r.alternatives(all, best), best
@@ -194,7 +193,8 @@ func (r *reading) isSorted(x *path) bool { return x.sorted > 0 && x.sorted == le
 // rowsAfter estimates the rows that meet all conditions, by the path that leaves least to guess.
 func rowsAfter(paths []*path) float64 {
 	x := slices.MinFunc(paths, func(a, b *path) int {
-		return cmp.Or(len(a.residual)-len(b.residual), cmp.Compare(a.keys, b.keys))
+		// A skip scan is priced as if every prefix had a match, so it tells least.
+		return cmp.Or(btoi(a.prefixes != nil)-btoi(b.prefixes != nil), len(a.residual)-len(b.residual), cmp.Compare(a.keys, b.keys))
 	})
 	rows := x.keys * shareOfAll(x.residual)
 	for _, other := range paths {

@@ -24,12 +24,22 @@ func (r *reading) alternatives(all []access, best access) (options []access) {
 			continue
 		case !varies(a) && a.sorted < best.sorted, len(a.paths) > 1 && best.bounded:
 			continue
-		case !a.bounded && len(best.paths) == 1 && best.paths[0].covering && varies(best) && (a.sorted <= best.sorted || r.want.rows == 0):
-			continue // best reads a part of what it reads, and fetches no more
+		case best.readsPartOf(a) && (a.sorted <= best.sorted || r.want.rows == 0):
+			continue
 		}
 		options = append(options, a)
 	}
 	return options
+}
+
+// readsPartOf reports whether, for any values, an access reads no more keys than another and fetches no more rows.
+func (a access) readsPartOf(other access) bool {
+	if len(a.paths) > 1 || len(other.paths) > 1 {
+		return false
+	}
+	x, y := a.paths[0], other.paths[0]
+	return x.prefixes == nil && x.covering && y.scan.Index.Where == "" &&
+		!slices.ContainsFunc(y.scan.Narrowed, func(c *plan.Expr) bool { return !slices.Contains(x.scan.Narrowed, c) })
 }
 
 // isProbed reports whether an access is to be priced again once its values are known. Values that come

@@ -18,7 +18,7 @@ const maxMergedBlocks = 64
 
 // mergeOrder returns the order in which to merge the query's blocks, or nil if they are not to be.
 func (p *planner) mergeOrder(q *query) []plan.SortKey {
-	if rows, _ := q.wantedRows(); p.Naive || rows == 0 || q.recursion != nil || len(q.blocks) == 1 || len(q.blocks) > maxMergedBlocks {
+	if p.Naive || q.reach() == 0 || q.recursion != nil || len(q.blocks) == 1 || len(q.blocks) > maxMergedBlocks {
 		return nil
 	}
 	if !q.dropsRepeats() {
@@ -41,11 +41,10 @@ func (p *planner) mergeOrder(q *query) []plan.SortKey {
 
 // planMerge plans a compound whose blocks each come in the given order.
 func (p *planner) planMerge(q *query, order []plan.SortKey) (result planned, err error) {
-	rows, skipped := q.wantedRows()
 	for i, b := range q.blocks {
 		next := sorted(q.valuesOf(b), order, q.slots)
 		if b.values == nil {
-			if next, err = p.planBlock(&query{slots: q.slots, order: b.orderInside(q, order), taken: rows + skipped}, b); err != nil {
+			if next, err = p.planBlock(&query{slots: q.slots, order: b.orderInside(q, order), taken: q.reach()}, b); err != nil {
 				return result, err
 			}
 		}
@@ -56,7 +55,7 @@ func (p *planner) planMerge(q *query, order []plan.SortKey) (result planned, err
 		case q.ops[i-1] != "UNION ALL":
 			merge.Op = q.ops[i-1]
 		case i > 1 && q.ops[i-2] == "UNION ALL":
-			merge.Inputs = append(merge.Inputs[0].(*plan.Merge).Inputs, next.node)
+			merge.Inputs = slices.Concat(merge.Inputs[0].(*plan.Merge).Inputs, merge.Inputs[1:])
 		}
 		result.rows, result.cost, result.upfront = result.rows+next.rows, result.cost+next.cost, result.upfront+next.upfront
 	}
@@ -81,10 +80,7 @@ func (q *query) allColumns() []plan.SortKey {
 func (p *planner) planCompound(q *query, blocks []*block, ops []string) (result planned, err error) {
 	var taken float64
 	if len(q.order) == 0 && q.recursion == nil && !q.dropsRepeats() {
-		rows, skipped := q.wantedRows()
-		if rows > 0 {
-			taken = rows + skipped
-		}
+		taken = q.reach()
 	}
 	for i, b := range blocks {
 		next := q.valuesOf(b)

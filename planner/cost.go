@@ -60,6 +60,17 @@ type want struct {
 	constant plan.SlotSet
 }
 
+// reach is how many rows are read in all, or 0 if there is no limit. An unknown OFFSET is taken for that of an early page.
+func (w want) reach() float64 {
+	switch {
+	case w.rows == 0:
+		return 0
+	case math.IsInf(w.skipped, 1):
+		return w.rows + guessedLimit
+	}
+	return w.rows + w.skipped
+}
+
 // slotsWith returns the slots that are read above or by the expressions.
 func (w want) slotsWith(exprs []*plan.Expr) plan.SlotSet {
 	slots := plan.SlotSet{}

@@ -87,7 +87,7 @@ func (p *planner) planFirstRows(r *relation, q *query, conditions []*plan.Expr, 
 		if commonPrefix(order, q.order) < len(order) {
 			q.order = order
 		}
-		q.taken = (w.rows + w.skipped) / shareOfAll(conditions)
+		q.taken = w.reach() / shareOfAll(conditions)
 	}
 	sorted := commonPrefix(order, q.order)
 	if sorted == 0 && len(w.order) > 0 {

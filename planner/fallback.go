@@ -16,6 +16,8 @@ import (
 const (
 	// leastInsured is the full cost below which a plan has too little to lose.
 	leastInsured = 200
+	// mostUninsured is how many times the other plan's cost a plan may lose, if it can have no fallback.
+	mostUninsured = 10
 	// leastPerKey keeps the counting of a fallback's keys to a fraction of the first plan's work.
 	leastPerKey = 3
 )

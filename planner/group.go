@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"math"
 	"slices"
 
 	"github.com/settdb/sett/internal/value"
@@ -40,7 +39,7 @@ func (p *planner) planGroups(b *block, above want, read plan.SlotSet, carry []pl
 		w.distinct = b.decidingValues()
 	default:
 		if w.distinct = b.decidingValues(); above.rows > 0 && len(w.order) == len(b.groupBy) && (len(above.order) == 0 || commonPrefix(above.order, b.groupBy) > 0) {
-			w.rows = (above.rows + min(above.skipped, math.MaxInt64)) * p.rowsPerValue(from, b.groupBy, 1/guessedEqualShare) / shareOfAll(b.having)
+			w.rows = above.reach() * p.rowsPerValue(from, b.groupBy, 1/guessedEqualShare) / shareOfAll(b.having)
 		}
 	}
 	result, err := p.planJoin(from, w)

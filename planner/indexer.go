@@ -97,12 +97,19 @@ func (r *relation) isIndexed(column int) bool {
 
 // givesOneRow reports whether at most one of the relation's rows can meet the conditions.
 func (r *relation) givesOneRow(conditions []*plan.Expr) bool {
-	if q := r.derived; q != nil {
-		b := q.blocks[0]
-		return len(q.blocks) == 1 && (b.grouped && len(b.groupBy) == 0 || len(b.from.relations) == 0 && len(b.values) <= 1) ||
-			b.zrange == nil && q.count != nil && q.count.Op == plan.OpConst && value.Identical(q.count.Value, value.Int(1))
+	q := r.derived
+	if q == nil {
+		return r.differsIn(nil, conditions)
 	}
-	return r.differsIn(nil, conditions)
+	b, terms := q.blocks[0], termsOf(r, conditions)
+	open := func(key plan.SortKey) bool {
+		return !slices.ContainsFunc(terms, func(t *term) bool {
+			return t.cmp == plan.Eq && len(t.values) == 1 && !key.Expr.Volatile && b.outputs[t.columns[0]].Equal(key.Expr) &&
+				t.rules[0].AgreesWith(key.Expr.Affinity, key.Collation)
+		})
+	}
+	return len(q.blocks) == 1 && (b.grouped && !slices.ContainsFunc(b.groupBy, open) || len(b.from.relations) == 0 && len(b.values) <= 1) ||
+		b.zrange == nil && q.count != nil && q.count.Op == plan.OpConst && value.Identical(q.count.Value, value.Int(1))
 }
 
 // differsIn reports whether no two of a table's rows that meet the conditions are equal in all the keys.

@@ -129,6 +129,7 @@ func (p *planner) planRelations(tree joinTree, w want) (planned, error) {
 			return result, err
 		}
 	}
+	w.rows, w.skipped = w.reach(), 0 // no join can skip rows without making them
 	j, err := p.newJoiner(tree, w)
 	if err != nil {
 		return planned{}, err
@@ -140,12 +141,18 @@ func (p *planner) planRelations(tree joinTree, w want) (planned, error) {
 	if p.Naive || len(w.order) == 0 && w.rows == 0 {
 		return j.built(best), nil
 	}
-	hopeful := j.soonest(best)
-	result := j.built(hopeful)
-	if w.stopsEarly(result) && !hopeful.hasOrderOf(best) && !tree.isVolatile() {
+	switch hopeful := j.soonest(best); {
+	case !w.stopsEarly(hopeful.planned) || hopeful.hasOrderOf(best):
+		return j.built(hopeful), nil
+	case tree.isRepeatable():
+		result := j.built(hopeful)
 		result.node = p.insured(w, result, j.built(best), tree.slots())
+		return result, nil
+	case hopeful.cost <= mostUninsured*best.cost:
+		return j.built(hopeful), nil
+	default:
+		return j.built(best), nil
 	}
-	return result, nil
 }
 
 func (j *joiner) built(o *ordering) planned {
@@ -232,8 +239,13 @@ func (t *joinTree) isVolatile() bool {
 	}))
 }
 
-// firstSteps returns the ways to begin.
+// firstSteps returns the ways to begin. Tables that give at most one row come first: they cost one lookup, and may end the join.
 func (j *joiner) firstSteps() (beginnings []*ordering) {
+	if !j.Naive {
+		if lead := j.withSingleRows(nil, true); lead != nil {
+			return []*ordering{lead}
+		}
+	}
 	for _, m := range j.members {
 		if m.requires == 0 {
 			if beginnings = append(beginnings, new(j.extend(nil, m))); j.Naive {

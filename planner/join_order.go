@@ -18,7 +18,7 @@ import (
 func (j *joiner) soonest(best *ordering) *ordering {
 	w, rows := j.want, best.rows
 	if w.rows > 0 {
-		j.taken = min(1, (w.rows+w.skipped)/max(rows, 1))
+		j.taken = min(1, w.rows/max(rows, 1))
 	}
 	for _, beam := range j.orderedBeams() {
 		if found := j.search(beam); found != nil {
@@ -33,7 +33,7 @@ func (j *joiner) soonest(best *ordering) *ordering {
 
 // orderedBeams returns the ways to begin, as lists of orderings that have one length.
 func (j *joiner) orderedBeams() (beams [][]*ordering) {
-	lead := j.withSingleRows(nil)
+	lead := j.withSingleRows(nil, false)
 	for {
 		if lead != nil {
 			lead.sorted = j.settledKeys(lead)
@@ -49,16 +49,16 @@ func (j *joiner) orderedBeams() (beams [][]*ordering) {
 			return beams
 		}
 		j.effort += len(j.members) * len(j.members)
-		lead = j.withSingleRows(new(*distinct))
+		lead = j.withSingleRows(new(*distinct), false)
 	}
 }
 
 // withSingleRows extends an ordering by every relation that has at most one row for each of its own.
-func (j *joiner) withSingleRows(o *ordering) *ordering {
+func (j *joiner) withSingleRows(o *ordering, onlyTables bool) *ordering {
 	for grown := true; grown; {
 		grown = false
 		for _, m := range j.members {
-			if o.admits(m) && m.givesOneRow(m.conditionsAfter(o.set())) {
+			if o.admits(m) && (m.table != nil || !onlyTables) && m.givesOneRow(m.conditionsAfter(o.set())) {
 				o, grown = new(j.extend(o, m)), true
 			}
 		}

@@ -111,8 +111,8 @@ func (p *planner) wantOfResult(q *query, b *block, read plan.SlotSet) want {
 	case rows == 0 || len(w.order) == 0 && len(order) > 0:
 	case len(b.distinct) == 0 && len(b.windows) == 0:
 		w.rows, w.skipped = rows, skipped
-	case !math.IsInf(skipped, 1):
-		w.rows = (rows + skipped) * p.rowsPerValue(b.from, b.distinct, 1)
+	default:
+		w.rows = q.reach() * p.rowsPerValue(b.from, b.distinct, 1)
 	}
 	return w
 }
@@ -202,6 +202,11 @@ func (q *query) wantedRows() (rows, skipped float64) {
 		rows = guessedLimit
 	}
 	return rows, guessOffset(q.offset)
+}
+
+func (q *query) reach() float64 {
+	rows, skipped := q.wantedRows()
+	return want{rows: rows, skipped: skipped}.reach()
 }
 
 func guessOffset(offset *plan.Expr) float64 {

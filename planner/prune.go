@@ -50,10 +50,7 @@ func (q *query) existence() *query {
 
 // withoutUnreadCalls returns a block without the aggregates that are not among the slots read after grouping.
 func withoutUnreadCalls(b *block, read plan.SlotSet) *block {
-	// A min or max also chooses the row that a bare column comes from.
-	bare := slices.ContainsFunc(read.Among(b.from.slots()), func(slot plan.Slot) bool {
-		return !slices.ContainsFunc(b.groupBy, func(key plan.SortKey) bool { return key.Expr.Op == plan.OpSlot && key.Expr.Slot == slot })
-	})
+	bare := b.readsBareColumn(read) // whose row a min or max chooses
 	return changed(b, func(b *block) {
 		b.calls = slices.DeleteFunc(slices.Clone(b.calls), func(c *plan.AggregateCall) bool {
 			return !read[c.Slot] && (!bare || !isExtreme(c)) && !anyVolatile(c.Exprs())
@@ -61,11 +58,18 @@ func withoutUnreadCalls(b *block, read plan.SlotSet) *block {
 	})
 }
 
-// dropUnreadJoins removes each LEFT JOIN of a table that nothing reads, if it
+// readsBareColumn reports whether the slots read after grouping include a column that is no key of the groups.
+func (b *block) readsBareColumn(read plan.SlotSet) bool {
+	return slices.ContainsFunc(read.Among(b.from.slots()), func(slot plan.Slot) bool {
+		return !slices.ContainsFunc(b.groupBy, func(key plan.SortKey) bool { return key.Expr.Op == plan.OpSlot && key.Expr.Slot == slot })
+	})
+}
+
+// dropUnreadJoins removes each LEFT JOIN of a table or a query that nothing reads, if it
 // finds at most one row, or if the operators above ignore repeated rows.
 func dropUnreadJoins(tree *joinTree, w want) {
 	for i, r := range slices.Backward(tree.relations) {
-		if !r.optional || r.table == nil || r.only != nil || len(w.slots.Among(r.slots)) > 0 || anyVolatile(r.on) {
+		if !r.optional || r.table == nil && r.derived == nil || r.only != nil || len(w.slots.Among(r.slots)) > 0 || new(treeOf(r)).isVolatile() {
 			continue
 		}
 		rest := joinTree{slices.Delete(slices.Clone(tree.relations), i, i+1), tree.conditions}

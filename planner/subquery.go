@@ -40,7 +40,7 @@ func (p *planner) planLookup(sub *subquery, q *query) error {
 	if sub.whole.cost < leastInsured {
 		return nil
 	}
-	lookup := &plan.Lookup{Sought: p.newSlotList(len(q.slots)), Runs: math.MaxInt}
+	lookup := &plan.Lookup{Sought: p.newSlotList(len(q.slots)), Runs: math.MaxInt, Keys: math.MaxInt}
 	var equal, nulls []*plan.Expr
 	for i, c := range q.columns {
 		sought := plan.SlotRef(lookup.Sought[i], "the value", plan.Typing{})
@@ -63,7 +63,8 @@ func (p *planner) planLookup(sub *subquery, q *query) error {
 	}
 	withNull, err := firstWhere(anyOf(nulls))
 	if !sub.Correlated() {
-		lookup.Runs = 1 + int(min((sub.whole.cost+sub.whole.rows*costHashBuild)/sub.lookupCost, math.MaxInt32-1))
+		budget := min(sub.whole.cost+sub.whole.rows*costHashBuild, math.MaxInt32-1)
+		lookup.Runs, lookup.Keys = 1+int(budget/sub.lookupCost), int(budget)
 	}
 	lookup.Equal, lookup.Nulls, sub.Lookup = found.node, withNull.node, lookup
 	return err
@@ -114,7 +115,10 @@ func (p *planner) costOfRanges(scan *plan.Scan) (cost float64) {
 	return cost
 }
 
-// listLength guesses how many different values an IN subquery has. A large estimate is likely to be too large.
+// listLength guesses how many values an IN subquery has. If it has conditions, a large estimate is likely to be too large.
 func (sub *subquery) listLength() float64 {
+	if !slices.ContainsFunc(sub.query.blocks, func(b *block) bool { return len(b.from.conditions)+len(b.having) > 0 }) {
+		return max(1, sub.whole.rows)
+	}
 	return max(1, min(sub.whole.rows, math.Sqrt(sub.whole.rows*guessedListLength)))
 }

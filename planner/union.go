@@ -98,13 +98,13 @@ func (p *planner) unions(r *reading) (all []access) {
 
 // joinUnion plans a join once for each branch of its first OR that reads several relations and that indexes may serve.
 func (p *planner) joinUnion(tree joinTree, w want) (union planned, ok bool, err error) {
-	if p.Naive || len(tree.relations) == 1 || tree.isVolatile() {
+	if p.Naive || len(tree.relations) == 1 {
 		return union, false, nil
 	}
 	at := slices.IndexFunc(tree.conditions, func(c *plan.Expr) bool {
 		return c.Op == plan.OpOr && len(c.Operands(plan.OpOr)) <= maxJoinBranches && tree.spans(c) && tree.mayNarrow(c)
 	})
-	if at < 0 {
+	if at < 0 || !tree.isRepeatable() {
 		return union, false, nil
 	}
 	concat := &plan.Concat{Label: "Union of joins"}

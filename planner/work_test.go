@@ -80,6 +80,8 @@ func TestFewRowsCostFewKeys(t *testing.T) {
 		"skip to a later column":      "SELECT sum(id) FROM trip INDEXED BY by_stage WHERE boat = 8",
 		"sort under EXISTS":           "SELECT EXISTS (SELECT 1 FROM trip ORDER BY log)",
 		"unread column of a view":     "SELECT x FROM (SELECT id AS x, (SELECT count(*) FROM trip WHERE +day = boat.id) FROM boat ORDER BY id LIMIT 3)",
+		"unread left joins":           "SELECT count(*) FROM repair LEFT JOIN trip ON trip.id = repair.id LEFT JOIN (SELECT log FROM trip GROUP BY log) AS v ON v.log = 'x'",
+		"OFFSET of a parameter":       "SELECT DISTINCT day FROM trip WHERE log = '{}' UNION SELECT day FROM repair ORDER BY 1 LIMIT 3 OFFSET ?",
 		"latest of each key":          "SELECT id FROM trip JOIN (SELECT max(id) AS id FROM trip WHERE boat BETWEEN 3 AND 7 GROUP BY boat) USING (id) ORDER BY day LIMIT 3",
 		"walk that finds nothing":     "SELECT id FROM trip WHERE phase = 'a' AND ended < '2019' || '-' OR phase = 'b' AND ended < '2019' || '-' ORDER BY id LIMIT 20",
 		"walk that finds only a few":  "SELECT id FROM trip WHERE phase = 'a' AND ended < (SELECT '2021-0000001') ORDER BY id LIMIT 20",
@@ -107,6 +109,19 @@ func (db *database) measure(t *testing.T, sql string) (rows string, keys int64) 
 	rows, err := db.do(sql, false)
 	check(t, err)
 	return rows, db.tx.KeysRead() - before
+}
+
+// Pricing a ranked index would count its keys, which a lookup that no other index can beat has no need of.
+func TestCoveredLookupHasNoChoice(t *testing.T) {
+	db := fleet(t, 2000)
+	_, err := db.do("CREATE INDEX by_name ON trip (port, back) RANKED", false)
+	check(t, err)
+	_, err = db.do("ANALYZE", false)
+	check(t, err)
+	const sql = "SELECT back FROM trip WHERE port = ? AND back > ? ORDER BY back"
+	if _, keys := db.measure(t, sql); keys > 1 {
+		t.Errorf("%s read %d keys to find no row", sql, keys)
+	}
 }
 
 // Views within views are each planned in several ways, which must not multiply without end.

@@ -3,6 +3,10 @@
 //
 //	go test ./differential -statements 100000 -seed 1 -v
 //
+// A second test compares work too, on larger tables (fleet.go):
+//
+//	go test ./differential -run WorksNoHarder -queries 20000 -timeout 2h
+//
 // A seed yields one database: a schema, its rows, and then a stream of queries,
 // writes and schema changes. Sett's tables and indexes take every form, of which
 // SQLite is told only the part that changes a result. The generator leaves out only

@@ -65,8 +65,8 @@ type Lookup struct {
 	// Equal gives those of the subquery's rows that equal the values in Sought, and Nulls those that hold a NULL.
 	Sought       []Slot
 	Equal, Nulls Node
-	// Runs is how many times a statement may use it, before reading the subquery whole is cheaper.
-	Runs int
+	// Once a statement has used it for so many runs, or to read so many keys, reading the subquery whole is cheaper.
+	Runs, Keys int
 }
 
 func (n *Merge) String() string {
