@@ -107,7 +107,7 @@ func (c *strictCursor) NextBatch(batch []kv.Pair) (n int) {
 		c.err = c.of.store.inFork()
 	}
 	c.batches++
-	for ; c.err == nil && n < min(len(batch), 1+c.batches*29%70) && c.Cursor.Next(); n++ {
+	for ; c.err == nil && n < min(len(batch), 1+c.batches*29%70) && c.Next(); n++ {
 		var value []byte
 		if value, c.err = c.Value(); c.err != nil {
 			return 0
