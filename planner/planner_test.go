@@ -82,6 +82,7 @@ type database struct {
 	tx       kv.Tx
 	catalog  *catalog.Catalog
 	settings settings.Settings
+	analyze  bool // EXPLAIN runs the statement
 }
 
 func newDatabase(t testing.TB) *database {
@@ -123,7 +124,7 @@ func (db *database) do(sql string, explain bool) (string, error) {
 	}
 	var run *executor.Run
 	if program := executor.NewProgram(built); explain {
-		run = program.Explain(db.t.Context(), env, false)
+		run = program.Explain(db.t.Context(), env, db.analyze)
 	} else {
 		run = program.Start(db.t.Context(), env)
 	}

@@ -143,10 +143,11 @@ func (q *query) inside(b *block, c *plan.Expr) *plan.Expr {
 	}) {
 		return nil
 	}
+	// A column that is a subquery would be computed twice, which only the other branches of an OR can make up for.
 	costly := false
 	c.EachSlot(func(slot plan.Slot) {
 		column := slices.Index(q.slots, slot)
-		costly = costly || column >= 0 && b.outputs[column].HasQuery
+		costly = costly || column >= 0 && b.outputs[column].HasQuery && c.Op != plan.OpOr
 	})
 	if inner := substituted(c, q.slots, b.outputs); !costly && inner.Size <= c.Size+largestGrowth {
 		return inner

@@ -66,6 +66,7 @@ func TestFewRowsCostFewKeys(t *testing.T) {
 		"OR across tables":            "SELECT sum(trip.id) FROM trip JOIN boat ON boat.id = boat WHERE name = 'b9' OR day = 70",
 		"contradiction":               "SELECT id FROM trip WHERE log = 'a' AND log > 'b'",
 		"subquery against a view":     "SELECT sum(day) FROM event WHERE boat = (SELECT id FROM boat WHERE name = 'b9')",
+		"OR on a view's subquery":     "SELECT sum(id) FROM voyage WHERE id = 3 OR boat = 8 AND name = 'b9'",
 		"join into a view":            "SELECT max(voyage.name || log) FROM boat JOIN voyage ON boat = boat.id WHERE boat.name = 'b9'",
 		"join into a compound":        "SELECT sum(day) FROM boat JOIN event ON boat = id WHERE name = 'b9'",
 		"join into a sorted view":     "SELECT sum(day) FROM boat JOIN recent ON boat = boat.id WHERE name = 'b9'",
@@ -121,6 +122,22 @@ func TestCoveredLookupHasNoChoice(t *testing.T) {
 	const sql = "SELECT back FROM trip WHERE port = ? AND back > ? ORDER BY back"
 	if _, keys := db.measure(t, sql); keys > 1 {
 		t.Errorf("%s read %d keys to find no row", sql, keys)
+	}
+}
+
+func TestAdviceNamesAnAsynchronousIndex(t *testing.T) {
+	db := fleet(t, 2000)
+	db.analyze = true
+	for _, step := range [][2]string{
+		{"ANALYZE", "would be served by: CREATE INDEX trip_by_log ON trip (log)"},
+		{"CREATE INDEX later ON trip (log) ASYNC", "would be served by: INDEXED BY later"},
+	} {
+		_, err := db.do(step[0], false)
+		check(t, err)
+		plan, err := db.do("SELECT id FROM trip WHERE log = 'torn'", true)
+		if check(t, err); !strings.HasSuffix(plan, step[1]) {
+			t.Errorf("after %s, the plan does not end with %q:\n%s", step[0], step[1], plan)
+		}
 	}
 }
 

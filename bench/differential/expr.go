@@ -69,6 +69,7 @@ var (
 	conditionForms = []string{
 		"(? AND ?)", "(? OR ?)", "(? OR ?)", "(? OR ? OR ?)", "NOT (?)", "(?) IS TRUE", "(?) IS NOT FALSE", "#", "# = #", "# < #", "# IS NOT #",
 		"# BETWEEN # AND #", "# NOT BETWEEN # AND #", "# IN (#, #)", "# NOT IN (#, #, #)", "# LIKE #", "(#, #) <= (#, #)", "(#, #) <> (#, #)",
+		"likely(?)", "likelihood(?, 0.25)", "(1 IS NULL OR ?)",
 	}
 	holes = regexp.MustCompile(`[#?]`)
 )
