@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	queries = flag.Int("queries", 400, "how many queries to compare the work of")
+	queries = flag.Int("queries", 600, "how many queries to compare the work of")
 	visitor = flag.String("visitor", "", "where to keep the program that counts SQLite's work, so that it is compiled only once")
 	naive   = flag.Bool("naive", true, "compare those queries' rows with the optimizer off too, which takes most of the time")
 )
