@@ -203,3 +203,31 @@ func TestForksReadThePartsOfARangeAndAddToTheirParentsCounts(t *testing.T) {
 	equal(t, "keys read", keys, at.KeysRead())
 	equal(t, "a transaction forks", false, begin(t, s).Fork() != nil)
 }
+
+// A fill allocates for each leaf that it makes, so a get's allocations show whether it has made any.
+func TestGetsStopFillingLeavesThatAreNotKept(t *testing.T) {
+	const keys = 5000
+	for name, test := range map[string]struct {
+		limit int64
+		later int // the size of a value that is written after the snapshot is taken
+	}{
+		"a cache smaller than a leaf":   {limit: 1 << 10},
+		"a cache of a leaf and a half":  {limit: 7 << 10},
+		"a snapshot beyond the history": {later: historyLimit + 1},
+	} {
+		s := openStore(t, kv.Options{LeafCache: test.limit})
+		update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, keys, strings.Repeat("v", 100)) })
+		at := snap(t, s)
+		update(t, s, func(tx kv.Tx) { putRange(t, tx, 'b', 0, 1, strings.Repeat("v", test.later)) })
+		allocations := func(r kv.Reader) float64 {
+			n := 0
+			return testing.AllocsPerRun(1000, func() {
+				n = (n + 997) % keys
+				valueAt(t, r, 'a', n)
+			})
+		}
+		if got, direct := allocations(at), allocations(at.Direct()); got > direct+2 {
+			t.Errorf("%s: a get makes %v allocations, and %v without the cache", name, got, direct)
+		}
+	}
+}

@@ -65,7 +65,7 @@ func (f *filler) recycle() {
 
 // leavesToFill returns how many leaves a reader at ts should fill on each side of a miss. That may be none.
 func (h *handle) leavesToFill(ts uint64) int {
-	if cache := h.store.cache; cache.Behind(ts) <= mostBehind {
+	if cache := h.store.cache; ts >= max(h.wholeFrom, h.refusedBelow) && cache.Behind(ts) <= mostBehind {
 		return cache.Wants(h.files.Size())
 	}
 	return 0
@@ -164,7 +164,8 @@ func (f *filler) read(b bounds, most extent, needed *bounds) kv.Range {
 	return b.Range
 }
 
-// offer gives the cache the last run, with the writes that the tree has had since the run's state.
+// offer gives the cache the last run, with the writes that the tree has had since the run's state. If those
+// are too many, or no longer known, the run is of use only to readers of that same state.
 func (f *filler) offer(keys kv.Range) {
 	h, ts := f.handle, f.disk.ts
 	if f.disk.err != nil || ts < h.wholeFrom {
@@ -175,6 +176,7 @@ func (f *filler) offer(keys kv.Range) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.loads.mayHaveMissed(h, keys) {
+		h.refusedBelow = max(h.refusedBelow, ts+1)
 		return
 	}
 	var later [][]writebuf.Write
@@ -184,7 +186,9 @@ func (f *filler) offer(keys kv.Range) {
 	}
 	if known {
 		s.cache.Add(fill, later)
-	} else if f.longest >= longDeadRun {
+		return
+	}
+	if h.refusedBelow = max(h.refusedBelow, ts+1); f.longest >= longDeadRun {
 		s.cache.AddPast(fill)
 	}
 }

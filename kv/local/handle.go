@@ -30,7 +30,10 @@ type handle struct {
 	files   *lsm.FileSet // a transaction takes a new one after each spill
 	// wholeFrom is the lowest timestamp of which the files have every version. A view of an earlier stage
 	// misses none that it needs, since its buffer hides them, but what it finds in the files is no use to others.
-	wholeFrom       uint64
+	wholeFrom uint64
+	// refusedBelow is one more than the highest timestamp at which the cache could not take a fill.
+	// The next would most likely fare the same, so readers of that state and earlier ones make none.
+	refusedBelow    uint64
 	writer          *state // the transaction's present state, or nil
 	backgroundSpill *backgroundSpill
 }

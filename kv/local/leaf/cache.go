@@ -40,6 +40,8 @@ type Cache struct {
 	_    [64]byte      // keeps what commits write from sharing a line of memory with what every get reads
 	ts   atomic.Uint64 // of the last write that it was told of
 	size atomic.Int64  // of all leaves, as of the last change
+	// evicted is the size of the last leaf that had to make room.
+	evicted atomic.Int64
 
 	mu     sync.Mutex
 	cached int64  // the size of the directory's leaves
@@ -261,6 +263,7 @@ func (c *Cache) evict() {
 		if c.hand = l.first(); l.uses.Load() > 0 {
 			l.uses.Add(-1)
 		} else {
+			c.evicted.Store(l.size())
 			c.remove(l)
 		}
 	}

@@ -26,7 +26,8 @@ const (
 // chance. So a range that is often read soon gets in, and one long scan pushes little out.
 func (c *Cache) Wants(data int64) (leaves int) {
 	size := c.size.Load()
-	switch hasRoom := size < c.limit-c.limit/8; {
+	// An eighth of a tiny cache is less than a leaf, so each eviction would seem to leave room for the next fill.
+	switch hasRoom := c.limit-size > max(c.limit/8, c.evicted.Load()); {
 	case hasRoom && data < c.limit:
 		return int(min(1+size/bytesPerLeaf, mostLeaves))
 	case hasRoom || rand.Uint32N(missesPerFill) == 0:
@@ -48,7 +49,7 @@ func NewFill(keys kv.Range, run *Run, ts uint64, dead bool) Fill {
 	return Fill{leaves}
 }
 
-// Add caches the leaves of a fill, but for those that others have come to overlap. Later must be all writes after the
+// Add caches the leaves of a fill, except those that overlap a cached one. The list later must hold all writes after the
 // fill's timestamp that the cache has been told of, and no Apply may come between the making of that list and this call.
 func (c *Cache) Add(f Fill, later [][]writebuf.Write) {
 	c.mu.Lock()
