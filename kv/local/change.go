@@ -54,8 +54,9 @@ func (s *store) apply(c change) error {
 		}
 	}
 	if c.backdated {
-		s.reviseThePast(c.batches[0])
-		s.loads.add(c)
+		keys := rangeAround(c.batches[0])
+		s.reviseThePast(c.batches[0], keys)
+		s.loads.add(c.ts, keys)
 		return nil
 	}
 	if s.written = c.ts; s.cache != nil {
@@ -67,7 +68,7 @@ func (s *store) apply(c change) error {
 
 // reviseThePast corrects what is known about the states that new readers start from. The
 // history cannot carry a backdated write to them, since it has no place among the others.
-func (s *store) reviseThePast(writes []writebuf.Write) {
+func (s *store) reviseThePast(writes []writebuf.Write, keys kv.Range) {
 	s.revise(func(v *commitState) {
 		for i := 0; i < len(writes) && v.counts != nil; i++ {
 			if space := countedSpaceOf(v.counts, writes[i].Key()); space != nil {
@@ -76,7 +77,13 @@ func (s *store) reviseThePast(writes []writebuf.Write) {
 		}
 	})
 	if s.cache != nil {
-		byKey := func(a, b writebuf.Write) int { return bytes.Compare(a.Stored, b.Stored) }
-		s.cache.Drop(kv.Range{Start: slices.MinFunc(writes, byKey).Key(), End: slices.MaxFunc(writes, byKey).Stored})
+		s.cache.Drop(keys)
 	}
+}
+
+// rangeAround returns the least range that holds the keys of some writes. It shares no memory with them.
+func rangeAround(writes []writebuf.Write) kv.Range {
+	byKey := func(a, b writebuf.Write) int { return bytes.Compare(a.Stored, b.Stored) }
+	first, last := slices.MinFunc(writes, byKey), slices.MaxFunc(writes, byKey)
+	return kv.Range{Start: bytes.Clone(first.Key()), End: []byte(keyAfter(last.Key()))}
 }

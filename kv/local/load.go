@@ -90,26 +90,24 @@ type loadLog struct {
 
 // A loadedRange spans a run of batches that were loaded at one timestamp.
 type loadedRange struct {
-	low, high []byte // keys, both included
-	ts, last  uint64 // last numbers the run's last batch
+	kv.Range
+	ts, last uint64 // last numbers the run's last batch
 }
 
-func (l *loadLog) add(c change) {
+func (l *loadLog) add(ts uint64, keys kv.Range) {
 	const remembered = 64
-	if n := len(l.recent); n == 0 || l.recent[n-1].ts != c.ts {
-		key := c.batches[0][0].Key()
-		l.recent = append(l.recent, loadedRange{low: key, high: key, ts: c.ts})
+	if n := len(l.recent); n == 0 || l.recent[n-1].ts != ts {
+		l.recent = append(l.recent, loadedRange{Range: keys, ts: ts})
 	}
 	if len(l.recent) > remembered {
 		l.forgotten, l.recent = l.recent[0].last, l.recent[1:]
 	}
 	r := &l.recent[len(l.recent)-1]
-	for _, w := range c.batches[0] {
-		if bytes.Compare(w.Key(), r.low) < 0 {
-			r.low = w.Key()
-		} else if bytes.Compare(w.Key(), r.high) > 0 {
-			r.high = w.Key()
-		}
+	if bytes.Compare(keys.Start, r.Start) < 0 {
+		r.Start = keys.Start
+	}
+	if bytes.Compare(keys.End, r.End) > 0 {
+		r.End = keys.End
 	}
 	r.last = l.count.Add(1)
 }
@@ -117,7 +115,7 @@ func (l *loadLog) add(c change) {
 // mayHaveMissed reports whether keys may have been loaded in a range since a handle began.
 func (l *loadLog) mayHaveMissed(h *handle, keys kv.Range) bool {
 	for _, r := range l.recent {
-		if r.last > h.loads && bytes.Compare(r.low, keys.End) < 0 && bytes.Compare(keys.Start, r.high) <= 0 {
+		if r.last > h.loads && bytes.Compare(r.Start, keys.End) < 0 && bytes.Compare(keys.Start, r.End) < 0 {
 			return true
 		}
 	}
