@@ -12,7 +12,7 @@ type Tx struct{ conn Conn }
 
 // WithoutSync returns a context whose transactions commit without waiting for the disk, as those of
 // BEGIN WITHOUT SYNC do. Such a commit survives a killed process. A power cut may lose it, whole and with
-// all later commits, until some later commit has waited for the disk. No other commit is any less durable.
+// the waived commits after it, until a later commit has waited for the disk. No other commit is any less durable.
 //
 // The context that begins a transaction decides: that of Update or BeginTx, or outside a transaction that of
 // the statement or of the handle's call. So a statement cannot weaken a transaction that is already open.
