@@ -34,6 +34,7 @@ func newPrefetcher(input operator, table *catalog.Table) *prefetcher {
 	return &prefetcher{scan: s, table: table, locator: s.index.NewDecoder(table.Locator())}
 }
 
+// open starts again with a small batch, unless the prefetcher is resting because the store had no use for its last.
 func (p *prefetcher) open() {
 	if p != nil && p.wait <= largestPrefetch {
 		p.wait, p.size = 1, firstPrefetch

@@ -115,7 +115,7 @@ func (f *filler) forScan(cache *leaf.Cache, edge []byte, scan bounds) kv.Range {
 	return found
 }
 
-// An extent limits a run to what fills so many leaves, and unless keys is zero to so many keys.
+// An extent limits a run: it ends when it has enough for so many leaves, or has so many keys. Zero keys is no limit.
 type extent struct{ leaves, keys int }
 
 // read sets f.run to the first live keys of a range, and returns the range that those stand for.
@@ -141,7 +141,7 @@ func (f *filler) read(b bounds, most extent, needed *bounds) kv.Range {
 		dead, enough := d.steps, false
 		if d.steps = 0; live {
 			run.Append(key, d.entry())
-			dead, enough = dead-1, run.Fills(most.leaves) || run.Len() == most.keys
+			dead, enough = dead-1, run.IsEnoughFor(most.leaves) || run.Len() == most.keys
 		}
 		if dead > 0 {
 			isNeeded := needed != nil && !needed.passed(key)

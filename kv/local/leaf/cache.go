@@ -118,7 +118,7 @@ func (c *Cache) Hole(key []byte, reverse bool, within kv.Range) (hole kv.Range, 
 	return hole, true
 }
 
-// Apply tells the cache of writes that the tree has stored: each at its cut, or else at ts.
+// Apply tells the cache of writes that the tree has stored at ts. A write of a spill has a timestamp of its own, its Cut.
 func (c *Cache) Apply(ts uint64, batches [][]writebuf.Write) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -133,7 +133,7 @@ func (c *Cache) Apply(ts uint64, batches [][]writebuf.Write) {
 	// A leaf is copied once, however many of the writes are its own.
 	for _, l := range c.overflowed {
 		if l.uses.Load() == 0 && !l.dead {
-			c.remove(l) // it is only ever written
+			c.remove(l) // nobody has read it lately, so it is not worth the copy
 		} else {
 			c.rebuild(l)
 		}
@@ -199,7 +199,7 @@ func (c *Cache) merge(adjacent ...*Leaf) []*Leaf {
 		clear(c.changes)
 		from, uses, dead, l.overflow = max(from, l.newest), max(uses, l.uses.Load()-1), dead || l.dead, nil
 	}
-	leaves := cut(kv.Range{Start: adjacent[0].Keys.Start, End: adjacent[len(adjacent)-1].Keys.End}, from, &c.run)
+	leaves := split(kv.Range{Start: adjacent[0].Keys.Start, End: adjacent[len(adjacent)-1].Keys.End}, from, &c.run)
 	for _, l := range leaves {
 		l.dead = dead
 		l.uses.Store(uses)

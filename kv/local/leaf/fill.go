@@ -41,7 +41,7 @@ type Fill struct{ leaves []*Leaf }
 
 // NewFill copies a sorted run that has every key of a range that is live at ts. Dead says that the range has many deleted keys.
 func NewFill(keys kv.Range, run *Run, ts uint64, dead bool) Fill {
-	leaves := cut(kv.Range{Start: bytes.Clone(keys.Start), End: bytes.Clone(keys.End)}, ts, run)
+	leaves := split(kv.Range{Start: bytes.Clone(keys.Start), End: bytes.Clone(keys.End)}, ts, run)
 	for _, l := range leaves {
 		l.dead = dead
 		l.touch(Passed)

@@ -30,7 +30,7 @@ type Leaf struct {
 	overflow []change // the writes of the present Apply that the log had no room for
 }
 
-// A Use is what a read raises a leaf's uses to.
+// A Use is what a read raises a leaf's uses to: the number of times that eviction will then pass the leaf over.
 type Use int32
 
 // A long scan passes each leaf once, so that says less about what will be read again than a lookup does.
@@ -143,8 +143,8 @@ func (l *Leaf) at(ts uint64) *Leaf {
 	return newLeaf(l.Keys, ts, &run, 0, run.Len())
 }
 
-// cut makes leaves of a sorted run: one, or several of even weight if it has outgrown one.
-func cut(keys kv.Range, from uint64, run *Run) (leaves []*Leaf) {
+// split makes leaves of a sorted run: one, or several of even weight if it has outgrown one.
+func split(keys kv.Range, from uint64, run *Run) (leaves []*Leaf) {
 	pieces, low := (run.weight()+fullWeight/2)/fullWeight, 0
 	for i := 1; i < run.Len() && len(leaves)+1 < pieces; i++ {
 		if run.weightBefore(i)*pieces >= run.weight()*(len(leaves)+1) {

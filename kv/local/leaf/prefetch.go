@@ -9,7 +9,8 @@ import "runtime"
 // processor can wait for many loads at once, but only if they are close together in the code. So this takes each of those
 // steps for all the keys before the next.
 func (c *Cache) Prefetch(keys [][]byte) bool {
-	if c.Size() < 8<<20 {
+	const processorCache = 8 << 20
+	if c.Size() < processorCache {
 		return false
 	}
 	runtime.KeepAlive(c.load(keys))

@@ -32,8 +32,8 @@ const (
 // Len returns the number of keys.
 func (r *Run) Len() int { return len(r.slots) }
 
-// Fills reports whether the run is long enough for so many leaves.
-func (r *Run) Fills(leaves int) bool { return len(r.data)+r.Len()*entryWeight >= leaves*fullWeight }
+// IsEnoughFor reports whether the run is long enough for so many leaves.
+func (r *Run) IsEnoughFor(leaves int) bool { return r.weight() >= leaves*fullWeight }
 
 func (r *Run) weight() int { return r.weightBefore(r.Len()) }
 
