@@ -17,7 +17,7 @@ func (l *log) encode(record []byte, b batch) []byte {
 	for i := range b.entries {
 		record = l.encodeEntry(record, b.flags(&b.entries[i]), &b.entries[i])
 	}
-	if b.atomic {
+	if b.atomic && len(b.entries) > 0 { // an end without entries would stop the replay of Sett's first release
 		var digits [20]byte
 		end := Entry{Key: []byte(commitKey), Timestamp: b.newest, Value: strconv.AppendUint(digits[:0], b.newest, 10)}
 		record = l.encodeEntry(record, flagEndsCommit, &end)
@@ -59,7 +59,8 @@ func (l *log) append(record []byte, syncs bool) {
 		if _, err := l.file.Fd.WriteAt(record, int64(at)); err == nil {
 			return
 		}
-		// The disk may have been full for just a moment. An error would end all writing, so the mapping has a try.
+		// The disk may have been full for just a moment. An error would end all writing, so the mapping has
+		// a try, over any part that was written. If the disk is still full, that ends the process.
 	}
 	copy(l.file.Data[at:], record)
 }

@@ -80,8 +80,8 @@ func TestOpenAcceptsALogThatACrashTore(t *testing.T) {
 		for _, to := range []int{sectorEnd, len(files[firstLog])} {
 			log := slices.Clone(files[firstLog])
 			clear(log[from:to])
-			check(t, wal(log).check(false))
-			check(t, wal(log[:from]).check(true))
+			check(t, wal(log).check(0))
+			check(t, wal(log[:from]).check(wholeLog))
 			if from%sectorSize == 0 {
 				commits := bytes.Count(log[:from], []byte(commitKey)) - 1 // one is the link, and the last may be torn
 				if keys := keysIn(t, folderOf(t, files, image{firstLog: log})); keys != commits && keys != commits-1 {

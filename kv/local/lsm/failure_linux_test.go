@@ -69,6 +69,21 @@ func TestWritesAreRefusedBeforeDescriptorsRunOut(t *testing.T) {
 	equal(t, "values", map[string]int{row: rows + 10}, tree.values())
 }
 
+// A limit on the size of files cuts a system call short, and does not bind a mapping.
+func TestACommitIsWholeAfterItsWriteFellShort(t *testing.T) {
+	for _, key := range [][]byte{nil, testKey} {
+		tree := open(t, Options{Dir: t.TempDir(), Key: key})
+		var limit syscall.Rlimit
+		check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(len(row)), Max: limit.Max}))
+		short, refused := tree.try(0, 3, row), tree.try(3, 6, row)
+		check(t, errors.Join(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit), short, refused))
+		tree.put(6, 9, row)
+		killed := folderOf(t, imageOf(t, tree.opts.Dir, "*"))
+		equal(t, "values", map[string]int{row: 9}, open(t, Options{Dir: killed, Key: key}).values())
+	}
+}
+
 func TestAFullDiskWithAnUnfinishedTableOpens(t *testing.T) {
 	killed, _ := twoLogs(t, Options{})
 	dir := mount(t, "size=8m")

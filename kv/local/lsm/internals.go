@@ -65,7 +65,8 @@ const (
 	flagEndsCommit = 0x80
 	noExpiry       = 0
 	// commitKey is the key of the entry that ends a commit. That entry goes to the log alone. Its
-	// value is the commit's timestamp in decimal, and a replay passes over one whose value is "0".
+	// value is the commit's timestamp in decimal, and a replay passes over one whose value is "0". Badger's
+	// replay drops the rest of the log at any other that follows no entries, or entries of another timestamp.
 	commitKey = "!badger!txn"
 
 	logSuffix      = ".mem"
@@ -166,6 +167,9 @@ type level struct {
 
 // A memtable points into one of Badger's. Badger touches the active one only inside a write, so between those
 // Sett may append to its log and its entries. That leaves out its note of its highest timestamp, which only MaxVersion reads.
+//
+// The log's mapping is shared, and its descriptor stays open for writing at any offset. Badger keeps no copy of
+// either's bytes, and a flush reads only the entries. With a key, each entry's key and value are one stream of AES-CTR.
 type memtable struct {
 	entries  *skl.Skiplist // dropping its last reference deletes its log
 	list     skipList      // inside entries
@@ -178,6 +182,9 @@ type memtable struct {
 // A skipList points into one of Badger's. Its nodes, keys and values lie in one arena, which never moves or
 // grows, and they refer to each other by offsets. A key ends with its timestamp, inverted and big-endian.
 // A value starts with the flags, the caller's meta byte, and the expiry as a varint.
+//
+// Readers load the links, the height and a node's value atomically, and take no lock. They treat every node as
+// one of full height, so the arena must have EntryOverhead bytes from the start of each.
 type skipList struct {
 	arena  []byte
 	used   *atomic.Uint32 // bytes of the arena

@@ -34,7 +34,7 @@ type log struct {
 	open, merging atomic.Pointer[backlog] // or nil
 	// filled is the most that the memtable will hold once it has those.
 	filled atomic.Int64
-	// inBacklogs adds up the closed backlogs. It counts values that their own commit has replaced, which never reach the
+	// inBacklogs adds up the closed backlogs. It counts values that were replaced within one, which never reach the
 	// memtable. But Badger's replay of the log, as in Sett's first release, needs room for them. It is guarded by writing.
 	inBacklogs int64
 	// after is the highest timestamp that had been written when the log began.
@@ -45,11 +45,11 @@ type log struct {
 	size    atomic.Int64 // of the file without its holes, or of the memtable if there is none
 	mayFill atomic.Bool  // there were descriptors to spare when it was nearly full
 	used    bool         // it holds more than its link; guarded by writing
-	// mayHaveGaps says that the marker has been emptied for its waived commits. It is guarded by writing.
+	// mayHaveGaps says that the marker's mark has been lowered to its first waived commit. It is guarded by writing.
 	mayHaveGaps bool
 
 	cipher    cipher.Block // nil in the clear
-	allocated int          // the length up to which the file has no holes, if known; guarded by writing
+	allocated int          // how far zeros have been written ahead; guarded by writing
 }
 
 // maxUnflushed is how many full memtables may wait for their flush before writers wait too.
@@ -86,7 +86,10 @@ func (t *Tree) adoptFirstLog() error {
 	if err := t.adoptLog(); err != nil || t.inMemory() {
 		return err
 	}
-	return markLogPresent(t.opts.Dir, !t.opts.NoSync)
+	if t.opts.NoSync {
+		return markLogPresent(t.opts.Dir, syncMark{})
+	}
+	return markLogPresent(t.opts.Dir, everyWrite)
 }
 
 // rotate sends the present memtable to be flushed, and starts a new log. It needs the writing lock.
@@ -114,7 +117,7 @@ func (t *Tree) rotate() error {
 	old := logs[len(logs)-1]
 	if old.mayHaveGaps {
 		old.mayHaveGaps = false
-		_ = markLogPresent(t.opts.Dir, true) // or else it goes on promising less, which is safe
+		_ = markLogPresent(t.opts.Dir, everyWrite) // or else it goes on promising less, which is safe
 	}
 	if old == t.current.Load() {
 		*old.capacity = 0

@@ -68,14 +68,13 @@ func inspect(opts Options) (_ *contents, err error) {
 			return nil, err
 		}
 	}
-	synced := logIsSynced(c.dir)
-	if c.logs, err = readLogs(c.dir, c.files, c.keys, synced); err != nil || c.isNew() {
+	if c.logs, err = readLogs(c.dir, c.files, c.keys); err != nil || c.isNew() {
 		return c, err
 	}
-	if err := c.findTables(synced); err != nil {
+	if err := c.findTables(); err != nil {
 		return nil, err
 	}
-	c.logs, err = chooseLogs(c.logs, c.newestInTables(), synced)
+	c.logs, err = chooseLogs(c.logs, c.newestInTables())
 	return c, err
 }
 
@@ -87,7 +86,7 @@ func (c *contents) isNew() bool {
 	}) && !slices.ContainsFunc(c.logs, func(l *foundLog) bool { return l.newest > 0 })
 }
 
-func (c *contents) findTables(synced bool) error {
+func (c *contents) findTables() error {
 	file, err := os.Open(filepath.Join(c.dir, badger.ManifestFilename))
 	if err == nil {
 		defer file.Close()
@@ -118,7 +117,7 @@ func (c *contents) findTables(synced bool) error {
 			return err
 		}
 	}
-	return c.checkUnlisted(func(id uint64) bool { _, ok := recorded[id]; return ok || id < summarized }, synced)
+	return c.checkUnlisted(func(id uint64) bool { _, ok := recorded[id]; return ok || id < summarized })
 }
 
 // undoLastCompaction goes back to a compaction's old tables if they are all there. They are
@@ -151,11 +150,11 @@ func (c *contents) logsHoldLastFlush() bool {
 // checkUnlisted looks at the tables that the manifest never listed, which repair would delete. That
 // is right for what a crash leaves: the new tables of a compaction, which hold nothing newer than
 // the listed ones, and a flush's, whose log is still there. Any other shows that the manifest is cut.
-func (c *contents) checkUnlisted(wasListed func(id uint64) bool, synced bool) error {
+func (c *contents) checkUnlisted(wasListed func(id uint64) bool) error {
 	// The logs start after this. If they were not synced, a power cut may have left the first one empty.
 	unlogged := ^uint64(0)
 	for _, l := range c.logs {
-		if l.length > 0 || !synced {
+		if l.length > 0 || l.synced == 0 {
 			unlogged = min(unlogged, l.after)
 		}
 	}

@@ -21,6 +21,7 @@ type foundLog struct {
 	secret  *pb.DataKey   // nil in the clear
 	entries *skl.Skiplist // of its whole commits
 	length  int           // of those in the file
+	synced  int           // the length within which a gap is damage, or wholeLog
 	newest  uint64        // their highest timestamp
 	// after is the highest timestamp before the log. Without a link it is a guess, and zero in an empty log.
 	after   uint64
@@ -29,7 +30,8 @@ type foundLog struct {
 }
 
 // readLogs returns a folder's logs, oldest first.
-func readLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry, synced bool) (logs []*foundLog, _ error) {
+func readLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry) (logs []*foundLog, _ error) {
+	mark := readSyncMark(dir)
 	for _, file := range files {
 		if !isLog(file) {
 			continue
@@ -38,8 +40,8 @@ func readLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry, synced 
 		if err != nil {
 			return nil, err
 		}
-		l := &foundLog{name: file.Name()}
-		if err := l.read(data, keys, synced); err != nil {
+		l := &foundLog{name: file.Name(), synced: mark.syncedLength(logID(file.Name()))}
+		if err := l.read(data, keys); err != nil {
 			return nil, damaged(l.name, err)
 		}
 		logs = append(logs, l)
@@ -48,14 +50,14 @@ func readLogs(dir string, files []fs.DirEntry, keys *badger.KeyRegistry, synced 
 	return logs, nil
 }
 
-func (l *foundLog) read(w wal, keys *badger.KeyRegistry, synced bool) (err error) {
-	if len(w) < walHeaderSize || !synced && isZero(w[:min(sectorSize, len(w))]) {
+func (l *foundLog) read(w wal, keys *badger.KeyRegistry) (err error) {
+	if len(w) < walHeaderSize || l.synced == 0 && isZero(w[:min(sectorSize, len(w))]) {
 		w = make(wal, walHeaderSize) // nothing of its start reached the disk
 	}
 	if l.secret, err = dataKey(keys, binary.BigEndian.Uint64(w)); err != nil {
 		return err
 	}
-	if err := cmp.Or(w.checkHeader(l.secret), w.check(synced)); err != nil {
+	if err := cmp.Or(w.checkHeader(l.secret), w.check(l.synced)); err != nil {
 		return err
 	}
 	first, err := w.clearEntry(walHeaderSize, l.secret)
@@ -82,13 +84,13 @@ func (l *foundLog) read(w wal, keys *badger.KeyRegistry, synced bool) (err error
 // deletions of them, a compaction would drop those deletions first, and the rows would come back.
 // A log that follows one whose end a power cut has lost must be left out too, since the state
 // with it would be one that never was.
-func chooseLogs(logs []*foundLog, newest uint64, synced bool) ([]*foundLog, error) {
+func chooseLogs(logs []*foundLog, newest uint64) ([]*foundLog, error) {
 	logs = logs[countFlushed(logs, newest):]
 	for i := 1; i < len(logs); i++ {
 		before, l := logs[i-1], logs[i]
 		switch {
 		case l.follows == 0 || l.follows == before.length:
-		case synced:
+		case before.synced == wholeLog:
 			return nil, damaged(before.name, fmt.Errorf("it has %d bytes of commits, and %s follows a log of %d", before.length, l.name, l.follows))
 		default:
 			return logs[:i], nil

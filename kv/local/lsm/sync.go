@@ -8,8 +8,8 @@ import "math"
 //
 //   - A sync covers the whole log, and so all the waived commits before it.
 //   - A log is synced before the next one starts, so only the last can lack anything.
-//   - Recovery takes a gap in a log for damage while the marker (see marker.go) says that every write is
-//     synced. So the marker durably stops saying so before a log takes its first waived commit.
+//   - Recovery takes a gap for damage if the marker (see marker.go) says that its place was synced. So before
+//     a log takes its first waived commit, the marker is durably changed to vouch only for what precedes that.
 //
 //	log   A  b  c  D  e  f      b, c, e and f are waived
 //	               ^ synced     a power cut leaves A to D, A to e, or A to f
@@ -35,7 +35,8 @@ func (t *Tree) syncsWrites() bool { return !t.opts.NoSync && !t.inMemory() }
 // It needs the writing lock.
 func (t *Tree) waive(l *log) (Durability, error) {
 	if !l.mayHaveGaps {
-		if err := markLogUnsynced(t.opts.Dir); isShortage(err) {
+		here := syncMark{log: logID(l.file.Fd.Name()), offset: int(*l.length)}
+		if err := lowerSyncMark(t.opts.Dir, here); isShortage(err) {
 			return Synced, nil
 		} else if err != nil {
 			return Synced, t.fail(err)

@@ -3,13 +3,17 @@ package lsm
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/dgraph-io/ristretto/v2/z"
+
+	"github.com/settdb/sett/internal/sqlerr"
 )
 
 // A syncRecord has how much of each log of a tree has been synced.
@@ -87,14 +91,27 @@ func TestAPowerCutTakesOnlyTheLastWaivedCommits(t *testing.T) {
 func TestALogWithWaivedCommitsIsSyncedBeforeTheNextStarts(t *testing.T) {
 	tree := open(t, Options{Dir: t.TempDir()})
 	record := recordSyncs(tree)
+	syncedLength := func(log int) int { return readSyncMark(tree.opts.Dir).syncedLength(log) }
+	link := int(*tree.current.Load().length)
 	tree.commitKey(0, "value", Waived)
-	equal(t, "the marker says synced", false, logIsSynced(tree.opts.Dir))
+	equal(t, "the marker's synced length", link, syncedLength(1))
 	length := int(*tree.current.Load().length)
 	check(t, tree.flush())
 	equal(t, "synced lengths", map[string]int{firstLog: length}, record.lengths)
-	equal(t, "the marker says synced beside the next log", true, logIsSynced(tree.opts.Dir))
+	equal(t, "that of the next log", wholeLog, syncedLength(2))
+	link = int(*tree.current.Load().length)
 	tree.commitKey(1, "value", Waived)
-	equal(t, "and after a waiver there", false, logIsSynced(tree.opts.Dir))
+	equal(t, "and after a waiver there", []int{wholeLog, link, 0}, []int{syncedLength(1), syncedLength(2), syncedLength(3)})
+}
+
+func TestAMarkerThatIsCutShortPromisesNothing(t *testing.T) {
+	for _, mark := range []syncMark{everyWrite, {log: 12, offset: 3456}} {
+		text := []byte(mark.text())
+		equal(t, "the whole text is read", true, readSyncMark(folderOf(t, image{logMarker: text})) == mark)
+		for length := range text {
+			equal(t, "the text of the mark", "", readSyncMark(folderOf(t, image{logMarker: text[:length]})).text())
+		}
+	}
 }
 
 func TestSyncCoversWaivedCommitsOnce(t *testing.T) {
@@ -137,4 +154,39 @@ func TestAWaiverChangesNothingUnderNoSync(t *testing.T) {
 	marker, err := os.ReadFile(filepath.Join(tree.opts.Dir, logMarker))
 	check(t, err)
 	equal(t, "the marker is empty", true, bytes.Equal(marker, nil))
+}
+
+func TestAWaiverHidesNoDamageToTheCommitsBeforeIt(t *testing.T) {
+	value := strings.Repeat("v", 300)
+	tree := open(t, Options{Dir: t.TempDir()})
+	commitTwenty := func(first int) {
+		for n := range 20 {
+			tree.commitKey(first+n, value, Synced)
+		}
+	}
+	commitTwenty(0)
+	files := imageOf(t, tree.opts.Dir, "*")
+	check(t, tree.flush())
+	commitTwenty(20)
+	tree.commitKey(40, value, Waived)
+	secondLog := logName(2)
+	maps.Copy(files, imageOf(t, tree.opts.Dir, secondLog, logMarker))
+	equal(t, "commits without damage", 41, open(t, Options{Dir: folderOf(t, files)}).values()[value])
+
+	withoutSector := func(name string, sector int) image {
+		log := slices.Clone(files[name])
+		clear(log[sector*sectorSize:][:sectorSize])
+		return image{name: log}
+	}
+	for name, damage := range map[string]image{
+		"the start of the log before":  withoutSector(firstLog, 0),
+		"the middle of the log before": withoutSector(firstLog, 3),
+		"the end of the log before":    {firstLog: lastCommitLost(files[firstLog])},
+		"the start of its own log":     withoutSector(secondLog, 0),
+		"the middle of its own log":    withoutSector(secondLog, 3),
+	} {
+		t.Run(name, func(t *testing.T) {
+			fails(t, "Open", refusal(t, Options{Dir: folderOf(t, files, damage)}), sqlerr.ErrCorrupt)
+		})
+	}
 }

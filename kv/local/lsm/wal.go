@@ -107,7 +107,8 @@ func (w wal) replay(secret *pb.DataKey) (entries []walEntry, length int, err err
 }
 
 // check refuses a log that is damaged before its last commits, which a replay would drop without a word.
-func (w wal) check(synced bool) error {
+// Beyond the length that is known to be synced, it allows the gaps of a power cut.
+func (w wal) check(synced int) error {
 	bad := walHeaderSize
 	e := w.entry(bad)
 	for e.key != nil {
@@ -116,7 +117,7 @@ func (w wal) check(synced bool) error {
 	}
 	// The first may end the very commit that a crash tore.
 	first := w.commitEnd(bad)
-	if w.commitEnd(first+1) >= len(w) || !synced && w.unwritten(bad, min(e.end, first)) {
+	if w.commitEnd(first+1) >= len(w) || bad >= synced && w.unwritten(bad, min(e.end, first)) {
 		return nil
 	}
 	return fmt.Errorf("the entry at byte %d is damaged, and commits follow it", bad)

@@ -169,6 +169,9 @@ func TestBadgerReplaysTheLogs(t *testing.T) {
 		tree := open(t, Options{Dir: t.TempDir(), Key: key})
 		want := map[string]string{}
 		for n := range 60 {
+			if n%7 == 3 {
+				check(t, tree.Commit(tree.Newest()+1, nil, Synced))
+			}
 			entries, ts := randomEntries(random), tree.Newest()+1
 			for i, e := range entries {
 				entries[i].Timestamp = ts
