@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/settdb/sett/kv"
 )
@@ -44,7 +45,7 @@ func (b bounds) upTo(key []byte) bounds {
 	if b.reverse {
 		b.Start = bytes.Clone(key)
 	} else {
-		b.End = append(key[:len(key):len(key)], 0)
+		b.End = slices.Concat(key, []byte{0})
 	}
 	return b
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/kv/local/lsm"
 )
 
 func check(tb testing.TB, err error) {
@@ -65,8 +64,6 @@ func snap(tb testing.TB, s kv.Store) kv.Snapshot {
 	tb.Cleanup(snapshot.Close)
 	return snapshot
 }
-
-func filesOf(tb testing.TB, s *store) *lsm.FileSet { return snap(tb, s).(snapshot).handle.files }
 
 // numbered returns the n-th key of a space.
 func numbered(space byte, n int) []byte {

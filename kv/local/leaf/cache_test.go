@@ -92,7 +92,7 @@ func checkShape(t *testing.T, c *Cache) {
 // checkLeaf compares the keys near the n-th with the model's, and checks that the leaf is the one asked for.
 func checkLeaf(t *testing.T, m *tree, l *Leaf, n int, reverse bool, ts uint64) {
 	t.Helper()
-	if key := keyOf(n); reverse && !(bytes.Compare(l.Keys.Start, key) < 0 && bytes.Compare(key, l.Keys.End) <= 0) || !reverse && !l.Keys.Holds(key) {
+	if key := keyOf(n); reverse && (bytes.Compare(key, l.Keys.Start) <= 0 || bytes.Compare(key, l.Keys.End) > 0) || !reverse && !l.Keys.Holds(key) {
 		t.Fatalf("a seek of %q (reverse: %v) gave the range %q", key, reverse, l.Keys)
 	}
 	for near := max(n-20, 0); near < min(n+20, keyCount); near++ {
