@@ -117,7 +117,8 @@ func open(opts kv.Options) (*store, error) {
 	s.group.done.L = &s.mu
 	s.persist, s.written = s.writeToTree, tree.Newest()
 	if s.handles.init(); opts.LeafCache > 0 {
-		s.cache = leaf.New(opts.LeafCache, s.written)
+		// The rest is for leaves that have left the cache, which a reader still holds or the collector has yet to free.
+		s.cache = leaf.New(opts.LeafCache-opts.LeafCache/4, s.written)
 	}
 	if err = s.recoverSpill(); err == nil {
 		err = s.loadLargeKeys()
