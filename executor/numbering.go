@@ -31,6 +31,8 @@ type numbering struct {
 const (
 	numberingBits = 11
 	mostNumbers   = 1 << (numberingBits - 1)
+	// mostNumberedText bounds the copies of the keys, since a computed key can be far longer than its row.
+	mostNumberedText = smallestBuffer / 2
 )
 
 func (c *compiler) newNumbering(groupBy []plan.SortKey) *numbering {
@@ -57,8 +59,7 @@ func (n *numbering) number() int {
 	for probe := range uint64(mostProbes) {
 		bucket := &n.buckets[(hash>>(64-numberingBits)+probe)%uint64(len(n.buckets))]
 		if *bucket == 0 {
-			n.add(bucket)
-			return n.count - 1
+			return n.add(bucket)
 		}
 		if number := int(*bucket - 1); n.holds(number) {
 			return number
@@ -77,11 +78,16 @@ func (n *numbering) holds(number int) bool {
 	return true
 }
 
-func (n *numbering) add(bucket *int16) {
+// add gives the row the next number, or none if there is no room for its text.
+func (n *numbering) add(bucket *int16) int {
+	if n.text.size+sizeOf(n.row) > mostNumberedText {
+		return none
+	}
 	for _, v := range n.row {
 		n.text.keep(&v)
 		n.values = append(n.values, v)
 	}
 	n.count++
 	*bucket = int16(n.count)
+	return n.count - 1
 }

@@ -49,11 +49,11 @@ func (c *compiler) newSelection(index *catalog.Index, first plan.Slot, columns [
 	}
 }
 
-// isSelfContained reports whether expressions run no query, call no function of the program's, and give the same
-// result whenever they are evaluated in a statement. Those keep nothing of a row, and any goroutine can evaluate them.
+// isSelfContained reports whether expressions run no query, and call no function that is volatile or must be called
+// in order. Those keep nothing of a row, and give the same result on any goroutine at any time in the statement.
 func isSelfContained(exprs ...*plan.Expr) bool {
 	return !slices.ContainsFunc(exprs, func(e *plan.Expr) bool {
-		return e != nil && (e.HasQuery || e.Volatile || e.Func != nil && e.Func.Foreign || !isSelfContained(e.Args...))
+		return e != nil && (e.HasQuery || e.Volatile || e.Func != nil && e.Func.InOrder || !isSelfContained(e.Args...))
 	})
 }
 

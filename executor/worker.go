@@ -35,8 +35,8 @@ func newWorker(ctx context.Context, of *scan) *worker {
 	w, outer := &worker{}, of.m
 	w.m.init(len(outer.values))
 	copy(w.m.values, outer.values) // the condition may read an outer query's row
-	session := &Session{LastInsertID: outer.Session.LastInsertID, Changes: outer.Session.Changes, TotalChanges: outer.Session.TotalChanges}
-	w.m.reset(ctx, Env{Session: session, Args: outer.Args, MemoryLimit: outer.MemoryLimit, Closing: outer.Closing, Cores: outer.Cores})
+	// A self-contained expression reads nothing of the session, so an empty one will do.
+	w.m.reset(ctx, Env{Session: &Session{}, Args: outer.Args, MemoryLimit: outer.MemoryLimit, Closing: outer.Closing, Cores: outer.Cores})
 	w.m.now = outer.funcs.Now()
 
 	c, s := &compiler{m: &w.m}, &w.scan

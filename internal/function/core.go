@@ -70,7 +70,9 @@ func random(*Env, []value.Value) (value.Value, error) {
 }
 
 func counter(name string, read func(*Env) int64) entry[Scalar] {
-	return scalar(name, 0, 0, PerStatement, func(env *Env, _ []value.Value) (value.Value, error) {
+	e := scalar(name, 0, 0, PerStatement, func(env *Env, _ []value.Value) (value.Value, error) {
 		return value.Int(read(env)), nil
 	})
+	e.function.InOrder = true
+	return e
 }

@@ -37,9 +37,10 @@ const (
 type Scalar struct {
 	Name      string
 	Stability Stability
-	// Foreign marks a function that a program has added. Nothing is known of it: it may keep the
-	// text that it is given, or mind how often and in what order it is called.
-	Foreign bool
+	// InOrder marks a function that must be called when its row is reached, by the statement's own goroutine, and
+	// with no borrowed value. A program's function may keep its text or count its calls, and the result of
+	// changes() is another once the connection has written between two rows of a query.
+	InOrder bool
 	Call    func(env *Env, args []value.Value) (value.Value, error)
 }
 

@@ -22,7 +22,7 @@ func (s *Set) Add(name string, least int, variadic bool, stability Stability, f 
 	}
 	name = value.Lower(name)
 	s.scalars[name] = scalar(name, least, most, stability, func(_ *Env, args []value.Value) (value.Value, error) { return f(args) })
-	s.scalars[name].function.Foreign = true
+	s.scalars[name].function.InOrder = true
 }
 
 // Find is like [FindScalar].

@@ -306,3 +306,25 @@ func TestRowsThatAreRejectedOrOnlyAggregatedAllocateNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestALongScanSeesItsConnectionsCountersChange(t *testing.T) {
+	useCores(t, 2)
+	db, _ := openStrict(t, 1000)
+	fillScanned(t, db, scannedRows, "")
+	exec(t, db, `CREATE TABLE log (id INTEGER PRIMARY KEY)`)
+	conn := openConn(t, db)
+	var last int64
+	for row, err := range must(conn.Query(t.Context(), `SELECT id FROM t WHERE n + last_insert_rowid() < 1000 OR id = 5000`)).All() {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if last = row.Values()[0].(int64); last == 5000 {
+			exec(t, conn, `INSERT INTO log VALUES (1000); DELETE FROM log`)
+		} else if last > 5000 && last != 6500 { // whose n is negative
+			t.Fatalf("row %d was tested with the last_insert_rowid() of an earlier moment", last)
+		}
+	}
+	if last != 6500 {
+		t.Errorf("the last row is %d, want 6500", last)
+	}
+}
