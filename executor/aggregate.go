@@ -53,7 +53,7 @@ type compiledCall struct {
 type group struct {
 	key     string
 	started bool
-	spilled bool // it has only its key, and stands in a hint for a group whose rows go to the sorter
+	spilled bool // its rows go to the sorter, and it is only a key that the hint remembers
 	carry   []value.Value
 	text    []byte // which carry borrows
 	states  []callState

@@ -84,6 +84,7 @@ type hashJoin struct {
 	leftover int // the next right row to give unmatched, in a full join
 }
 
+// none stands for no position or number.
 const none = -1
 
 type link struct {

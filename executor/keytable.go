@@ -14,7 +14,7 @@ type keyTable struct {
 	buckets []bucket // a power of two, at most half full; a key lies in the first free one from its hash on
 	keys    []string // by number, which borrow from blocks of text
 	text    []byte   // the latest block
-	salt    uint64   // does for short keys what seed does for others
+	salt    uint64   // seeds the hash of short keys
 	hash    uint32   // of the key that was last sought
 }
 
@@ -98,4 +98,29 @@ func (t *keyTable) clear() {
 		clear(t.keys)
 		t.keys, t.text = t.keys[:0], t.text[len(t.text):]
 	}
+}
+
+// A keySet remembers keys within the memory limit.
+type keySet struct {
+	account
+	keys keyTable
+}
+
+func (m *machine) newKeySet(what string) keySet { return keySet{account: account{m: m, what: what}} }
+
+func (s *keySet) has(key []byte) bool { return s.keys.find(key) != none }
+
+// insert reports whether the key is new.
+func (s *keySet) insert(key []byte) bool {
+	if s.has(key) {
+		return false
+	}
+	s.keys.add(key)
+	s.hold(len(key) + entryOverhead)
+	return true
+}
+
+func (s *keySet) clear() {
+	s.keys.clear()
+	s.release()
 }

@@ -5,7 +5,8 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// A groupHint passes between an aggregate and the scan below it, whose workers number the rows.
+// A groupHint is shared by a hash aggregate and the scan below it. The aggregate says what it groups by, and the
+// scan says which number a worker has given to the row in the slots. Numbers start again with each part.
 type groupHint struct {
 	keys []plan.SortKey
 	// stepReads is all that the aggregate needs of a row whose number it has met before.
@@ -45,7 +46,7 @@ func (n *numbering) reset() {
 	clear(n.buckets[:])
 }
 
-// number returns that of the row in the slots, or none.
+// number returns the number of the row in the slots, or none.
 func (n *numbering) number() int {
 	const mostProbes = 4
 	if n.count == mostNumbers {
@@ -61,14 +62,15 @@ func (n *numbering) number() int {
 		if *bucket == 0 {
 			return n.add(bucket)
 		}
-		if number := int(*bucket - 1); n.holds(number) {
+		if number := int(*bucket - 1); n.matches(number) {
 			return number
 		}
 	}
 	return none
 }
 
-func (n *numbering) holds(number int) bool {
+// matches reports whether the row's values are those of a number.
+func (n *numbering) matches(number int) bool {
 	known := n.values[number*len(n.row):]
 	for i := range n.row {
 		if !value.Identical(n.row[i], known[i]) {

@@ -24,7 +24,7 @@ import (
 // never waits, so it ends by itself, and closing the scan waits for that.
 
 const (
-	// longRange is the number of entries after which a scan considers workers. They cost about as much to start as a few hundred.
+	// longRange is the number of entries after which a scan considers workers. Starting them costs as much as reading a few hundred.
 	longRange = 4096
 	// A worker's buffer holds between these numbers of bytes, as the memory limit allows.
 	smallestBuffer, largestBuffer = 256 << 10, 4 << 20
@@ -47,11 +47,11 @@ type parallelScan struct {
 
 // divide hands the rest of the cursor's range to workers, and reports true, if it has just proved long enough.
 func (s *scan) divide() bool {
-	if s.taken < longRange || !s.divisible || s.parallel != nil || s.m.Cores == nil || s.tried {
+	if s.taken < longRange || !s.divisible || s.parallel != nil || s.m.Cores == nil || s.triedDividing {
 		return false
 	}
-	s.tried = true
-	fork := s.m.Reader.Fork()
+	s.triedDividing = true
+	fork := s.m.Reader.Fork() // only to learn whether other goroutines can read this state
 	if fork == nil {
 		return false
 	}
@@ -124,6 +124,7 @@ func (p *parallelScan) nextPart() {
 	}
 }
 
+// readInPlace has the scan read some keys itself, with no worker.
 func (p *parallelScan) readInPlace(keys kv.Range) {
 	s := p.scan
 	s.cursor = s.ranges.reader(s.m.Reader).Scan(keys, s.plan.Reverse)
@@ -131,7 +132,7 @@ func (p *parallelScan) readInPlace(keys kv.Range) {
 
 // startWorkers begins as many parts as the cores and the memory allow.
 //
-// The buffers together stay within an eighth of the memory limit, and are filled only while the statement has
+// The buffers together take about an eighth of the memory limit, and are filled only while the statement has
 // used less than half. They are in no account, since they must not make a statement fail that would succeed without them.
 func (p *parallelScan) startWorkers() {
 	m := p.scan.m

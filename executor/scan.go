@@ -46,7 +46,7 @@ type scan struct {
 	plan    *plan.Scan
 	ranges  *ranges
 	isGet   bool
-	drained bool
+	drained bool // all its rows are wanted
 	tracker *catalog.Tracker
 
 	cursor kv.Cursor
@@ -58,10 +58,10 @@ type scan struct {
 	// The last key that a get found in this run. Neighbouring rows of a join often seek the same.
 	lastKey, lastRecord []byte
 
-	divisible bool
-	tried     bool // to divide the cursor's range
-	hint      *groupHint
-	parallel  *parallelScan // while a range is divided
+	divisible     bool          // workers may read parts of a long range
+	triedDividing bool          // the cursor's range has been considered for that
+	hint          *groupHint    // nil unless a hash aggregate takes the rows
+	parallel      *parallelScan // while a range is divided
 
 	// check and the rest are for an asynchronous index.
 	check *indexer
@@ -267,7 +267,7 @@ func (s *scan) closeCursor() {
 	if s.cursor != nil {
 		s.cursor.Close()
 		clear(s.batch[:min(s.taken, len(s.batch))])
-		s.cursor, s.taken, s.unread, s.newest, s.tried = nil, 0, nil, nil, false
+		s.cursor, s.taken, s.unread, s.newest, s.triedDividing = nil, 0, nil, nil, false
 	}
 }
 

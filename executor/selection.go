@@ -14,7 +14,7 @@ import (
 //
 //  1. The comparison of total is made on the encoded record.
 //  2. status is decoded as a borrowed value, and LIKE is tested on that.
-//  3. The wanted columns are decoded. Their text is copied, unless the operator above has asked for a loan.
+//  3. The wanted columns are decoded. Their text is copied, unless the operator above takes borrowed values.
 //
 // So only the last step can allocate. A borrowed value is valid until the entry's cursor moves, and then
 // must not even be read, so the selection takes such values out of the slots when its rows end.
@@ -24,16 +24,16 @@ type selection struct {
 	row     []value.Value // the slots from first on
 	offered []int         // the columns that the plan has it decode
 
-	terms    []*plan.Expr // of the condition, or nil
-	filter   *layout.Filter
+	terms    []*plan.Expr   // of the condition, or nil
+	filter   *layout.Filter // for step 1, or nil
 	operands []operand
-	tested   *layout.Decoder // nil if the filter tests all the terms
-	holds    test
+	tested   *layout.Decoder // for step 2, or nil if the filter tests all the terms
+	holds    test            // the terms of step 2
 
-	columns []int // that the operator above reads
-	decoder *layout.Decoder
-	lends   bool
-	onLoan  bool // the slots hold borrowed values
+	columns []int           // that the operator above reads
+	decoder *layout.Decoder // for step 3
+	lends   bool            // the operator above takes borrowed values
+	onLoan  bool            // the slots hold borrowed values
 }
 
 // An operand is the right side of one of the filter's comparisons.
@@ -135,6 +135,7 @@ func (s *selection) bind() {
 	}
 }
 
+// unbind lets go of the parameters, which a pooled run would otherwise keep alive.
 func (s *selection) unbind() {
 	for _, o := range s.operands {
 		o.comparison.SetOperand(value.Null)
@@ -164,6 +165,7 @@ func (s *selection) decode(m *machine, key, record []byte) bool {
 	return m.check(s.decoder.Decode(key, record, s.row))
 }
 
+// endLoan takes any borrowed values out of the slots.
 func (s *selection) endLoan() {
 	if s.onLoan {
 		for _, position := range s.offered {

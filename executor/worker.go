@@ -20,15 +20,16 @@ type worker struct {
 	fork      kv.Snapshot
 	running   sync.WaitGroup
 
-	// The buffer has the wanted columns of each row in turn, or only stepColumns if an earlier row has the same number.
+	// The buffer has the wanted columns of each row in turn. Where an earlier row has the same number, and so has
+	// already found the group, it has only stepColumns: those that the aggregate's calls read.
 	stepColumns []int
 	rows        int
 	values      []value.Value
 	text        textArena
 	groups      []int16 // the number of each row's group, or none
 
-	rest kv.Range // what it has left of the part
-	err  error    // if there is one, it has left the whole part
+	rest kv.Range // the end of the part that it has not read, for the scan to read itself
+	err  error    // if there is one, rest is the whole part
 }
 
 func newWorker(ctx context.Context, of *scan) *worker {
@@ -74,7 +75,7 @@ func (w *worker) start(fork kv.Snapshot, reader layout.Reader, part kv.Range, si
 	})
 }
 
-// wait returns once the buffer is filled, and adds the keys that were read to the statement's.
+// wait returns once the buffer is filled. Closing the fork adds the keys that were read to the statement's count.
 func (w *worker) wait() {
 	w.running.Wait()
 	w.fork.Close()

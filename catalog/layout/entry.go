@@ -93,7 +93,9 @@ func (x *Keys) NewRowDecoder() *Decoder {
 // Decode sets the chosen columns of row, and leaves the others as they are.
 func (d *Decoder) Decode(key, record []byte, row []value.Value) error {
 	if err := d.Borrow(key, record, row); err != nil {
-		d.Clear(row)
+		for _, at := range d.places {
+			row[at] = value.Null // so that no borrowed value is left behind
+		}
 		return err
 	}
 	d.Own(row)
@@ -102,13 +104,6 @@ func (d *Decoder) Decode(key, record []byte, row []value.Value) error {
 
 // Own copies the chosen columns of row, so that they borrow nothing.
 func (d *Decoder) Own(row []value.Value) { value.Own(row, d.places) }
-
-// Clear sets the chosen columns of row to NULL.
-func (d *Decoder) Clear(row []value.Value) {
-	for _, at := range d.places {
-		row[at] = value.Null
-	}
-}
 
 // Borrow is Decode without the copy: text and blobs are valid only for as long as key and record are.
 func (d *Decoder) Borrow(key, record []byte, row []value.Value) error {

@@ -13,26 +13,26 @@ type Comparison struct {
 	NullIsValue bool
 
 	operand Value
-	// asItIs says that a value of the operand's kind needs no conversion and no collation.
-	asItIs bool
+	// direct says that a value of the operand's kind needs no conversion and no collation.
+	direct bool
 }
 
 // SetOperand gives the value on the right side.
 func (c *Comparison) SetOperand(v Value) {
 	c.operand = c.Affinity.ForComparison(v)
 	kind := c.operand.kind
-	c.asItIs = kind != KindNull && !c.Affinity.MayConvert(kind) && (kind != KindText || c.Collation == Binary)
+	c.direct = kind != KindNull && !c.Affinity.MayConvert(kind) && (kind != KindText || c.Collation == Binary)
 }
 
 // Holds reports whether the comparison is true with v on its left side.
 func (c *Comparison) Holds(v Value) bool {
-	if c.asItIs && v.kind == c.operand.kind {
+	if c.direct && v.kind == c.operand.kind {
 		switch {
 		case v.kind == KindInt:
 			return c.Outcomes[place(int64(v.bits), int64(c.operand.bits))]
 		case v.kind == KindReal:
 			return c.Outcomes[place(math.Float64frombits(v.bits), math.Float64frombits(c.operand.bits))]
-		case c.Outcomes[0] == c.Outcomes[2]:
+		case c.Outcomes[0] == c.Outcomes[2]: // only equality matters
 			return (v.data == c.operand.data) == c.Outcomes[1]
 		}
 	}
