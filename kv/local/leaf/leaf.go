@@ -3,7 +3,6 @@ package leaf
 import (
 	"bytes"
 	"slices"
-	"sort"
 	"sync/atomic"
 	"unsafe"
 
@@ -21,8 +20,9 @@ type Leaf struct {
 	logged atomic.Uint64
 	shared int32 // how many bytes all keys in the range begin with
 	// uses is raised by readers, and runs down as the cache considers the leaf for eviction or makes it anew.
-	uses atomic.Int32
-	Keys kv.Range
+	uses  atomic.Int32
+	marks marks
+	Keys  kv.Range
 
 	// The cache's lock guards these.
 	dead     bool     // its range has deleted keys, which make it costly to read again
@@ -46,11 +46,8 @@ func newLeaf(keys kv.Range, from uint64, run *Run, low, high int) *Leaf {
 	for i := range l.slots {
 		l.slots[i].head = l.headOf(l.key(i))
 	}
+	l.marks.set(l.slots)
 	return l
-}
-
-func (l *Leaf) headOf(key []byte) uint32 {
-	return uint32(kv.KeyStart(key[min(int(l.shared), len(key)):]) >> 32)
 }
 
 func (l *Leaf) first() []byte { return l.Keys.Start }
@@ -70,31 +67,6 @@ func (l *Leaf) touch(use Use) {
 	if l.uses.Load() < int32(use) {
 		l.uses.Store(int32(use))
 	}
-}
-
-// Search returns the number of the run's keys that lie below key, which must be in the leaf's range.
-func (l *Leaf) Search(key []byte) int {
-	head := l.headOf(key)
-	low := l.headsBelow(head)
-	high := low
-	for high < len(l.slots) && l.slots[high].head == head {
-		high++
-	}
-	return low + sort.Search(high-low, func(i int) bool { return bytes.Compare(l.key(low+i), key) >= 0 })
-}
-
-// headsBelow looks at every 8th slot and then at 8, for the reasons given at countBelow.
-func (l *Leaf) headsBelow(head uint32) int {
-	isBelow := func(i int) int { return int((uint64(l.slots[i].head) - uint64(head)) >> 63) }
-	passed := 0
-	for i := 7; i < len(l.slots); i += 8 {
-		passed += 8 * isBelow(i)
-	}
-	count := passed
-	for i := passed; i < min(passed+8, len(l.slots)); i++ {
-		count += isBelow(i)
-	}
-	return count
 }
 
 // get returns a key's entry at ts, and whether the run or the log has one. The key may lie above the leaf's range.
