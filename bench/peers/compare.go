@@ -33,12 +33,13 @@ func compare() error {
 		}
 		runs = append(runs, run)
 	}
-	results := resultsOf(runs)
+	results := resultsOf(runs, targets)
 	if *baselineFlag != "" {
 		printBesideBaseline(os.Stdout, results, runs)
 		return nil
 	}
 	printRates(os.Stdout, results)
+	printWarming(os.Stdout, runs)
 	printSizes(os.Stdout, runs)
 	if *chartFlag == "" {
 		return nil
@@ -111,7 +112,7 @@ type result struct {
 	rate, overSQLite, overRedis, overBaseline float64
 }
 
-func resultsOf(runs []figures) (results []result) {
+func resultsOf(runs []figures, targets []target) (results []result) {
 	for _, t := range targets {
 		if runs[0][t.workload] == nil {
 			continue

@@ -14,7 +14,7 @@ func TestARatioIsTheMedianOverTheBestPeerOfEachRun(t *testing.T) {
 		{"queue_relaxed_x8": {"sett": 60, "mattn": 10, "modernc": 20}, "queue_relaxed_x8_1conn": {"sett": 999, "mattn": 30}},
 		{"queue_relaxed_x8": {"sett": 10, "mattn": 10, "modernc": 20}},
 		{"queue_relaxed_x8": {"sett": 40, "mattn": 10}},
-	})
+	}, targets)
 	want := []result{{target{"queue_relaxed_x8", 2, 0}, 40, 2, 0, 0}}
 	if diff := cmp.Diff(want, results, cmp.AllowUnexported(result{}, target{})); diff != "" {
 		t.Error(diff)
@@ -29,6 +29,11 @@ func TestEveryWorkloadPassesItsChecksAndGetsARow(t *testing.T) {
 	for _, target := range targets {
 		if !strings.Contains(string(output), "| `"+target.workload+"` |") {
 			t.Errorf("no row for %s in:\n%s", target.workload, output)
+		}
+	}
+	for _, name := range lookups {
+		if strings.Count(string(output), "| `"+name+"` |") != 2 {
+			t.Errorf("no row of cold and warm rates for %s in:\n%s", name, output)
 		}
 	}
 }

@@ -106,12 +106,19 @@ func isPicked(name string) bool {
 	return *workloadsFlag == "" || slices.Contains(strings.Split(*workloadsFlag, ","), strings.TrimSuffix(name, oneConn))
 }
 
+// Each of these workloads is the first to read its table or index after an opening, and so fills the caches.
+// Besides their whole time, they are reported for its first tenth and for its second half.
+var lookups = []string{"score_get", "rank", "pk_get", "email_get", "latest_20"}
+
+const coldPart, warmPart = "_cold", "_warm"
+
 func (b *bench) measure(w workload) {
 	if !isPicked(w.name) {
 		return
 	}
 	workers := max(w.workers, 1)
 	ops := make([]int, workers)
+	cold, warm := make([]int, workers), make([]int, workers)
 	slowest := make([]time.Duration, workers)
 	errs := make([]error, workers)
 	var wg sync.WaitGroup
@@ -120,7 +127,7 @@ func (b *bench) measure(w workload) {
 		wg.Go(func() {
 			defer label(w.name)()
 			rng := rand.New(rand.NewPCG(seed, uint64(i)))
-			var n int
+			var n, early, late int
 			var elapsed, worst time.Duration
 			for n == 0 || elapsed < b.duration {
 				if errs[i] = w.op(rng); errs[i] != nil {
@@ -128,8 +135,13 @@ func (b *bench) measure(w workload) {
 				}
 				now := time.Since(start)
 				n, elapsed, worst = n+1, now, max(worst, now-elapsed)
+				if now < b.duration/10 {
+					early++
+				} else if now >= b.duration/2 {
+					late++
+				}
 			}
-			ops[i], slowest[i] = n, worst
+			ops[i], cold[i], warm[i], slowest[i] = n, early, late, worst
 		})
 	}
 	wg.Wait()
@@ -144,6 +156,10 @@ func (b *bench) measure(w workload) {
 		total += n
 	}
 	b.report(w.name, total, elapsed, err)
+	if err == nil && slices.Contains(lookups, w.name) { // each has one worker
+		b.print(w.name+coldPart, float64(cold[0])/(b.duration/10).Seconds())
+		b.print(w.name+warmPart, float64(warm[0])/(elapsed-b.duration/2).Seconds())
+	}
 	if workers > 1 {
 		log.Printf("# %s: slowest op %v, ops per worker %d..%d", w.name,
 			slices.Max(slowest).Round(time.Millisecond), slices.Min(ops), slices.Max(ops))

@@ -14,6 +14,15 @@ func printRates(w io.Writer, results []result) {
 	}
 }
 
+func printWarming(w io.Writer, runs []figures) {
+	fmt.Fprintln(w, "\n| Workload | Cold, per second | × SQLite | Warm, per second | × SQLite |\n|---|--:|--:|--:|--:|")
+	for _, name := range lookups {
+		if r := resultsOf(runs, []target{{workload: name + coldPart}, {workload: name + warmPart}}); len(r) == 2 {
+			fmt.Fprintf(w, "| `%s` | %s | %s | %s | %s |\n", name, short(r[0].rate), short(r[0].overSQLite), short(r[1].rate), short(r[1].overSQLite))
+		}
+	}
+}
+
 func printBesideBaseline(w io.Writer, results []result, runs []figures) {
 	fmt.Fprintln(w, "| Workload | Sett, per second | × baseline | Target |\n|---|--:|--:|--:|")
 	for _, r := range results {
