@@ -44,7 +44,7 @@ func (p *planner) planMerge(q *query, order []plan.SortKey) (result planned, err
 	for i, b := range q.blocks {
 		next := sorted(q.valuesOf(b), order, q.slots)
 		if b.values == nil {
-			if next, err = p.planBlock(&query{slots: q.slots, order: b.orderInside(q, order), taken: q.reach()}, b); err != nil {
+			if next, err = p.planBlock(&query{slots: q.slots, order: b.orderInside(q, order), taken: q.reach(), stable: q.stable}, b); err != nil {
 				return result, err
 			}
 		}

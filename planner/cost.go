@@ -54,9 +54,11 @@ type want struct {
 	rows, skipped float64
 	grouping      bool // without the order, rows are hashed instead of sorted
 	counting      bool // only the number of rows matters
+	// stable says that rows which tie in order must keep the order of a sorted view, which group_concat or a window would show.
+	stable bool
 	// distinct, if set, says that of rows which are equal in these values, any one will do.
 	distinct []plan.SortKey
-	// constant holds the slots of relations that were joined earlier and gave at most one row.
+	// constant holds the slots of relations that were joined earlier, and whose rows do not tie in the order so far.
 	constant plan.SlotSet
 }
 

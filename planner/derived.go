@@ -84,10 +84,14 @@ func (p *planner) planFirstRows(r *relation, q *query, conditions []*plan.Expr, 
 	}
 	q = q.clone()
 	if q.count == nil && !slices.ContainsFunc(q.blocks, func(b *block) bool { return b.zrange != nil }) {
-		if commonPrefix(order, q.order) < len(order) {
+		switch {
+		case commonPrefix(order, q.order) == len(order):
+		case w.stable:
+			q.order = slices.Concat(order, q.order)
+		default:
 			q.order = order
 		}
-		q.taken = w.reach() / shareOfAll(conditions)
+		q.taken, q.stable = w.reach()/shareOfAll(conditions), w.stable
 	}
 	sorted := commonPrefix(order, q.order)
 	if sorted == 0 && len(w.order) > 0 {

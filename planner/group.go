@@ -23,7 +23,7 @@ func (p *planner) planGroups(b *block, above want, read plan.SlotSet, carry []pl
 			b.groupBy[i] = key
 		}
 	}
-	w := want{slots: read, order: knownEarly(b.groupBy, nil), grouping: true}
+	w := want{slots: read, order: knownEarly(b.groupBy, nil), grouping: true, stable: !b.hasRepeatableGroups()}
 	from := b.from
 	extreme, isExtreme := b.soleExtreme()
 	switch isExtreme = isExtreme && !p.Naive; {

@@ -68,7 +68,7 @@ func (j *joiner) withSingleRows(o *ordering, onlyTables bool) *ordering {
 
 // wantAfter returns what is asked of the relation that follows lead, in which no two rows tie in the keys that it is sorted by.
 func (j *joiner) wantAfter(lead *ordering) want {
-	w := want{slots: j.want.slots, order: j.want.order, rows: j.want.rows, grouping: j.want.grouping, constant: plan.SlotSet{}}
+	w := want{slots: j.want.slots, order: j.want.order, rows: j.want.rows, grouping: j.want.grouping, stable: j.want.stable, constant: plan.SlotSet{}}
 	for o := lead; o != nil; o = o.before {
 		for _, slot := range o.step.slots {
 			w.constant[slot] = true

@@ -94,7 +94,7 @@ func (p *planner) planBlock(q *query, b *block) (planned, error) {
 
 // wantOfResult returns what the steps after grouping ask of the rows that it gives. They read the slots in read.
 func (p *planner) wantOfResult(q *query, b *block, read plan.SlotSet) want {
-	w, order := want{slots: read, order: knownEarly(q.order, q.slots)}, q.order
+	w, order := want{slots: read, order: knownEarly(q.order, q.slots), stable: q.stable || len(b.windows) > 0}, q.order
 	rows, skipped := q.wantedRows()
 	if n := len(b.windows); n > 0 {
 		window := b.windows[n-1]

@@ -39,6 +39,11 @@ func (q *query) existence() *query {
 	}
 	q = q.clone()
 	q.order = nil
+	for _, b := range q.blocks {
+		if !b.grouped && len(b.windows) == 0 { // or the order could show in their values
+			b.from = b.from.unsorted()
+		}
+	}
 	if q.offset == nil && !slices.Contains(q.ops, "INTERSECT") && !slices.Contains(q.ops, "EXCEPT") {
 		q.ops = slices.Repeat([]string{"UNION ALL"}, len(q.ops))
 		for _, b := range q.blocks {
@@ -48,12 +53,32 @@ func (q *query) existence() *query {
 	return q.pruned(nil)
 }
 
+// unsorted returns a join whose derived tables give their rows in any order.
+func (t *joinTree) unsorted() joinTree {
+	relations := slices.Clone(t.relations)
+	for i, r := range relations {
+		if r.derived != nil && !r.isShared() {
+			relations[i] = changed(r, func(r *relation) { r.derived = r.derived.unsorted() })
+		}
+	}
+	return joinTree{relations, t.conditions}
+}
+
+// unsorted returns the query without its ORDER BY, unless that decides which rows it gives.
+func (q *query) unsorted() *query {
+	if q.count != nil || q.recursion != nil {
+		return q
+	}
+	return changed(q, func(q *query) { q.order = nil })
+}
+
 // withoutUnreadCalls returns a block without the aggregates that are not among the slots read after grouping.
 func withoutUnreadCalls(b *block, read plan.SlotSet) *block {
-	bare := b.readsBareColumn(read) // whose row a min or max chooses
+	// A min or max chooses the row that gives a bare column, and whether a key shows as 'a' or as 'A'.
+	showsRow := b.readsBareColumn(read) || !areExact(b.groupBy)
 	return changed(b, func(b *block) {
 		b.calls = slices.DeleteFunc(slices.Clone(b.calls), func(c *plan.AggregateCall) bool {
-			return !read[c.Slot] && (!bare || !isExtreme(c)) && !anyVolatile(c.Exprs())
+			return !read[c.Slot] && (!showsRow || !isExtreme(c)) && !anyVolatile(c.Exprs())
 		})
 	})
 }

@@ -25,8 +25,8 @@ func (p *planner) planSubquery(sub *subquery) error {
 	case p.Naive:
 	case sub.exists:
 		q = q.existence()
-	case sub.Rules != nil && q.count == nil && q.recursion == nil:
-		q = changed(q, func(q *query) { q.order = nil })
+	case sub.Rules != nil:
+		q = q.unsorted()
 	}
 	if sub.whole, sub.err = p.optimize(q); sub.err == nil && sub.Rules != nil && !sub.implied && !p.Naive && p.mayTry() {
 		sub.err = p.planLookup(sub, q)
