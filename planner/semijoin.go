@@ -11,6 +11,9 @@ import (
 // WHERE EXISTS (SELECT 1 FROM alarm WHERE alarm.job = job.id AND alarm.level > 8) implies that job.id IN
 // (SELECT job FROM alarm WHERE level > 8), which an index on job.id can serve. That list is offered as a
 // term, and used if it is cheaper than testing every job. It may hold too much, so the EXISTS is still tested.
+//
+// The list also reads alarms whose job the statement would never reach. Those may hold anything, such as
+// text that is not JSON, so a condition that could fail is left out of it.
 
 // A semiJoin says that a subquery has a row only if outer is among the rows of list.
 type semiJoin struct {
@@ -66,8 +69,9 @@ func (p *planner) semiJoins(sub *subquery) []semiJoin {
 		e.EachSlot(func(slot plan.Slot) { reads = reads || q.free[slot] })
 		return reads
 	}
-	from := joinTree{b.from.relations, slices.DeleteFunc(slices.Clone(b.from.conditions), correlated)}
-	if slices.ContainsFunc(from.exprs(), correlated) ||
+	unfit := func(e *plan.Expr) bool { return correlated(e) || mayFail(e) }
+	from := joinTree{b.from.relations, slices.DeleteFunc(slices.Clone(b.from.conditions), unfit)}
+	if slices.ContainsFunc(from.exprs(), unfit) ||
 		slices.ContainsFunc(from.relations, func(r *relation) bool { return r.nested != nil || r.derived != nil && len(r.derived.free) > 0 }) {
 		return nil
 	}
@@ -79,7 +83,7 @@ func (p *planner) semiJoins(sub *subquery) []semiJoin {
 		if correlated(inner) {
 			inner, outer = outer, inner
 		}
-		if !correlated(inner) && outer.Op == plan.OpSlot && correlated(outer) {
+		if !unfit(inner) && outer.Op == plan.OpSlot && correlated(outer) {
 			values := &query{free: plan.SlotSet{}}
 			p.start(values, &block{from: from, outputs: []*plan.Expr{inner}, names: []string{""}})
 			list := p.subquery(values)
@@ -88,4 +92,10 @@ func (p *planner) semiJoins(sub *subquery) []semiJoin {
 		}
 	}
 	return sub.semiJoins
+}
+
+// mayFail reports whether e could raise an error for the values of some rows and not of others. Matching a pattern cannot.
+func mayFail(e *plan.Expr) bool {
+	return e.Op == plan.OpCall && e.Func.Name != "like" && e.Func.Name != "glob" ||
+		e.Query != nil && e.Query.Correlated() || slices.ContainsFunc(e.Args, mayFail)
 }
