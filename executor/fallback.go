@@ -61,7 +61,7 @@ func (c *compiler) newFallback(node *plan.Fallback) *fallback {
 	return f
 }
 
-// keep holds for the second plan too, since each row that is left out has been given.
+// keep passes the same bound to the second plan, because each of its rows that is left out has already been given.
 func (f *fallback) keep(rows int64) {
 	keep(f.first, rows)
 	keep(f.second, rows)

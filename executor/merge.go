@@ -16,7 +16,7 @@ type merger struct {
 	plan   *plan.Merge
 	keyer  keyer
 	inputs []mergeInput
-	given  *mergeInput // whose row was the last to be given, if all rows are
+	given  *mergeInput // the input that gave the last row, unless this is a set operation
 	last   []byte      // the key of the last row that a set operation considered, which is never empty
 }
 
@@ -47,7 +47,9 @@ func (g *merger) open() {
 	g.given, g.last = nil, g.last[:0]
 	for i := range g.inputs {
 		in := &g.inputs[i]
-		if in.more = false; i == 0 || g.inputs[0].more || g.plan.Op == "" || g.plan.Op == "UNION" {
+		in.more = false
+		// INTERSECT and EXCEPT give nothing if their left side is empty.
+		if i == 0 || g.inputs[0].more || g.plan.Op == "" || g.plan.Op == "UNION" {
 			in.open()
 			g.advance(in)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// mostOpenRanges bounds the cursors that a mergeRanges holds. Each further range seeks anew for each key and record.
+// mostOpenRanges bounds the cursors that a mergeRanges holds. Each further range opens a cursor for every entry, and closes it again.
 const mostOpenRanges = 32
 
 // A mergeRanges serves a IN (1, 2) ORDER BY b from an index on (a, b).

@@ -89,34 +89,6 @@ func (p *planner) chooseByTerms(r *reading) access {
 	return r.insure(chosen, append(options, best), all)
 }
 
-// insure gives chosen a fallback from among all, if one of the options that it may run counts on a LIMIT. That
-// is an access which is bounded by a condition that the option filters by, or else one that is much cheaper in full.
-func (r *reading) insure(chosen access, options, all []access) access {
-	var atStake []*plan.Expr
-	var worst float64
-	for _, a := range options {
-		for _, x := range a.paths {
-			if r.want.stopsEarly(a.planned) && a.sorted >= chosen.sorted && len(x.residual) > 0 {
-				atStake, worst = append(atStake, x.residual...), max(worst, a.cost)
-			}
-		}
-	}
-	safe := slices.DeleteFunc(slices.Clone(all), func(a access) bool {
-		return !a.bounded || a.paths[0].merged || len(a.paths) > 1 && a.sorted > 0 ||
-			!slices.ContainsFunc(a.narrowed, func(c *plan.Expr) bool { return slices.Contains(atStake, c) })
-	})
-	if len(safe) == 0 {
-		safe = slices.DeleteFunc(all, func(a access) bool { return a.cost >= worst/2 || a.sorted > 0 || chosen.sorted == 0 })
-	}
-	if len(safe) == 0 || r.isVolatile() {
-		return chosen
-	}
-	first, second := chosen, slices.MinFunc(safe, func(a, b access) int { return cmp.Compare(a.cost, b.cost) })
-	chosen.exact = nil
-	chosen.build = func() plan.Node { return r.planner.insured(r.want, first.built(), second.built(), r.slots) }
-	return chosen
-}
-
 func (r *reading) isVolatile() bool { return anyVolatile(r.conditions) }
 
 func (r *reading) total(a access) float64 { return r.want.total(a.planned, a.isRanked()) }

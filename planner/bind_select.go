@@ -34,7 +34,7 @@ type query struct {
 	free     plan.SlotSet // read from the queries around it
 	volatile bool
 	taken    float64 // how many rows its reader is likely to take, if not all
-	stable   bool    // as in its reader's want
+	stable   bool    // its reader wants rows that tie to keep their order
 }
 
 // A block is one SELECT of a query without its ORDER BY, or a VALUES.

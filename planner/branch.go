@@ -15,7 +15,7 @@ import (
 // mostActive bounds how many optional conditions one plan has in force, so that n of them take about n² plans and not 2ⁿ.
 const mostActive = 2
 
-// optionalCondition finds a condition that is an OR of a switch, which reads none of the tree's rows, and a rest that an index may serve.
+// optionalCondition finds a condition of the form off OR rest, where off reads none of the tree's rows and an index may serve rest.
 func (t *joinTree) optionalCondition() (whole, off, rest *plan.Expr) {
 	for _, c := range t.conditions {
 		if c.Op != plan.OpOr || c.Volatile {

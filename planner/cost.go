@@ -27,6 +27,8 @@ const (
 	costHashMatch = 0.2 // a row found there
 	costCompare   = 0.3 // one comparison of a sort
 
+	// A plan that costs less than this in full is not worth a fallback, or planning in another way.
+	negligibleCost = 200
 	// A hash table of more rows than this is likely to pass the memory limit.
 	mostHashedRows = 250_000
 	// A hash join looks rows up directly until that has cost this share of reading the rows for its hash table.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/settdb/sett/planner/plan"
@@ -14,8 +15,6 @@ import (
 // The executor changes plans when the meters show that the first has cost more than the second would.
 
 const (
-	// leastInsured is the full cost below which a plan has too little to lose.
-	leastInsured = 200
 	// mostUninsured is how many times the other plan's cost a plan may lose, if it can have no fallback.
 	mostUninsured = 10
 	// leastPerKey keeps the counting of a fallback's keys to a fraction of the first plan's work.
@@ -24,7 +23,36 @@ const (
 
 // stopsEarly reports whether the operators above are likely to take only the first of a source's rows.
 func (w want) stopsEarly(source planned) bool {
-	return w.rows > 0 && (source.sorted > 0 || len(w.order) == 0) && source.cost-source.upfront > leastInsured
+	return w.rows > 0 && (source.sorted > 0 || len(w.order) == 0) && source.cost-source.upfront > negligibleCost
+}
+
+// insure gives chosen a fallback from among all, if one of the options that it may run counts on a LIMIT. The
+// fallback is an access whose ranges settle a condition that the option has to filter by. If there is none, it
+// is one that gives no order and is much cheaper to read to its end.
+func (r *reading) insure(chosen access, options, all []access) access {
+	var atStake []*plan.Expr
+	var worst float64
+	for _, a := range options {
+		for _, x := range a.paths {
+			if r.want.stopsEarly(a.planned) && a.sorted >= chosen.sorted && len(x.residual) > 0 {
+				atStake, worst = append(atStake, x.residual...), max(worst, a.cost)
+			}
+		}
+	}
+	safe := slices.DeleteFunc(slices.Clone(all), func(a access) bool {
+		return !a.bounded || a.paths[0].merged || len(a.paths) > 1 && a.sorted > 0 ||
+			!slices.ContainsFunc(a.narrowed, func(c *plan.Expr) bool { return slices.Contains(atStake, c) })
+	})
+	if len(safe) == 0 {
+		safe = slices.DeleteFunc(all, func(a access) bool { return a.cost >= worst/2 || a.sorted > 0 || chosen.sorted == 0 })
+	}
+	if len(safe) == 0 || r.isVolatile() {
+		return chosen
+	}
+	first, second := chosen, slices.MinFunc(safe, func(a, b access) int { return cmp.Compare(a.cost, b.cost) })
+	chosen.exact = nil
+	chosen.build = func() plan.Node { return r.planner.insured(r.want, first.built(), second.built(), r.slots) }
+	return chosen
 }
 
 // insured returns the operators that try first, and fall back on second. Both give rows in the given slots.
@@ -134,11 +162,4 @@ func metered(node plan.Node, f *plan.Fallback, cost float64) plan.Node {
 		return &plan.Meter{Estimate: n.Estimate, Input: n, Of: f, Cost: cost}
 	}
 	return node
-}
-
-// changed returns a copy of an original that others may share, with a change made to it.
-func changed[T any](original *T, change func(*T)) *T {
-	copied := *original
-	change(&copied)
-	return &copied
 }

@@ -25,20 +25,22 @@ func (p *planner) planGroups(b *block, above want, read plan.SlotSet, carry []pl
 	}
 	w := want{slots: read, order: knownEarly(b.groupBy, nil), grouping: true, stable: !b.hasRepeatableGroups()}
 	from := b.from
-	extreme, isExtreme := b.soleExtreme()
-	switch isExtreme = isExtreme && !p.Naive; {
+	extreme, needsOneRow := b.soleExtreme()
+	needsOneRow = needsOneRow && !p.Naive
+	switch {
 	case p.Naive:
-	case isExtreme && len(carry) == 0:
+	case needsOneRow && len(carry) == 0:
 		from.conditions = append(slices.Clip(from.conditions), notNull(extreme.Expr))
 		w.order, w.rows = []plan.SortKey{extreme}, 1
-	case isExtreme: // if all values are NULL, the bare columns still come from some row
+	case needsOneRow: // if all values are NULL, the bare columns still come from some row
 		extreme.NullsHigh = !extreme.Desc
 		w.order, w.rows = []plan.SortKey{extreme}, 1
 	case len(b.groupBy) == 0:
 		w.counting = len(carry) == 0 && !slices.ContainsFunc(b.calls, func(c *plan.AggregateCall) bool { return !c.IsCountOfRows() })
 		w.distinct = b.decidingValues()
 	default:
-		if w.distinct = b.decidingValues(); above.rows > 0 && len(w.order) == len(b.groupBy) && (len(above.order) == 0 || commonPrefix(above.order, b.groupBy) > 0) {
+		w.distinct = b.decidingValues()
+		if above.rows > 0 && len(w.order) == len(b.groupBy) && (len(above.order) == 0 || commonPrefix(above.order, b.groupBy) > 0) {
 			w.rows = above.reach() * p.rowsPerValue(from, b.groupBy, 1/guessedEqualShare) / shareOfAll(b.having)
 		}
 	}
@@ -49,7 +51,7 @@ func (p *planner) planGroups(b *block, above want, read plan.SlotSet, carry []pl
 	case w.counting && result.isRanked():
 		count := &plan.Count{Estimate: 1, Scan: result.exact, Slots: b.callSlots()}
 		return planned{node: filtered(count, b.having, 1), rows: 1, cost: 2 * costRank, sorted: len(above.order)}, nil
-	case isExtreme && result.sorted > 0:
+	case needsOneRow && result.sorted > 0:
 		result = limited(result, &plan.Limit{Count: plan.Constant(value.Int(1))})
 	case w.rows > 0 && result.sorted > 0: // sorting a little at a time lets the groups come one by one
 		result = sorted(result, b.groupBy, read.Among(b.from.slots()))

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/settdb/sett/planner/plan"
@@ -147,4 +148,33 @@ func (p *planner) readQuery(m *member, conditions []*plan.Expr) access {
 		return join
 	}
 	return direct
+}
+
+// partnerRows is the size of the smallest relation that c reads. In a join on a
+// foreign key that is the parent, whose size is the number of different keys.
+func (j *joiner) partnerRows(c *plan.Expr) float64 {
+	var sizes []float64
+	for set := j.needs(c); set != 0; set &= set - 1 {
+		if m := j.members[bits.TrailingZeros64(uint64(set))]; m.table != nil {
+			sizes = append(sizes, j.tableRows(m.table))
+		} else {
+			sizes = append(sizes, max(1, m.whole.rows))
+		}
+	}
+	return slices.Min(sizes)
+}
+
+// mostMatches bounds how many rows of a hash table one row finds on average. If a key is
+// a unique column of an earlier table, no row of the hash table matches two of that table's.
+func (j *joiner) mostMatches(h *hashing) float64 {
+	most := h.input.rows
+	for _, key := range h.keys {
+		if at, ok := j.owner[key.Left.Slot]; ok && key.Left.Op == plan.OpSlot && !key.MatchNull {
+			equal := plan.NewExpr(plan.Expr{Op: plan.OpCompare, Cmp: plan.Eq, Rule: key.Rule, Args: []*plan.Expr{key.Left, key.Right}})
+			if m := j.members[at]; m.table != nil && j.isMeasured(m.table) && m.givesOneRow([]*plan.Expr{equal}) {
+				most = min(most, h.input.rows/j.tableRows(m.table))
+			}
+		}
+	}
+	return most
 }

@@ -2,9 +2,7 @@ package planner
 
 import (
 	"cmp"
-	"errors"
 	"maps"
-	"math/bits"
 	"slices"
 
 	"github.com/settdb/sett/planner/plan"
@@ -67,94 +65,6 @@ type ordering struct {
 	joined relationSet
 }
 
-// planJoin plans the rows of a FROM clause that meet its conditions. It does not change the tree.
-func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
-	if len(tree.relations) == 0 {
-		return planned{node: filtered(plan.OneRow(), tree.conditions, 1), rows: 1, sorted: len(w.order)}, nil
-	}
-	if len(tree.relations) > maxRelations {
-		return planned{}, errTooManyTables
-	}
-	if !p.Naive {
-		tree.conditions = withoutHints(tree.conditions)
-	}
-	return p.planBranches(tree, w, 0)
-}
-
-// planTree plans a join as a whole, or as a union if that is cheaper.
-func (p *planner) planTree(tree joinTree, w want) (planned, error) {
-	whole, err := p.planWhole(tree, w)
-	if err != nil || whole.cost < leastInsured {
-		return whole, err
-	}
-	union, ok, err := p.joinUnion(tree, w)
-	switch {
-	case !ok:
-		return whole, err
-	case w.total(union, false) < w.total(whole, false):
-		return union, nil
-	case w.stopsEarly(whole):
-		whole.node = p.insured(w, whole, union, tree.slots())
-	}
-	return whole, nil
-}
-
-func (p *planner) planWhole(tree joinTree, w want) (planned, error) {
-	p.effort += effortOfJoin + len(tree.relations)*len(tree.relations)
-	tree = p.rewritten(tree, w)
-	// What reads no relation, like the 1 = 0 of a query builder, is tested before any is read.
-	var upFront, conditions []*plan.Expr
-	slots := tree.slots()
-	for _, c := range tree.conditions {
-		if !readsAny(c, slots) && !c.Volatile {
-			upFront = append(upFront, c)
-		} else {
-			conditions = append(conditions, c)
-		}
-	}
-	result, err := p.planRelations(joinTree{tree.relations, conditions}, w)
-	if len(upFront) > 0 {
-		result.node = &plan.LoopJoin{Estimate: plan.Estimate(result.rows), Left: filtered(plan.OneRow(), upFront, 1), Right: result.node}
-		result.exact = nil
-	}
-	return result, err
-}
-
-func (p *planner) planRelations(tree joinTree, w want) (planned, error) {
-	if r := tree.relations[0]; len(tree.relations) == 1 && r.table != nil && !r.optional {
-		return p.readTable(r, tree.conditions, w, true).built(), nil
-	}
-	if r := tree.relations[0]; len(tree.relations) == 1 && r.derived != nil && !r.optional {
-		if result, ok, err := p.planAlone(r, tree.conditions, w); ok || err != nil {
-			return result, err
-		}
-	}
-	w.rows, w.skipped = w.reach(), 0 // no join can skip rows without making them
-	j, err := p.newJoiner(tree, w)
-	if err != nil {
-		return planned{}, err
-	}
-	best := j.search(j.firstSteps())
-	if best == nil {
-		return planned{}, errors.New("a table-valued function reads a table that an outer join puts after it")
-	}
-	if p.Naive || len(w.order) == 0 && w.rows == 0 {
-		return j.built(best), nil
-	}
-	switch hopeful := j.soonest(best); {
-	case !w.stopsEarly(hopeful.planned) || hopeful.hasOrderOf(best):
-		return j.built(hopeful), nil
-	case tree.isRepeatable():
-		result := j.built(hopeful)
-		result.node = p.insured(w, result, j.built(best), tree.slots())
-		return result, nil
-	case hopeful.cost <= mostUninsured*best.cost:
-		return j.built(hopeful), nil
-	default:
-		return j.built(best), nil
-	}
-}
-
 func (j *joiner) built(o *ordering) planned {
 	result := o.planned
 	result.node = j.build(o)
@@ -213,30 +123,6 @@ func (j *joiner) needs(exprs ...*plan.Expr) (set relationSet) {
 		})
 	}
 	return set
-}
-
-// exprs returns the expressions that making the relation's own rows evaluates.
-func (r *relation) exprs() []*plan.Expr {
-	return slices.Concat(r.reads, r.fullOn, r.nested.exprs(), r.full.exprs())
-}
-
-// exprs returns the expressions that a join evaluates, outside its derived tables. A nil tree has none.
-func (t *joinTree) exprs() []*plan.Expr {
-	if t == nil {
-		return nil
-	}
-	exprs := slices.Clone(t.conditions)
-	for _, r := range t.relations {
-		exprs = append(append(exprs, r.exprs()...), r.on...)
-	}
-	return exprs
-}
-
-// isVolatile reports whether the join may give other rows if it is run again. A nil tree does not.
-func (t *joinTree) isVolatile() bool {
-	return t != nil && (anyVolatile(t.exprs()) || slices.ContainsFunc(t.relations, func(r *relation) bool {
-		return r.derived != nil && r.derived.volatile || r.nested.isVolatile() || r.full.isVolatile()
-	}))
 }
 
 // firstSteps returns the ways to begin. Tables that give at most one row come first: they cost one lookup, and may end the join.
@@ -346,33 +232,4 @@ func (j *joiner) after(o *ordering, s *step) ordering {
 		next.hashed, next.cost, next.upfront = true, o.cost+s.hash.cost(outer, s.rows), o.upfront+before
 	}
 	return next
-}
-
-// partnerRows is the size of the smallest relation that c reads. In a join on a
-// foreign key that is the parent, whose size is the number of different keys.
-func (j *joiner) partnerRows(c *plan.Expr) float64 {
-	var sizes []float64
-	for set := j.needs(c); set != 0; set &= set - 1 {
-		if m := j.members[bits.TrailingZeros64(uint64(set))]; m.table != nil {
-			sizes = append(sizes, j.tableRows(m.table))
-		} else {
-			sizes = append(sizes, max(1, m.whole.rows))
-		}
-	}
-	return slices.Min(sizes)
-}
-
-// mostMatches bounds how many rows of a hash table one row finds on average. If a key is
-// a unique column of an earlier table, no row of the hash table matches two of that table's.
-func (j *joiner) mostMatches(h *hashing) float64 {
-	most := h.input.rows
-	for _, key := range h.keys {
-		if at, ok := j.owner[key.Left.Slot]; ok && key.Left.Op == plan.OpSlot && !key.MatchNull {
-			equal := plan.NewExpr(plan.Expr{Op: plan.OpCompare, Cmp: plan.Eq, Rule: key.Rule, Args: []*plan.Expr{key.Left, key.Right}})
-			if m := j.members[at]; m.table != nil && j.isMeasured(m.table) && m.givesOneRow([]*plan.Expr{equal}) {
-				most = min(most, h.input.rows/j.tableRows(m.table))
-			}
-		}
-	}
-	return most
 }

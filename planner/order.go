@@ -13,8 +13,8 @@ import (
 // of b. With a IN (1, 2) it is two such runs, which can be merged. NULL sorts lowest in an index, so for
 // NULLS LAST the NULLs are read apart from the other values.
 
-// orderOf returns how many keys of the wanted order come from reading keys that are sorted
-// by parts, and in which direction. If unique, no two of the keys are equal in all those.
+// orderOf returns how many leading keys of the wanted order are given by reading entries that are sorted
+// by parts, and in which direction to read. If unique, no two entries are equal in all the parts.
 func (r *reading) orderOf(parts []catalog.KeyPart, unique bool) (sorted int, reverse bool) {
 	parts = slices.DeleteFunc(slices.Clone(parts), r.isPinned)
 	var passed []catalog.KeyPart

@@ -154,3 +154,10 @@ func (p *planner) statistics(table *catalog.Table) *catalog.Statistics {
 	p.measured = append(p.measured, plan.Measurement{Table: table, Tracker: tracker, Statistics: tracker.Statistics()})
 	return p.measured[len(p.measured)-1].Statistics
 }
+
+// changed returns a copy of an original that others may share, with a change made to it.
+func changed[T any](original *T, change func(*T)) *T {
+	copied := *original
+	change(&copied)
+	return &copied
+}

@@ -37,7 +37,7 @@ func (p *planner) planSubquery(sub *subquery) error {
 
 // planLookup gives the subquery of an IN a way to look one value up, if that costs much less than reading it.
 func (p *planner) planLookup(sub *subquery, q *query) error {
-	if sub.whole.cost < leastInsured {
+	if sub.whole.cost < negligibleCost {
 		return nil
 	}
 	lookup := &plan.Lookup{Sought: p.newSlotList(len(q.slots)), Runs: math.MaxInt, Keys: math.MaxInt}

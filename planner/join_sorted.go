@@ -13,6 +13,8 @@ import (
 // partners of one row. So if the left side has one row, or no two of its rows tie in the keys so far, the
 // right side can supply the next keys. For board JOIN entry WHERE name = ? ORDER BY points, the one board
 // comes first, and an index on (board, points) then gives the order.
+//
+// Such a left side, in which no two rows tie in the keys that it is sorted by, is called a lead.
 
 // soonest returns the ordering that is cheapest for what the operators above take, given the one that is cheapest in full.
 func (j *joiner) soonest(best *ordering) *ordering {
@@ -66,7 +68,7 @@ func (j *joiner) withSingleRows(o *ordering, onlyTables bool) *ordering {
 	return o
 }
 
-// wantAfter returns what is asked of the relation that follows lead, in which no two rows tie in the keys that it is sorted by.
+// wantAfter returns what is asked of the relation that follows a lead.
 func (j *joiner) wantAfter(lead *ordering) want {
 	w := want{slots: j.want.slots, order: j.want.order, rows: j.want.rows, grouping: j.want.grouping, stable: j.want.stable, constant: plan.SlotSet{}}
 	for o := lead; o != nil; o = o.before {
@@ -80,7 +82,7 @@ func (j *joiner) wantAfter(lead *ordering) want {
 	return w
 }
 
-// settledKeys counts the keys that such a lead is sorted by, and those after them that are the same for all partners of one of its rows.
+// settledKeys counts the keys that a lead is sorted by, and those after them that are the same for all partners of one of its rows.
 func (j *joiner) settledKeys(lead *ordering) int {
 	w := j.wantAfter(lead)
 	if open := slices.IndexFunc(w.order, func(key plan.SortKey) bool { return !w.isConstant(key) }); open >= 0 && !j.isComplete(lead) {
@@ -89,8 +91,8 @@ func (j *joiner) settledKeys(lead *ordering) int {
 	return len(j.want.order)
 }
 
-// orderedSteps returns the ways to extend such a lead that give more of the order, if any is
-// left to give. If no two rows tie in one of those, which can then be the next lead, it is distinct.
+// orderedSteps returns the ways to extend a lead that give more of the order, if any is left to
+// give. If no two rows tie in one of those, it can be the next lead, and is also returned as distinct.
 func (j *joiner) orderedSteps(lead *ordering) (beam []*ordering, distinct *ordering) {
 	w := j.wantAfter(lead)
 	for _, m := range j.members {
