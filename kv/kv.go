@@ -47,7 +47,8 @@ type Options struct {
 	// SpillBytes is the size at which a transaction's buffer moves to the disk.
 	// Zero means the most that one atomic write holds, which is also the limit.
 	SpillBytes int
-	// LeafCache is the most memory, in bytes, that the store spends on copies of keys and values. Zero means none.
+	// LeafCache is the most memory, in bytes, that the store spends on copies of keys and values.
+	// With zero it keeps only a little, about where deleted keys lie.
 	LeafCache int64
 	// Key encrypts the folder's files, unless it is nil. It has 16, 24 or 32 bytes.
 	Key []byte
@@ -68,7 +69,7 @@ type Counters struct {
 }
 
 // CacheUse counts the times that a reader looked for a leaf, which is a cached run of adjacent
-// keys. A get looks once, and a scan once for each run that it enters. With no cache, nobody looks.
+// keys. A get looks once, and a scan once for each run that it enters. With no cache, both are zero.
 type CacheUse struct{ Hits, Misses int64 }
 
 // A Store is safe for concurrent use. Its readers, transactions and cursors each

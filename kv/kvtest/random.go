@@ -260,14 +260,15 @@ func (w *walk) freeze() {
 	if len(w.readers) == 5 {
 		w.closeReader(w.rand.IntN(5))
 	}
-	if len(w.readers) > 0 && w.rand.IntN(5) == 0 {
+	switch {
+	case len(w.readers) > 0 && w.rand.IntN(5) == 0:
 		parent := pick(w, w.readers)
 		if fork := parent.Fork(); fork != nil {
 			w.readers = append(w.readers, frozen{fork, parent.model, parent.inTx})
 		}
-	} else if w.tx != nil && w.rand.IntN(2) == 0 {
+	case w.tx != nil && w.rand.IntN(2) == 0:
 		w.readers = append(w.readers, frozen{w.tx.View(), w.pending, true})
-	} else {
+	default:
 		w.readers = append(w.readers, frozen{w.snapshot(), w.committed, false})
 	}
 }

@@ -59,9 +59,8 @@ func (s *store) apply(c change) error {
 		s.loads.add(c.ts, keys)
 		return nil
 	}
-	if s.written = c.ts; s.cache != nil {
-		s.cache.Apply(c.ts, c.batches)
-	}
+	s.written = c.ts
+	s.cache.Apply(c.ts, c.batches)
 	s.watchers.Note(c.putKeys)
 	return nil
 }
@@ -76,9 +75,7 @@ func (s *store) reviseThePast(writes []writebuf.Write, keys kv.Range) {
 			}
 		}
 	})
-	if s.cache != nil {
-		s.cache.Drop(keys)
-	}
+	s.cache.Drop(keys)
 }
 
 // rangeAround returns the least range that holds the keys of some writes. It shares no memory with them.

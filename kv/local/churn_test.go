@@ -91,9 +91,15 @@ func TestKeysReadCountsDeadKeys(t *testing.T) {
 }
 
 func TestEveryClaimOfAQueueCostsTheSame(t *testing.T) {
-	for name, claimsPerCommit := range map[string]int{"one by one": 1, "in one transaction": many()} {
+	for name, test := range map[string]struct {
+		claimsPerCommit int
+		leafCache       int64
+	}{"one by one": {1, kv.DefaultLeafCache}, "in one transaction": {many(), kv.DefaultLeafCache}, "with the cache off": {1, 0}} {
 		t.Run(name, func(t *testing.T) {
-			s, claims := openStore(t, kv.Options{}), many()/4
+			s, err := open(kv.Options{LeafCache: test.leafCache})
+			check(t, err)
+			defer s.Close()
+			claims := many() / 4
 			update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, 10, "v") })
 			tx := begin(t, s)
 			var total int64
@@ -105,7 +111,7 @@ func TestEveryClaimOfAQueueCostsTheSame(t *testing.T) {
 				deleteRange(t, tx, 'a', n, n+1)
 				putRange(t, tx, 'a', n+10, n+11, "v")
 				view.Close()
-				if (n+1)%claimsPerCommit == 0 {
+				if (n+1)%test.claimsPerCommit == 0 {
 					check(t, tx.Commit())
 					tx = begin(t, s)
 				}

@@ -16,6 +16,8 @@ var cacheable = kv.Range{Start: []byte{kv.MinKeyByte}, End: []byte{0xff, 0xff}}
 const (
 	// longDeadRun is the number of steps over dead keys in a row from which a range is worth caching for that alone.
 	longDeadRun = 16
+	// deadRunsOnly is the memory for such ranges when the cache is off. Without them a queue would get slower with every job.
+	deadRunsOnly = 256 << 10
 	// firstRun is how many keys a scan first reads if it fills no leaf. Each later run has twice as many.
 	firstRun = 4
 	// A fill is checked against at most so many later writes, and some more for each dead key that it has found.
@@ -65,7 +67,7 @@ func (f *filler) recycle() {
 
 // leavesToFill returns how many leaves a reader at ts should fill on each side of a miss. That may be none.
 func (h *handle) leavesToFill(ts uint64) int {
-	if cache := h.store.cache; ts >= max(h.wholeFrom, h.refusedBelow) && cache.Behind(ts) <= mostBehind {
+	if cache := h.store.cache; h.store.caching && ts >= max(h.wholeFrom, h.refusedBelow) && cache.Behind(ts) <= mostBehind {
 		return cache.Wants(h.files.Size())
 	}
 	return 0

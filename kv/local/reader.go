@@ -91,8 +91,7 @@ func (r *reader) Get(key []byte) (value []byte, found bool, err error) {
 }
 
 func (r *reader) Prefetch(keys [][]byte) bool {
-	cache := r.handle.store.cache
-	return cache != nil && cache.Prefetch(keys)
+	return r.handle.store.cache.Prefetch(keys)
 }
 
 func (r *reader) Scan(keys kv.Range, reverse bool) kv.Cursor {
@@ -144,6 +143,9 @@ func (r *reader) Fork() kv.Snapshot {
 func (r *reader) CacheUse() kv.CacheUse {
 	r.handle.mu.Lock()
 	defer r.handle.mu.Unlock()
+	if !r.handle.store.caching {
+		return kv.CacheUse{}
+	}
 	return r.handle.reads.CacheUse
 }
 
@@ -170,7 +172,7 @@ func (h *handle) get(st state, key []byte) writebuf.Entry {
 	}
 	h.reads.keys++
 	ts := st.stage.diskTs
-	if cache := h.store.cache; cache != nil && !st.direct && cacheable.Holds(key) {
+	if cache := h.store.cache; h.store.caching && !st.direct && cacheable.Holds(key) {
 		if e, known := cache.Get(key, ts); known {
 			h.reads.Hits++
 			return e

@@ -44,7 +44,9 @@ type commitState struct {
 // Locks are taken in this order: a handle's, the store's, then any other.
 type store struct {
 	tree  *lsm.Tree
-	cache *leaf.Cache // nil if there is none; what adds to it holds mu
+	cache *leaf.Cache // what adds to it holds mu
+	// caching is false if the options turn the cache off. It then keeps only the leaves that cross long runs of dead keys.
+	caching bool
 	// persist is writeToTree. Tests put their faults here.
 	persist    func(change) error
 	spillBytes int
@@ -116,10 +118,9 @@ func open(opts kv.Options) (*store, error) {
 	s.close = sync.OnceValue(s.shutDown)
 	s.group.done.L = &s.mu
 	s.persist, s.written = s.writeToTree, tree.Newest()
-	if s.handles.init(); opts.LeafCache > 0 {
-		// The rest is for leaves that have left the cache, which a reader still holds or the collector has yet to free.
-		s.cache = leaf.New(opts.LeafCache-opts.LeafCache/4, s.written)
-	}
+	s.handles.init()
+	// A quarter is for leaves that have left the cache, which a reader still holds or the collector has yet to free.
+	s.cache, s.caching = leaf.New(cmp.Or(opts.LeafCache-opts.LeafCache/4, deadRunsOnly), s.written), opts.LeafCache > 0
 	if err = s.recoverSpill(); err == nil {
 		err = s.loadLargeKeys()
 	}
@@ -178,9 +179,7 @@ func (s *store) Forget(space []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.revise(func(v *commitState) { v.counts = v.counts.Remove(string(space)) })
-	if s.cache != nil {
-		s.cache.Drop(kv.PrefixRange(space))
-	}
+	s.cache.Drop(kv.PrefixRange(space))
 }
 
 func (s *store) Watch(prefix []byte, wake chan<- struct{}) (stop func()) {
@@ -189,9 +188,9 @@ func (s *store) Watch(prefix []byte, wake chan<- struct{}) (stop func()) {
 
 func (s *store) Counters() kv.Counters {
 	reads := s.handles.reads()
-	counters := kv.Counters{Commits: s.commits.Load(), KeysRead: reads.keys, CacheUse: reads.CacheUse, Size: s.tree.Size()}
-	if s.cache != nil {
-		counters.CacheSize = s.cache.Size()
+	counters := kv.Counters{Commits: s.commits.Load(), KeysRead: reads.keys, Size: s.tree.Size()}
+	if s.caching {
+		counters.CacheUse, counters.CacheSize = reads.CacheUse, s.cache.Size()
 	}
 	return counters
 }
@@ -226,9 +225,7 @@ func (s *store) shutDown() error {
 	_ = s.awaitDurable(era, last) // the commits' own callers get any error
 	s.handles.endAll()
 	s.watchers.Close()
-	if s.cache != nil {
-		s.cache.Clear()
-	}
+	s.cache.Clear()
 	s.tree.StopCompacting()
 	s.vacuuming.Lock()
 	defer s.vacuuming.Unlock()
