@@ -30,13 +30,19 @@ func (p *planner) rewritten(tree joinTree, w want) joinTree {
 	if p.Naive {
 		return tree
 	}
-	tree = joinTree{slices.Clone(tree.relations), slices.Clone(tree.conditions)}
-	for i, r := range tree.relations {
-		tree.relations[i] = changed(r, func(r *relation) { r.on = withoutHints(r.on) })
-	}
+	tree = tree.forRewriting()
 	dropUnreadJoins(&tree, w)
 	for _, rule := range rules {
 		rule(&tree)
+	}
+	return tree
+}
+
+// forRewriting returns a copy of the tree that rules may change.
+func (t *joinTree) forRewriting() joinTree {
+	tree := joinTree{slices.Clone(t.relations), slices.Clone(t.conditions)}
+	for i, r := range tree.relations {
+		tree.relations[i] = changed(r, func(r *relation) { r.on = withoutHints(r.on) })
 	}
 	return tree
 }
@@ -244,12 +250,28 @@ func (t *term) carries(other plan.Rule) bool {
 		(own.Affinity.IsNumeric() && other.Affinity.IsNumeric() || bothText && other.Affinity == value.AffinityText)
 }
 
-// outerToInnerJoins frees the order of a LEFT JOIN whose rows of NULLs a condition would drop anyway.
+// outerToInnerJoins frees the order of an outer join whose rows of NULLs a condition would drop anyway.
+// A LEFT JOIN becomes an inner one. A FULL JOIN first becomes a LEFT JOIN, with the side that may not be NULL on the left.
 func outerToInnerJoins(tree *joinTree) {
-	for _, r := range slices.Backward(tree.relations) {
-		if r.optional && slices.ContainsFunc(termsOf(r, tree.conditions), func(t *term) bool { return t.cmp != plan.Is && t.query == nil && t.columns[0] < len(r.slots) }) {
-			tree.conditions = append(tree.conditions, r.on...)
-			r.optional, r.on = false, nil
+	for i, r := range slices.Backward(tree.relations) {
+		if !r.optional && r.full == nil {
+			continue
+		}
+		terms := termsOf(r, tree.conditions)
+		at := slices.IndexFunc(terms, func(t *term) bool { return t.cmp != plan.Is && t.query == nil && t.columns[0] < len(r.slots) })
+		if at < 0 {
+			continue
+		}
+		tree.conditions = append(tree.conditions, r.on...)
+		if r.optional, r.on = false, nil; r.full != nil {
+			kept, other := r.nested, r.full
+			if !slices.Contains(kept.slots(), r.slots[terms[at].columns[0]]) {
+				kept, other = other, kept
+			}
+			left := joinTrees("LEFT", kept.forRewriting(), other.forRewriting(), withoutHints(r.fullOn))
+			*tree = joinTree{slices.Replace(tree.relations, i, i+1, left.relations...), append(tree.conditions, withoutHints(left.conditions)...)}
+			outerToInnerJoins(tree)
+			return
 		}
 	}
 }

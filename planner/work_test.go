@@ -72,6 +72,8 @@ func TestFewRowsCostFewKeys(t *testing.T) {
 		"join into a sorted view":     "SELECT sum(day) FROM boat JOIN recent ON boat = boat.id WHERE name = 'b9'",
 		"left join into groups":       "SELECT n FROM boat LEFT JOIN tally ON boat = id WHERE name = 'b9'",
 		"left join into a join":       "SELECT count(code) FROM boat LEFT JOIN (trip JOIN port ON port.name = port) ON boat = boat.id WHERE boat.name = 'b9'",
+		"full join, one side needed":  "SELECT sum(trip.id) FROM trip FULL JOIN boat ON boat.id = boat WHERE name = 'b9'",
+		"full join, both needed":      "SELECT sum(trip.id) FROM boat FULL JOIN trip ON boat.id = boat WHERE name = 'b9' AND day > 0",
 		"IN a large subquery":         "SELECT id FROM boat WHERE name = 'b9' AND id + 1 IN (SELECT id FROM trip)",
 		"NOT IN a large subquery":     "SELECT -id NOT IN (SELECT back FROM trip) IS NULL FROM boat WHERE name = 'b9'",
 		"row IN a large subquery":     "SELECT (port, day) IN (SELECT port, day FROM trip) FROM trip WHERE id = 5",
