@@ -137,13 +137,13 @@ func (c *Config) set(name, text string) (err error) {
 		return oneOf(text, "memdb")
 	case "key_file":
 		c.Store.Key, err = readKey(text)
-	case "foreign_keys", "optimizer":
+	case "foreign_keys", "optimizer", "compat":
 		_, err = c.Settings.Set(pragmaOf(name, text))
 	default:
 		if strings.HasPrefix(name, "_") {
 			return c.setForSQLite(name, text)
 		}
-		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer"})
+		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer", "compat"})
 	}
 	return err
 }

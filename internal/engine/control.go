@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/parser"
 )
@@ -41,6 +42,10 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 	case *parser.Vacuum:
 		return true, c.vacuum(ctx)
 	case *parser.Pragma:
+		// Migration tools wrap each file in a transaction, and the files count on SQLite ignoring this pragma there.
+		if c.settings.Compat && c.tx != nil && s.Arg != nil && catalog.SameName(string(s.Name.Name), "foreign_keys") {
+			return true, nil
+		}
 		return c.settings.Set(s)
 	}
 	return false, nil

@@ -38,6 +38,9 @@ type ConstraintError struct {
 }
 
 func (e *ConstraintError) Error() string {
+	if e.Detail == "" {
+		return fmt.Sprintf("%s constraint failed: %s (table %s)", e.Kind, e.Constraint, e.Table)
+	}
 	return fmt.Sprintf("%s constraint failed: %s (table %s: %s)", e.Kind, e.Constraint, e.Table, e.Detail)
 }
 

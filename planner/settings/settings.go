@@ -33,6 +33,8 @@ type Settings struct {
 	// DeferForeignKeys lasts until the end of a transaction.
 	DeferForeignKeys bool
 	QueryOnly        bool
+	// Compat asks for SQLite's defaults where Sett has others. docs/compat.md lists them.
+	Compat bool
 	// Functions are the program's own, or nil.
 	Functions *function.Set
 }
@@ -74,6 +76,9 @@ func (s *Settings) toggles() map[string]toggle {
 // Set applies a PRAGMA that turns something on or off, and reports whether it is one.
 func (s *Settings) Set(pragma *parser.Pragma) (bool, error) {
 	name := catalog.FoldName(string(pragma.Name.Name))
+	if name == compatPragma && pragma.Arg != nil {
+		return true, s.SetCompat(*pragma.Arg)
+	}
 	t, isToggle := s.toggles()[name]
 	if pragma.Arg == nil || !isToggle && !slices.Contains(offPragmas, name) {
 		return false, nil
@@ -115,6 +120,8 @@ func (s *Settings) Answer(name string, hasArg bool, store Store) (Answer, bool) 
 	switch t, isToggle := s.toggles()[name]; {
 	case isToggle:
 		return one(name, value.Bool(*t.setting == t.on))
+	case name == compatPragma:
+		return one(name, s.compatAnswer())
 	case slices.Contains(offPragmas, name), name == "synchronous" && !hasArg && store.NoSync:
 		return one(name, zero)
 	case name == "synchronous" && !hasArg:

@@ -1,0 +1,128 @@
+package sqlerr
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync"
+	"syscall"
+)
+
+// Programs that were written for SQLite tell its failures apart by their codes, and as often by their words.
+// So under compat=sqlite an error is translated as it leaves the session. For example,
+//
+//	UNIQUE constraint failed: one_each (table login: token = 's3cret' is taken)
+//
+// becomes "UNIQUE constraint failed: login.token", with the code 2067. The translation holds no stored
+// value, since such programs log their errors and show them to users, trusting that SQLite's hold none.
+
+// ForSQLite returns err as an SQLiteError. It leaves as they are the errors that
+// are Go's and not SQLite's, because callers compare those with ==.
+func ForSQLite(err error) error {
+	if _, done := err.(SQLiteError); done || err == nil { //nolint:errorlint // a wrapped one has other words
+		return err
+	}
+	for _, own := range []error{context.Canceled, context.DeadlineExceeded, ErrTxDone, ErrClosed} {
+		if errors.Is(err, own) {
+			return err
+		}
+	}
+	code, words := translate(err)
+	translated := SQLiteError{Code: code.primary(), ExtendedCode: code, message: words, cause: ForSett(err)}
+	translated.SystemErrno, _ = errors.AsType[syscall.Errno](err)
+	if refusal, ok := errors.AsType[*ConstraintError](err); ok {
+		translated.cause = &ConstraintError{Kind: refusal.Kind, Table: refusal.Table, Constraint: refusal.Constraint}
+	}
+	return translated
+}
+
+// CannotOpen is ForSQLite for the failure to open a database. SQLite's words do not
+// say why, and the cause is often particular to Sett, so its own words follow them.
+func CannotOpen(err error) error {
+	if code, _ := translate(err); code == CodeError || code == CodeIOErr {
+		err = InSQLite(err, CodeCantOpen, explained(CodeCantOpen, err))
+	}
+	return ForSQLite(err)
+}
+
+var conditionCodes = []struct {
+	condition error
+	code      ExtendedCode
+}{
+	{ErrBusy, CodeBusy}, {ErrLocked, CodeBusy}, {ErrFull, CodeFull}, {ErrCorrupt, CodeCorrupt}, {ErrReadOnly, CodeReadOnly}, {ErrKey, CodeNotADB},
+}
+
+func translate(err error) (code ExtendedCode, words string) {
+	if noted, ok := errors.AsType[*twoWayError](err); ok {
+		return noted.code, noted.words
+	}
+	if refusal, ok := errors.AsType[*ConstraintError](err); ok {
+		return translateRefusal(refusal)
+	}
+	for _, c := range conditionCodes {
+		if errors.Is(err, c.condition) {
+			return c.code, explained(c.code, err)
+		}
+	}
+	if _, ok := errors.AsType[syscall.Errno](err); ok {
+		return CodeIOErr, explained(CodeIOErr, err)
+	}
+	message := err.Error()
+	if unknown, ok := errors.AsType[*UnknownNameError](err); ok {
+		message = fmt.Sprintf("no such %s: %s", unknown.Kind, unknown.Name)
+	}
+	for _, r := range rewordings() {
+		if match := r.sett.FindStringSubmatchIndex(message); match != nil {
+			return cmp.Or(r.code, CodeError), string(r.sett.ExpandString(nil, r.sqlite, message, match))
+		}
+	}
+	return CodeError, message
+}
+
+func explained(code ExtendedCode, err error) string { return code.Error() + ": " + err.Error() }
+
+func translateRefusal(e *ConstraintError) (code ExtendedCode, words string) {
+	words = e.Kind + " constraint failed: " + e.Constraint
+	switch e.Kind {
+	case "UNIQUE":
+		return CodeConstraintUnique, words
+	case "NOT NULL":
+		return CodeConstraintNotNull, words
+	case "CHECK":
+		return CodeConstraintCheck, words
+	case "FOREIGN KEY":
+		return CodeConstraintForeignKey, "FOREIGN KEY constraint failed"
+	case "TYPE":
+		return CodeMismatch, ""
+	case "TRIGGER":
+		return CodeConstraintTrigger, e.Constraint
+	}
+	return CodeConstraint, words
+}
+
+// A rewording gives SQLite's words for a message that has no type of its own.
+type rewording struct {
+	sett   *regexp.Regexp
+	sqlite string       // may name the pattern's groups, and $0 is Sett's whole message
+	code   ExtendedCode // zero for CodeError
+}
+
+// rewordings lists the messages that start otherwise in SQLite, or have a code of their own there. Each is compared
+// with SQLite's by TestErrorsHaveSQLitesWordsAndCodes in bench/compat, which therefore fails if a pattern goes stale.
+var rewordings = sync.OnceValue(func() []rewording {
+	reword := func(sett, sqlite string, code ExtendedCode) rewording {
+		return rewording{regexp.MustCompile(`(?s)^` + sett + `$`), sqlite, code}
+	}
+	return []rewording{
+		reword(`syntax error at [^:]*: found the end of the statement.*`, "incomplete input: $0", 0),
+		reword(`syntax error at [^:]*: found ("(?:[^"\\]|\\.)*"), (?:expected|which was not expected).*`, "near $1: $0", 0),
+		reword(`cannot commit: no transaction is active`, "cannot commit - no transaction is active", 0),
+		reword(`cannot roll back: no transaction is active`, "cannot rollback - no transaction is active", 0),
+		reword(`datatype mismatch.*`, "", CodeMismatch),
+		reword(`string or blob too big.*`, "$0", CodeTooBig),
+		reword(`(?:row too big|key too long|included columns too long).*`, "string or blob too big: $0", CodeTooBig),
+		reword(`table .* is full: .*`, "database or disk is full: $0", CodeFull),
+	}
+})
