@@ -127,13 +127,23 @@ func (p *planner) derive(r *relation, alias string, renamed []parser.Name, nulla
 			e = q.blocks[0].outputs[i]
 		}
 		t := c.expr.Typing
-		if t.JSON { // as in SQLite, it leaves its query as plain text
-			e = plan.Apply(plan.OpUnmark, e)
+		if t.Claim = plan.ColumnClaim; t.JSON && !r.passesThrough(i) { // as in SQLite, it leaves its query as plain text
+			e, t.JSON = plan.Apply(plan.OpUnmark, e), false
 		}
-		t.Claim, t.JSON = plan.ColumnClaim, false
 		src.columns = append(src.columns, column{columnNames[i], e.WithTyping(t)})
 	}
 	return tree, namesOf(src), nil
+}
+
+// passesThrough reports whether a derived table's column is just a column of its sources, in rows that
+// it neither sorts, limits nor combines. Only then does the value of a json_each stay JSON.
+func (r *relation) passesThrough(column int) bool {
+	q := r.derived
+	return len(q.order) == 0 && (r.common == nil || r.common.Materialized != "MATERIALIZED") &&
+		!slices.ContainsFunc(q.ops, func(op string) bool { return op != "UNION ALL" }) &&
+		!slices.ContainsFunc(q.blocks, func(b *block) bool {
+			return !b.isPlain(q) || len(b.distinct) > 0 || b.grouped || len(b.windows) > 0 || b.outputs[column].Op != plan.OpSlot
+		})
 }
 
 // derivedNames returns names for q's columns that all differ.
@@ -181,7 +191,11 @@ func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, name
 	}
 	slots := p.newSlotList(len(fn.Columns))
 	generate := &plan.Generate{Estimate: plan.Estimate(guessedFunctionRows), Func: fn, Args: args, Slots: slots}
-	return treeOf(&relation{slots: slots, fixed: generate, reads: args}), untypedNames(src.Alias, fn.Columns, slots), nil
+	seen := untypedNames(src.Alias, fn.Columns, slots)
+	for _, c := range seen.sources[0].columns {
+		c.expr.JSON = c.name == "value" && givesJSON(fn.Name)
+	}
+	return treeOf(&relation{slots: slots, fixed: generate, reads: args}), seen, nil
 }
 
 func untypedNames(alias parser.Name, columnNames []string, slots []plan.Slot) names {

@@ -36,6 +36,17 @@ func (g *generator) summand(s scope) string {
 	return fmt.Sprintf("(%s | 0) %% 1000%s", g.expr(s, 1), g.maybe(25, " * 0.5"))
 }
 
+func (g *generator) percentile(of string) string {
+	switch name := g.oneOf("median", "percentile", "percentile_cont", "percentile_disc"); name {
+	case "median":
+		return "median(" + of + ")"
+	case "percentile":
+		return fmt.Sprintf("percentile(%s, %d)", of, g.IntN(101))
+	default:
+		return fmt.Sprintf("%s(%s, %s)", name, of, g.oneOf("0", "0.1", "0.25", "0.5", "'0.9'", "1"))
+	}
+}
+
 func (g *generator) filter(s scope) string {
 	return g.maybe(15, " FILTER (WHERE "+g.condition(s, 1)+")")
 }
@@ -50,11 +61,14 @@ func (g *generator) aggregateCall(s scope) expr {
 	case 2:
 		return plainUnlessCollated("count(" + distinct + g.expr(s, 1).sql + ")" + filter)
 	case 3, 4:
+		if hasPercentiles() && g.chance(30) {
+			return expr{sql: g.percentile(g.summand(s)) + filter}
+		}
 		return expr{sql: g.oneOf("sum(", "sum(", "total(", "avg(") + distinct + g.summand(s) + ")" + filter}
 	case 5:
 		text := "quote(" + pick(g, s.own).sql + ")"
 		return plainUnlessCollated(fmt.Sprintf("%s(%s%s ORDER BY %s%s)%s",
-			g.oneOf("group_concat", "json_group_array"), distinct, text, text, g.direction(), filter))
+			g.oneOf("group_concat", "json_group_array", "jsonb_group_array"), distinct, text, text, g.direction(), filter))
 	}
 	c := pick(g, s.own)
 	extreme := plainUnlessCollated(g.oneOf("min(", "max(") + c.sql + ")" + filter)
@@ -73,6 +87,9 @@ func (g *generator) windowCall(f from) expr {
 		"rank()", "dense_rank()", "percent_rank()", "cume_dist()", "count(*)" + g.filter(s), "count(" + g.column(s).sql + ")",
 		"sum(" + g.summand(s) + ")" + g.filter(s), "avg(" + g.summand(s) + ")", "total(" + g.summand(s) + ")",
 		"min(" + g.column(s).blurred().sql + ")" + g.filter(s), "max(" + g.column(s).blurred().sql + ")",
+	}
+	if hasPercentiles() {
+		calls = append(calls, g.percentile(g.summand(s))+g.filter(s))
 	}
 	unit := g.oneOf("RANGE", "GROUPS")
 	if f.key != nil && g.chance(55) {

@@ -51,6 +51,16 @@ func TestSettAgreesWithSQLite(t *testing.T) {
 	}
 }
 
+func TestJSONFunctionsAgreeWithSQLite(t *testing.T) {
+	tr, n := newTrial(t, *firstSeed, nil, nil), tally{}
+	for range *statements / 2 {
+		n.add(tr.compare(tr.readJSON()))
+	}
+	if t.Logf("%d compared, %d succeeded", n.compared, n.succeeded); n.succeeded < n.compared/2 {
+		t.Error("too few succeeded")
+	}
+}
+
 type tally struct{ compared, succeeded, withRows, tooLarge int }
 
 // A trial is one seed's statements, on new databases.

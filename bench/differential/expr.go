@@ -58,6 +58,8 @@ var (
 		"printf('%5d|%.2s', #, #)", "(?)", "(?)", "date(#)", "datetime(#, '+1 month', 'start of day')", "strftime('%Y %j', #)",
 		"unixepoch(#)", "json_array(# || '', # + 0)", "json_object('k', # || '')", "json_valid(# || '')",
 		"json_set('{\"a\":[1]}', '$.a[1]', # + 0)", "(json_array(# + 0, 2) -> 0)",
+		"hex(jsonb_array(# || '', # + 0))", "json(jsonb_object('k', # || ''))", "json_valid(#, 6)", "json_error_position(# || '')",
+		"hex(jsonb_set('{a:[1.50]}', '$.a[0]', # + 0, '$.b', # || ''))", "json_type(jsonb_array(# + 0), '$[0]')", "jsonb_array(sign(#), 7)",
 	}
 	otherForms = []string{
 		"(# + #)", "(# + #)", "(# - #)", "(# * #)", "(# / #)", "(# % #)", "(- #)", "(+ #)", "abs(# % 100)", "round(#, 1)",
@@ -65,6 +67,7 @@ var (
 		"replace(#, 'a', #)", "CASE WHEN ? THEN # END", "CASE WHEN ? THEN # WHEN ? THEN # ELSE # END", "CASE # WHEN # THEN # ELSE # END",
 		"CAST(# AS INT)", "CAST(# AS TEXT)", "CAST(# AS REAL)", "CAST(# AS NUMERIC)", "CAST(# AS BLOB)",
 		"(# COLLATE NOCASE)", "(# COLLATE RTRIM)", "(# COLLATE BINARY)", "json_extract(json_array(# || ''), '$[0]')",
+		"(jsonb_object('k', # + 0) ->> 'k')", "jsonb_extract(jsonb_patch('{}', jsonb_object('k', # || '')), '$.k')",
 	}
 	conditionForms = []string{
 		"(? AND ?)", "(? OR ?)", "(? OR ?)", "(? OR ? OR ?)", "NOT (?)", "(?) IS TRUE", "(?) IS NOT FALSE", "#", "# = #", "# < #", "# IS NOT #",

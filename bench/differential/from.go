@@ -54,7 +54,7 @@ func (g *generator) source(r request) from {
 
 func (g *generator) values() *relation {
 	if g.chance(25) {
-		return &relation{name: `json_each('[1, 2.5, "a", null, 1]')`, rows: 5, columns: []*column{{name: "key"}, {name: "value"}}}
+		return &relation{name: fmt.Sprintf(g.oneOf("json_each(%s)", "jsonb_each(jsonb(%s))"), `'[1, 2.5, "a", null, 1]'`), rows: 5, columns: []*column{{name: "key"}, {name: "value"}}}
 	}
 	rows := repeat(3, func() string { return "(" + g.literal(g.value("INT")) + ", " + g.literal(g.value("")) + ")" })
 	return &relation{name: "(VALUES " + list(rows) + ")", rows: 3, columns: []*column{{name: "column1"}, {name: "column2"}}}

@@ -1,7 +1,7 @@
 // Package differential gives the same random SQL to Sett, to Sett with its
 // optimizer off, and to SQLite, and reports where their answers differ:
 //
-//	go test ./differential -statements 100000 -seed 1 -v
+//	go test -tags sqlite_percentile ./differential -run Agree -statements 100000 -seed 1 -v
 //
 // A second test compares work too, on larger tables (fleet.go):
 //

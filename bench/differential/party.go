@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"sync"
 
 	_ "github.com/mattn/go-sqlite3" // registers "sqlite3"
 
@@ -25,6 +26,17 @@ func openParty(name, driver, dsn string) (party, error) {
 	}
 	return party{name, driver != "sett", db}, err
 }
+
+// hasPercentiles reports whether SQLite was built with them, by the tag sqlite_percentile.
+var hasPercentiles = sync.OnceValue(func() bool {
+	p, err := openParty("SQLite", "sqlite3", ":memory:")
+	if err != nil {
+		return false
+	}
+	defer p.db.Close()
+	_, err = p.query(context.Background(), statement{sql: "SELECT median(1)"})
+	return err == nil
+})
 
 // An answer is all that is compared of a statement's outcome.
 type answer struct {

@@ -70,6 +70,8 @@ func (g *generator) setUp() (batch []statement) {
 
 func (g *generator) next() []statement {
 	switch n := g.IntN(100); {
+	case n < 4:
+		return []statement{g.readJSON()}
 	case n < 68:
 		return []statement{g.read()}
 	case n < 92:

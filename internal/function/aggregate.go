@@ -14,8 +14,6 @@ func allAggregates() []entry[Aggregate] {
 		aggregate("max", 1, 1, func(c value.Collation) Accumulator { return &extreme{collation: c, better: +1} }),
 		aggregate("group_concat", 1, 2, func(value.Collation) Accumulator { return new(concatenation) }),
 		aggregate("string_agg", 2, 2, func(value.Collation) Accumulator { return new(concatenation) }),
-		aggregate("json_group_array", 1, 1, func(value.Collation) Accumulator { return &jsonGroup{opening: "[", closing: "]"} }),
-		aggregate("json_group_object", 2, 2, func(value.Collation) Accumulator { return &jsonGroup{opening: "{", closing: "}"} }),
 	}
 }
 

@@ -1,114 +1,156 @@
 package function
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/settdb/sett/internal/function/chars"
 	"github.com/settdb/sett/internal/function/jsondoc"
 	"github.com/settdb/sett/internal/value"
 )
 
+// A jsonFamily is the functions that give JSON in one form: json_set and the like give
+// text, and jsonb_set and the like give JSONB. All of them take both.
+type jsonFamily struct {
+	prefix string
+	form   jsondoc.Form
+	// finish gives JSON text that was put together from SQL values in the family's form.
+	finish func(*chars.Builder) (value.Value, error)
+}
+
+var (
+	textFamily   = jsonFamily{"json", jsondoc.Element.JSON, finishText}
+	binaryFamily = jsonFamily{"jsonb", jsondoc.Element.JSONB, finishBinary}
+)
+
+func finishText(b *chars.Builder) (value.Value, error) { return b.Result(value.JSON) }
+
+func finishBinary(b *chars.Builder) (value.Value, error) {
+	text, err := finishText(b)
+	if err != nil {
+		return value.Null, err
+	}
+	document, err := jsondoc.Parse(text.Text())
+	if err != nil {
+		return value.Null, err
+	}
+	return document.JSONB()
+}
+
 func jsonScalars() []entry[Scalar] {
-	return []entry[Scalar]{
-		pure("json", 1, 1, ofDocument(atPath((*jsondoc.Node).JSON))),
+	return slices.Concat(textFamily.scalars(), binaryFamily.scalars(), []entry[Scalar]{
 		pure("json_type", 1, 2, ofDocument(atPath(jsonType))),
 		pure("json_array_length", 1, 2, ofDocument(atPath(jsonArrayLength))),
 		pure("json_valid", 1, 2, jsonValid),
+		unary("json_error_position", jsonErrorPosition),
 		pure("json_pretty", 1, 2, ofDocument(jsonPretty)),
-		pure("json_extract", 0, many, jsonExtract),
-		pure("->", 2, 2, ofDocument(arrow((*jsondoc.Node).JSON))),
+		pure("->", 2, 2, ofDocument(arrow(jsondoc.Element.JSON))),
 		pure("->>", 2, 2, ofDocument(arrow(plainValue))),
-		pure("json_remove", 0, many, ofDocument(jsonRemove)),
-		pure("json_patch", 2, 2, ofDocument(jsonPatch)),
-		jsonEditor("json_set", jsondoc.Set),
-		jsonEditor("json_insert", jsondoc.Insert),
-		jsonEditor("json_replace", jsondoc.Replace),
-		jsonEditor("json_array_insert", jsondoc.ArrayInsert),
 		pure("json_quote", 1, 1, jsonQuote),
-		pure("json_array", 0, many, jsonArray),
-		pure("json_object", 0, many, jsonObject),
+	})
+}
+
+func (f jsonFamily) scalars() []entry[Scalar] {
+	return []entry[Scalar]{
+		pure(f.prefix, 1, 1, ofDocument(atPath(f.form))),
+		pure(f.prefix+"_extract", 0, many, f.extract()),
+		pure(f.prefix+"_remove", 0, many, ofDocument(f.remove)),
+		pure(f.prefix+"_patch", 2, 2, ofDocument(f.patch)),
+		f.editor("_set", jsondoc.Set),
+		f.editor("_insert", jsondoc.Insert),
+		f.editor("_replace", jsondoc.Replace),
+		f.editor("_array_insert", jsondoc.ArrayInsert),
+		pure(f.prefix+"_array", 0, many, f.array),
+		pure(f.prefix+"_object", 0, many, f.object),
 	}
 }
 
 func jsonTables() []entry[Table] {
-	return []entry[Table]{jsonTable("json_each", false), jsonTable("json_tree", true)}
+	return []entry[Table]{
+		textFamily.table("_each", false), textFamily.table("_tree", true),
+		binaryFamily.table("_each", false), binaryFamily.table("_tree", true),
+	}
 }
 
-func jsonTable(name string, recursive bool) entry[Table] {
+func (f jsonFamily) table(suffix string, recursive bool) entry[Table] {
 	stream := func(args []value.Value) (Cursor, error) {
 		if len(args) == 0 || args[0].IsNull() {
 			return new(rowList), nil
 		}
-		document, err := jsondoc.Parse(args[0].Text())
+		document, err := jsondoc.Document(args[0])
 		switch {
 		case err != nil:
 			return nil, err
 		case len(args) == 1:
-			return document.Walk("$", recursive)
+			return document.Walk("$", recursive, f.form)
 		case args[1].IsNull():
 			return new(rowList), nil
 		}
-		return document.Walk(args[1].Text(), recursive)
+		return document.Walk(args[1].Text(), recursive, f.form)
 	}
+	name := f.prefix + suffix
 	return entry[Table]{name, 0, 2, &Table{Name: name, Columns: jsondoc.Columns(), Stream: stream}}
 }
 
 // A documentBody computes a scalar from a document and the arguments after it.
-type documentBody func(document *jsondoc.Node, args []value.Value) (value.Value, error)
+type documentBody func(document jsondoc.Element, args []value.Value) (value.Value, error)
 
 func ofDocument(f documentBody) body {
 	return func(args []value.Value) (value.Value, error) {
 		if len(args) == 0 || args[0].IsNull() {
 			return value.Null, nil
 		}
-		document, err := jsondoc.Parse(args[0].Text())
+		document, err := jsondoc.Document(args[0])
 		if err != nil {
 			return value.Null, err
 		}
-		return f(&document, args[1:])
+		return f(document, args[1:])
 	}
 }
 
-// atPath applies f to the node at a path, or to the root if no path is given.
-func atPath(f func(*jsondoc.Node) (value.Value, error)) documentBody {
-	return func(document *jsondoc.Node, args []value.Value) (value.Value, error) {
+// atPath applies f to the element at a path, or to the root if no path is given.
+func atPath(f func(jsondoc.Element) (value.Value, error)) documentBody {
+	return func(document jsondoc.Element, args []value.Value) (value.Value, error) {
 		if len(args) == 0 {
 			return f(document)
 		}
 		if args[0].IsNull() {
 			return value.Null, nil
 		}
-		n, err := document.Find(args[0].Text())
-		if n == nil {
+		e, err := document.Find(args[0].Text())
+		if e == "" {
 			return value.Null, err
 		}
-		return f(n)
+		return f(e)
 	}
 }
 
-func arrow(f func(*jsondoc.Node) (value.Value, error)) documentBody {
-	return func(document *jsondoc.Node, args []value.Value) (value.Value, error) {
+func arrow(f func(jsondoc.Element) (value.Value, error)) documentBody {
+	apply := atPath(f)
+	return func(document jsondoc.Element, args []value.Value) (value.Value, error) {
 		if args[0].IsNull() {
 			return value.Null, nil
 		}
-		return atPath(f)(document, []value.Value{value.Text(jsondoc.ArrowPath(args[0]))})
+		return apply(document, []value.Value{value.Text(jsondoc.ArrowPath(args[0]))})
 	}
 }
 
-func plainValue(n *jsondoc.Node) (value.Value, error) {
-	v, err := n.Value()
+func plainValue(e jsondoc.Element) (value.Value, error) {
+	v, err := e.Value(jsondoc.Element.JSON)
 	return v.Plain(), err
 }
 
-func jsonType(n *jsondoc.Node) (value.Value, error) { return value.Text(n.Type()), nil }
+func jsonType(e jsondoc.Element) (value.Value, error) { return value.Text(e.Type()), nil }
 
-func jsonArrayLength(n *jsondoc.Node) (value.Value, error) {
-	return value.Int(int64(n.ArrayLength())), nil
+func jsonArrayLength(e jsondoc.Element) (value.Value, error) {
+	length, err := e.ArrayLength()
+	return value.Int(int64(length)), err
 }
 
 func jsonValid(args []value.Value) (value.Value, error) {
-	const allowJSON, allowJSON5, allFlags = 1, 2, 15
+	const allowJSON, allowJSON5, allowApparentJSONB, allowJSONB, allFlags = 1, 2, 4, 8, 15
 	flags := int64(allowJSON)
 	if len(args) == 2 {
 		flags = args[1].Int()
@@ -119,67 +161,85 @@ func jsonValid(args []value.Value) (value.Value, error) {
 	if args[0].IsNull() {
 		return value.Null, nil
 	}
+	if e, ok := jsondoc.Binary(args[0]); ok {
+		return value.Bool(flags&allowApparentJSONB != 0 || flags&allowJSONB != 0 && e.Fault() == 0), nil
+	}
 	isJSON, isJSON5 := jsondoc.Check(args[0].Text())
 	return value.Bool(isJSON && flags&allowJSON != 0 || isJSON5 && flags&allowJSON5 != 0), nil
 }
 
-func jsonPretty(document *jsondoc.Node, args []value.Value) (value.Value, error) {
+func jsonErrorPosition(v value.Value) value.Value {
+	if e, ok := jsondoc.Binary(v); ok {
+		return value.Int(int64(e.Fault()))
+	}
+	return value.Int(int64(jsondoc.TextFault(v.Text())))
+}
+
+func jsonPretty(document jsondoc.Element, args []value.Value) (value.Value, error) {
 	if len(args) == 0 || args[0].IsNull() {
 		return document.Pretty("    ")
 	}
 	return document.Pretty(chars.BeforeZero(args[0].Text()))
 }
 
-func jsonExtract(args []value.Value) (value.Value, error) {
-	switch len(args) {
-	case 0, 1:
-		return value.Null, nil
-	case 2:
-		return ofDocument(atPath((*jsondoc.Node).Value))(args)
+func (f jsonFamily) extract() body {
+	one := ofDocument(atPath(func(e jsondoc.Element) (value.Value, error) { return e.Value(f.form) }))
+	several := ofDocument(f.extractArray)
+	return func(args []value.Value) (value.Value, error) {
+		switch len(args) {
+		case 0, 1:
+			return value.Null, nil
+		case 2:
+			return one(args)
+		}
+		return several(args)
 	}
-	return ofDocument(extractArray)(args)
 }
 
-func extractArray(document *jsondoc.Node, paths []value.Value) (value.Value, error) {
-	elements := make([]jsondoc.Node, len(paths))
-	for i, path := range paths {
+func (f jsonFamily) extractArray(document jsondoc.Element, paths []value.Value) (value.Value, error) {
+	var b chars.Builder
+	separator := "["
+	for _, path := range paths {
 		if path.IsNull() {
 			return value.Null, nil
 		}
-		n, err := document.Find(path.Text())
+		e, err := document.Find(path.Text())
 		if err != nil {
 			return value.Null, err
 		}
-		if n != nil {
-			elements[i] = *n
-		}
+		b.Add(separator)
+		cmp.Or(e, jsondoc.Null).Write(&b)
+		separator = ","
 	}
-	array := jsondoc.Array(elements)
-	return array.JSON()
+	b.Add("]")
+	return f.finish(&b)
 }
 
-func jsonRemove(document *jsondoc.Node, paths []value.Value) (value.Value, error) {
+func (f jsonFamily) remove(document jsondoc.Element, paths []value.Value) (_ value.Value, err error) {
 	for _, path := range paths {
 		if path.IsNull() || chars.BeforeZero(path.Text()) == "$" {
 			return value.Null, nil
 		}
-		if err := document.Edit(jsondoc.Remove, path.Text(), jsondoc.Node{}); err != nil {
+		if document, err = document.Edit(jsondoc.Remove, path.Text(), ""); err != nil {
 			return value.Null, err
 		}
 	}
-	return document.JSON()
+	return f.form(document)
 }
 
-func jsonPatch(document *jsondoc.Node, args []value.Value) (value.Value, error) {
-	return ofDocument(func(patch *jsondoc.Node, _ []value.Value) (value.Value, error) {
-		document.Patch(*patch)
-		return document.JSON()
+func (f jsonFamily) patch(document jsondoc.Element, args []value.Value) (value.Value, error) {
+	return ofDocument(func(patch jsondoc.Element, _ []value.Value) (value.Value, error) {
+		patched, err := document.Patch(patch)
+		if err != nil {
+			return value.Null, err
+		}
+		return f.form(patched)
 	})(args)
 }
 
-// jsonEditor defines a function of a document and pairs of a path and a value.
-func jsonEditor(name string, how jsondoc.Edit) entry[Scalar] {
-	edit := ofDocument(func(document *jsondoc.Node, pairs []value.Value) (value.Value, error) {
+// editor defines a function of a document and pairs of a path and a value.
+func (f jsonFamily) editor(suffix string, how jsondoc.Edit) entry[Scalar] {
+	edit := ofDocument(func(document jsondoc.Element, pairs []value.Value) (value.Value, error) {
 		for ; len(pairs) > 0; pairs = pairs[2:] {
 			if pairs[0].IsNull() {
 				continue
@@ -188,24 +248,16 @@ func jsonEditor(name string, how jsondoc.Edit) entry[Scalar] {
 			if err != nil {
 				return value.Null, err
 			}
-			if err := document.Edit(how, pairs[0].Text(), replacement); err != nil {
+			if document, err = document.Edit(how, pairs[0].Text(), replacement); err != nil {
 				return value.Null, err
 			}
 		}
-		return document.JSON()
+		return f.form(document)
 	})
+	name := f.prefix + suffix
 	return pure(name, 0, many, func(args []value.Value) (value.Value, error) {
 		if len(args) > 0 && len(args)%2 == 0 {
 			return value.Null, fmt.Errorf("%s() needs an odd number of arguments", name)
-		}
-		var documents []string
-		for i, v := range args {
-			if i == 0 || v.IsJSON() {
-				documents = append(documents, v.Text())
-			}
-		}
-		if err := jsondoc.CheckSize(documents...); err != nil {
-			return value.Null, err
 		}
 		return edit(args)
 	})

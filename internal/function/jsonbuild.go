@@ -20,7 +20,11 @@ func addJSON(b *chars.Builder, v value.Value) {
 		b.AddEscaped(v.Text(), chars.JSON)
 		b.Add(`"`)
 	case v.Kind() == value.KindBlob:
-		b.Fail(jsondoc.ErrBlob)
+		if e, err := jsondoc.FromValue(v); err != nil {
+			b.Fail(err)
+		} else {
+			e.Write(b)
+		}
 	default:
 		b.Add("null")
 	}
@@ -37,7 +41,7 @@ func jsonQuote(args []value.Value) (value.Value, error) {
 	return b.Result(value.JSON)
 }
 
-func jsonArray(args []value.Value) (value.Value, error) {
+func (f jsonFamily) array(args []value.Value) (value.Value, error) {
 	var b chars.Builder
 	b.Add("[")
 	for i, v := range args {
@@ -47,10 +51,10 @@ func jsonArray(args []value.Value) (value.Value, error) {
 		addJSON(&b, v)
 	}
 	b.Add("]")
-	return b.Result(value.JSON)
+	return f.finish(&b)
 }
 
-func jsonObject(args []value.Value) (value.Value, error) {
+func (f jsonFamily) object(args []value.Value) (value.Value, error) {
 	if len(args)%2 != 0 {
 		return value.Null, errors.New("json_object() requires an even number of arguments")
 	}
@@ -67,13 +71,27 @@ func jsonObject(args []value.Value) (value.Value, error) {
 		addJSON(&b, args[i+1])
 	}
 	b.Add("}")
-	return b.Result(value.JSON)
+	return f.finish(&b)
+}
+
+func jsonAggregates() []entry[Aggregate] {
+	return []entry[Aggregate]{
+		textFamily.group("_group_array", 1, "[", "]"), textFamily.group("_group_object", 2, "{", "}"),
+		binaryFamily.group("_group_array", 1, "[", "]"), binaryFamily.group("_group_object", 2, "{", "}"),
+	}
 }
 
 // A jsonGroup is json_group_array, or with a label before each value json_group_object.
 type jsonGroup struct {
 	list
 	opening, closing string
+	finish           func(*chars.Builder) (value.Value, error)
+}
+
+func (f jsonFamily) group(suffix string, args int, opening, closing string) entry[Aggregate] {
+	return aggregate(f.prefix+suffix, args, args, func(value.Collation) Accumulator {
+		return &jsonGroup{opening: opening, closing: closing, finish: f.finish}
+	})
 }
 
 func lacksLabel(args []value.Value) bool { return len(args) == 2 && args[0].IsNull() }
@@ -104,5 +122,5 @@ func (g *jsonGroup) Inverse(args []value.Value) error {
 func (g *jsonGroup) Result() (value.Value, error) {
 	var b chars.Builder
 	b.Add(g.opening, string(g.text), g.closing)
-	return b.Result(value.JSON)
+	return g.finish(&b)
 }

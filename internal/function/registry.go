@@ -46,8 +46,10 @@ var (
 		return newRegistry(coreScalars(), textScalars(), encodingScalars(), patternScalars(),
 			mathScalars(), timeScalars(), jsonScalars())
 	})
-	aggregates = sync.OnceValue(func() registry[Aggregate] { return newRegistry(allAggregates()) })
-	tables     = sync.OnceValue(func() registry[Table] { return newRegistry(jsonTables()) })
+	aggregates = sync.OnceValue(func() registry[Aggregate] {
+		return newRegistry(allAggregates(), jsonAggregates(), percentileAggregates())
+	})
+	tables = sync.OnceValue(func() registry[Table] { return newRegistry(jsonTables()) })
 )
 
 // FindScalar returns the scalar function of a name in any case, or nil if there is

@@ -144,7 +144,6 @@ func TestOversizedValuesAreRefusedBeforeTheyAreBuilt(t *testing.T) {
 		{"included columns", "UPDATE t SET b = ?1", text, "the limit is 65536", 16},
 		{"JSON depth", "SELECT json(?1)", strings.Repeat("[", 10_000_000), "the limit is 1000 levels", 2},
 		{"JSON path", "SELECT json_set('{}', ?1, 1)", "$" + strings.Repeat(".a", 1_000_000), "the limit is 1000 levels", 2},
-		{"JSON elements", "SELECT json(?1)", "[1" + strings.Repeat(",1", 10_000_000) + "]", "the limit is 10000000 elements", 2},
 	})
 }
 

@@ -1,8 +1,6 @@
 package jsondoc
 
 import (
-	"errors"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -11,87 +9,92 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-const infinity = "9e999"
+const (
+	infinity  = "9e999"
+	hexDigits = "0123456789abcdefABCDEF"
+)
 
 // Parse reads JSON or JSON5, up to any zero byte.
-func Parse(text string) (Node, error) {
-	if err := CheckSize(text); err != nil {
-		return Node{}, err
+func Parse(text string) (Element, error) {
+	p, err := parse(text)
+	if err != nil {
+		return "", err
 	}
-	p := parser{rest: chars.BeforeZero(text)}
-	return p.document()
-}
-
-// CheckSize refuses documents that have too many elements between them, without building their trees.
-func CheckSize(texts ...string) error {
-	size := int64(0)
-	for _, text := range texts {
-		size += int64(len(text))
+	if len(p.out) > value.MaxSize {
+		return "", value.ErrTooBig
 	}
-	if size <= maxElements {
-		return nil
-	}
-	p := parser{discards: true, counts: true}
-	for _, text := range texts {
-		p.rest = chars.BeforeZero(text)
-		if _, err := p.document(); errors.Is(err, errTooMany) {
-			return err
-		}
-	}
-	return nil
+	return Element(p.out), nil
 }
 
 // Check reports whether text is JSON, and whether it is JSON5, which includes JSON.
 func Check(text string) (isJSON, isJSON5 bool) {
-	p := parser{rest: chars.BeforeZero(text), discards: true}
-	_, err := p.document()
+	p, err := parse(text)
 	return err == nil && !p.sawJSON5, err == nil
 }
 
-type parser struct {
-	rest     string
-	open     []Node // the children so far of all unclosed containers
-	sawJSON5 bool
-
-	discards bool // children, and so builds no tree
-	counts   bool // elements, up to maxElements
-	elements int
-}
-
-func (p *parser) document() (Node, error) {
-	n, err := p.node(0)
-	if p.skipSpace(); err == nil && p.rest != "" {
-		err = errMalformed
-	}
-	return n, err
-}
-
-// peek skips white space, and returns the next byte or 0.
-func (p *parser) peek() byte {
-	if p.skipSpace(); p.rest == "" {
+// TextFault returns the position, in characters from 1, at which text stops being JSON5, or 0 if it is that.
+func TextFault(text string) int {
+	p, err := parse(text)
+	if err == nil {
 		return 0
 	}
-	return p.rest[0]
-}
-
-func (p *parser) accept(c byte) bool {
-	if p.peek() != c {
-		return false
-	}
-	p.rest = p.rest[1:]
-	return true
-}
-
-func (p *parser) skipSpace() {
-	for p.rest != "" {
-		size := 1
-		if c := p.rest[0]; c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			if size = json5Space(p.rest); size == 0 {
-				return
-			}
-			p.sawJSON5 = true
+	text, position := chars.BeforeZero(text), 1
+	for i := range len(text) - len(p.blamed) {
+		if utf8.RuneStart(text[i]) {
+			position++
 		}
-		p.rest = p.rest[size:]
+	}
+	return position
+}
+
+// A parser converts text to JSONB.
+type parser struct {
+	rest     string
+	out      []byte
+	sawJSON5 bool
+	// blamed is the text from the place that a failure is reported at. As in SQLite, text after a complete
+	// document does not move it: it stays where something other than a value was last met in place of one.
+	blamed string
+}
+
+func parse(text string) (parser, error) {
+	const largestGuess = 1 << 20 // long text may turn out to be malformed at its start
+	text = chars.BeforeZero(text)
+	p := parser{rest: text, blamed: text, out: make([]byte, 0, min(len(text)+1, largestGuess))}
+	if p.peek() == 0 {
+		return p, errMalformed
+	}
+	err := p.value(0)
+	if err == nil && p.peek() != 0 {
+		err = errMalformed
+	}
+	return p, err
+}
+
+func (p *parser) failAt(rest string) error {
+	p.blamed = rest
+	return errMalformed
+}
+
+func (p *parser) emit(k kind, payload string) {
+	p.out = append(appendHeader(p.out, k, len(payload), leastWidth(len(payload))), payload...)
+}
+
+// peek skips white space and comments, and returns the next byte or 0.
+func (p *parser) peek() byte {
+	for p.skipPlainSpace(); p.rest != ""; p.skipPlainSpace() {
+		size := json5Space(p.rest)
+		if size == 0 {
+			return p.rest[0]
+		}
+		p.rest, p.sawJSON5 = p.rest[size:], true
+	}
+	return 0
+}
+
+func (p *parser) skipPlainSpace() {
+	for p.rest != "" && (p.rest[0] == ' ' || p.rest[0] == '\n' || p.rest[0] == '\t' || p.rest[0] == '\r') {
+		p.rest = p.rest[1:]
 	}
 }
 
@@ -117,172 +120,239 @@ func json5Space(s string) int {
 	return 0
 }
 
-func (p *parser) node(depth int) (Node, error) {
+// isPunctuation reports whether c, which peek gave, can only end a value.
+func isPunctuation(c byte) bool { return c == 0 || c == ',' || c == ':' || c == ']' || c == '}' }
+
+func (p *parser) value(depth int) error {
+	before := p.rest
 	switch c := p.peek(); {
 	case c == '[':
 		return p.container(kindArray, ']', depth)
 	case c == '{':
 		return p.container(kindObject, '}', depth)
 	case c == '"' || c == '\'':
-		s, err := p.quoted()
-		return Node{kind: kindText, spelling: s}, err
+		return p.quoted()
 	case isDigit(c) || c == '-' || c == '+' || c == '.':
 		return p.number()
+	case isPunctuation(c) && depth > 0:
+		return p.failAt(before)
 	}
 	return p.word()
 }
 
-func (p *parser) container(k kind, closing byte, depth int) (Node, error) {
+func (p *parser) container(k kind, closing byte, depth int) error {
 	if depth >= maxDepth {
-		return Node{}, errTooDeep
+		p.blamed = p.rest
+		return errTooDeep
 	}
-	p.rest = p.rest[1:]
-	start := len(p.open)
-	for first := true; !p.accept(closing); first = false {
-		if !first {
-			if !p.accept(',') {
-				return Node{}, errMalformed
-			}
-			if p.accept(closing) {
-				p.sawJSON5 = true
-				break
-			}
-		}
-		child, err := p.child(k, depth+1)
-		if err != nil {
-			return Node{}, err
-		}
-		if p.elements++; p.counts && p.elements > maxElements {
-			return Node{}, errTooMany
-		}
-		if !p.discards {
-			p.open = append(p.open, child)
-		}
+	// The payload's size is not known yet, but it is about that of the remaining text at most.
+	start, guess := len(p.out), leastWidth(len(p.rest))
+	p.out, p.rest = appendHeader(p.out, k, 0, guess), p.rest[1:]
+	if err := p.children(k, closing, depth+1); err != nil {
+		return err
 	}
-	n := Node{kind: k, children: slices.Clone(p.open[start:])}
-	p.open = p.open[:start]
-	return n, nil
+	size := len(p.out) - start - guess
+	width := leastWidth(size)
+	if width != guess {
+		p.out = append(p.out, make([]byte, max(0, width-guess))...)
+		copy(p.out[start+width:], p.out[start+guess:start+guess+size])
+	}
+	p.out = appendHeader(p.out[:start], k, size, width)[:start+width+size]
+	return nil
 }
 
-func (p *parser) child(parent kind, depth int) (Node, error) {
-	if parent == kindArray {
-		return p.node(depth)
+// children reads a container's children and its closing bracket.
+func (p *parser) children(k kind, closing byte, depth int) error {
+	for empty := true; ; empty = false {
+		before := p.rest
+		if p.peek() == closing {
+			p.blamed, p.rest, p.sawJSON5 = p.rest, p.rest[1:], p.sawJSON5 || !empty
+			return nil
+		}
+		if k == kindArray {
+			p.rest = before
+		} else if err := p.label(before, depth); err != nil {
+			return err
+		}
+		if err := p.value(depth); err != nil {
+			return err
+		}
+		switch c, expected := p.separator(); c {
+		case closing:
+			return nil
+		case ',':
+		default:
+			return p.failAt(expected)
+		}
 	}
-	label, err := p.label()
-	if err != nil || !p.accept(':') {
-		return Node{}, errMalformed
-	}
-	n, err := p.node(depth)
-	n.label = label
-	return n, err
 }
 
-// label reads a string, or an identifier that does not start with a word of JSON5.
-func (p *parser) label() (spelling, error) {
-	first := p.peek()
-	if first == '"' || first == '\'' {
-		return p.quoted()
+// separator takes the next byte if it is punctuation. It also returns the text from where that was expected.
+func (p *parser) separator() (c byte, expected string) {
+	p.skipPlainSpace()
+	expected = p.rest
+	if c = p.peek(); c != 0 && isPunctuation(c) {
+		if len(p.rest) < len(expected) {
+			p.blamed = p.rest
+		}
+		p.rest = p.rest[1:]
 	}
-	s, end := p.rest, 0
-	for ; end < len(s) && json5Space(s[end:]) == 0; end++ {
+	return c, expected
+}
+
+// label reads a string, or an identifier that is no value, and then a colon.
+func (p *parser) label(before string, depth int) error {
+	start, offset := p.rest, len(p.out)
+	if err := p.value(depth); err == nil && !kind(p.out[offset]&0x0f).isText() {
+		return p.failAt(before)
+	} else if err != nil {
+		name := identifier(start)
+		if name == "" {
+			return err
+		}
+		k := kindText
+		if strings.Contains(name, `\`) {
+			k = kindTextEscaped
+		}
+		p.emit(k, name)
+		p.rest, p.sawJSON5 = start[len(name):], true
+	}
+	c, expected := p.separator()
+	if c == ':' {
+		return nil
+	}
+	if !isPunctuation(c) {
+		if err := p.value(depth); err != nil {
+			return err
+		}
+	}
+	return p.failAt(expected)
+}
+
+// identifier returns the name that s starts with, if any.
+func identifier(s string) string {
+	end := 0
+	for ; end < len(s) && !isDigit(s[0]) && json5Space(s[end:]) == 0; end++ {
 		c := s[end]
 		isEscape := strings.HasPrefix(s[end:], `\u`) && readEscape(s[end+1:]).size > 0
 		if !isAlphanumeric(c) && c != '_' && c != '$' && c < utf8.RuneSelf && !isEscape {
 			break
 		}
 	}
-	if _, err := p.word(); err == nil || end == 0 || isDigit(first) {
-		return spelling{}, errMalformed
-	}
-	p.rest, p.sawJSON5 = s[end:], true
-	return spell(s[:end]), nil
+	return s[:end]
 }
 
-func (p *parser) quoted() (spelling, error) {
-	s, escaped := p.rest, false
-	p.sawJSON5 = p.sawJSON5 || s[0] == '\''
+func (p *parser) quoted() error {
+	s, k := p.rest, kindText
 	for i := 1; i < len(s); i++ {
 		switch c := s[i]; {
 		case c == s[0]:
-			p.rest = s[i+1:]
-			return spelling{s[1:i], escaped}, nil
+			p.emit(k, s[1:i])
+			p.rest, p.sawJSON5 = s[i+1:], p.sawJSON5 || k == kindText5 || c == '\''
+			return nil
 		case c == '\\':
 			e := readEscape(s[i+1:])
 			if e.size == 0 {
-				return spelling{}, errMalformed
+				return p.failAt(s[i+1:])
 			}
-			i, escaped, p.sawJSON5 = i+e.size, true, p.sawJSON5 || e.isJSON5
-		case c < ' ':
-			p.sawJSON5 = true
+			if i, k = i+e.size, max(k, kindTextEscaped); e.isJSON5 {
+				k = kindText5
+			}
+		case c < ' ' || c == '"':
+			k = kindText5
 		}
 	}
-	return spelling{}, errMalformed
+	return p.failAt("")
 }
 
-func (p *parser) word() (Node, error) {
+func (p *parser) word() error {
 	end := 0
 	for end < len(p.rest) && isAlphanumeric(p.rest[end]) {
 		end++
 	}
-	word := p.rest[:end]
-	p.rest = p.rest[end:]
-	switch word {
+	switch word := p.rest[:end]; word {
 	case "null":
-		return Node{}, nil
+		p.emit(kindNull, "")
 	case "true":
-		return Node{kind: kindTrue}, nil
+		p.emit(kindTrue, "")
 	case "false":
-		return Node{kind: kindFalse}, nil
-	}
-	p.sawJSON5 = true
-	switch value.Lower(word) {
-	case "nan", "qnan", "snan":
-		return Node{}, nil
-	case "inf", "infinity":
-		return Node{kind: kindReal, spelling: spelling{text: infinity}}, nil
-	}
-	return Node{}, errMalformed
-}
-
-func (p *parser) number() (Node, error) {
-	start := p.rest
-	if p.acceptAny("+") {
-		start, p.sawJSON5 = p.rest, true
-	} else {
-		p.acceptAny("-")
-	}
-	sign := start[:len(start)-len(p.rest)]
-	k, ok := kindInteger, false
-	switch {
-	case strings.HasPrefix(p.rest, "i") || strings.HasPrefix(p.rest, "I"):
-		n, err := p.word()
-		n.spelling.text = sign + infinity
-		return n, err
-	case isHex(p.rest):
-		rest := strings.TrimLeft(p.rest[2:], "0123456789abcdefABCDEF")
-		p.rest, ok, p.sawJSON5 = rest, len(rest) < len(p.rest)-2, true
+		p.emit(kindFalse, "")
 	default:
-		k, ok = p.decimal()
+		switch p.sawJSON5 = true; value.Lower(word) {
+		case "nan", "qnan", "snan":
+			p.emit(kindNull, "")
+		case "inf", "infinity":
+			p.emit(kindReal, infinity)
+		default:
+			return p.failAt(p.rest)
+		}
 	}
-	if !ok {
-		return Node{}, errMalformed
-	}
-	return Node{kind: k, spelling: spelling{text: start[:len(start)-len(p.rest)]}}, nil
+	p.rest = p.rest[end:]
+	return nil
 }
 
-func (p *parser) decimal() (k kind, ok bool) {
-	whole := p.digits()
-	k, ok = kindInteger, whole != ""
+func (p *parser) number() (err error) {
+	start := p.rest
+	signed := p.acceptAny("+-")
+	k := kindInteger5
+	switch {
+	case signed && p.acceptWord("inf"):
+		p.acceptWord("inity")
+		p.emit(kindReal, strings.TrimPrefix(start[:1], "+")+infinity)
+		p.sawJSON5 = true
+		return nil
+	case isHex(p.rest) && len(p.rest) > len("0x") && strings.IndexByte(hexDigits, p.rest[len("0x")]) >= 0:
+		p.rest = strings.TrimLeft(p.rest[len("0x"):], hexDigits)
+	default:
+		if k, err = p.decimal(start, signed); err != nil {
+			return err
+		}
+	}
+	p.emit(k, strings.TrimPrefix(start[:len(start)-len(p.rest)], "+"))
+	p.sawJSON5 = p.sawJSON5 || start[0] == '+' || k == kindInteger5 || k == kindReal5
+	return nil
+}
+
+// decimal reads a number from after its sign.
+func (p *parser) decimal(start string, signed bool) (kind, error) {
+	k, whole := kindInteger, p.digits()
+	if len(whole) > 1 && whole[0] == '0' {
+		return k, p.failAt(start[1:])
+	}
 	if p.acceptAny(".") {
-		fraction := p.digits()
-		k, ok = kindReal, ok || fraction != ""
-		p.sawJSON5 = p.sawJSON5 || whole == "" || fraction == ""
+		switch fraction := p.digits(); {
+		case whole != "" && fraction != "":
+			k = kindReal
+		case whole != "" || fraction != "":
+			k = kindReal5
+		case signed:
+			return k, p.failAt(p.rest)
+		}
 	}
-	if p.acceptAny("eE") {
-		p.acceptAny("+-")
-		k, ok = kindReal, ok && p.digits() != ""
+	if k == kindInteger && whole == "" {
+		return k, p.failAt(start)
 	}
-	return k, ok && (len(whole) < 2 || whole[0] != '0')
+	if last := p.rest; p.acceptAny("eE") {
+		if sign := p.rest; p.acceptAny("+-") {
+			last = sign
+		}
+		if k = max(k, kindReal); p.digits() == "" {
+			return k, p.failAt(last)
+		}
+	}
+	if extra := p.rest; p.acceptAny(".eE") {
+		return k, p.failAt(extra)
+	}
+	return k, nil
+}
+
+// acceptWord takes a word in any case, with no white space before it.
+func (p *parser) acceptWord(word string) bool {
+	if len(p.rest) < len(word) || value.Lower(p.rest[:len(word)]) != word {
+		return false
+	}
+	p.rest = p.rest[len(word):]
+	return true
 }
 
 // acceptAny takes one byte of a set, with no white space before it.
@@ -302,3 +372,7 @@ func (p *parser) digits() (digits string) {
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func isAlphanumeric(c byte) bool { return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z' }
+
+func isHex(unsigned string) bool {
+	return strings.HasPrefix(unsigned, "0x") || strings.HasPrefix(unsigned, "0X")
+}

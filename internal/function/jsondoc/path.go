@@ -3,7 +3,6 @@ package jsondoc
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,8 +17,8 @@ var (
 )
 
 func pathError(err error, path string) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, errMalformed) {
+		return err
 	}
 	const longestShown = 200
 	if len(path) > longestShown {
@@ -47,26 +46,25 @@ func ArrowPath(v value.Value) string {
 	return `$."` + s + `"`
 }
 
-// nowhere is the index of a step that neither finds a child nor could add one.
-const nowhere = -1
-
-// A step is the first part of a path, taken from some node.
+// A step is the first part of a path, taken from some element.
 type step struct {
-	index int // of a child, or just past the last one, or nowhere
-	label spelling
-	rest  string
+	child // that it leads to. Its value is empty if there is none.
+	// vacant says that there is none, but that one could be added at the container's end.
+	vacant bool
+	name   spelling // of a member
+	rest   string
 }
 
 // step takes .label, ."label", [n], [#] or [#-n]. As in SQLite, a fault in a path
 // goes unnoticed unless the steps before it find something.
-func (n *Node) step(path string) (step, error) {
+func (e Element) step(path string) (step, error) {
 	switch {
 	case path[0] == '.':
-		return n.stepToMember(path[1:])
+		return e.stepToMember(path[1:])
 	case path[0] != '[':
 		return step{}, errBadPath
-	case n.kind != kindArray:
-		return step{index: nowhere}, nil
+	case e.kind() != kindArray:
+		return step{}, nil
 	}
 	digits, rest := "0", path[1:]
 	rest, fromEnd := strings.CutPrefix(rest, "#")
@@ -76,25 +74,37 @@ func (n *Node) step(path string) (step, error) {
 		digits, rest = chars.CutDigits(after)
 	}
 	index, _ := strconv.Atoi(digits) // clamped if out of range
-	rest, closed := strings.CutPrefix(rest, "]")
-	switch beyond := index > len(n.children); {
-	case beyond && (closed || fromEnd):
-		index = nowhere
-	case digits == "" || !closed:
-		return step{}, errBadPath
-	case fromEnd:
-		index = len(n.children) - index
+	if fromEnd {
+		length, err := e.ArrayLength()
+		if index = length - index; err != nil || index < 0 {
+			return step{}, err
+		}
 	}
-	return step{index: index, rest: rest}, nil
+	rest, closed := strings.CutPrefix(rest, "]")
+	if digits == "" || !closed {
+		return step{}, errBadPath
+	}
+	for c, err := range e.children() {
+		if index == 0 || err != nil {
+			return step{child: c, rest: rest}, err
+		}
+		index--
+	}
+	return step{vacant: index == 0, rest: rest}, nil
 }
 
-func (n *Node) stepToMember(path string) (s step, err error) {
-	if s.label, s.rest, err = cutLabel(path); n.kind != kindObject {
-		s.index = nowhere
-	} else {
-		s.index = n.member(s.label)
+func (e Element) stepToMember(path string) (s step, err error) {
+	if s.name, s.rest, err = cutLabel(path); err != nil || e.kind() != kindObject {
+		return s, err
 	}
-	return s, err
+	for c, err := range e.children() {
+		if err != nil || c.label.spelling().equals(s.name) {
+			s.child = c
+			return s, err
+		}
+	}
+	s.vacant = true
+	return s, nil
 }
 
 func cutLabel(path string) (label spelling, rest string, err error) {
@@ -119,130 +129,32 @@ func cutLabel(path string) (label spelling, rest string, err error) {
 	return spelling{}, "", errBadPath
 }
 
-// member returns the index of the first member with a label, or the number of members.
-func (n *Node) member(label spelling) int {
-	for i := range n.children {
-		if n.children[i].label.equals(label) {
-			return i
-		}
+// Find returns the element at a path, or none.
+func (e Element) Find(path string) (Element, error) {
+	s, err := e.follow(path, func(Element, step) {})
+	if err != nil {
+		return "", pathError(err, path)
 	}
-	return len(n.children)
+	return s.value, nil
 }
 
-// Find returns the node at a path, or nil.
-func (n *Node) Find(path string) (*Node, error) { return n.follow(path, func(*Node, step) {}) }
-
-// follow is Find, and shows each step that it takes from a parent.
-func (n *Node) follow(path string, visit func(parent *Node, s step)) (*Node, error) {
+// follow takes the steps of a path until one finds nothing, and returns the last.
+// It shows each step with the element that it was taken from.
+func (e Element) follow(path string, visit func(parent Element, s step)) (s step, err error) {
 	rest, ok := strings.CutPrefix(chars.BeforeZero(path), "$")
 	if !ok {
-		return nil, pathError(errBadPath, path)
+		return s, errBadPath
 	}
-	for rest != "" {
-		s, err := n.step(rest)
-		if err != nil || s.index == nowhere || s.index == len(n.children) {
-			return nil, pathError(err, path)
+	s.value, s.rest = e, rest
+	for depth := 1; s.value != "" && s.rest != ""; depth++ {
+		parent := s.value
+		if s, err = parent.step(s.rest); err != nil {
+			return s, err
 		}
-		visit(n, s)
-		n, rest = &n.children[s.index], s.rest
-	}
-	return n, nil
-}
-
-// An Edit is a way to change the place that a path names.
-type Edit uint8
-
-// The edits.
-const (
-	Remove      Edit = iota // what is there
-	Replace                 // what is there
-	Insert                  // if nothing is there
-	Set                     // in either case
-	ArrayInsert             // before the element that is there
-)
-
-// Edit changes n at a path. The edits that add a node also add missing parents.
-// Remove leaves the root alone.
-func (n *Node) Edit(how Edit, path string, replacement Node) error {
-	rest, ok := strings.CutPrefix(chars.BeforeZero(path), "$")
-	switch {
-	case !ok:
-		return pathError(errBadPath, path)
-	case rest != "":
-		_, err := n.edit(how, rest, replacement, 1)
-		return pathError(err, path)
-	case how == Replace || how == Set:
-		n.become(replacement)
-	}
-	return nil
-}
-
-// become gives n another value under the same label.
-func (n *Node) become(other Node) {
-	other.label = n.label
-	*n = other
-}
-
-// edit reports whether the path led anywhere.
-func (n *Node) edit(how Edit, path string, replacement Node, depth int) (bool, error) {
-	s, err := n.step(path)
-	missing := s.index == len(n.children)
-	switch {
-	case err != nil || s.index == nowhere || missing && how < Insert:
-		return false, err
-	case how == ArrayInsert && n.kind == kindObject && (missing || s.rest == "") && !strings.HasSuffix(s.rest, "]"):
-		return false, errNotElement
-	case depth >= maxDepth && (!missing || s.rest != ""):
-		return false, errPathTooDeep
-	case missing:
-		return n.add(how, s, replacement, depth)
-	case s.rest != "":
-		return n.children[s.index].edit(how, s.rest, replacement, depth+1)
-	case how == Remove:
-		n.children = slices.Delete(n.children, s.index, s.index+1)
-	case how == ArrayInsert:
-		n.children = slices.Insert(n.children, s.index, replacement)
-	case how != Insert:
-		n.children[s.index].become(replacement)
-	}
-	return true, nil
-}
-
-// add appends a child, inside as many new containers as the rest of the path calls for.
-func (n *Node) add(how Edit, s step, child Node, depth int) (bool, error) {
-	if s.rest != "" {
-		parent := Node{kind: kindArray}
-		if s.rest[0] == '.' {
-			parent.kind = kindObject
+		if s.value != "" && depth >= maxDepth {
+			return s, errPathTooDeep
 		}
-		if found, err := parent.edit(how, s.rest, child, depth+1); !found {
-			return false, err
-		}
-		child = parent
+		visit(parent, s)
 	}
-	child.label = s.label
-	n.children = append(n.children, child)
-	return true, nil
-}
-
-// Patch applies a merge patch, as RFC 7396 defines it.
-func (n *Node) Patch(patch Node) {
-	if patch.kind != kindObject {
-		n.become(patch)
-		return
-	}
-	if n.kind != kindObject {
-		n.become(Node{kind: kindObject})
-	}
-	for _, change := range patch.children {
-		i := n.member(change.label)
-		if i == len(n.children) {
-			n.children = append(n.children, Node{label: change.label})
-		}
-		if change.kind == kindNull {
-			n.children = slices.Delete(n.children, i, i+1)
-		} else {
-			n.children[i].Patch(change)
-		}
-	}
+	return s, nil
 }

@@ -8,14 +8,18 @@ import (
 	"github.com/settdb/sett/internal/function/chars"
 )
 
-// A spelling is a number, or a string without its quotes, as it was written.
+// A spelling is a string without its quotes, as it was written.
 type spelling struct {
 	text    string
-	escaped bool // it has backslashes, and they start escapes
+	escaped bool // its backslashes start escapes
 }
 
 // spell returns the spelling of text in which backslashes start escapes.
 func spell(text string) spelling { return spelling{text, strings.Contains(text, `\`)} }
+
+func (e Element) spelling() spelling {
+	return spelling{e.payload(), e.kind() == kindTextEscaped || e.kind() == kindText5}
+}
 
 // An escape is what follows a backslash.
 type escape struct {
