@@ -117,9 +117,9 @@ func TestRollbackUndoesTheSchemaButNeverReusesANumber(t *testing.T) {
 func TestNewerFormatIsRefusedByName(t *testing.T) {
 	store := openStore(t)
 	tx := must(store.Begin(t.Context()))
-	check(t, putRecord(tx, layout.Header.Prefix(), header{Format: formatVersion + 1}))
+	check(t, putRecord(tx, layout.Header.Prefix(), header{Format: latestFormat + 1}))
 	check(t, tx.Commit())
-	if _, err := loadCatalog(store); err == nil || !strings.Contains(err.Error(), fmt.Sprint("format version ", formatVersion+1)) {
+	if _, err := loadCatalog(store); err == nil || !strings.Contains(err.Error(), fmt.Sprint("format version ", latestFormat+1)) {
 		t.Errorf("Open gave %v", err)
 	}
 }

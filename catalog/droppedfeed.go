@@ -44,7 +44,7 @@ func (e *Edit) PutDroppedFeed(dropped DroppedFeed) error {
 		return err
 	}
 	e.schema.droppedFeeds.Put(dropped.key(), &dropped)
-	return putRecord(e.tx, layout.Objects.KeyOf(dropped.ID), definition{DroppedFeed: &dropped})
+	return e.put(dropped.ID, definition{DroppedFeed: &dropped})
 }
 
 func (e *Edit) forget(dropped *DroppedFeed) error {

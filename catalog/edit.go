@@ -15,6 +15,7 @@ type Edit struct {
 	catalog *Catalog
 	tx      kv.Tx
 	schema  *Schema
+	format  int // the version that the definitions stored so far need
 }
 
 // Edit starts from the schema that tx sees.
@@ -37,8 +38,7 @@ func (e *Edit) Finish() error {
 }
 
 func (e *Edit) putHeader() error {
-	h := header{Format: formatVersion, LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: e.schema.UserVersion}
-	return putRecord(e.tx, SchemaKey(), h)
+	return e.writeHeader(header{LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: e.schema.UserVersion})
 }
 
 // SchemaKey returns the key that every change of the schema writes.
@@ -78,7 +78,7 @@ func (e *Edit) PutTable(table *Table) (*Table, error) {
 		return nil, err
 	}
 	e.schema.addTable(table)
-	return table, putRecord(e.tx, layout.Objects.KeyOf(table.ID), definition{Table: table})
+	return table, e.put(table.ID, definition{Table: table})
 }
 
 // PutView stores a view, in place of the one with its name.
@@ -87,7 +87,7 @@ func (e *Edit) PutView(view View) error {
 		return err
 	}
 	e.schema.addView(&view)
-	return putRecord(e.tx, layout.Objects.KeyOf(view.ID), definition{View: &view})
+	return e.put(view.ID, definition{View: &view})
 }
 
 // admit gives a new object its number, if JSON can hold its definition unchanged.

@@ -44,6 +44,7 @@ type Index struct {
 	Constraint  string         `json:"constraint,omitempty"` // the name after CONSTRAINT
 	OnConflict  ConflictAction `json:"onConflict,omitempty"`
 	SQL         string         `json:"sql,omitempty"`
+	NewerSQL    bool           `json:"newerSQL,omitempty" format:"2"` // as in an Object
 
 	Table *Table `json:"-"`
 	// Order is Parts and then the rest of the row's key, which breaks ties.

@@ -9,9 +9,6 @@ import (
 	"github.com/settdb/sett/kv"
 )
 
-// formatVersion numbers the stored format that docs/format.md describes.
-const formatVersion = 1
-
 type header struct {
 	Format      int   `json:"format"`
 	LastSpace   Space `json:"lastSpace"`
@@ -66,9 +63,9 @@ func readHeader(r kv.Reader) (header, error) {
 		return header{}, err
 	}
 	h, err := decodeRecord[header](data)
-	if err == nil && h.Format > formatVersion {
+	if err == nil && h.Format > latestFormat {
 		err = fmt.Errorf("the database has format version %d, and this Sett reads up to version %d: use a newer Sett",
-			h.Format, formatVersion)
+			h.Format, latestFormat)
 	}
 	return h, err
 }

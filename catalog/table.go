@@ -15,6 +15,8 @@ type Object struct {
 	// ID keys the stored definition. A table's rows lie in the space of that number.
 	ID  Space  `json:"id"`
 	SQL string `json:"sql"`
+	// NewerSQL says that SQL uses syntax, a function or a collation that release 1 lacks.
+	NewerSQL bool `json:"newerSQL,omitempty" format:"2"`
 }
 
 // A View is a stored query.

@@ -140,6 +140,7 @@ func (p *planner) createView(s *parser.CreateView) (plan.Node, error) {
 	if p.Params > 0 {
 		return nil, errors.New("parameters are not allowed in views")
 	}
+	object.NewerSQL = p.isNewerSQL(s)
 	return &plan.Define{Label: "Create view " + object.Name, PutViews: []catalog.View{{Object: object}}}, nil
 }
 

@@ -23,6 +23,7 @@ func (p *planner) createIndex(s *parser.CreateIndex) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	index.NewerSQL = p.isNewerSQL(s)
 	table = table.Clone()
 	table.Indexes = append(table.Indexes, index)
 	if err := table.Link(); err != nil {

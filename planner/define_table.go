@@ -26,6 +26,7 @@ func (p *planner) defineTable(s *parser.CreateTable, object catalog.Object) (*ca
 	if len(s.Columns) > MaxColumns {
 		return nil, fmt.Errorf("too many columns in table %s: the limit is %d", object.Name, MaxColumns)
 	}
+	object.NewerSQL = p.isNewerSQL(s)
 	t := &tableBuilder{Table: &catalog.Table{Object: object, Strict: slices.Contains(s.Options, "STRICT")}}
 	t.heap = slices.Contains(s.Options, "HEAP")
 	for _, column := range s.Columns {

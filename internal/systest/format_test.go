@@ -105,7 +105,7 @@ func checkEveryFeatureIsUsed(t *testing.T, dir string, key []byte) {
 	}
 }
 
-// storedFields returns the names in the JSON of a type.
+// storedFields returns the names in the JSON of a type, less those that came after format 1.
 func storedFields(of reflect.Type) (names []string) {
 	switch kind := of.Kind(); {
 	case kind == reflect.Pointer, kind == reflect.Slice, kind == reflect.Map:
@@ -114,7 +114,7 @@ func storedFields(of reflect.Type) (names []string) {
 		return nil
 	}
 	for _, field := range reflect.VisibleFields(of) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && field.Tag.Get("format") == "" {
 			names = append(append(names, name), storedFields(field.Type)...)
 		}
 	}
