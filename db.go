@@ -17,7 +17,6 @@ import (
 	"database/sql/driver"
 	"errors"
 
-	"github.com/settdb/sett/internal/dsn"
 	"github.com/settdb/sett/internal/engine"
 	"github.com/settdb/sett/internal/session"
 )
@@ -42,6 +41,7 @@ type DB struct{ database session.Database }
 //	key_file      a file that holds WithKey's key in hexadecimal
 //	foreign_keys  on or off: how each connection starts
 //	optimizer     on or off: the same
+//	compat        sqlite, for SQLite's defaults where Sett has others, as package sqlite3 gives them; sett
 //
 // A folder whose name holds a question mark is written as "file:" and its URL-escaped path.
 // The DSNs of mattn's and modernc's SQLite drivers are read too.
@@ -50,10 +50,6 @@ func Open(dsn string, options ...Option) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(config)
-}
-
-func open(config dsn.Config) (*DB, error) {
 	database, err := engine.Open(config)
 	if err != nil {
 		return nil, err
@@ -72,7 +68,7 @@ func (db *DB) Conn() *Conn { return &Conn{session: db.database.Connect()} }
 func (db *DB) SQL() *sql.DB { return sql.OpenDB(db.Connector()) }
 
 // Connector returns what SQL gives to sql.OpenDB, for a library that wraps it, as tracers do.
-func (db *DB) Connector() driver.Connector { return &connector{db: db, borrowed: true} }
+func (db *DB) Connector() driver.Connector { return ownFlavor.Borrow(db.database) }
 
 var errLeftOpen = errors.New("a transaction cannot outlast a call on a DB, so it was rolled back: use Update or Conn")
 

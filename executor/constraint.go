@@ -22,7 +22,7 @@ import (
 // tried last, so that no row is deleted for the sake of one that another index then refuses.
 
 // refuse fails the statement, unless the conflict is to be ignored.
-func (m *machine) refuse(resolution catalog.ConflictAction, err *sqlerr.ConstraintError) {
+func (m *machine) refuse(resolution catalog.ConflictAction, err error) {
 	if resolution != catalog.ConflictIgnore && m.err == nil {
 		m.resolution, m.err = resolution, err
 	}
@@ -51,8 +51,7 @@ func (w *writer) conform(row []value.Value, or catalog.ConflictAction) bool {
 		row[i] = column.Affinity.Apply(row[i])
 	}
 	if i := w.mistyped(row); i >= 0 {
-		w.refuse(catalog.ConflictDefault, "TYPE", w.qualified(i), fmt.Sprintf("datatype mismatch: cannot store %s value %s in %s column",
-			strings.ToUpper(row[i].Kind().String()), brief(row[i]), fields[i].Type))
+		w.refuseType(i, row[i])
 		return false
 	}
 	if i := w.failedCheck(row); i >= 0 {
@@ -91,6 +90,12 @@ func (w *writer) failedCheck(row []value.Value) int {
 
 // expose puts a row where checks and RETURNING read it.
 func (w *writer) expose(row []value.Value) { copy(w.m.row(w.target.Row, len(row)), row) }
+
+func (w *writer) refuseType(column int, v value.Value) {
+	detail := fmt.Sprintf("datatype mismatch: cannot store %s value %s in %s column", strings.ToUpper(v.Kind().String()), brief(v), w.table.Fields()[column].Type)
+	refusal := &sqlerr.ConstraintError{Kind: "TYPE", Table: w.table.Name, Constraint: w.qualified(column), Detail: detail}
+	w.m.refuse(catalog.ConflictDefault, w.mistypedInSQLite(refusal, column, v))
+}
 
 func (w *writer) qualified(column int) string {
 	return w.table.Name + "." + w.table.Fields()[column].Name
@@ -169,10 +174,10 @@ func (m *machine) refuseDuplicate(resolution catalog.ConflictAction, index *inde
 	if index.Origin == catalog.OriginCreateIndex {
 		constraint += " (index " + index.Name + ")"
 	}
-	m.refuse(resolution, &sqlerr.ConstraintError{
+	m.refuse(resolution, duplicateInSQLite(&sqlerr.ConstraintError{
 		Kind: "UNIQUE", Table: table.Name, Constraint: cmp.Or(index.Constraint, constraint),
 		Detail: describeValues(table, index.complete(row), columns) + " is taken",
-	})
+	}, index.Index))
 }
 
 // nameOf returns the name of a row's value, or the expression that follows the row at that position.

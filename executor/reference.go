@@ -116,20 +116,20 @@ func (r *reference) loadChild(key []byte) []value.Value {
 func (s suspect) verify() {
 	if r := s.ref; r.m.tick() {
 		if row := r.loadChild([]byte(s.rowKey)); row != nil && !r.hasParent(row) {
-			r.violate(row)
+			r.m.check(r.violation(row))
 		}
 	}
 }
 
-func (r *reference) violate(row []value.Value) {
+func (r *reference) violation(row []value.Value) error {
 	names := make([]string, len(r.Columns))
 	for i, column := range r.Columns {
 		names[i] = r.Child.Name + "." + r.Child.Columns[column].Name
 	}
-	r.m.check(&sqlerr.ConstraintError{
+	return &sqlerr.ConstraintError{
 		Kind: "FOREIGN KEY", Table: r.Child.Name, Constraint: cmp.Or(r.Name, strings.Join(names, ", ")),
 		Detail: fmt.Sprintf("%s would have no parent in %s", describeValues(r.Child, row, r.Columns), r.Parent),
-	})
+	}
 }
 
 // parentChanged acts on the children of a parent that is updated to row, or deleted if that is nil.
@@ -153,7 +153,7 @@ func (r *reference) parentChanged(old, row []value.Value) {
 		case catalog.Cascade, catalog.SetNull, catalog.SetDefault:
 			r.act(action, bytes.Clone(children.record), row)
 		case catalog.Restrict:
-			r.violate(r.loadChild(children.record))
+			m.check(restrictedInSQLite(r.violation(r.loadChild(children.record))))
 		default:
 			r.suspect(children.record)
 		}

@@ -137,6 +137,9 @@ type Reader interface {
 	// Epoch is the value of the latest NewEpoch that this state includes, or zero
 	// if there was none since the store opened. It reads no key.
 	Epoch() uint64
+	// Timestamp places this state among the store's others. It grows with each write, and a transaction starts
+	// at that of the commit before it. So a snapshot has a commit's writes if it lies beyond where that transaction started.
+	Timestamp() uint64
 	// KeysRead counts the keys looked up or stepped over so far, cached and dead ones too.
 	// A transaction shares its count with its views.
 	KeysRead() int64

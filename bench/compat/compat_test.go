@@ -12,6 +12,8 @@ import (
 	_ "modernc.org/sqlite"
 
 	_ "github.com/settdb/sett"
+	_ "github.com/settdb/sett/sqlite3"
+	_ "github.com/settdb/sett/sqlite3/sqlite"
 )
 
 // The drivers' registered names.
@@ -29,11 +31,30 @@ type trial struct {
 	seen   []string
 }
 
-// like runs a scenario on a peer and on Sett, which must see the same.
+// like runs a scenario on a peer, on Sett's own driver and on the peer's stand-in, which must all see the same.
 func like(t *testing.T, peer string, scenario func(*trial)) {
 	t.Helper()
+	compare(t, scenario, peer, sett, standIn(peer))
+}
+
+// standsIn is like for what holds only under SQLite's defaults.
+func standsIn(t *testing.T, peer string, scenario func(*trial)) {
+	t.Helper()
+	compare(t, scenario, peer, standIn(peer))
+}
+
+func standsInForBoth(t *testing.T, scenario func(*trial)) {
+	t.Helper()
+	standsIn(t, mattn, scenario)
+	standsIn(t, modernc, scenario)
+}
+
+func standIn(peer string) string { return "sett-" + peer }
+
+func compare(t *testing.T, scenario func(*trial), peer string, ours ...string) {
+	t.Helper()
 	seen := map[string][]string{}
-	for _, driver := range []string{peer, sett} {
+	for _, driver := range append([]string{peer}, ours...) {
 		passed := t.Run(driver, func(t *testing.T) {
 			run := &trial{T: t, driver: driver, path: filepath.Join(t.TempDir(), "test.db")}
 			scenario(run)
@@ -46,8 +67,10 @@ func like(t *testing.T, peer string, scenario func(*trial)) {
 	if len(seen[peer]) == 0 {
 		t.Fatal("the scenario saw nothing")
 	}
-	if diff := cmp.Diff(seen[peer], seen[sett]); diff != "" {
-		t.Errorf("(-%s +sett):\n%s", peer, diff)
+	for _, driver := range ours {
+		if diff := cmp.Diff(seen[peer], seen[driver]); diff != "" {
+			t.Errorf("(-%s +%s):\n%s", peer, driver, diff)
+		}
 	}
 }
 

@@ -4,7 +4,8 @@
 // "data?sync=off&memory=1GB" becomes a Config whose Store.Dir is "data", whose Store.NoSync is
 // true and whose MemoryLimit is 1e9. The comment of sett.Open lists the options. The names that
 // SQLite's Go drivers take are read too, so that a program can change drivers and keep its name.
-// An unknown option is always an error, since ignoring a misspelt one could cost durability.
+// An unknown option is an error, since ignoring a misspelt one could cost durability. Only under
+// compat=sqlite is it ignored, as those drivers ignore it.
 //
 // This package is internal and may change.
 package dsn
@@ -51,38 +52,64 @@ type Config struct {
 	Slow time.Duration
 	// ReadOnly refuses every write. Both it and MustExist refuse to make a new database.
 	ReadOnly, MustExist bool
+	// Imitates is the driver whose conventions hold under compat=sqlite. Zero stands for mattn's.
+	Imitates govalue.Driver
+	// BeginsImmediate says that under compat=sqlite too, BeginTx takes the writers' turn at once.
+	BeginsImmediate bool
 }
 
 // Parse reads a data source name, and the file that its key_file option names.
-func Parse(dsn string) (Config, error) {
+func Parse(dsn string) (Config, error) { return ParseFor(govalue.Sett, dsn) }
+
+// ParseFor is Parse for a name that was given to a driver. For SQLite's drivers, compat=sqlite is the default.
+func ParseFor(driver govalue.Driver, dsn string) (Config, error) {
 	c := Config{MemoryLimit: defaultMemoryLimit, Slow: defaultSlow, Store: kv.Options{BusyTimeout: kv.DefaultBusyTimeout, LeafCache: kv.DefaultLeafCache}}
 	dir, query, _ := strings.Cut(dsn, "?")
 	options, err := url.ParseQuery(query)
-	if uri, ok := strings.CutPrefix(dir, "file:"); ok && err == nil {
+	uri, isURI := strings.CutPrefix(dir, "file:")
+	if isURI && err == nil {
 		dir, err = pathOf(uri)
 	}
 	if err != nil {
 		return c, fmt.Errorf("reading the DSN: %w", err)
 	}
+	if err := c.imitate(driver, options["compat"]); err != nil {
+		return c, fmt.Errorf("DSN option compat: %w", err)
+	}
+	if c.Settings.Compat && !isURI { // SQLite reads these only in a URI, and they decide where the data goes
+		options.Del("cache")
+		options["mode"] = slices.DeleteFunc(options["mode"], func(mode string) bool { return mode == "memory" })
+	}
 	inMemory := dir == ":memory:" || options.Get("mode") == "memory"
 	switch {
 	case options.Get("vfs") == "memdb" && strings.HasPrefix(dir, "/"), inMemory && options.Get("cache") == "shared":
 		c.SharedName = dir
-	case inMemory, options.Get("vfs") == "memdb":
+	case inMemory, options.Get("vfs") == "memdb", dir == "" && c.Settings.Compat:
 	case dir == "":
 		return c, errors.New(`the DSN names no folder: give one, or ":memory:"`)
 	default:
 		c.Store.Dir = dir
 	}
-	// An underscore sorts first, so Sett's own options overrule those of SQLite's drivers.
-	for _, name := range slices.Sorted(maps.Keys(options)) {
-		for _, text := range options[name] {
-			if err := c.set(name, text); err != nil {
-				return c, fmt.Errorf("DSN option %s: %w", name, err)
-			}
+	// Sett's own options come last, so that they overrule those of SQLite's drivers.
+	for _, o := range append(optionsForSQLite(options), ownOptions(options)...) {
+		if err := c.set(o.name, o.text); err != nil {
+			return c, fmt.Errorf("DSN option %s: %w", o.name, err)
 		}
 	}
 	return c, nil
+}
+
+type option struct{ name, text string }
+
+func ownOptions(all url.Values) (own []option) {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		for _, text := range all[name] {
+			if !strings.HasPrefix(name, "_") {
+				own = append(own, option{name, text})
+			}
+		}
+	}
+	return own
 }
 
 // pathOf reads what follows "file:".
@@ -137,11 +164,14 @@ func (c *Config) set(name, text string) (err error) {
 		return oneOf(text, "memdb")
 	case "key_file":
 		c.Store.Key, err = readKey(text)
-	case "foreign_keys", "optimizer", "compat":
+	case "compat": // which was read first, since it decides how the others are
+	case "foreign_keys", "optimizer":
 		_, err = c.Settings.Set(pragmaOf(name, text))
 	default:
 		if strings.HasPrefix(name, "_") {
 			return c.setForSQLite(name, text)
+		} else if c.Settings.Compat {
+			return nil
 		}
 		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer", "compat"})
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,17 +23,66 @@ var pragmaAliases = map[string]string{
 }
 
 // ignoredOptions ask for what Sett does anyway, or tune what it does not have.
-var ignoredOptions = []string{"_txlock", "_mutex", "_stmt_cache_size", "_inttotime", "_texttotime", "_defensive", "_error_rc"}
+var ignoredOptions = []string{"_mutex", "_stmt_cache_size", "_defensive", "_error_rc"}
 
 var (
 	layoutNames = map[string]string{"sqlite": govalue.SQLiteLayout, "datetime": time.DateTime, "string_no_monotonic": govalue.StringLayout}
 	unitNames   = map[string]time.Duration{"unix": time.Second, "unix_milli": time.Millisecond, "unix_micro": time.Microsecond, "unix_nano": time.Nanosecond}
 )
 
+// imitate sets the defaults that follow from the driver, and from the values of the compat option.
+func (c *Config) imitate(driver govalue.Driver, compat []string) error {
+	if driver != govalue.Sett {
+		compat = append([]string{"sqlite"}, compat...)
+	}
+	for _, whose := range compat {
+		if err := c.Settings.SetCompat(whose); err != nil {
+			return err
+		}
+	}
+	if c.Imitates = driver; driver == govalue.Modernc && c.Settings.Compat {
+		c.Times.Layout, c.Times.KeepsIntegers = govalue.StringLayout, true
+	}
+	return nil
+}
+
+// optionsForSQLite picks the options of SQLite's drivers as those do, and puts them in the order in which they are
+// to be set. Of a repeated option the first counts, a short name hides its long one, and an empty value is none.
+// Every _pragma counts. Those overrule the busy timeout, and give way to the other options.
+func optionsForSQLite(all url.Values) (picked []option) {
+	hidden := map[string]bool{"_pragma": true}
+	for short, pragma := range pragmaAliases {
+		hidden["_"+pragma] = all.Has(short)
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if text := all.Get(name); strings.HasPrefix(name, "_") && !hidden[name] && text != "" {
+			picked = append(picked, option{name, text})
+		}
+	}
+	byText := func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) }
+	for _, text := range slices.SortedStableFunc(slices.Values(all["_pragma"]), byText) {
+		picked = append(picked, option{"_pragma", text})
+	}
+	stage := map[string]int{"_busy_timeout": -2, "_timeout": -2, "_pragma": -1}
+	slices.SortStableFunc(picked, func(a, b option) int { return stage[a.name] - stage[b.name] })
+	return picked
+}
+
 // setForSQLite takes an option of mattn's or modernc's driver. Each starts with an underscore.
 func (c *Config) setForSQLite(name, text string) (err error) {
 	switch {
 	case slices.Contains(ignoredOptions, name):
+	case name == "_txlock":
+		lock := strings.ToLower(text)
+		if c.BeginsImmediate = lock != "deferred"; c.Settings.Compat {
+			return oneOf(lock, "deferred", "immediate", "exclusive")
+		}
+	case name == "_inttotime":
+		var converts bool
+		converts, err = strconv.ParseBool(text)
+		c.Times.KeepsIntegers = !converts
+	case name == "_texttotime":
+		c.Times.ReadsUntyped, err = strconv.ParseBool(text)
 	case name == "_loc" && strings.EqualFold(text, "auto"):
 		c.Times.Shown = time.Local
 	case name == "_loc":
@@ -79,6 +129,7 @@ func (c *Config) setPragma(pragma *parser.Pragma) error {
 		return err
 	}
 	switch name := strings.ToLower(string(pragma.Name.Name)); {
+	case !settings.Tunes(name) && c.Settings.Compat:
 	case !settings.Tunes(name):
 		return sqlerr.Unsupported(fmt.Sprintf("a setting named %q", name))
 	case pragma.Arg == nil:

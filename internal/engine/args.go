@@ -2,6 +2,7 @@ package engine
 
 import (
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,10 @@ import (
 // An argumentBinder gives a call's arguments to the parameters of its statements. A named argument
 // goes to every parameter of that name. The others go to the remaining parameters in order, through
 // the whole script: with the arguments (1, 2, a=9), "SELECT ?, :a; SELECT :a, ?" gets (1, 9) and (9, 2).
+//
+// Under compat=sqlite, arguments that are left over are no error, and $N is as the imitated driver has it. To mattn's
+// it is only a name, so "SELECT $2, $1" takes its arguments in the order written. With modernc's, N is the
+// argument's position in the call, and every statement of a script starts again from the first.
 type argumentBinder struct {
 	given    []driver.NamedValue
 	times    *govalue.TimeFormat
@@ -29,8 +34,22 @@ func (a *argumentBinder) take(s *statement, buffer []value.Value) ([]value.Value
 		}
 	}
 	values := slices.Grow(buffer[:0], len(s.Params))[:len(s.Params)]
-	for slot, name := range s.Params {
-		at := -1
+	count, renumbered := len(s.Params), s.slotsInSQLite != nil && a.times.Driver == govalue.Mattn
+	if renumbered {
+		if count = len(s.slotsInSQLite); hasClash(s.slotsInSQLite) {
+			return nil, errors.New("a statement cannot mix $N with other parameters that have the same number: use one kind")
+		}
+	} else if a.inScript && a.times.Driver == govalue.Modernc {
+		a.next = 0
+	}
+	for slot := range count {
+		if renumbered {
+			if slot = s.slotsInSQLite[slot]; slot < 0 {
+				a.nextUnnamed()
+				continue
+			}
+		}
+		name, at := s.Params[slot], -1
 		if name != "" {
 			at = a.named(name[1:])
 		}
@@ -52,6 +71,12 @@ func (a *argumentBinder) take(s *statement, buffer []value.Value) ([]value.Value
 		}
 	}
 	return values, nil
+}
+
+// hasClash reports whether two of SQLite's parameters have one slot, as in "SELECT ?, $1".
+func hasClash(slots []int) bool {
+	used := slices.DeleteFunc(slices.Sorted(slices.Values(slots)), func(slot int) bool { return slot < 0 })
+	return len(used) != len(slices.Compact(used))
 }
 
 func isNamed(arg driver.NamedValue) bool { return arg.Name != "" }
@@ -83,7 +108,7 @@ func (a *argumentBinder) nextUnnamed() int {
 }
 
 func (a *argumentBinder) checkAllTaken() error {
-	if at := a.nextUnnamed(); at >= 0 {
+	if at := a.nextUnnamed(); at >= 0 && a.times.Driver == govalue.Sett {
 		return fmt.Errorf("too many arguments: there is no parameter for argument %d of %d", at+1, len(a.given))
 	}
 	return nil

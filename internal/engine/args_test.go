@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/parser"
 )
 
@@ -12,7 +13,7 @@ import (
 // arguments, which would make the cost quadratic, finds nothing.
 func TestTheNamesOfArgumentsAreReadOnce(t *testing.T) {
 	const count = 1000
-	binder := argumentBinder{inScript: true}
+	binder := argumentBinder{inScript: true, times: &govalue.TimeFormat{}}
 	for i := range count {
 		binder.given = append(binder.given, driver.NamedValue{Name: fmt.Sprint("a", i), Value: int64(i)})
 	}

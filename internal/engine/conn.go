@@ -19,6 +19,8 @@ type Conn struct {
 	// owner marks the temporary objects that belong to this connection.
 	owner    catalog.Session
 	settings settings.Settings
+	// statements is the engine's cache, unless the connection has functions of its own.
+	statements *statementCache
 	// state is what statements leave for later ones, such as the last inserted key.
 	state executor.Session
 	tx    *transaction // nil outside a transaction
@@ -40,37 +42,46 @@ type Conn struct {
 
 // Prepare implements session.Session.
 func (c *Conn) Prepare(_ context.Context, text string) (session.Statement, error) {
-	return c.db.engine.prepare(text)
+	s, err := c.statements.prepare(text)
+	return s, c.worded(err)
 }
 
 // Exec implements session.Session.
 func (c *Conn) Exec(ctx context.Context, s session.Statement, args []driver.NamedValue) (session.Result, error) {
 	if text, ok := s.(*script); ok {
-		return c.execScript(ctx, text, args)
+		outcome, err := c.execScript(ctx, text, args)
+		return outcome, c.worded(err)
 	}
-	return c.drain(c.query(ctx, s, args))
+	outcome, err := c.drain(c.query(ctx, s, args))
+	if one, ok := s.(*statement); ok && err == nil {
+		outcome = c.reported(one, outcome)
+	}
+	return outcome, c.worded(err)
 }
 
 // Query implements session.Session.
 func (c *Conn) Query(ctx context.Context, s session.Statement, args []driver.NamedValue) (*session.Rows, error) {
 	if text, ok := s.(*script); ok {
-		return rowsOf(c.queryScript(ctx, text, args))
+		return c.rowsOf(c.queryScript(ctx, text, args))
 	}
-	return rowsOf(c.query(ctx, s, args))
+	return c.rowsOf(c.query(ctx, s, args))
 }
 
 // Command implements session.Session.
 func (c *Conn) Command(ctx context.Context, words []string) (*session.Rows, error) {
 	s, err := commandOf(words)
 	if err != nil {
-		return nil, err
+		return nil, c.worded(err)
 	}
-	return rowsOf(c.run(ctx, s, nil))
+	return c.rowsOf(c.run(ctx, s, nil))
 }
 
 // Status implements session.Session.
 func (c *Conn) Status() session.Status {
-	return session.Status{Err: c.checkUsable(), InTransaction: c.tx != nil, LeftOpen: c.tx != nil && c.tx.leftOpen}
+	return session.Status{
+		Err: c.checkUsable(), InTransaction: c.tx != nil, LeftOpen: c.tx != nil && c.tx.leftOpen,
+		Compat: c.settings.Compat, BeginsImmediate: c.db.config.BeginsImmediate,
+	}
 }
 
 // KeysRead returns how many keys the open transaction has read. It is for tests.
@@ -105,7 +116,7 @@ func (c *Conn) checkUsable() error {
 
 // query binds the arguments of a text that is not a script, and runs it.
 func (c *Conn) query(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (*result, error) {
-	binder := argumentBinder{given: args, times: &c.db.config.Times}
+	binder := argumentBinder{given: args, times: c.conventions()}
 	s, ok := prepared.(*statement)
 	if !ok { // the text is blank
 		return c.newResult(), errors.Join(c.checkUsable(), binder.checkAllTaken())

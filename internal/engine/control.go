@@ -19,6 +19,9 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 		if s.WithoutSync {
 			ctx = session.WithoutSync(ctx)
 		}
+		if c.settings.Compat && !s.ReadOnly && (s.Mode == "" || s.Mode == "DEFERRED") {
+			return true, c.beginDeferred(ctx)
+		}
 		return true, c.begin(ctx, s.ReadOnly)
 	case *parser.Commit:
 		if err := c.checkEndable("commit"); err != nil {
@@ -55,8 +58,10 @@ func (c *Conn) checkEndable(verb string) error {
 	switch {
 	case c.tx == nil:
 		return fmt.Errorf("cannot %s: no transaction is active", verb)
-	case c.managed:
+	case c.managed && (!c.settings.Compat || c.nested > 0):
 		return errManaged
 	}
+	// With SQLite's drivers, programs say "ROLLBACK; BEGIN IMMEDIATE" in a sql.Tx. End then ends the later transaction.
+	c.managed = false
 	return nil
 }

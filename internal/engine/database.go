@@ -1,12 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/dsn"
+	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local"
 )
@@ -14,14 +17,27 @@ import (
 // A DB is the engine's implementation of session.Database, which documents its exported methods.
 // Several DBs may share one engine, and each keeps its own configuration.
 type DB struct {
-	engine  *engine
-	config  dsn.Config
-	closed  atomic.Bool
-	closing chan struct{} // closed by Close, to stop the DB's statements and wake those that wait
+	engine *engine
+	config dsn.Config
+	// compatTimes takes the place of config.Times in a session under compat=sqlite.
+	compatTimes govalue.TimeFormat
+	closed      atomic.Bool
+	closing     chan struct{} // closed by Close, to stop the DB's statements and wake those that wait
 }
 
 // Open opens a database, or shares the engine of one that this process has open already.
 func Open(config dsn.Config) (*DB, error) {
+	db, err := open(config)
+	if err != nil && config.Settings.Compat {
+		return nil, sqlerr.CannotOpen(err)
+	}
+	return db, err
+}
+
+func open(config dsn.Config) (*DB, error) {
+	if config.Settings.Compat && !config.ReadOnly && removeIfEmpty(config.Store.Dir) {
+		config.MustExist = false
+	}
 	if dir := config.Store.Dir; config.ReadOnly && dir != "" && !local.Exists(dir) {
 		return nil, fmt.Errorf("cannot open %q read-only: no database is there", dir)
 	} else if config.MustExist && dir != "" && !local.Exists(dir) {
@@ -44,12 +60,14 @@ func OpenOver(store kv.Store, config dsn.Config) (*DB, error) {
 }
 
 func newDB(e *engine, config dsn.Config) *DB {
-	return &DB{engine: e, config: config, closing: make(chan struct{})}
+	db := &DB{engine: e, config: config, compatTimes: config.Times, closing: make(chan struct{})}
+	db.compatTimes.Driver = cmp.Or(config.Imitates, govalue.Mattn)
+	return db
 }
 
 // Connect implements session.Database.
 func (db *DB) Connect() session.Session {
-	return &Conn{db: db, owner: db.engine.catalog.NewSession(), settings: db.config.Settings}
+	return &Conn{db: db, owner: db.engine.catalog.NewSession(), settings: db.config.Settings, statements: &db.engine.statements}
 }
 
 // Counters implements session.Database.

@@ -34,19 +34,19 @@ func (c *Conn) newResult() *result {
 	} else {
 		*r = result{}
 	}
-	r.conn, r.rows = c, session.Rows{Times: &c.db.config.Times, Cursor: r}
+	r.conn, r.rows = c, session.Rows{Times: c.conventions(), Cursor: r}
 	return r
 }
 
-func rowsOf(r *result, err error) (*session.Rows, error) {
+func (c *Conn) rowsOf(r *result, err error) (*session.Rows, error) {
 	if err != nil {
-		return nil, err
+		return nil, c.worded(err)
 	}
 	return &r.rows, nil
 }
 
 func (r *result) Value(column int) value.Value { return r.run.Column(column) }
-func (r *result) Err() error                   { return r.err }
+func (r *result) Err() error                   { return r.conn.worded(r.err) }
 func (r *result) Close()                       { r.abandon(nil) }
 
 func (r *result) Recycle() {

@@ -70,6 +70,11 @@ func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (
 		return c.buildOnline(ctx, s, args)
 	case c.tx == nil:
 		return c.writeAlone(ctx, s, args)
+	case c.tx.deferred:
+		if err := c.stopDeferring(ctx); err != nil {
+			return nil, err
+		}
+		return c.write(ctx, s, args)
 	case c.tx.writer == nil:
 		return nil, sqlerr.ErrReadOnly
 	default:
@@ -82,7 +87,7 @@ func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*res
 	rows := c.newResult()
 	var reader kv.Reader
 	switch {
-	case c.tx == nil:
+	case c.tx == nil, c.tx.reader == nil && !c.readsData(s):
 		var err error
 		if rows.snapshot, err = c.db.engine.store.Snapshot(); err != nil {
 			return nil, err
@@ -92,6 +97,11 @@ func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*res
 		rows.snapshot, rows.within = c.tx.writer.View(), c.tx
 		reader = rows.snapshot
 	default:
+		if c.tx.reader == nil {
+			if err := c.tx.startReading(c.db.engine.store); err != nil {
+				return nil, err
+			}
+		}
 		reader, rows.within = c.tx.reader, c.tx
 	}
 	return rows.opened(c.start(ctx, rows, s, executor.Env{Reader: reader, Args: args}))

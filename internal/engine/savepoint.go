@@ -13,7 +13,7 @@ import (
 	"github.com/settdb/sett/kv"
 )
 
-// A savepoint is a named state of a transaction. In one that only reads, its mark is empty.
+// A savepoint is a named state of a transaction. Until the transaction can write, its mark is empty.
 type savepoint struct {
 	name string
 	mark mark
@@ -34,7 +34,13 @@ func (c *Conn) undoTo(m mark) error {
 
 func (c *Conn) savepoint(ctx context.Context, name string) error {
 	if c.tx == nil {
-		if err := c.begin(ctx, false); err != nil {
+		var err error
+		if c.settings.Compat {
+			err = c.beginDeferred(ctx)
+		} else {
+			err = c.begin(ctx, false)
+		}
+		if err != nil {
 			return err
 		}
 		c.tx.bySavepoint = true
@@ -99,7 +105,7 @@ func (c *Conn) beginNested(ctx context.Context) error {
 		return err
 	case !c.managed:
 		return errors.New("cannot nest a transaction: none was begun from Go")
-	case c.tx.writer == nil:
+	case c.tx.writer == nil && !c.tx.deferred:
 		return sqlerr.ErrReadOnly
 	}
 	c.nested++

@@ -30,7 +30,7 @@ type scriptStatement struct {
 
 func (*script) Describe() session.Kind { return session.Script }
 
-func (e *engine) prepareScript(text string) *script {
+func (c *statementCache) prepareScript(text string) *script {
 	unparsed := &script{text: text}
 	if len(text) > longestCached || unparsed.length() > longestCachedScript {
 		return unparsed
@@ -42,7 +42,7 @@ func (e *engine) prepareScript(text string) *script {
 		}
 		whole.parsed = append(whole.parsed, s)
 	}
-	e.statements.add(text, whole, len(whole.parsed))
+	c.add(text, whole, len(whole.parsed))
 	return whole
 }
 
@@ -76,7 +76,9 @@ func (s *script) statements(yield func(scriptStatement, error) bool) {
 
 func (c *Conn) execScript(ctx context.Context, text *script, args []driver.NamedValue) (outcome session.Result, err error) {
 	err = c.runScript(text, args, func(s *statement, values []value.Value) (err error) {
-		outcome, err = c.drain(c.run(ctx, s, values))
+		if outcome, err = c.drain(c.run(ctx, s, values)); err == nil {
+			outcome = c.reported(s, outcome)
+		}
 		return err
 	})
 	return outcome, err
@@ -127,7 +129,7 @@ func (c *Conn) checkArguments(text *script, args []driver.NamedValue) error {
 }
 
 func (c *Conn) eachStatement(text *script, args []driver.NamedValue, visit func(*statement, []value.Value) error) error {
-	binder := argumentBinder{given: args, times: &c.db.config.Times, inScript: true}
+	binder := argumentBinder{given: args, times: c.conventions(), inScript: true}
 	for s, err := range text.statements {
 		if err != nil {
 			return err
@@ -136,7 +138,9 @@ func (c *Conn) eachStatement(text *script, args []driver.NamedValue, visit func(
 		if err == nil {
 			err = visit(s.statement, values)
 		}
-		if err != nil {
+		if err != nil && c.settings.Compat { // the error must start with SQLite's words
+			return err
+		} else if err != nil {
 			return fmt.Errorf("line %d: %w", s.line, err)
 		}
 	}

@@ -30,10 +30,12 @@ import (
 // A statement is parsed text with its latest plan. All connections share it.
 type statement struct {
 	*parser.Parsed
-	text     string
-	writes   bool
-	blocks   bool // it is a blocking pop
-	compiled atomic.Pointer[compiled]
+	text   string
+	writes bool
+	blocks bool // it is a blocking pop
+	// slotsInSQLite is nil unless SQLite numbers the parameters differently.
+	slotsInSQLite []int
+	compiled      atomic.Pointer[compiled]
 }
 
 // A compiled is a plan that is ready to run, with the key that it is valid for.
@@ -69,14 +71,14 @@ func (s *statement) Describe() session.Kind {
 }
 
 // prepare returns a *statement, a *script or blank, by how many statements the text holds.
-func (e *engine) prepare(text string) (session.Statement, error) {
-	if s := e.statements.get(text); s != nil {
+func (c *statementCache) prepare(text string) (session.Statement, error) {
+	if s := c.get(text); s != nil {
 		return s, nil
 	}
 	var pieces []parser.Piece
 	for piece := range parser.Split(text) {
 		if pieces = append(pieces, piece); len(pieces) > 1 {
-			return e.prepareScript(text), nil
+			return c.prepareScript(text), nil
 		}
 	}
 	if len(pieces) == 0 {
@@ -87,7 +89,7 @@ func (e *engine) prepare(text string) (session.Statement, error) {
 		return nil, err
 	}
 	if len(text) <= longestCached {
-		e.statements.add(text, s, 1)
+		c.add(text, s, 1)
 	}
 	return s, nil
 }
@@ -120,7 +122,11 @@ func commandOf(words []string) (*statement, error) {
 }
 
 func newStatement(parsed *parser.Parsed, text string) *statement {
-	return &statement{Parsed: parsed, text: text, writes: planner.Writes(parsed.Statement), blocks: planner.Blocks(parsed.Statement)}
+	s := &statement{Parsed: parsed, text: text, writes: planner.Writes(parsed.Statement), blocks: planner.Blocks(parsed.Statement)}
+	if _, isCommand := s.planned().(*parser.Command); len(s.Params) > 0 && !isCommand {
+		s.slotsInSQLite = parser.SlotsInSQLite(text)
+	}
+	return s
 }
 
 // planned returns the statement that has a plan: the one after EXPLAIN, if there is that.

@@ -16,6 +16,7 @@ import (
 
 // A transaction either reads or writes. One that reads holds a snapshot, and never waits. One that writes
 // holds the writers' turn, which the store gives to one transaction at a time, so that no two can conflict.
+// A deferred one (deferred.go) starts with neither.
 //
 // A transaction starts in one of four ways, which decides what may end it: BEGIN (COMMIT or ROLLBACK),
 // SAVEPOINT (releasing that savepoint too), a call of Begin (only End), or a write outside any
@@ -23,10 +24,15 @@ import (
 // depend on the transaction and gives up the snapshot or the turn, even after a panic.
 
 type transaction struct {
-	// reader is writer or snapshot, whichever is set.
+	// reader is writer if that is set, or else snapshot.
 	reader   kv.Reader
 	writer   kv.Tx
 	snapshot kv.Snapshot
+	// began is the writer's timestamp before its first write.
+	began uint64
+	// deferred says that it has no writer yet, but may get one.
+	deferred   bool
+	waivesSync bool
 
 	savepoints []savepoint
 	// bySavepoint says that SAVEPOINT began the transaction, so that releasing it commits.
@@ -39,29 +45,57 @@ type transaction struct {
 	measuredAt map[catalog.Space]int64
 }
 
-func (c *Conn) begin(ctx context.Context, readOnly bool) (err error) {
+var errNestedBegin = errors.New("cannot start a transaction within a transaction")
+
+func newTransaction(ctx context.Context) *transaction {
+	return &transaction{waivesSync: session.WaivesSync(ctx)}
+}
+
+func (c *Conn) begin(ctx context.Context, readOnly bool) error {
 	if c.tx != nil {
-		return errors.New("cannot start a transaction within a transaction")
+		return errNestedBegin
 	}
-	t := &transaction{}
+	t := newTransaction(ctx)
 	if readOnly || c.db.config.ReadOnly || c.settings.QueryOnly {
-		t.snapshot, err = c.db.engine.store.Snapshot()
-		t.reader = t.snapshot
-	} else if err = c.db.engine.workers.throttle(ctx); err == nil {
-		t.writer, err = c.db.engine.store.Begin(ctx)
-		t.reader = t.writer
+		if err := t.startReading(c.db.engine.store); err != nil {
+			return err
+		}
+	} else {
+		writer, err := c.takeTurn(ctx)
+		if err != nil {
+			return err
+		}
+		t.startWriting(writer)
 	}
-	if err != nil {
-		return err
-	}
-	if t.writer != nil && session.WaivesSync(ctx) {
-		t.writer.WaiveSync()
-	}
-	// The store outlives a DB that shares it, so the turn can come after the DB has closed.
-	if c.tx = t; c.db.closed.Load() {
-		return errors.Join(sqlerr.ErrClosed, c.rollback())
-	}
+	c.tx = t
 	return nil
+}
+
+func (c *Conn) takeTurn(ctx context.Context) (kv.Tx, error) {
+	if err := c.db.engine.workers.throttle(ctx); err != nil {
+		return nil, err
+	}
+	writer, err := c.db.engine.store.Begin(ctx)
+	// The store outlives a DB that shares it, so the turn can come after the DB has closed.
+	if err == nil && c.db.closed.Load() {
+		return nil, errors.Join(sqlerr.ErrClosed, writer.Rollback())
+	}
+	return writer, err
+}
+
+func (t *transaction) startReading(store kv.Store) error {
+	snapshot, err := store.Snapshot()
+	if err == nil {
+		t.snapshot, t.reader = snapshot, snapshot
+	}
+	return err
+}
+
+func (t *transaction) startWriting(writer kv.Tx) {
+	t.writer, t.reader, t.began, t.deferred = writer, writer, writer.Timestamp(), false
+	if t.waivesSync {
+		writer.WaiveSync()
+	}
 }
 
 // setIdle tells the store whether a writing transaction is waiting for its client. Only
@@ -126,12 +160,15 @@ func (c *Conn) end(commit bool) error {
 // finish lets go of the snapshot or the turn, whatever happens.
 func (c *Conn) finish(t *transaction, commit bool) (err error) {
 	defer sqlerr.Catch(&err)
+	if t.snapshot != nil {
+		defer t.snapshot.Close()
+	}
 	switch {
 	case t.writer == nil:
-		t.snapshot.Close()
 		return nil
 	case commit:
 		defer func() { _ = t.writer.Rollback() }() // which does nothing unless Commit panics
+		c.db.engine.noteCommit(t)
 		posted, err := c.state.Commit(t.writer)
 		if len(posted) > 0 {
 			c.db.engine.workers.notePosted(posted)
@@ -177,30 +214,35 @@ func (c *Conn) runUpkeep(ctx context.Context, build func(planner.Input) (*plan.P
 // Begin implements session.Session.
 func (c *Conn) Begin(ctx context.Context, mode session.Mode) error {
 	if mode == session.Nested {
-		return c.beginNested(ctx)
+		return c.worded(c.beginNested(ctx))
 	}
-	return c.timed(ctx, "BEGIN", func() error { return c.beginManaged(ctx, mode == session.ReadOnly) })
+	return c.worded(c.timed(ctx, "BEGIN", func() error { return c.beginManaged(ctx, mode) }))
 }
 
 // End implements session.Session.
 func (c *Conn) End(ctx context.Context, outcome session.Outcome) error {
 	if c.nested > 0 {
-		return c.endNested(ctx, outcome)
+		return c.worded(c.endNested(ctx, outcome))
 	}
 	defer func() { c.managed = false }()
 	if outcome == session.Rollback {
-		return c.rollback()
+		return c.worded(c.rollback())
 	}
 	defer c.leaveLine()
-	return c.timed(ctx, "COMMIT", func() error { return c.commitManaged(ctx) })
+	return c.worded(c.timed(ctx, "COMMIT", func() error { return c.commitManaged(ctx) }))
 }
 
-func (c *Conn) beginManaged(ctx context.Context, readOnly bool) (err error) {
+func (c *Conn) beginManaged(ctx context.Context, mode session.Mode) (err error) {
 	defer c.rollBackOnPanic(&err)
 	if err := errors.Join(c.checkUsable(), ctx.Err()); err != nil {
 		return err
 	}
-	if err := c.begin(ctx, readOnly); err != nil {
+	if mode == session.Deferred {
+		err = c.beginDeferred(ctx)
+	} else {
+		err = c.begin(ctx, mode == session.ReadOnly)
+	}
+	if err != nil {
 		return err
 	}
 	c.managed = true

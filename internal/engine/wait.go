@@ -31,7 +31,7 @@ func (c *Conn) Wait(ctx context.Context, until session.Condition) ([]session.Row
 
 // queryOwn runs a query that the engine itself has written.
 func (c *Conn) queryOwn(ctx context.Context, text string, args ...value.Value) (*result, error) {
-	s, err := c.db.engine.prepare(text)
+	s, err := c.statements.prepare(text)
 	if err != nil {
 		return nil, err
 	}

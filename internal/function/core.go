@@ -8,8 +8,8 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-// dialectVersion is the version of SQLite whose results Sett gives.
-const dialectVersion = "3.54.1"
+// DialectVersion is the version of SQLite whose results Sett gives.
+const DialectVersion = "3.54.1"
 
 func coreScalars() []entry[Scalar] {
 	return []entry[Scalar]{
@@ -24,7 +24,7 @@ func coreScalars() []entry[Scalar] {
 		counter("last_insert_rowid", func(env *Env) int64 { return env.LastInsertID }),
 		counter("changes", func(env *Env) int64 { return env.Changes }),
 		counter("total_changes", func(env *Env) int64 { return env.TotalChanges }),
-		constant("sqlite_version", value.Text(dialectVersion)),
+		constant("sqlite_version", value.Text(DialectVersion)),
 	}
 }
 

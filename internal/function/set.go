@@ -11,6 +11,14 @@ import (
 // A Set holds the scalar functions that a program adds. A nil one is empty.
 type Set struct{ scalars registry[Scalar] }
 
+// Clone returns a set that may be added to.
+func (s *Set) Clone() *Set {
+	if s == nil {
+		return &Set{}
+	}
+	return &Set{maps.Clone(s.scalars)}
+}
+
 // Add defines a function of least arguments or, if it is variadic, more. It replaces any of that name.
 func (s *Set) Add(name string, least int, variadic bool, stability Stability, f func(args []value.Value) (value.Value, error)) {
 	most := least

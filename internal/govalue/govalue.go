@@ -8,6 +8,7 @@
 package govalue
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"fmt"
 	"strings"
@@ -68,16 +69,39 @@ func TypeOf(declared string) Type {
 	return AsStored
 }
 
+// A Driver names the database/sql driver whose conventions are followed.
+type Driver uint8
+
+// The drivers. Sett's conventions hold unless a session is under compat=sqlite.
+const (
+	Sett Driver = iota
+	Mattn
+	Modernc
+)
+
 // Convert returns v as the type. It leaves a value that is not of the type as it is, so that nothing is lost.
+// Only mattn's driver goes further, and makes a time of any text and a bool of any integer.
 func (t Type) Convert(v value.Value, times *TimeFormat) driver.Value {
-	switch t {
-	case AsTime:
+	switch isInt := v.Kind() == value.KindInt; {
+	case t == AsTime && (!isInt || !times.KeepsIntegers):
 		if moment, ok := times.read(v); ok {
 			return moment
+		} else if times.Driver == Mattn && v.Kind() == value.KindText {
+			return time.Time{}.In(cmp.Or(times.Shown, time.UTC))
 		}
-	case AsBool:
-		if v.Kind() == value.KindInt && (v.Int() == 0 || v.Int() == 1) {
-			return v.Int() == 1
+	case t == AsBool && isInt:
+		if times.Driver == Mattn || times.Driver == Sett && (v.Int() == 0 || v.Int() == 1) {
+			return v.Int() > 0
+		}
+	}
+	return v.Any()
+}
+
+// ConvertUntyped is Convert for a column without a declared type, under ReadsUntyped.
+func ConvertUntyped(v value.Value, times *TimeFormat) driver.Value {
+	if v.Kind() == value.KindText {
+		if moment, ok := times.read(v); ok {
+			return moment
 		}
 	}
 	return v.Any()

@@ -27,6 +27,12 @@ type TimeFormat struct {
 	Unit   time.Duration  // if times are stored as integers
 	Stored *time.Location // times are written in it, and text without a zone is read in it
 	Shown  *time.Location // times are returned in it
+	// KeepsIntegers leaves an integer in a DATETIME column as it is.
+	KeepsIntegers bool
+	// ReadsUntyped looks for times in the text of columns that have no declared type, such as max(placed).
+	ReadsUntyped bool
+	// Driver decides the cases on which the drivers disagree.
+	Driver Driver
 }
 
 func (f *TimeFormat) write(t time.Time) value.Value {

@@ -6,8 +6,8 @@
 //
 //   - Arguments and results are plain data, or handles such as Statement and Cursor whose methods
 //     are themselves calls. No type of the store or the catalog appears here.
-//   - The engine never calls back into its client. A client that has to wait for something
-//     describes it as a Condition.
+//   - The engine never calls back into its client, except to run the program's own SQL functions.
+//     A client that has to wait for something describes it as a Condition.
 //
 // A client runs a query like this, with the checks of errors left out:
 //
@@ -26,6 +26,8 @@ import (
 	"context"
 	"database/sql/driver"
 	"io"
+
+	"github.com/settdb/sett/internal/function"
 )
 
 // A Database is one opening of a database, with the options of its data source name.
@@ -47,6 +49,8 @@ type Session interface {
 	// Prepare parses a text that holds any number of statements. If there are several, their
 	// syntax errors are reported only when they run.
 	Prepare(ctx context.Context, text string) (Statement, error)
+	// Check returns the error that planning a query, an INSERT, an UPDATE or a DELETE would give now. Any other text passes.
+	Check(ctx context.Context, s Statement) error
 	// Exec runs a statement to its end and discards its rows. The values of args are
 	// driver.Values or ints, and their ordinals are ignored.
 	Exec(ctx context.Context, s Statement, args []driver.NamedValue) (Result, error)
@@ -57,11 +61,14 @@ type Session interface {
 	// The words are taken as they are, so they need no quoting and none is a parameter.
 	Command(ctx context.Context, words []string) (*Rows, error)
 
-	// Begin starts a transaction that only End or Close can end: COMMIT and ROLLBACK are refused in it.
-	// If a statement's failure rolls it back, later statements fail with sqlerr.ErrTxDone until End.
+	// Begin starts a transaction that only End or Close can end: COMMIT and ROLLBACK are refused in it,
+	// except under compat=sqlite. If a statement's failure rolls it back, later statements fail with sqlerr.ErrTxDone until End.
 	Begin(ctx context.Context, mode Mode) error
 	// End ends what the latest successful Begin started, even if it returns an error.
 	End(ctx context.Context, outcome Outcome) error
+
+	// Register lets add define functions for this session alone, on top of those that it has.
+	Register(add func(*function.Set))
 
 	// Status does no work and never waits.
 	Status() Status
@@ -104,6 +111,9 @@ const (
 	ReadOnly
 	// Nested starts a part of the open ReadWrite transaction that End can roll back on its own.
 	Nested
+	// Deferred takes a snapshot at its first read, and becomes ReadWrite at its first write. That
+	// write fails with sqlerr.ErrBusy if another session has committed since the snapshot.
+	Deferred
 )
 
 // An Outcome says how End ends a transaction.
@@ -123,6 +133,10 @@ type Status struct {
 	InTransaction bool
 	// LeftOpen says that a script began the open transaction and failed before its COMMIT.
 	LeftOpen bool
+	// Compat says that the session has SQLite's defaults.
+	Compat bool
+	// BeginsImmediate says that the DSN has asked for transactions that are not Deferred, even so.
+	BeginsImmediate bool
 }
 
 // A Result reports on the last statement that Exec ran. Package sett documents the fields.

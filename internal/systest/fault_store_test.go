@@ -157,6 +157,7 @@ func (t *faultyTx) CacheUse() kv.CacheUse           { return t.Tx.CacheUse() }
 func (t *faultyTx) Divide(keys kv.Range) []kv.Range { return t.Tx.Divide(keys) }
 func (t *faultyTx) Prefetch(keys [][]byte) bool     { return t.Tx.Prefetch(keys) }
 func (t *faultyTx) Epoch() uint64                   { return t.Tx.Epoch() }
+func (t *faultyTx) Timestamp() uint64               { return t.Tx.Timestamp() }
 func (t *faultyTx) KeysRead() int64                 { return t.Tx.KeysRead() }
 func (t *faultyTx) View() kv.Snapshot               { return t.store.wrap(t.Tx.View()) }
 

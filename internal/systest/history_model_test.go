@@ -111,7 +111,7 @@ func turning(flag func(*world) *bool, to bool, refusal string) func(*world) ([][
 
 func randomOperation(r *rand.Rand) operation {
 	k, n := r.IntN(historyKeys), 1+r.IntN(1000)
-	kinds := [][]operation{sqlOperations(k, n), setOperations(k, n), transactionOperations(k, n), schemaOperations(n)}
+	kinds := [][]operation{sqlOperations(k, n), setOperations(k, n), transactionOperations(k, n), schemaOperations(n), deferredOperations(k, n)}
 	kind := kinds[r.IntN(len(kinds))]
 	return kind[r.IntN(len(kind))]
 }

@@ -96,7 +96,8 @@ func TestConcurrentHistoriesAreStrictlySerializable(t *testing.T) {
 		}
 	}
 	total := histories * clients * each
-	if t.Logf("%d of %d operations overlapped another", overlaps, total); overlaps < total/2 {
+	stale := staleSnapshots.Swap(0)
+	if t.Logf("%d of %d operations overlapped another, and %d snapshots were stale", overlaps, total, stale); overlaps < total/2 || stale == 0 {
 		t.Error("that is too few to show anything")
 	}
 }

@@ -27,7 +27,9 @@ var basics = []string{
 
 // mayImport lists what each package may import of ours, besides the basics. The longest pattern that fits applies.
 var mayImport = map[string][]string{
-	".":                    {"internal/session", "internal/engine", "internal/dsn", "internal/testhook", "catalog", "kv", "planner"},
+	".":                    {"internal/session", "internal/engine", "internal/dsn", "internal/sqldriver", "internal/testhook", "catalog", "kv", "planner"},
+	"sqlite3/...":          {"internal/sqldriver"},
+	"internal/sqldriver":   {"internal/session", "internal/engine", "internal/dsn"},
 	"internal/session":     {},
 	"internal/dsn":         {"parser", "planner/settings", "kv"},
 	"internal/engine/...":  {"internal/engine/...", "internal/session", "internal/dsn", "parser", "planner/...", "executor", "catalog/...", "kv", "kv/backup", "kv/local"},

@@ -151,6 +151,8 @@ func (r *reader) CacheUse() kv.CacheUse {
 
 func (r *reader) Epoch() uint64 { return r.epoch }
 
+func (r *reader) Timestamp() uint64 { return r.ts }
+
 func (r *reader) KeysRead() int64 {
 	r.handle.mu.Lock()
 	defer r.handle.mu.Unlock()

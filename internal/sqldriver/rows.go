@@ -1,4 +1,4 @@
-package sett
+package sqldriver
 
 import (
 	"cmp"
@@ -14,13 +14,15 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-// sqlRows lets go of the session's rows when it is closed, so that the next statement can have their memory.
-type sqlRows struct {
+// Rows lets go of the session's rows when it is closed, so that the next statement can have their memory.
+type Rows struct {
 	rows    *session.Rows // nil once closed
 	columns []session.Column
+	flavor  *Flavor
 }
 
-func (r *sqlRows) Close() error {
+// Close implements driver.Rows.
+func (r *Rows) Close() error {
 	if r.rows != nil {
 		r.rows.Recycle()
 		r.rows = nil
@@ -29,7 +31,7 @@ func (r *sqlRows) Close() error {
 }
 
 // Columns returns a new slice, since database/sql hands it on to callers who change it.
-func (r *sqlRows) Columns() []string {
+func (r *Rows) Columns() []string {
 	names := make([]string, len(r.columns))
 	for i, column := range r.columns {
 		names[i] = column.Name
@@ -37,13 +39,14 @@ func (r *sqlRows) Columns() []string {
 	return names
 }
 
-func (r *sqlRows) Next(dest []driver.Value) error {
+// Next implements driver.Rows.
+func (r *Rows) Next(dest []driver.Value) error {
 	rows := r.rows
 	if rows == nil {
 		return io.EOF
 	}
 	if !rows.Next() {
-		return cmp.Or(rows.Err(), io.EOF)
+		return cmp.Or(r.flavor.retyped(rows.Err()), io.EOF)
 	}
 	for i := range dest {
 		if as := rows.Columns[i].As; as == govalue.AsStored {
@@ -52,17 +55,26 @@ func (r *sqlRows) Next(dest []driver.Value) error {
 			dest[i] = as.Convert(rows.Value(i), rows.Times)
 		}
 	}
+	if rows.Times.ReadsUntyped {
+		for i := range dest {
+			if rows.Columns[i].Type == "" {
+				dest[i] = govalue.ConvertUntyped(rows.Value(i), rows.Times)
+			}
+		}
+	}
 	return nil
 }
 
-func (r *sqlRows) ColumnTypeDatabaseTypeName(i int) string {
+// ColumnTypeDatabaseTypeName returns the declared type.
+func (r *Rows) ColumnTypeDatabaseTypeName(i int) string {
 	return strings.ToUpper(r.columns[i].Type)
 }
 
 // ColumnTypeNullable allows for NULL in any column, since an outer join or an aggregate may put it there.
-func (*sqlRows) ColumnTypeNullable(int) (nullable, ok bool) { return true, true }
+func (*Rows) ColumnTypeNullable(int) (nullable, ok bool) { return true, true }
 
-func (r *sqlRows) ColumnTypeScanType(i int) reflect.Type {
+// ColumnTypeScanType goes by the declared type.
+func (r *Rows) ColumnTypeScanType(i int) reflect.Type {
 	declared := r.columns[i].Type
 	switch t, affinity := r.columns[i].As, value.AffinityOf(declared); {
 	case t == govalue.AsTime:
@@ -82,12 +94,13 @@ func (r *sqlRows) ColumnTypeScanType(i int) reflect.Type {
 }
 
 // ColumnTypeLength gives only a declared length. Given one for TEXT, GORM would alter the column at every migration.
-func (r *sqlRows) ColumnTypeLength(i int) (length int64, ok bool) {
+func (r *Rows) ColumnTypeLength(i int) (length int64, ok bool) {
 	length, _, ok = declaredSize(r.columns[i].Type, value.AffinityText)
 	return length, ok
 }
 
-func (r *sqlRows) ColumnTypePrecisionScale(i int) (precision, scale int64, ok bool) {
+// ColumnTypePrecisionScale gives only what is declared.
+func (r *Rows) ColumnTypePrecisionScale(i int) (precision, scale int64, ok bool) {
 	return declaredSize(r.columns[i].Type, value.AffinityNumeric)
 }
 

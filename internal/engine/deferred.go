@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/parser"
+)
+
+// A program that was written for SQLite may keep a plain BEGIN open just to read, and write through another
+// connection meanwhile. It would wait for itself if BEGIN took the writers' turn. So under compat=sqlite such a
+// transaction is deferred: it holds nothing at first, takes a snapshot at its first read, and the turn at its first write.
+//
+// It stays serializable because it may write only if all that it has read is still true:
+//
+//	A: BEGIN; SELECT n FROM t       reads 1
+//	B: UPDATE t SET n = n + 1       commits
+//	A: UPDATE t SET n = 2           is refused as busy, and A can only read on or start again
+//
+// As in SQLite, any session's commit makes a snapshot stale, whatever it changed. The commits of background
+// work do not: they change no row, and a program with one connection must never be told that it is busy.
+
+var errStaleSnapshot = sqlerr.InSQLite(
+	fmt.Errorf("%w: another connection has written since this transaction first read", sqlerr.ErrBusy), sqlerr.CodeBusySnapshot, "")
+
+// beginDeferred starts a transaction that holds nothing yet.
+func (c *Conn) beginDeferred(ctx context.Context) error {
+	if c.tx != nil {
+		return errNestedBegin
+	}
+	c.tx = newTransaction(ctx)
+	c.tx.deferred = true
+	return nil
+}
+
+// stopDeferring gives a deferred transaction the writers' turn. If that fails, the transaction is as it was.
+func (c *Conn) stopDeferring(ctx context.Context) error {
+	t := c.tx
+	writer, err := c.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	if t.snapshot != nil {
+		// The first test allows for a commit that was noted and then failed.
+		if read := t.snapshot.Timestamp(); read != writer.Timestamp() && read < c.db.engine.lastChange.Load() {
+			return errors.Join(errStaleSnapshot, writer.Rollback())
+		}
+		if !slices.ContainsFunc(c.open, func(rows *result) bool { return rows.within == t }) {
+			t.snapshot.Close()
+			t.snapshot = nil
+		}
+	}
+	t.startWriting(writer)
+	for i := range t.savepoints {
+		t.savepoints[i].mark = c.mark()
+	}
+	return nil
+}
+
+// noteCommit is called just before a session commits, while it still holds the turn.
+func (e *engine) noteCommit(t *transaction) {
+	if t.writer.Timestamp() != t.began {
+		e.lastChange.Store(t.began + 1)
+	}
+}
+
+// readsData reports whether a statement that does not write can tell one state of the database from another.
+// One that cannot, such as SELECT last_insert_rowid(), does not tie a deferred transaction to a snapshot.
+func (c *Conn) readsData(s *statement) (reads bool) {
+	switch statement := s.Statement.(type) {
+	case *parser.Select:
+		if statement.Core != nil && statement.Core.From != nil { // the usual case, which needs no search
+			return true
+		}
+		parser.Visit(statement, func(*parser.Source) { reads = true })
+		return reads
+	case *parser.Pragma:
+		_, isSetting := c.settings.Answer(catalog.FoldName(string(statement.Name.Name)), statement.Arg != nil, c.db.engine.facts)
+		return !isSetting
+	}
+	return true
+}

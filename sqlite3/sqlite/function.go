@@ -1,0 +1,130 @@
+package sqlite
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/govalue"
+	"github.com/settdb/sett/internal/sqldriver"
+	"github.com/settdb/sett/internal/value"
+)
+
+// A FunctionContext is passed to a program's functions, and holds nothing.
+type FunctionContext struct{}
+
+// scalar is the type of FunctionImpl.Scalar.
+type scalar = func(ctx *FunctionContext, args []driver.Value) (driver.Value, error)
+
+// A FunctionImpl describes a scalar function, or else an aggregate one.
+type FunctionImpl struct {
+	// NArgs is how many arguments it takes, or negative for any number.
+	NArgs int32
+	// Deterministic says that the result depends on the arguments alone. Only such a function can be part of an index.
+	Deterministic bool
+	// Scalar gets and returns nil, int64, float64, string and []byte. It may also return a bool, or a time.Time for its Unix seconds.
+	Scalar func(ctx *FunctionContext, args []driver.Value) (driver.Value, error)
+	// VolatileArgs promises that the function keeps no argument. It gets copies all the same.
+	VolatileArgs bool
+}
+
+// A definedName is a function's or a collation's.
+type definedName struct{ kind, name string }
+
+func (d *Driver) define(kind, name string, add func(*function.Set)) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	key := definedName{kind, name}
+	if d.definitions[key] != nil {
+		return fmt.Errorf("a %s named %q is already registered", kind, name)
+	} else if d.definitions == nil {
+		d.definitions = map[definedName]func(*function.Set){}
+	}
+	d.definitions[key] = add
+	return nil
+}
+
+// RegisterFunction defines a function for the connections that d opens from now on.
+func (d *Driver) RegisterFunction(name string, impl *FunctionImpl) error {
+	if impl == nil || impl.Scalar == nil {
+		return fmt.Errorf("cannot register %s: it has neither Scalar nor MakeAggregate", name)
+	}
+	f := *impl
+	least, variadic, stability := max(int(f.NArgs), 0), f.NArgs < 0, function.Volatile
+	if f.Deterministic {
+		stability = function.Immutable
+	}
+	return d.define("function", name, func(set *function.Set) {
+		set.Add(name, least, variadic, stability, func(args []value.Value) (_ value.Value, err error) {
+			defer sqldriver.GuardCall(&err)
+			return resultOf(f.Scalar(&FunctionContext{}, argumentsOf(args)))
+		})
+	})
+}
+
+// RegisterScalarFunction is RegisterFunction for a scalar function.
+func (d *Driver) RegisterScalarFunction(name string, nArg int32, f scalar) error {
+	return d.RegisterFunction(name, &FunctionImpl{NArgs: nArg, Scalar: f})
+}
+
+// RegisterDeterministicScalarFunction is RegisterFunction for a scalar function that is Deterministic.
+func (d *Driver) RegisterDeterministicScalarFunction(name string, nArg int32, f scalar) error {
+	return d.RegisterFunction(name, &FunctionImpl{NArgs: nArg, Scalar: f, Deterministic: true})
+}
+
+// RegisterFunction calls the registered driver's method of that name.
+func RegisterFunction(name string, impl *FunctionImpl) error {
+	return registered.RegisterFunction(name, impl)
+}
+
+// RegisterScalarFunction calls the registered driver's method of that name.
+func RegisterScalarFunction(name string, nArg int32, f scalar) error {
+	return registered.RegisterScalarFunction(name, nArg, f)
+}
+
+// RegisterDeterministicScalarFunction calls the registered driver's method of that name.
+func RegisterDeterministicScalarFunction(name string, nArg int32, f scalar) error {
+	return registered.RegisterDeterministicScalarFunction(name, nArg, f)
+}
+
+// MustRegisterFunction panics where RegisterFunction fails.
+func MustRegisterFunction(name string, impl *FunctionImpl) { must(RegisterFunction(name, impl)) }
+
+// MustRegisterScalarFunction panics where RegisterScalarFunction fails.
+func MustRegisterScalarFunction(name string, nArg int32, f scalar) {
+	must(RegisterScalarFunction(name, nArg, f))
+}
+
+// MustRegisterDeterministicScalarFunction panics where RegisterDeterministicScalarFunction fails.
+func MustRegisterDeterministicScalarFunction(name string, nArg int32, f scalar) {
+	must(RegisterDeterministicScalarFunction(name, nArg, f))
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// argumentsOf returns values that the program may keep.
+func argumentsOf(args []value.Value) []driver.Value {
+	converted := make([]driver.Value, len(args))
+	for i, arg := range args {
+		if converted[i] = arg.Any(); arg.Kind() == value.KindText {
+			converted[i] = strings.Clone(arg.Text())
+		}
+	}
+	return converted
+}
+
+func resultOf(result driver.Value, err error) (value.Value, error) {
+	if err != nil {
+		return value.Null, err
+	}
+	if bytes, ok := result.([]byte); ok && bytes == nil {
+		result = []byte{}
+	}
+	return govalue.ToSQL(result, &govalue.TimeFormat{Unit: time.Second})
+}
