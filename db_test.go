@@ -50,7 +50,7 @@ func TestBadInputGetsAPlainErrorAndChangesNothing(t *testing.T) {
 		"SELECT " + strings.Repeat("(", 100_000) + "1":        {"1000"},
 		"SELECT 1" + strings.Repeat(" UNION SELECT 1", 1001):  {"compound SELECT", "1000"},
 		"SELECT ?": {"missing argument"},
-		"CREATE TRIGGER t AFTER INSERT ON users BEGIN END":               {"triggers"},
+		"CREATE VIRTUAL TABLE t USING fts5(body)":                        {"virtual tables"},
 		"CREATE INDEX by_luck ON users (random())":                       {"random()", "change by itself"},
 		"SELECT 1;\nSELECT * FROM nowhere":                               {"line 2", "no such table: nowhere"},
 		"CREATE TABLE latin1 (x DEFAULT 'caf\xe9')":                      {"not valid UTF-8"},

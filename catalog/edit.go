@@ -103,12 +103,15 @@ func (e *Edit) admit(id *Space, name, sql string) error {
 
 func (e *Edit) newSpace() Space { return Space(e.catalog.lastSpace.Add(1)) }
 
-// DropTable removes a table with its indexes and feeds. Their keys go later, in the background.
+// DropTable removes a table with its indexes, feeds and triggers. Their keys go later, in the background.
 func (e *Edit) DropTable(table *Table) error {
 	for _, feed := range e.schema.Feeds(table) {
 		if err := e.DropTable(feed); err != nil {
 			return err
 		}
+	}
+	if err := e.dropTriggersOn(table.ID); err != nil {
+		return err
 	}
 	e.schema.removeTable(table)
 	for _, index := range table.AllIndexes() {
@@ -122,8 +125,11 @@ func (e *Edit) DropTable(table *Table) error {
 	return e.tx.Delete(layout.Objects.KeyOf(table.ID))
 }
 
-// DropView removes a view.
+// DropView removes a view with its triggers.
 func (e *Edit) DropView(view *View) error {
+	if err := e.dropTriggersOn(view.ID); err != nil {
+		return err
+	}
 	e.schema.removeView(view)
 	return e.tx.Delete(layout.Objects.KeyOf(view.ID))
 }
@@ -144,6 +150,8 @@ func (e *Edit) dropOwnedBy(session Session) (err error) {
 			err = e.DropTable(o.table)
 		case o.view != nil:
 			err = e.DropView(o.view)
+		case o.trigger != nil:
+			err = e.DropTrigger(o.trigger)
 		}
 		if err != nil {
 			return err

@@ -6,6 +6,21 @@ import (
 	"github.com/settdb/sett/kv"
 )
 
+func TestOnlyALastingTriggerRaisesTheFormat(t *testing.T) {
+	for owner, want := range map[Session]int{0: 2, 7: 1} {
+		store := openStore(t)
+		c := must(loadCatalog(store))
+		tx := must(store.Begin(t.Context()))
+		edit := must(c.Edit(tx))
+		check(t, edit.PutTrigger(Trigger{Object: Object{Name: "g", Owner: owner}, On: must(edit.PutTable(users())).ID}))
+		check(t, edit.Finish())
+		if got := must(readHeader(tx)).Format; got != want {
+			t.Errorf("with the owner %d the format is %d, want %d", owner, got, want)
+		}
+		check(t, tx.Rollback())
+	}
+}
+
 func TestFormatRisesWithTheTransactionThatNeedsIt(t *testing.T) {
 	store := openStore(t)
 	c := must(loadCatalog(store))

@@ -18,11 +18,10 @@ import (
 func (s *Schema) ViewsMentioning(names ...string) []*View {
 	found := map[Space]*View{}
 	for pending := slices.Clone(names); len(pending) > 0; pending = pending[1:] {
-		words := wordsOf(pending[0])
-		if len(words) == 0 {
+		longest := longestWord(pending[0])
+		if longest == "" {
 			return s.Views()
 		}
-		longest := slices.MaxFunc(words, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
 		for _, owner := range s.ownersSeen() {
 			for view := range s.mentions.Under(nameKey(owner, longest)) {
 				if found[view.ID] == nil {
@@ -32,6 +31,11 @@ func (s *Schema) ViewsMentioning(names ...string) []*View {
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b *View) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// longestWord returns the word of a name that is likely to be the rarest, or "" if it has none.
+func longestWord(name string) string {
+	return slices.MaxFunc(append(wordsOf(name), ""), func(a, b string) int { return cmp.Compare(len(a), len(b)) })
 }
 
 // wordsOf returns the different runs of letters, digits and underscores in a text.

@@ -19,6 +19,7 @@ type header struct {
 type definition struct {
 	Table       *Table       `json:"table,omitempty"`
 	View        *View        `json:"view,omitempty"`
+	Trigger     *Trigger     `json:"trigger,omitempty" format:"any"` // PutTrigger decides
 	DroppedFeed *DroppedFeed `json:"droppedFeed,omitempty"`
 }
 
@@ -87,6 +88,8 @@ func readSchema(r kv.Reader) (*Schema, error) {
 		switch {
 		case d.View != nil:
 			s.addView(d.View)
+		case d.Trigger != nil:
+			s.addTrigger(d.Trigger)
 		case d.DroppedFeed != nil:
 			s.droppedFeeds.Put(d.DroppedFeed.key(), d.DroppedFeed)
 		case d.Table != nil:

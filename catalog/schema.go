@@ -23,7 +23,7 @@ type Schema struct {
 	UserVersion int64
 	Session     Session
 
-	// Tables, views and indexes share one namespace for each owner.
+	// Tables, views and indexes share one namespace for each owner, and triggers have another.
 	objects      immutable.Map[object]       // by owner and name
 	tables       immutable.Map[*Table]       // by ID
 	feeds        immutable.Map[*Table]       // by their source's ID, then their own
@@ -31,6 +31,9 @@ type Schema struct {
 	mentions     immutable.Map[*View]        // by owner and each word of their text, then ID
 	asyncIndexes immutable.Map[*Index]       // by space
 	droppedFeeds immutable.Map[*DroppedFeed] // by owner and name
+
+	triggers        immutable.Map[*Trigger] // by the ID of their table or view, then their own
+	triggerMentions immutable.Map[*Trigger] // as mentions
 }
 
 // numberKey is a key that sorts as the number does.
@@ -46,9 +49,10 @@ func (o *Object) keyUnder(prefix []byte) []byte { return slices.Concat(prefix, n
 
 // An object has one field set.
 type object struct {
-	table *Table
-	view  *View
-	index *Index
+	table   *Table
+	view    *View
+	index   *Index
+	trigger *Trigger
 }
 
 // A Scope says where to look for a name.
@@ -79,10 +83,13 @@ func (s *Schema) HasTemporary(session Session) bool {
 func (s *Schema) owners() []Session {
 	var owners []Session
 	for o := range s.objects.Under(nil) {
-		if o.table != nil {
+		switch {
+		case o.table != nil:
 			owners = append(owners, o.table.Owner)
-		} else if o.view != nil {
+		case o.view != nil:
 			owners = append(owners, o.view.Owner)
+		case o.trigger != nil:
+			owners = append(owners, o.trigger.Owner)
 		}
 	}
 	for dropped := range s.droppedFeeds.Under(nil) {

@@ -29,65 +29,83 @@ func (set assignments) applyTo(dst, old []value.Value) []value.Value {
 	return dst
 }
 
-// update puts row in old's place if the constraints allow, and reports whether it did.
-func (w *writer) update(old, row []value.Value, or catalog.ConflictAction) bool {
+// update puts row in old's place if the triggers and constraints allow, and reports whether it did.
+// If so, there may still be an error, from what the change set off.
+func (w *writer) update(old, row []value.Value, or catalog.ConflictAction, triggers *plan.Triggers) bool {
 	if w.integerKey >= 0 && row[w.integerKey].IsNull() || w.table.IsHeap() && row[len(row)-1].IsNull() {
-		or = catalog.ConflictAbort // no resolution makes NULL a key
+		or, triggers = catalog.ConflictAbort, nil // no resolution makes NULL a key
 	}
-	if !w.conform(row, or) {
+	current := w.fireBefore(triggers, old, row)
+	if current == nil || !w.conform(row, or) {
 		return false
 	}
-	ok, replaced := w.makeRoom(old, row, or, false)
+	ok, replaced := w.makeRoom(current, row, or, false)
 	if ok && replaced { // which may have cascaded to this very row
-		old = w.reload(old)
+		current = w.reload(current)
+		ok = current != nil && w.stillHasRoom(current, row)
 	}
-	if !ok || old == nil {
+	if ok {
+		w.write(current, row)
+		w.fireAfter(triggers, old, row)
+	}
+	return ok
+}
+
+// remove deletes a row if the triggers allow, and reports whether it did, as update does.
+func (w *writer) remove(old []value.Value, triggers *plan.Triggers) bool {
+	current := w.fireBefore(triggers, old, nil)
+	if current == nil || w.m.err != nil {
 		return false
 	}
-	w.write(old, row)
-	return w.m.err == nil
+	w.write(current, nil)
+	w.fireAfter(triggers, old, nil)
+	return true
 }
 
 // A change is an UPDATE, or a DELETE if it has nothing to set.
 type change struct {
 	over
-	w   *writer
-	old []value.Value
-	set assignments
-	or  catalog.ConflictAction
-	row []value.Value
+	w        *writer
+	old      []value.Value
+	set      assignments
+	or       catalog.ConflictAction
+	triggers *plan.Triggers
+	row      []value.Value
 }
 
 func (c *compiler) newUpdate(node *plan.Update) *change {
-	op := c.newChange(node.Input, node.Target, node.Old)
+	op := c.newChange(node.Input, node.Target, node.Old, node.Triggers)
 	op.set, op.or = c.compileAssignments(node.Set), node.Or
 	return op
 }
 
-func (c *compiler) newChange(input plan.Node, target *plan.Target, old plan.Slot) *change {
-	return &change{over: over{c.compile(input)}, w: c.writer(target), old: c.m.row(old, len(target.Table.Fields()))}
+func (c *compiler) newChange(input plan.Node, target *plan.Target, old plan.Slot, triggers *plan.Triggers) *change {
+	op := &change{over: over{c.compile(input)}, w: c.writer(target), old: c.m.row(old, len(target.Table.Fields())), triggers: triggers}
+	c.explainTriggers(triggers)
+	return op
 }
 
 func (c *change) next() bool {
 	w, m := c.w, c.w.m
 	for m.counts = true; c.input.next(); {
-		old := c.old
 		if m.changedOthers { // the input reads the table as it was when the statement began
-			if old = w.reload(old); old == nil {
+			if copy(c.old, w.reload(c.old)) == 0 {
 				continue
 			}
 		}
-		if c.row = c.set.applyTo(c.row, old); c.set == nil {
-			w.write(old, nil)
-		} else if !w.update(old, c.row, c.or) {
-			continue
-		}
-		if m.err == nil {
+		if c.apply() {
 			m.affected++
 			w.expose(c.row)
-			return true
+			return m.err == nil
 		}
 	}
 	clear(c.row)
 	return false
+}
+
+func (c *change) apply() bool {
+	if c.row = c.set.applyTo(c.row, c.old); c.set == nil {
+		return c.w.remove(c.old, c.triggers)
+	}
+	return c.w.update(c.old, c.row, c.or, c.triggers)
 }

@@ -100,7 +100,9 @@ func (c *compiler) newOperator(node plan.Node) operator {
 	case *plan.Update:
 		return c.newUpdate(n)
 	case *plan.Delete:
-		return c.newChange(n.Input, n.Target, n.Old)
+		return c.newChange(n.Input, n.Target, n.Old, n.Triggers)
+	case *plan.InsteadOf:
+		return c.newInsteadOf(n)
 	case *plan.Command:
 		return c.newCommand(n)
 	case *plan.IndexReport:

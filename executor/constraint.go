@@ -50,8 +50,7 @@ func (w *writer) conform(row []value.Value, or catalog.ConflictAction) bool {
 		}
 		row[i] = column.Affinity.Apply(row[i])
 	}
-	if i := w.mistyped(row); i >= 0 {
-		w.refuseType(i, row[i])
+	if !w.checkTypes(row) {
 		return false
 	}
 	if i := w.failedCheck(row); i >= 0 {
@@ -60,6 +59,15 @@ func (w *writer) conform(row []value.Value, or catalog.ConflictAction) bool {
 		return false
 	}
 	return w.m.err == nil
+}
+
+// checkTypes reports whether each column can hold its value, which has been given its affinity.
+func (w *writer) checkTypes(row []value.Value) bool {
+	i := w.mistyped(row)
+	if i >= 0 {
+		w.refuseType(i, row[i])
+	}
+	return i < 0
 }
 
 var storedKinds = map[value.Affinity]value.Kind{
@@ -145,7 +153,7 @@ func (w *writer) makeRoom(old, row []value.Value, or catalog.ConflictAction, new
 			case conflicting == nil:
 			case replacing:
 				w.m.changedOthers, replaced = true, true
-				w.write(conflicting, nil)
+				w.remove(conflicting, w.target.ReplaceTriggers)
 			default:
 				w.m.refuseDuplicate(resolution, index, row)
 				return false, replaced
@@ -153,6 +161,15 @@ func (w *writer) makeRoom(old, row []value.Value, or catalog.ConflictAction, new
 		}
 	}
 	return w.m.err == nil, replaced
+}
+
+// stillHasRoom follows a replacement. Triggers may have kept a row that was in the way, or put another there, which is an error.
+func (w *writer) stillHasRoom(old, row []value.Value) bool {
+	if !w.m.fired {
+		return true
+	}
+	ok, _ := w.makeRoom(old, row, catalog.ConflictAbort, false)
+	return ok
 }
 
 // inCheckingOrder returns the rows and then the newest index first, as SQLite tries them.

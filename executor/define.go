@@ -58,6 +58,9 @@ func (c *compiler) newDefine(node *plan.Define) operator {
 		for _, view := range node.PutViews {
 			m.check(edit.PutView(view))
 		}
+		for _, trigger := range node.PutTriggers {
+			m.check(edit.PutTrigger(trigger))
+		}
 		if len(node.PutTables) == 0 {
 			for _, index := range indexers {
 				m.buildIndex(index)
@@ -78,6 +81,9 @@ func (m *machine) applyDrops(node *plan.Define, edit *catalog.Edit) {
 	}
 	if node.DropView != nil {
 		m.check(edit.DropView(node.DropView))
+	}
+	if node.DropTrigger != nil {
+		m.check(edit.DropTrigger(node.DropTrigger))
 	}
 }
 

@@ -50,6 +50,7 @@ func (m *machine) releaseChildren(parent plan.DroppedParent, deleteRows operator
 		skip(deleteRows, unlimited)
 		deleteRows.close()
 	})
+	m.saveCounters() // now, since a child's trigger may have written the table, whose counters go with it
 }
 
 // countCascades puts down to a dropped table the foreign key actions that work sets off.

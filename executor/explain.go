@@ -44,6 +44,14 @@ func (c *compiler) traced(heading string, node plan.Node, compile func(plan.Node
 	return t
 }
 
+// untraced returns the operator that is inside op, if that is a trace.
+func untraced(op operator) operator {
+	if t, ok := op.(*trace); ok {
+		return t.inner
+	}
+	return op
+}
+
 func (t *trace) measure() (stop func()) {
 	started, keys, seeks, written := time.Now(), t.m.Reader.KeysRead(), t.m.seeks, t.m.written
 	cache := t.m.Reader.CacheUse()
@@ -112,6 +120,10 @@ func (p *Program) Explain(ctx context.Context, env Env, analyze bool) *Run {
 
 func (t *trace) describe(lines []string, depth int, analyzed bool) []string {
 	switch op := t.inner.(type) {
+	case *activation: // a choice among its steps reads its parameters
+		op.reader = t.m.Reader
+		op.exchange()
+		defer op.exchange()
 	case *project, *meter:
 		if len(t.children) == 1 {
 			return t.children[0].describe(lines, depth, analyzed)

@@ -10,11 +10,12 @@ import (
 // clause names, that clause applies to the existing row instead.
 type insert struct {
 	over
-	w       *writer
-	or      catalog.ConflictAction
-	values  []eval
-	upserts []upsert
-	row     []value.Value
+	w        *writer
+	or       catalog.ConflictAction
+	values   []eval
+	upserts  []upsert
+	triggers *plan.Triggers
+	row      []value.Value
 }
 
 type upsert struct {
@@ -24,21 +25,30 @@ type upsert struct {
 }
 
 func (c *compiler) newInsert(node *plan.Insert) *insert {
-	op := &insert{over: over{c.compile(node.Input)}, w: c.writer(node.Target), or: node.Or, values: c.evals(node.Values)}
+	op := &insert{over: over{c.compile(node.Input)}, w: c.writer(node.Target), or: node.Or, values: c.evals(node.Values), triggers: node.Triggers}
+	c.explainTriggers(node.Triggers)
 	for _, u := range node.Upserts {
 		op.upserts = append(op.upserts, upsert{u, c.compileAssignments(u.Set), c.test(u.Where)})
+		c.explainTriggers(u.Triggers)
 	}
 	return op
+}
+
+func (op *insert) open() {
+	if op.w.table.Autoincrement {
+		op.w.readSequence()
+	}
+	op.input.open()
 }
 
 func (op *insert) next() bool {
 	m := op.w.m
 	for m.counts = true; op.input.next(); {
 		op.row = evalInto(op.row, op.values)
-		if written := op.add(op.row); written != nil && m.err == nil {
+		if written := op.add(op.row); written != nil {
 			m.affected++
 			op.w.expose(written)
-			return true
+			return m.err == nil
 		}
 	}
 	clear(op.row)
@@ -48,6 +58,9 @@ func (op *insert) next() bool {
 // add returns the row that was inserted or updated, or nil.
 func (op *insert) add(row []value.Value) []value.Value {
 	w := op.w
+	if w.m.err != nil || !w.fireBeforeInsert(op.triggers, row) {
+		return nil
+	}
 	newKey := w.assignKeys(row)
 	if !w.conform(row, op.or) {
 		return nil
@@ -64,7 +77,7 @@ func (op *insert) add(row []value.Value) []value.Value {
 			}
 		}
 	}
-	if ok, _ := w.makeRoom(nil, row, op.or, newKey); !ok {
+	if ok, replaced := w.makeRoom(nil, row, op.or, newKey); !ok || replaced && !w.stillHasRoom(nil, row) {
 		return nil
 	}
 	w.write(nil, row)
@@ -73,6 +86,7 @@ func (op *insert) add(row []value.Value) []value.Value {
 	} else if w.table.IsHeap() {
 		w.m.Session.LastInsertID = row[len(row)-1].Int()
 	}
+	w.fireAfter(op.triggers, nil, row)
 	return row
 }
 
@@ -84,7 +98,7 @@ func (op *insert) resolve(u upsert, existing, excluded []value.Value) []value.Va
 		return nil
 	}
 	row := u.set.applyTo(nil, existing)
-	if !op.w.update(existing, row, catalog.ConflictAbort) || u.Uncounted {
+	if !op.w.update(existing, row, catalog.ConflictAbort, u.Triggers) || u.Uncounted {
 		return nil
 	}
 	return row

@@ -32,6 +32,9 @@ type machine struct {
 
 	seeks, written int64 // for EXPLAIN ANALYZE
 
+	// idleActivations has the compiled copies of each trigger that are not running.
+	idleActivations map[*plan.Trigger][]operator
+
 	writeState
 }
 

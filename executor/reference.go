@@ -14,8 +14,8 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// maxCascadeDepth bounds how far one change may set off others, as in SQLite.
-const maxCascadeDepth = 1000
+// maxDepth bounds how far one change may set off others, through foreign keys and triggers, as in SQLite.
+const maxDepth = 1000
 
 // A reference enforces one foreign key. The row that refers is the child, and the row that it refers to is
 // its parent.
@@ -53,6 +53,8 @@ func (c *compiler) newChildReference(node *plan.Reference) *reference {
 	}
 	if node.Target != nil {
 		ref.child = c.writer(node.Target)
+		c.explainTriggers(node.UpdateTriggers)
+		c.explainTriggers(node.DeleteTriggers)
 	}
 	return ref
 }
@@ -64,10 +66,14 @@ func (w *writer) followReferences(old, row []value.Value) {
 			ref.suspect(rowKey(w.table, row))
 		}
 	}
+	var stopped error
 	for _, ref := range w.children {
 		if old != nil && w.m.err == nil && ref.Broken == nil {
-			ref.parentChanged(old, row)
+			stopped = ref.parentChanged(old, row, stopped)
 		}
+	}
+	if stopped != nil {
+		w.m.refuse(catalog.ConflictFail, stopped)
 	}
 }
 
@@ -133,25 +139,30 @@ func (r *reference) violation(row []value.Value) error {
 }
 
 // parentChanged acts on the children of a parent that is updated to row, or deleted if that is nil.
-func (r *reference) parentChanged(old, row []value.Value) {
+//
+// A child's trigger may stop the statement with FAIL, which keeps what has been written. The children that are left
+// then become suspects, so that no orphan is kept. Meanwhile the error is held in stopped, which is returned.
+func (r *reference) parentChanged(old, row []value.Value, stopped error) error {
 	m, parts, action := r.m, r.ParentKey.Parts, r.OnDelete
 	if row != nil {
 		action = r.OnUpdate
 		if !slices.ContainsFunc(parts, func(p catalog.KeyPart) bool { return value.Compare(old[p.Column], row[p.Column], p.Collation) != 0 }) {
-			return
+			return stopped
 		}
 	}
-	if m.depth++; m.depth > maxCascadeDepth {
-		m.failf("foreign key actions cascade too deep: the limit is %d levels", maxCascadeDepth)
+	if m.depth++; m.depth > maxDepth {
+		m.failf("foreign key actions cascade too deep: the limit is %d levels", maxDepth)
 	}
-	if action == catalog.Restrict && m.Session.DeferForeignKeys {
+	if action == catalog.Restrict && m.Session.DeferForeignKeys || stopped != nil {
 		action = catalog.NoAction
 	}
 	children := r.childrenOf(old)
 	for children.next() {
 		switch action {
 		case catalog.Cascade, catalog.SetNull, catalog.SetDefault:
-			r.act(action, bytes.Clone(children.record), row)
+			if r.act(action, bytes.Clone(children.record), row); m.err != nil && m.resolution == catalog.ConflictFail {
+				stopped, m.err, m.resolution, action = m.err, nil, catalog.ConflictDefault, catalog.NoAction
+			}
 		case catalog.Restrict:
 			m.check(restrictedInSQLite(r.violation(r.loadChild(children.record))))
 		default:
@@ -160,16 +171,19 @@ func (r *reference) parentChanged(old, row []value.Value) {
 	}
 	children.close()
 	m.depth--
+	return stopped
 }
 
 // childrenOf gathers the keys of a parent's children, since acting on one may need the same scan.
+// It sorts them, so that the index that found them does not decide the order in which triggers fire.
 func (r *reference) childrenOf(parent []value.Value) *sorter {
 	for i, part := range r.ParentKey.Parts {
 		r.m.values[r.Key+plan.Slot(i)] = parent[part.Column]
 	}
 	keys := r.m.newSorter()
 	for r.find.open(); r.find.next(); {
-		keys.add(nil, rowKey(r.Child, r.m.row(r.Row, len(r.Child.Fields()))))
+		key := rowKey(r.Child, r.m.row(r.Row, len(r.Child.Fields())))
+		keys.add(r.Child.Rows.Suffix(key), key)
 	}
 	r.find.close()
 	keys.finish()
@@ -182,13 +196,20 @@ func (r *reference) act(action catalog.ReferenceAction, childKey []byte, parent 
 		return // an earlier action took it
 	}
 	r.m.changedOthers = true
+	if !r.change(action, old, parent) {
+		r.suspect(childKey) // a trigger has kept it as it was
+		return
+	}
 	r.m.Session.TotalChanges++
 	if r.m.actedOn != nil {
 		r.m.actedOn[r.Child]++
 	}
+}
+
+// change reports whether it has deleted or updated the child old.
+func (r *reference) change(action catalog.ReferenceAction, old, parent []value.Value) bool {
 	if action == catalog.Cascade && parent == nil {
-		r.child.write(old, nil)
-		return
+		return r.child.remove(old, r.DeleteTriggers)
 	}
 	row := slices.Clone(old)
 	for i, column := range r.ChildColumns {
@@ -201,9 +222,11 @@ func (r *reference) act(action catalog.ReferenceAction, childKey []byte, parent 
 			row[column] = r.child.defaults[column]()
 		}
 	}
-	if r.child.update(old, row, catalog.ConflictAbort) && action == catalog.SetDefault {
+	updated := r.child.update(old, row, catalog.ConflictAbort, r.UpdateTriggers)
+	if updated && action == catalog.SetDefault {
 		r.suspect(rowKey(r.Child, row)) // the default may be the very key that went
 	}
+	return updated
 }
 
 // DeferredTables lists the tables with rows that a commit must first verify.

@@ -22,8 +22,8 @@ type serial struct {
 
 // A sequence is a table's row in sqlite_sequence.
 type sequence struct {
-	known, raised bool
-	highest       int64
+	known, unsaved bool
+	highest        int64
 }
 
 // serialIndex returns the index on the heap's rowid (0) or the INTEGER PRIMARY KEY (1), or nil.
@@ -39,13 +39,14 @@ func (w *writer) serialIndex(which int) *catalog.Index {
 
 // assignKeys numbers the integer keys that a new row leaves NULL, and reports whether its own key was one.
 func (w *writer) assignKeys(row []value.Value) (newKey bool) {
+	w.touch()
 	for which := range w.serials {
 		index := w.serialIndex(which)
 		if index == nil || !row[index.Parts[0].Column].IsNull() {
 			continue
 		}
 		s := &w.serials[which]
-		if w.touch(); !s.known {
+		if !s.known {
 			*s = w.readSerial(index)
 		}
 		highest := s.highest
@@ -77,7 +78,6 @@ func (w *writer) resumeAt(seq int64) bool {
 	if w.m.check(err) && (seq <= used || seq == math.MaxInt64) {
 		w.m.failf("change feed %s cannot take seq %d: it has counted to %d", w.table.Name, seq, last)
 	}
-	w.touch()
 	w.lastEvent = max(last, seq)
 	return w.m.err == nil
 }
@@ -118,24 +118,26 @@ func (w *writer) noteSerials(old, row []value.Value) {
 
 // useUp keeps AUTOINCREMENT from assigning a key, even if its row is then skipped or becomes an update.
 func (w *writer) useUp(key value.Value) {
-	w.touch()
 	if s := w.readSequence(); key.Kind() == value.KindInt && key.Int() > s.highest {
-		s.highest, s.raised = key.Int(), true
+		s.highest, s.unsaved = key.Int(), true
 	}
 }
 
+// readSequence also sees to it that the table gets a row in sqlite_sequence, even if no key is used.
 func (w *writer) readSequence() *sequence {
-	if !w.sequence.known {
+	if w.touch(); !w.sequence.known {
 		w.sequence.known = true
 		if _, row := w.m.sequenceRow(w.table); row != nil {
 			w.sequence.highest = row[1].Int()
+		} else {
+			w.sequence.unsaved = true
 		}
 	}
 	return &w.sequence
 }
 
 func (w *writer) saveSequence() {
-	if w.sequence.raised && w.m.err == nil {
+	if w.sequence.unsaved && w.m.err == nil {
 		sequences, old := w.m.sequenceRow(w.table)
 		sequences.write(old, []value.Value{value.Text(w.table.Name), value.Int(w.sequence.highest)})
 	}

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/catalog/layout"
@@ -18,20 +19,27 @@ import (
 // holds is one put. An update of an indexed column adds a delete and a put in that index.
 //
 // The table's own rows are its first index, and get no special treatment. Callers check the constraints
-// first (constraint.go). What can wait for the end of the statement is done by finishWrites.
+// first (constraint.go), and fire triggers around it (trigger.go). What can wait for the end of the
+// statement is done by finishWrites.
 
 // writeState is what a machine knows of the writes of its run.
 type writeState struct {
+	progress
+	triggerState
 	touched    []*writer // in this run
-	affected   int64
-	counts     bool // the statement is an INSERT, UPDATE or DELETE
 	resolution catalog.ConflictAction
-	// changedOthers says that rows have changed besides those that the statement read to change.
+	suspects   []suspect
+	depth      int // of cascades and triggers
+	postponed  *postponed
+	actedOn    map[*catalog.Table]int64 // the rows that foreign key actions have changed, while a drop counts them
+}
+
+// progress is how far a statement has got, or a step of a trigger.
+type progress struct {
+	affected int64
+	counts   bool // it is an INSERT, UPDATE or DELETE
+	// changedOthers says that rows have changed besides those that it read to change.
 	changedOthers bool
-	suspects      []suspect
-	depth         int // of cascades
-	postponed     *postponed
-	actedOn       map[*catalog.Table]int64 // the rows that foreign key actions have changed, while a drop counts them
 }
 
 func (w *writeState) resetWrites() {
@@ -46,10 +54,7 @@ func (m *machine) finishWrites() {
 		m.err = nil
 	}
 	m.writePostponed()
-	for i := 0; i < len(m.touched); i++ {
-		m.touched[i].saveSequence()
-		m.touched[i].saveLastEvent()
-	}
+	m.saveCounters()
 	for _, s := range m.suspects {
 		s.verify()
 	}
@@ -60,15 +65,30 @@ func (m *machine) finishWrites() {
 	}
 	for _, w := range m.touched {
 		if m.err == nil && w.table.Name != catalog.SequenceTable {
-			m.Session.noteChanges(w.table, w.changes)
+			m.Session.noteChanges(w.table, w.own.changes)
 		}
-		w.statementState = statementState{}
+		w.statementState, w.own = nil, statementState{}
 	}
+	m.countChanges()
+	m.check(failure)
+}
+
+// saveCounters stores how far AUTOINCREMENT and the outboxes have counted, and has them read again if they are needed.
+func (m *machine) saveCounters() {
+	for i := 0; i < len(m.touched); i++ { // saving one may touch another
+		w := m.touched[i]
+		w.saveSequence()
+		w.saveLastEvent()
+		w.sequence, w.lastEvent = sequence{}, 0
+	}
+}
+
+// countChanges sets what changes() and total_changes() give.
+func (m *machine) countChanges() {
 	if m.counts {
 		m.Session.Changes = m.affected
 		m.Session.TotalChanges += m.affected
 	}
-	m.check(failure)
 }
 
 // A writer changes the rows of one table.
@@ -87,12 +107,14 @@ type writer struct {
 	parents, children []*reference
 
 	before, after layout.Entry
-	statementState
+	// statementState is nil until touch. It is own, unless another writer of the table was touched first.
+	*statementState
+	own statementState
 }
 
-// statementState is what a writer keeps for the length of one statement.
+// statementState is what a statement knows of a table that it writes. Its triggers may bring more writers
+// of that table, which share this, or else two of them would assign the same key.
 type statementState struct {
-	isTouched bool
 	changes   int64
 	serials   [2]serial // the rowid of a heap, and the INTEGER PRIMARY KEY
 	sequence  sequence
@@ -111,7 +133,8 @@ func (c *compiler) writer(target *plan.Target) *writer {
 	for _, ref := range target.Parents {
 		w.parents = append(w.parents, &reference{Reference: ref, m: c.m})
 	}
-	for _, ref := range target.Children {
+	c.explainTriggers(target.ReplaceTriggers)
+	for _, ref := range slices.Backward(target.Children) { // as SQLite takes them
 		w.children = append(w.children, c.newChildReference(ref))
 	}
 	return w
@@ -150,9 +173,17 @@ func (c *compiler) newWriter(target *plan.Target) *writer {
 }
 
 func (w *writer) touch() {
-	if !w.isTouched {
-		w.isTouched, w.m.touched = true, append(w.m.touched, w)
+	if w.statementState != nil {
+		return
 	}
+	w.statementState = &w.own
+	for _, other := range w.m.touched {
+		if other.table.ID == w.table.ID {
+			w.statementState = other.statementState
+			break
+		}
+	}
+	w.m.touched = append(w.m.touched, w)
 }
 
 // write is the one way in which a row changes. It takes the row as it was and as it

@@ -31,18 +31,17 @@ func readFile(t *testing.T, files fs.FS, name string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
-// checkScript parses every statement but those on triggers, and returns their number.
+// checkScript parses every statement, and returns their number.
 func checkScript(t *testing.T, script string) (count int) {
 	t.Helper()
 	for piece := range parser.Split(script) {
 		parsed, err := piece.Parse()
-		switch {
-		case err == nil:
-			checkReadsBack(t, parsed.Statement)
-			count++
-		case !errors.Is(err, errors.ErrUnsupported) || !strings.HasSuffix(err.Error(), "triggers"):
+		if err != nil {
 			t.Errorf("%s: %v", piece.Text, err)
+			continue
 		}
+		checkReadsBack(t, parsed.Statement)
+		count++
 	}
 	return count
 }

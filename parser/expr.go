@@ -1,7 +1,7 @@
 package parser
 
 // An Expr is a pointer to one of: Literal, Param, ColumnRef, Unary, Binary,
-// Between, In, Like, Case, Cast, Collate, Row, Subquery, Exists, Call.
+// Between, In, Like, Case, Cast, Collate, Row, Subquery, Exists, Call, Raise.
 // Parentheses leave no node. String gives SQL that parses to the same tree.
 type Expr interface {
 	expr()
@@ -106,6 +106,7 @@ func (*Row) expr()       {}
 func (*Subquery) expr()  {}
 func (*Exists) expr()    {}
 func (*Call) expr()      {}
+func (*Raise) expr()     {}
 
 // Walk visits e and then its sub-expressions in the order of the text, skipping
 // those under a node for which visit returns false. It does not enter a
@@ -146,6 +147,8 @@ func Walk(e Expr, visit func(Expr) bool) {
 		walk(e.X)
 	case *Collate:
 		walk(e.X)
+	case *Raise:
+		walk(e.Message)
 	case *Row:
 		walk(e.Items...)
 	case *Call:

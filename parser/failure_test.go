@@ -56,7 +56,7 @@ var mistakes = [][2]string{
 	{"INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING ON CONFLICT DO NOTHING", "1:1 only the last ON CONFLICT clause may leave out its columns"},
 	{"UPDATE t SET a", `1:15 found the end of the statement, expected "="`},
 	{"DELETE t", `1:8 found "t", expected FROM`},
-	{"CREATE TABEL t (a)", `1:8 found "TABEL", expected CHANGEFEED, INDEX, TABLE, TEMP, TEMPORARY, UNIQUE or VIEW (did you mean TABLE?)`},
+	{"CREATE TABEL t (a)", `1:8 found "TABEL", expected CHANGEFEED, INDEX, TABLE, TEMP, TEMPORARY, TRIGGER, UNIQUE or VIEW (did you mean TABLE?)`},
 	{"CREATE TABLE order (a)", `1:14 found "order", expected a name (to use this keyword as a name, put it in double quotes)`},
 	{"CREATE TABLE t", `1:15 found the end of the statement, expected "(" or AS`},
 	{"CREATE TABLE t (a,)", `1:19 found ")", expected a name, CHECK, CONSTRAINT, FOREIGN, PRIMARY or UNIQUE`},
@@ -67,7 +67,7 @@ var mistakes = [][2]string{
 	{"CREATE TABLE t (a) HEAP, WITHOUT ROWID", "1:39 a table cannot be both HEAP and WITHOUT ROWID"},
 	{"CREATE INDEX i ON t (a) RANKD", `1:25 found "RANKD", expected ASYNC, GLOBAL, INCLUDE, LOCAL, RANKED, WHERE or the end of the statement (did you mean RANKED?)`},
 	{"ALTER TABLE t", "1:14 found the end of the statement, expected ADD, DROP or RENAME"},
-	{"DROP t", `1:6 found "t", expected CHANGEFEED, INDEX, TABLE or VIEW`},
+	{"DROP t", `1:6 found "t", expected CHANGEFEED, INDEX, TABLE, TRIGGER or VIEW`},
 	{"BEGIN IMMEDIATE READ ONLY", "1:1 a transaction cannot be both IMMEDIATE and READ ONLY"},
 	{"EXPLAIN EXPLAIN SELECT 1", "1:9 EXPLAIN cannot explain another EXPLAIN"},
 	{"EXPLAIN ANALYZE SELEC 1", `1:17 found "SELEC", expected a statement (did you mean SELECT?)`},
@@ -78,7 +78,7 @@ var mistakes = [][2]string{
 	{"ZADD(k)", `1:1 found "ZADD" with more attached to it, expected a space after it`},
 	{"\uFEFFSELECT 'é', \x1b", `1:13 found "\x1b", which is not part of SQL`},
 	{"ZCARD a\r\n  ZCARD b", `2:3 found "ZCARD" after the end of the statement, expected only one statement`},
-	{"DROP 'a string that goes on for more than forty bytes'", `1:6 found "'a string that goes on for more than for...", expected CHANGEFEED, INDEX, TABLE or VIEW`},
+	{"DROP 'a string that goes on for more than forty bytes'", `1:6 found "'a string that goes on for more than for...", expected CHANGEFEED, INDEX, TABLE, TRIGGER or VIEW`},
 }
 
 func describe(err error) string {
@@ -109,15 +109,12 @@ func TestFragmentsMustBeWhole(t *testing.T) {
 
 func TestMissingFeaturesAreNamed(t *testing.T) {
 	for _, test := range [][2]string{
-		{"CREATE TEMP TRIGGER g AFTER INSERT ON t BEGIN SELECT 1; END", "triggers"},
-		{"DROP TRIGGER g", "triggers"},
 		{"CREATE VIRTUAL TABLE t USING m(#)", "virtual tables"},
 		{"ATTACH 'f' AS a", "ATTACH"},
 		{"DETACH a", "DETACH"},
 		{"VACUUM main INTO 'copy'", "VACUUM INTO (to copy a database, use .backup in the shell or DB.Backup in Go)"},
 		{"CREATE TABLE t (a INT GENERATED ALWAYS AS (1))", "generated columns"},
 		{"ALTER TABLE t ADD a NOT NULL GENERATED ALWAYS AS (1)", "generated columns"},
-		{"SELECT RAISE(IGNORE)", "RAISE"},
 		{"CREATE INDEX i ON t (a NULLS LAST)", "NULLS LAST in a key or an index"},
 		{"ALTER TABLE t ALTER a SET NOT NULL", "ALTER TABLE ... ALTER COLUMN"},
 		{"ALTER TABLE t DROP CONSTRAINT c", "ALTER TABLE ... DROP CONSTRAINT"},

@@ -57,7 +57,7 @@ func (c cursor) operand() Expr {
 		c.expect(")")
 		return exists
 	case c.accept("RAISE", "("):
-		panic(unsupported("RAISE"))
+		return c.raise()
 	case !isName(token):
 		panic(c.unexpected(anExpression))
 	case c.ahead(1).Value == "(":

@@ -10,8 +10,11 @@ func (c cursor) create() Statement {
 	if kind == "TEMP" || kind == "TEMPORARY" {
 		kind = c.ahead(2).Value
 	}
-	refuseObject(kind)
 	switch kind {
+	case "VIRTUAL":
+		panic(unsupported("virtual tables"))
+	case "TRIGGER":
+		return c.createTrigger()
 	case "INDEX", "UNIQUE":
 		return c.createIndex()
 	case "VIEW":
@@ -20,16 +23,6 @@ func (c cursor) create() Statement {
 		return need[CreateChangefeed](c)
 	}
 	return c.createTable()
-}
-
-// refuseObject names the kinds of schema object that Sett lacks.
-func refuseObject(kind string) {
-	switch kind {
-	case "TRIGGER":
-		panic(unsupported("triggers"))
-	case "VIRTUAL":
-		panic(unsupported("virtual tables"))
-	}
 }
 
 // CreateIndex is CREATE INDEX.
@@ -118,9 +111,9 @@ func (v *CreateView) String() string {
 		parens(commas(v.Columns)), "AS", v.Select.String())
 }
 
-// Drop removes a table, an index, a view or a change feed.
+// Drop removes a table, an index, a view, a trigger or a change feed.
 type Drop struct {
-	Kind     string    `parser:"'DROP' @('TABLE' | 'INDEX' | 'VIEW' | 'CHANGEFEED')"`
+	Kind     string    `parser:"'DROP' @('TABLE' | 'INDEX' | 'VIEW' | 'TRIGGER' | 'CHANGEFEED')"`
 	IfExists bool      `parser:"('IF' @'EXISTS')?"`
 	Name     TableName `parser:"@@"`
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // A Statement is a pointer to one of: Select, Insert, Update, Delete, CreateTable, CreateIndex,
-// CreateView, Drop, AlterTable, Begin, Commit, Rollback, Savepoint, Release, Explain, Pragma,
-// Analyze, Reindex, Vacuum, CreateChangefeed, WaitForIndex, Command.
+// CreateView, CreateTrigger, Drop, AlterTable, Begin, Commit, Rollback, Savepoint, Release, Explain,
+// Pragma, Analyze, Reindex, Vacuum, CreateChangefeed, WaitForIndex, Command.
 // String gives SQL that parses to the same tree.
 type Statement interface {
 	statement()
@@ -24,6 +24,7 @@ func (*Delete) statement()           {}
 func (*CreateTable) statement()      {}
 func (*CreateIndex) statement()      {}
 func (*CreateView) statement()       {}
+func (*CreateTrigger) statement()    {}
 func (*CreateChangefeed) statement() {}
 func (*WaitForIndex) statement()     {}
 func (*Drop) statement()             {}
@@ -58,7 +59,6 @@ func (c cursor) statement() Statement {
 	case "CREATE":
 		return c.create()
 	case "DROP":
-		refuseObject(c.ahead(1).Value)
 		return need[Drop](c)
 	case "ALTER":
 		return c.alterTable()

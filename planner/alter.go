@@ -44,7 +44,10 @@ func (p *planner) alterTable(s *parser.AlterTable) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.define, a.checkViews()
+	if err := a.checkViews(); err != nil {
+		return nil, err
+	}
+	return a.define, a.alterTriggers(s)
 }
 
 func (p *planner) newAlteration(old *catalog.Table, define *plan.Define) (a *alteration, err error) {

@@ -98,6 +98,8 @@ func (p *planner) bindBare(expr parser.Expr, s *scope) (*plan.Expr, error) {
 		return x.WithTyping(plan.Typing{Affinity: x.Affinity, Collation: collation, Claim: plan.CollateClaim, JSON: x.JSON}), err
 	case *parser.Call:
 		return p.bindCall(e, s)
+	case *parser.Raise:
+		return p.bindRaise(e, s)
 	case *parser.Exists:
 		sub, err := p.bindSubquery(e.Select, s)
 		if err != nil {

@@ -26,23 +26,28 @@ type change struct {
 	where     parser.Expr
 	pick      parser.Pick
 	returning []parser.ResultColumn
+	or        catalog.ConflictAction
 }
 
-func (p *planner) update(s *parser.Update) (plan.Node, []plan.Column, error) {
-	c := change{s.With, s.Table, s.Alias, s.Hint, s.From, s.Set, s.Where, s.Pick, s.Returning}
-	return p.planChange(c, func(input plan.Node, target *plan.Target, old plan.Slot, set []plan.Assignment) plan.Node {
-		return &plan.Update{Estimate: plan.Estimate(input.EstimatedRows()), Input: input, Target: target, Old: old, Set: set, Or: catalog.ConflictAction(s.Or)}
-	})
+func updateChange(s *parser.Update) change {
+	return change{s.With, s.Table, s.Alias, s.Hint, s.From, s.Set, s.Where, s.Pick, s.Returning, catalog.ConflictAction(s.Or)}
 }
 
-func (p *planner) delete(s *parser.Delete) (plan.Node, []plan.Column, error) {
-	c := change{with: s.With, table: s.Table, alias: s.Alias, hint: s.Hint, where: s.Where, pick: s.Pick, returning: s.Returning}
-	return p.planChange(c, func(input plan.Node, target *plan.Target, old plan.Slot, _ []plan.Assignment) plan.Node {
-		return &plan.Delete{Estimate: plan.Estimate(input.EstimatedRows()), Input: input, Target: target, Old: old}
-	})
+func deleteChange(s *parser.Delete) change {
+	return change{with: s.With, table: s.Table, alias: s.Alias, hint: s.Hint, where: s.Where, pick: s.Pick, returning: s.Returning}
 }
 
-func (p *planner) planChange(c change, operator func(input plan.Node, target *plan.Target, old plan.Slot, set []plan.Assignment) plan.Node) (plan.Node, []plan.Column, error) {
+func (c change) event() event {
+	if len(c.set) == 0 {
+		return event{kind: "DELETE"}
+	}
+	return updateOf(c.set, c.or)
+}
+
+func (p *planner) planChange(c change) (plan.Node, []plan.Column, error) {
+	if view := p.viewWithTriggers(c.table); view != nil {
+		return p.changeView(view, c)
+	}
 	find := p.table
 	if len(c.set) > 0 {
 		find = p.writableTable
@@ -55,9 +60,31 @@ func (p *planner) planChange(c change, operator func(input plan.Node, target *pl
 	if err != nil {
 		return nil, nil, err
 	}
-	var set []plan.Assignment
-	var returned *block
-	q, err := p.inQuery(func(q *query) error {
+	triggers, err := p.triggersOfStatement(target, c.event())
+	if err != nil {
+		return nil, nil, err
+	}
+	q, set, returned, err := p.bindChange(c, target)
+	if err != nil {
+		return nil, nil, err
+	}
+	input, err := p.optimize(q)
+	if err != nil {
+		return nil, nil, err
+	}
+	rows := plan.Estimate(input.node.EstimatedRows())
+	var write plan.Node = &plan.Delete{Estimate: rows, Input: input.node, Target: target, Old: q.slots[0], Triggers: triggers}
+	if len(set) > 0 {
+		write = &plan.Update{Estimate: rows, Input: input.node, Target: target, Old: q.slots[0], Set: set, Or: c.or, Triggers: triggers}
+	}
+	root, columns := p.returning(write, returned)
+	return root, columns, nil
+}
+
+// bindChange returns the query for the rows to change, the assignments over its result, and RETURNING.
+func (p *planner) bindChange(c change, target *plan.Target) (q *query, set []plan.Assignment, returned *block, err error) {
+	table := target.Table
+	q, err = p.inQuery(func(q *query) error {
 		outer, err := p.bindWith(c.with, nil)
 		if err != nil {
 			return err
@@ -66,10 +93,14 @@ func (p *planner) planChange(c change, operator func(input plan.Node, target *pl
 		if err != nil {
 			return err
 		}
-		if set, err = p.bindAssignments(table, c.set, b.scope); err != nil {
-			return err
+		// A trigger may change a row before the statement comes to it, and SET must then read it as it has become.
+		setsLate := p.fires && c.from == nil && c.pick.ZRange == nil
+		if !setsLate {
+			if set, err = p.bindAssignments(fieldsOf(table), c.set, b.scope); err != nil {
+				return err
+			}
 		}
-		if returned, err = p.bindReturning(c.returning, target, c.alias, outer, b.zrange); err != nil {
+		if returned, err = p.bindReturning(c.returning, tableSource(table, "", target.Row), c.alias, outer, b.zrange); err != nil {
 			return err
 		}
 		if z := c.pick.ZRange; z != nil {
@@ -82,25 +113,38 @@ func (p *planner) planChange(c change, operator func(input plan.Node, target *pl
 			b.outputs, b.names = append(b.outputs, assignment.Value), append(b.names, "")
 		}
 		p.start(q, b)
+		for i := range set {
+			set[i].Value = q.columns[len(table.Fields())+i].expr
+		}
+		if setsLate {
+			s := p.newScope(outer)
+			s.names = namesOf(tableSource(table, c.alias, q.slots[0]))
+			if set, err = p.bindAssignments(fieldsOf(table), c.set, s); err != nil {
+				return err
+			}
+		}
+		if p.fires && c.pick.ZRange == nil && c.pick.OrderBy == nil && c.pick.Limit == nil {
+			q.order = keyOrder(table, b.outputs)
+		}
 		return p.bindPick(q, c.pick, outer)
 	})
-	if err != nil {
-		return nil, nil, err
-	}
-	for i := range set {
-		set[i].Value = q.columns[len(table.Fields())+i].expr
-	}
-	input, err := p.optimize(q)
-	if err != nil {
-		return nil, nil, err
-	}
-	root, columns := p.returning(operator(input.node, target, q.slots[0], set), returned)
-	return root, columns, nil
+	return q, set, returned, err
 }
 
-// schemaName is the qualifier that keeps a common table from hiding this one.
-func schemaName(table *catalog.Table) parser.Name {
-	if table.Scope() == catalog.Temp {
+// keyOrder sorts a table's rows as SQLite comes to them. Triggers can tell the order, so it must not depend on the plan.
+func keyOrder(table *catalog.Table, row []*plan.Expr) (order []plan.SortKey) {
+	if key := table.IntegerKey(); key >= 0 {
+		return ascending(row[key : key+1])
+	}
+	for _, part := range table.Rows.Parts {
+		order = append(order, plan.SortKey{Expr: row[part.Column], Collation: part.Collation, Desc: part.Desc})
+	}
+	return order
+}
+
+// schemaName is the qualifier that keeps a common table from hiding this table or view.
+func schemaName(object interface{ Scope() catalog.Scope }) parser.Name {
+	if object.Scope() == catalog.Temp {
 		return "temp"
 	}
 	return "main"
@@ -125,22 +169,29 @@ func (p *planner) bindChangedRows(c change, table *catalog.Table, outer *scope) 
 		if b.zrange != nil {
 			return nil, errZRangeTable
 		}
-		others, added, err := p.bindFrom(c.from, b.scope, false)
-		if err != nil {
-			return nil, err
-		}
-		b.from = joinTrees(",", b.from, others, nil)
-		if b.scope.names, _, err = joinNames(parser.Join{}, seen, added); err != nil {
-			return nil, err
-		}
 		for _, part := range table.Rows.Parts {
 			b.distinct = append(b.distinct, plan.SortKey{Expr: b.outputs[part.Column], Collation: part.Collation})
 		}
 	}
-	return b, p.bindWhere(b, c.where)
+	return b, p.bindFromAndWhere(b, c)
 }
 
-func (p *planner) bindAssignments(table *catalog.Table, clauses []parser.Assignment, s *scope) ([]plan.Assignment, error) {
+// bindFromAndWhere completes a block that reads the table or view which is to change.
+func (p *planner) bindFromAndWhere(b *block, c change) error {
+	if c.from != nil {
+		others, added, err := p.bindFrom(c.from, b.scope, false)
+		if err != nil {
+			return err
+		}
+		b.from = joinTrees(",", b.from, others, nil)
+		if b.scope.names, _, err = joinNames(parser.Join{}, b.scope.names, added); err != nil {
+			return err
+		}
+	}
+	return p.bindWhere(b, c.where)
+}
+
+func (p *planner) bindAssignments(find columnFinder, clauses []parser.Assignment, s *scope) ([]plan.Assignment, error) {
 	var set []plan.Assignment
 	for _, clause := range clauses {
 		values, err := p.bindRow(clause.Value, s)
@@ -152,7 +203,7 @@ func (p *planner) bindAssignments(table *catalog.Table, clauses []parser.Assignm
 		}
 		values.items[0] = after(values.setup, values.items[0])
 		for i, name := range clause.Columns {
-			column, err := fieldOf(table, name)
+			column, err := find(name)
 			if err != nil {
 				return nil, err
 			}
@@ -162,19 +213,17 @@ func (p *planner) bindAssignments(table *catalog.Table, clauses []parser.Assignm
 	return set, nil
 }
 
-// bindReturning binds the outputs of a RETURNING clause over the target's row.
-func (p *planner) bindReturning(results []parser.ResultColumn, target *plan.Target, alias parser.Name, outer *scope, z *zrange) (*block, error) {
+// bindReturning binds the outputs of a RETURNING clause over the row that is written.
+func (p *planner) bindReturning(results []parser.ResultColumn, row *source, alias parser.Name, outer *scope, z *zrange) (*block, error) {
 	b := &block{scope: p.newScope(outer), zrange: z}
 	if len(results) == 0 {
 		return b, nil
 	}
 	s := b.scope
 	s.block, s.ranked = b, true
-	s.names = namesOf(tableSource(target.Table, "", target.Row))
-	if alias != "" && !catalog.SameName(string(alias), target.Table.Name) {
-		aliased := tableSource(target.Table, alias, target.Row)
-		aliased.qualifiedOnly = true
-		s.sources = append(s.sources, aliased)
+	s.names = namesOf(row)
+	if alias != "" && !catalog.SameName(string(alias), row.name) {
+		s.sources = append(s.sources, changed(row, func(aliased *source) { aliased.name, aliased.qualifiedOnly = string(alias), true }))
 	}
 	for _, result := range results {
 		if result.Table != "" {

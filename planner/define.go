@@ -23,7 +23,7 @@ import (
 // index. A new table or index has no space yet: the catalog gives it one when the plan runs.
 
 // creation matches the words that the schema table leaves out of a definition.
-var creation = regexp.MustCompile(`(?i)^CREATE\s+(?:TEMP\s+|TEMPORARY\s+)?((?:UNIQUE\s+)?(?:TABLE|VIEW|INDEX|CHANGEFEED))\s+(?:IF\s+NOT\s+EXISTS\s+)?(?:(?:main|temp)\.)?`)
+var creation = regexp.MustCompile(`(?i)^CREATE\s+(?:TEMP\s+|TEMPORARY\s+)?((?:UNIQUE\s+)?(?:TABLE|VIEW|INDEX|TRIGGER|CHANGEFEED))\s+(?:IF\s+NOT\s+EXISTS\s+)?(?:(?:main|temp)\.)?`)
 
 // definitionText returns the statement as the schema table shows it.
 func (p *planner) definitionText() string {
@@ -153,6 +153,9 @@ func (p *planner) drop(s *parser.Drop) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.Kind == "TRIGGER" {
+		return p.dropTrigger(s, in)
+	}
 	name, kind := string(s.Name.Name), strings.ToLower(s.Kind)
 	define := &plan.Define{Label: "Drop " + kind + " " + name}
 	switch existing := p.kindOf(in, name); {
@@ -200,7 +203,7 @@ func (p *planner) dropTable(define *plan.Define, table *catalog.Table) error {
 	if table.IsBuiltin() {
 		return errBuiltin(table)
 	}
-	define.DropTable = table
+	define.DropTable, p.silenced = table, table
 	target, err := p.target(table, true)
 	if err != nil {
 		return err
@@ -209,7 +212,7 @@ func (p *planner) dropTable(define *plan.Define, table *catalog.Table) error {
 	if len(target.Children) > 0 {
 		target.Feeds = nil // a drop is no change of rows, and a feed that is made again would report it as one
 		define.Parent = &plan.DroppedParent{Table: table, Children: target.Children}
-		define.Before, _, err = p.delete(&parser.Delete{Table: parser.TableName{Schema: schemaName(table), Name: parser.Name(table.Name)}})
+		define.Before, _, err = p.planChange(change{table: parser.TableName{Schema: schemaName(table), Name: parser.Name(table.Name)}})
 	}
 	return err
 }

@@ -59,8 +59,7 @@ func BuildOrphanCheck(in Input, dropped []plan.DroppedParent) (*plan.Plan, error
 			}
 			now := p.reference(was.Child, was.ForeignKey)
 			if now.OnDelete.ChangesChild() {
-				var err error
-				if now.Target, err = p.target(now.Child, true); err != nil {
+				if err := p.planActions(now); err != nil {
 					return nil, err
 				}
 			}

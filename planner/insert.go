@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,9 @@ func (p *planner) insert(s *parser.Insert) (plan.Node, []plan.Column, error) {
 	if isStatisticsTable(s.Table.Name) && len(s.Returning) == 0 {
 		return nothingToDo(), nil, nil
 	}
+	if view := p.viewWithTriggers(s.Table); view != nil {
+		return p.insertIntoView(view, s)
+	}
 	find := p.writableTable
 	if p.WritableSchema && len(s.Upserts) == 0 {
 		find = p.table // which may be a change feed
@@ -29,12 +33,14 @@ func (p *planner) insert(s *parser.Insert) (plan.Node, []plan.Column, error) {
 		return nil, nil, err
 	}
 	or := catalog.ConflictAction(s.Or)
-	replaces := slices.ContainsFunc(table.AllIndexes(), func(x *catalog.Index) bool { return x.OnConflict == catalog.ConflictReplace })
-	target, err := p.target(table, replaces || or == catalog.ConflictReplace || len(s.Upserts) > 0)
+	target, err := p.target(table, mayReplace(table, or) || len(s.Upserts) > 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	insert := &plan.Insert{Estimate: 1, Input: plan.OneRow(), Target: target, Values: slices.Clone(target.Defaults), Or: or}
+	if insert.Triggers, err = p.triggersOfStatement(target, event{kind: "INSERT", or: or}); err != nil {
+		return nil, nil, err
+	}
 	if key := table.IntegerKey(); key >= 0 {
 		insert.Values[key] = plan.Constant(value.Null) // assigned, whatever its default
 	}
@@ -55,12 +61,17 @@ func (p *planner) insert(s *parser.Insert) (plan.Node, []plan.Column, error) {
 		}
 		insert.Upserts = append(insert.Upserts, upsert)
 	}
-	returned, err := p.bindReturning(s.Returning, target, s.Alias, outer, nil)
+	returned, err := p.bindReturning(s.Returning, tableSource(table, "", target.Row), s.Alias, outer, nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	root, columns := p.returning(insert, returned)
 	return root, columns, nil
+}
+
+// mayReplace reports whether a statement with this conflict action may delete the rows that are in its way.
+func mayReplace(table *catalog.Table, or catalog.ConflictAction) bool {
+	return slices.ContainsFunc(table.AllIndexes(), func(x *catalog.Index) bool { return cmp.Or(or, x.OnConflict) == catalog.ConflictReplace })
 }
 
 func (p *planner) bindInserted(insert *plan.Insert, s *parser.Insert, outer *scope) error {
@@ -69,11 +80,8 @@ func (p *planner) bindInserted(insert *plan.Insert, s *parser.Insert, outer *sco
 	if err != nil {
 		return err
 	}
-	switch {
-	case len(s.Columns) == 0 && len(q.slots) != len(table.Columns):
-		return fmt.Errorf("table %s has %d columns but %d values were supplied", table.Name, len(table.Columns), len(q.slots))
-	case len(s.Columns) > 0 && len(q.slots) != len(s.Columns):
-		return fmt.Errorf("%d values for %d columns", len(q.slots), len(s.Columns))
+	if err := checkValueCount(s, table.Name, len(table.Columns), len(q.slots)); err != nil {
+		return err
 	}
 	// Of a column that is named twice, the first value counts.
 	for i, c := range slices.Backward(q.columns) {
@@ -90,6 +98,23 @@ func (p *planner) bindInserted(insert *plan.Insert, s *parser.Insert, outer *sco
 	input, err := p.optimize(q)
 	insert.Input, insert.Estimate = input.node, plan.Estimate(input.rows)
 	return err
+}
+
+func checkValueCount(s *parser.Insert, table string, columns, values int) error {
+	switch {
+	case len(s.Columns) == 0 && values != columns:
+		return fmt.Errorf("table %s has %d columns but %d values were supplied", table, columns, values)
+	case len(s.Columns) > 0 && values != len(s.Columns):
+		return fmt.Errorf("%d values for %d columns", values, len(s.Columns))
+	}
+	return nil
+}
+
+// A columnFinder returns the position of a column that is assigned to.
+type columnFinder func(parser.Name) (int, error)
+
+func fieldsOf(table *catalog.Table) columnFinder {
+	return func(name parser.Name) (int, error) { return fieldOf(table, name) }
 }
 
 // fieldOf returns the position of a column that is assigned to, which may be the rowid.
@@ -117,11 +142,14 @@ func (p *planner) bindUpsert(table *catalog.Table, alias parser.Name, clause par
 		c.expr.Typing = plan.Typing{} // SQLite compares them as bare values
 	}
 	s.sources = append(s.sources, excluded)
-	if upsert.Set, err = p.bindAssignments(table, clause.Set, s); err != nil {
+	if upsert.Set, err = p.bindAssignments(fieldsOf(table), clause.Set, s); err != nil {
 		return nil, err
 	}
+	if len(clause.Set) > 0 {
+		upsert.Triggers = p.triggersOn(table, updateOf(clause.Set, catalog.ConflictAbort))
+	}
 	upsert.Where, err = p.bind(clause.Where, s)
-	return upsert, err
+	return upsert, cmp.Or(err, checkTriggers(upsert.Triggers))
 }
 
 // conflictTarget finds the unique index on just the clause's columns. Its WHERE admits partial ones.

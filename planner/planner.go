@@ -61,6 +61,7 @@ type planner struct {
 	committing   bool  // the plan is one that a commit runs
 
 	commandNames zcommand.Names // of the command whose SQL is being planned, if any
+	triggerPlanning
 }
 
 // Build plans a statement that reads or changes data or the schema.
@@ -89,9 +90,9 @@ func (p *planner) statement(statement parser.Statement) (root plan.Node, columns
 	case *parser.Insert:
 		return p.insert(s)
 	case *parser.Update:
-		return p.update(s)
+		return p.planChange(updateChange(s))
 	case *parser.Delete:
-		return p.delete(s)
+		return p.planChange(deleteChange(s))
 	case *parser.Pragma:
 		return p.pragma(s)
 	case *parser.Command:
@@ -102,6 +103,8 @@ func (p *planner) statement(statement parser.Statement) (root plan.Node, columns
 		root, err = p.createIndex(s)
 	case *parser.CreateView:
 		root, err = p.createView(s)
+	case *parser.CreateTrigger:
+		root, err = p.createTrigger(s)
 	case *parser.AlterTable:
 		root, err = p.alterTable(s)
 	case *parser.CreateChangefeed:

@@ -26,7 +26,7 @@ type scope struct {
 	names
 	aliases []column // of the select list, seen only where no column has the name
 	common  []*commonTable
-	sealed  bool // inside a lasting view, which does not see temporary tables
+	sealed  bool // inside a lasting view or trigger, which does not see temporary tables
 
 	depth    int  // how many queries were open when the scope began
 	resolved *int // how many names have been found here, or in a copy
@@ -60,7 +60,8 @@ type column struct {
 }
 
 func (p *planner) newScope(parent *scope) *scope {
-	return &scope{parent: parent, depth: len(p.open), resolved: new(int), sealed: parent != nil && parent.sealed}
+	sealed := parent != nil && parent.sealed || parent == nil && len(p.expanding) == 0 && p.firing != nil && p.firing.sealed
+	return &scope{parent: parent, depth: len(p.open), resolved: new(int), sealed: sealed}
 }
 
 func namesOf(s *source) names { return names{[]*source{s}, slices.Clone(s.columns)} }
@@ -149,7 +150,7 @@ func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
 			noRowid = s.checkRowid(ref)
 		}
 	}
-	return column{}, noRowid
+	return p.triggerColumn(ref, from), noRowid
 }
 
 // noteOuterRead notes that each query opened inside s now depends on e, which belongs to s.

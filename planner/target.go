@@ -26,13 +26,16 @@ func (p *planner) target(table *catalog.Table, removes bool) (*plan.Target, erro
 		return t, nil
 	}
 	t, err := p.bareTarget(table)
-	if err != nil || p.NoForeignKeys {
-		return t, err
+	if err != nil {
+		return nil, err
 	}
 	if p.targets == nil {
 		p.targets = map[*catalog.Table]*plan.Target{}
 	}
 	p.targets[table] = t // before its children, which may lead back to it
+	if p.NoForeignKeys {
+		return t, nil
+	}
 	for _, key := range table.ForeignKeys {
 		t.Parents = append(t.Parents, p.reference(table, key))
 	}
@@ -45,10 +48,8 @@ func (p *planner) target(table *catalog.Table, removes bool) (*plan.Target, erro
 				continue
 			}
 			ref := p.reference(child, key)
-			if key.OnDelete.ChangesChild() || key.OnUpdate.ChangesChild() {
-				if ref.Target, err = p.target(child, true); err != nil {
-					return nil, err
-				}
+			if err := p.planActions(ref); err != nil {
+				return nil, err
 			}
 			t.Children = append(t.Children, ref)
 		}

@@ -10,7 +10,7 @@ import (
 const schemaNames = `SELECT name FROM (SELECT type, name FROM sqlite_schema UNION ALL SELECT type, name FROM sqlite_temp_schema) WHERE `
 
 func (c completer) tableNames() []string {
-	return append(c.texts(schemaNames+"type <> 'index'"), "zsets", "sett_indexes", "sqlite_schema")
+	return append(c.texts(schemaNames+"type NOT IN ('index', 'trigger')"), "zsets", "sett_indexes", "sqlite_schema")
 }
 
 func (c completer) tables() []string { return asIdentifiers(c.tableNames()) }
@@ -34,7 +34,7 @@ func (c completer) tablesIn(statement []string) []string {
 		return !slices.ContainsFunc(statement, func(token string) bool { return namesTable(token, table) })
 	})
 	if len(named) == 0 {
-		return c.texts(schemaNames + "type <> 'index'")
+		return c.texts(schemaNames + "type NOT IN ('index', 'trigger')")
 	}
 	return named
 }

@@ -87,7 +87,7 @@ func (d *dumper) writePragmas(ctx context.Context) error {
 }
 
 // chosenEntries puts indexes after the rows, where they are quicker to build, and
-// change feeds too, which would otherwise record the restoring.
+// change feeds and triggers too, which would otherwise see the restoring.
 func (d *dumper) chosenEntries(ctx context.Context) ([]schemaEntry, error) {
 	const entries = `SELECT type, name, tbl_name, rootpage, sql FROM sqlite_schema WHERE sql IS NOT NULL AND name <> 'sqlite_sequence'
 		UNION ALL SELECT 'table', 'zsets', 'zsets', 0, ''`
@@ -104,7 +104,7 @@ func (d *dumper) chosenEntries(ctx context.Context) ([]schemaEntry, error) {
 		conditions, args = append(conditions, `tbl_name LIKE ? ESCAPE '\'`), append(args, pattern)
 	}
 	rows, err := d.conn.Query(ctx, "SELECT type, name, sql FROM ("+entries+") WHERE "+cmp.Or(strings.Join(conditions, " OR "), "true")+
-		" ORDER BY type <> 'table', type <> 'index', type <> 'view', rootpage", args...)
+		" ORDER BY type <> 'table', type <> 'index', type <> 'view', type = 'trigger', rootpage", args...)
 	if err != nil {
 		return nil, err
 	}

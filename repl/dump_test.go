@@ -107,6 +107,17 @@ func TestADumpRestoresTheSameHereAndInSQLite(t *testing.T) {
 			"SELECT * FROM a; SELECT * FROM parent;",
 		},
 		{
+			"triggers",
+			`CREATE TABLE t (a); CREATE TABLE log (what); CREATE VIEW v AS SELECT a FROM t;
+			CREATE TRIGGER z AFTER INSERT ON t BEGIN -- a comment; END;
+				INSERT INTO log VALUES ('older;' || CASE new.a WHEN 1 THEN 'END' END);
+			END;
+			CREATE TRIGGER a AFTER INSERT ON t BEGIN INSERT INTO log VALUES ('newer'); END;
+			CREATE TRIGGER v INSTEAD OF INSERT ON v BEGIN INSERT INTO t VALUES (new.a); END;
+			INSERT INTO t VALUES (1); ALTER TABLE log RENAME TO journal;`,
+			"INSERT INTO v VALUES (1); SELECT * FROM journal; SELECT * FROM sqlite_master WHERE type = 'trigger';",
+		},
+		{
 			"altered tables",
 			`CREATE TABLE t (a INT, b TEXT, c REAL) STRICT; INSERT INTO t VALUES (1, '02', 3); CREATE UNIQUE INDEX i ON t (lower(b) DESC);
 			ALTER TABLE t ADD d TEXT DEFAULT 'new'; ALTER TABLE t DROP a; ALTER TABLE t RENAME b TO "b b"; ALTER TABLE t RENAME TO u;

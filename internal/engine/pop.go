@@ -125,8 +125,11 @@ func (p *blockingPop) take(ctx context.Context) (err error) {
 		return err
 	}
 	if reply.affected == 0 {
-		reply.abandon(nil)
-		return p.look(ctx)
+		// If there are members still, a trigger has kept them, and waiting would not change its mind.
+		if err := p.look(ctx); err != nil || len(p.seen.Filled) == 0 {
+			reply.abandon(nil)
+			return err
+		}
 	}
 	// The next waiter is let go before the commit, so that their pops can share a sync.
 	if p.waiter.hasFollowers() {

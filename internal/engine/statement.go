@@ -141,7 +141,7 @@ func (s *statement) planned() parser.Statement {
 func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema) (*compiled, error) {
 	key := planKey{schemaVersion: schema.Version, settings: c.settings}
 	switch s.planned().(type) {
-	case *parser.CreateTable, *parser.CreateView:
+	case *parser.CreateTable, *parser.CreateView, *parser.CreateTrigger:
 		key.owner = c.owner
 	}
 	if schema.HasTemporary(c.owner) {

@@ -31,15 +31,18 @@ func (e *SyntaxError) Error() string {
 
 // A ConstraintError reports a row that a table refused.
 type ConstraintError struct {
-	Kind       string // "UNIQUE" (a primary key too), "NOT NULL", "CHECK", "FOREIGN KEY" or "TYPE"
+	Kind       string // "UNIQUE" (a primary key too), "NOT NULL", "CHECK", "FOREIGN KEY", "TYPE" or "TRIGGER"
 	Table      string
-	Constraint string // its name, or else its columns or expression
+	Constraint string // its name, or else its columns or expression; for a trigger, the text of RAISE
 	Detail     string // the values at fault
 }
 
 func (e *ConstraintError) Error() string {
 	if e.Detail == "" {
 		return fmt.Sprintf("%s constraint failed: %s (table %s)", e.Kind, e.Constraint, e.Table)
+	}
+	if e.Kind == "TRIGGER" {
+		return e.Constraint
 	}
 	return fmt.Sprintf("%s constraint failed: %s (table %s: %s)", e.Kind, e.Constraint, e.Table, e.Detail)
 }

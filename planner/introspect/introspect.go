@@ -67,7 +67,7 @@ func textOrNull(s string) value.Value {
 
 func integer(n int) value.Value { return value.Int(int64(n)) }
 
-// Objects returns the rows of sqlite_schema for a scope, oldest first. The column rootpage holds the object's space.
+// Objects returns the rows of sqlite_schema for a scope, oldest first. The column rootpage holds the object's space, or 0 for a trigger.
 func Objects(schema *catalog.Schema, scope catalog.Scope) (rows [][]value.Value) {
 	add := func(kind, name string, of catalog.Object, space catalog.Space, sql string) {
 		if scope == catalog.Anywhere || of.Scope() == scope {
@@ -88,7 +88,15 @@ func Objects(schema *catalog.Schema, scope catalog.Scope) (rows [][]value.Value)
 	for _, view := range schema.Views() {
 		add("view", view.Name, view.Object, view.ID, view.SQL)
 	}
+	for _, trigger := range schema.Triggers() {
+		add("trigger", trigger.Name, catalog.Object{Name: trigger.Table, Owner: trigger.Owner}, trigger.ID, trigger.SQL)
+	}
 	slices.SortFunc(rows, func(a, b []value.Value) int { return cmp.Compare(a[3].Int(), b[3].Int()) })
+	for _, row := range rows {
+		if row[0].Text() == "trigger" {
+			row[3] = value.Int(0)
+		}
+	}
 	return rows
 }
 

@@ -14,6 +14,8 @@ type Target struct {
 	Feeds    []*catalog.Table
 	// Parents are the table's own foreign keys, and Children those that refer to it.
 	Parents, Children []*Reference
+	// ReplaceTriggers fire for the rows that REPLACE deletes.
+	ReplaceTriggers *Triggers
 }
 
 // A Check is a CHECK constraint.
@@ -38,18 +40,20 @@ type Reference struct {
 	// key that lies in the slots from Key on.
 	Find     Node
 	Key, Row Slot
-	// Target is the child's, if an action changes it.
-	Target *Target
+	// Target is the child's, if an action changes it, and the triggers are those that this fires.
+	Target                         *Target
+	UpdateTriggers, DeleteTriggers *Triggers
 }
 
 // Insert adds a row for each of Input's, and gives each row that it wrote.
 type Insert struct {
 	Estimate
-	Input   Node
-	Target  *Target
-	Values  []*Expr // one for each value of a row
-	Or      catalog.ConflictAction
-	Upserts []*Upsert
+	Input    Node
+	Target   *Target
+	Values   []*Expr // one for each value of a row
+	Or       catalog.ConflictAction
+	Upserts  []*Upsert
+	Triggers *Triggers
 }
 
 // An Upsert handles a clash in Index, or in any unique index if that is nil.
@@ -59,6 +63,7 @@ type Upsert struct {
 	Existing, Excluded Slot
 	Set                []Assignment
 	Where              *Expr
+	Triggers           *Triggers
 	// Uncounted leaves the rows that are updated out of those that the Insert gives.
 	Uncounted bool
 }
@@ -72,19 +77,21 @@ type Assignment struct {
 // Update changes each row that Input leaves in Old, and gives the rows as changed.
 type Update struct {
 	Estimate
-	Input  Node
-	Target *Target
-	Old    Slot
-	Set    []Assignment
-	Or     catalog.ConflictAction
+	Input    Node
+	Target   *Target
+	Old      Slot
+	Set      []Assignment
+	Or       catalog.ConflictAction
+	Triggers *Triggers
 }
 
 // Delete removes each row that Input leaves in Old, and gives the rows that it removed.
 type Delete struct {
 	Estimate
-	Input  Node
-	Target *Target
-	Old    Slot
+	Input    Node
+	Target   *Target
+	Old      Slot
+	Triggers *Triggers
 }
 
 // Verify checks the foreign keys that a transaction has left for its commit.
@@ -103,10 +110,12 @@ type Define struct {
 	Before          Node
 	DropTable       *catalog.Table
 	DropView        *catalog.View
+	DropTrigger     *catalog.Trigger
 	PutTables       []*catalog.Table
 	CreateFeed      *catalog.Table
 	PutDroppedFeeds []catalog.DroppedFeed
 	PutViews        []catalog.View
+	PutTriggers     []catalog.Trigger
 	Added           *AddedColumn
 	Build           []*Indexer
 	UserVersion     *int64

@@ -35,6 +35,8 @@ type Settings struct {
 	QueryOnly        bool
 	// Compat asks for SQLite's defaults where Sett has others. docs/compat.md lists them.
 	Compat bool
+	// RecursiveTriggers lets a trigger fire while it is running, and REPLACE fire DELETE triggers.
+	RecursiveTriggers bool
 	// Functions are the program's own, or nil.
 	Functions *function.Set
 }
@@ -54,7 +56,7 @@ var tuningPragmas = map[string]value.Value{
 	"checkpoint_fullfsync": {}, "fullfsync": {}, "incremental_vacuum": {}, "journal_size_limit": {}, "mmap_size": {},
 	"optimize": {}, "analysis_limit": {}, "page_size": {}, "shrink_memory": {}, "synchronous": {}, "temp_store": {},
 	"threads": {}, "wal_autocheckpoint": {}, "wal_checkpoint": {}, "automatic_index": {}, "read_uncommitted": {},
-	"recursive_triggers": {}, "soft_heap_limit": {}, "trusted_schema": {},
+	"soft_heap_limit": {}, "trusted_schema": {},
 }
 
 // offPragmas would change results or make a promise if they were on, so they are refused unless off.
@@ -70,6 +72,7 @@ func (s *Settings) toggles() map[string]toggle {
 	return map[string]toggle{
 		"optimizer": {&s.Naive, false}, "foreign_keys": {&s.NoForeignKeys, false}, "writable_schema": {&s.WritableSchema, true},
 		"defer_foreign_keys": {&s.DeferForeignKeys, true}, "query_only": {&s.QueryOnly, true},
+		"recursive_triggers": {&s.RecursiveTriggers, true},
 	}
 }
 

@@ -41,7 +41,7 @@ var features []feature
 // The list cannot be the variable's initial value, because the readers in it refer to the models of all.
 func init() {
 	features = []feature{
-		small, savepoints, spills, loads, blobs, sets, queue, builds, drops, async, feed, limiter,
+		small, savepoints, spills, loads, blobs, sets, queue, builds, drops, async, feed, limiter, triggers,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},
 		{name: "readers", pause: 400 * time.Millisecond, prepare: readFor(0)},

@@ -19,6 +19,8 @@ type state struct {
 	tables results
 	// indexes names those that CREATE INDEX made. Each must give all the rows of its table.
 	indexes []string
+	// others names the triggers and views.
+	others []string
 	// prepared names the indexes that the next step makes before it commits, which may exist or not.
 	prepared []string
 	// queries has the rows of further statements, in order.
@@ -71,6 +73,7 @@ func modelAt(at position) state {
 			whole.tables[name] = append(whole.tables[name], rows...)
 		}
 		whole.indexes = append(whole.indexes, share.indexes...)
+		whole.others = append(whole.others, share.others...)
 		whole.prepared = append(whole.prepared, share.prepared...)
 		maps.Copy(whole.queries, share.queries)
 	}
@@ -129,7 +132,7 @@ func verify(ctx context.Context, tx *sett.Tx, caughtUp bool) (position, error) {
 // verifySchema finds what was dropped and has come back, or was made and is gone.
 func verifySchema(ctx context.Context, tx *sett.Tx, want state) error {
 	var names []row
-	for _, name := range slices.AppendSeq(slices.Clone(want.indexes), maps.Keys(want.tables)) {
+	for _, name := range slices.AppendSeq(slices.Concat(want.indexes, want.others), maps.Keys(want.tables)) {
 		if name != "zsets" { // Built-in tables are not listed.
 			names = append(names, rowOf(name))
 		}
