@@ -27,6 +27,7 @@ type generator struct {
 	views  []*relation
 	common []*relation // the tables of the WITH clauses around the query being written
 	hidden *table      // the table that queries must not read, if any
+	web    *web
 	inView bool
 	serial int
 
