@@ -26,6 +26,7 @@ type importer struct {
 	header tabular.Header
 	added  int64
 	notes  []string // on what a user may not expect
+	doubt  string   // the first that the reader had
 }
 
 func (s *shell) importFile(ctx context.Context, args []string) error {
@@ -44,6 +45,9 @@ func (s *shell) importFile(ctx context.Context, args []string) error {
 	}
 	if im.header.Titles > 0 {
 		fmt.Fprintf(s.stderr, "Note: the header is line %d, and the text above it is left out; --skip chooses another line\n", im.header.Line)
+	}
+	if im.doubt != "" {
+		im.notes = append(im.notes, im.doubt)
 	}
 	for _, note := range im.notes {
 		fmt.Fprintln(s.stderr, "Note:", escape(note))
@@ -167,6 +171,7 @@ func (im *importer) readRows(ctx context.Context, verb string, onNames func(tabu
 			} else if err != nil {
 				return err
 			}
+			im.doubt = cmp.Or(im.doubt, row.Doubt)
 			if len(row.Cells) > len(im.header.Names) {
 				im.header = r.Header()
 				err = onNames(im.header)

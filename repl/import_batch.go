@@ -55,21 +55,55 @@ func (im *importer) load(ctx context.Context, table *importTable, into string) e
 // A batcher turns a file's rows into a table's.
 type batcher struct {
 	*importOptions
-	table   *importTable
-	places  []int // in the table, of the file's columns
+	table  *importTable
+	names  []string // of the file's columns
+	places []int    // in the table, of the file's columns
+	// shared lists the file's columns whose place an earlier one has too, as several spellings of a key may.
+	shared  []int
 	columns []int // those that the latest row has values for
 	current *batch
 	full    chan<- *batch
 }
 
 func (b *batcher) match(header tabular.Header) (err error) {
+	b.names, b.shared = header.Names, nil
 	b.places, err = b.table.match(header, b.importOptions)
+	for i, at := range b.places {
+		if at >= 0 && slices.Index(b.places, at) < i {
+			b.shared = append(b.shared, i)
+		}
+	}
 	return err
 }
 
+// gather moves each cell of a shared place to the first of the file's columns that has that place.
+// It returns the places without the others.
+func (b *batcher) gather(row tabular.Row) ([]int, error) {
+	if len(b.shared) == 0 {
+		return b.places, nil
+	}
+	places := slices.Clone(b.places)
+	for _, i := range b.shared {
+		first := slices.Index(places, places[i])
+		if row.Cells[i].Kind != tabular.Absent {
+			if row.Cells[first].Kind != tabular.Absent {
+				return nil, fmt.Errorf("the object has two keys for the column %s: rename one, or give the table a column %s_2",
+					b.table.columns[places[i]].name, b.names[i])
+			}
+			row.Cells[first], row.Cells[i] = row.Cells[i], tabular.Cell{}
+		}
+		places[i] = -1
+	}
+	return places, nil
+}
+
 func (b *batcher) add(row tabular.Row) error {
+	places, err := b.gather(row)
+	if err != nil {
+		return err
+	}
 	b.columns = b.columns[:0]
-	for i, at := range b.places {
+	for i, at := range places {
 		switch cell := row.Cells[i]; {
 		case at < 0 && cell.Text != "" && !b.ignoreExtra:
 			return fmt.Errorf("the table has no column for cell %d, %.40q: --ignore-extra leaves it out", i+1, cell.Text)
@@ -82,7 +116,7 @@ func (b *batcher) add(row tabular.Row) error {
 		b.current = &batch{columns: slices.Clone(b.columns), values: make([]any, 0, batchValues)}
 	}
 	c := b.current
-	for i, at := range b.places {
+	for i, at := range places {
 		if cell := row.Cells[i]; at >= 0 && !b.table.columns[at].takesDefault(cell) {
 			v, err := b.table.columns[at].convert(cell, b.notation)
 			if err != nil {

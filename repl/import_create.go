@@ -17,15 +17,16 @@ import (
 
 // createTable reads the whole file, so that its last row too has a say in the types.
 func (im *importer) createTable(ctx context.Context) (*importTable, error) {
-	var names []string
 	var profiles []columnProfile
+	var keys keyGroups
 	rows := 0
 	err := im.readRows(ctx, "Reading", func(header tabular.Header) error {
-		names = columnNames(header)
-		profiles = append(profiles, make([]columnProfile, len(names)-len(profiles))...)
+		profiles = append(profiles, make([]columnProfile, len(header.Names)-len(profiles))...)
+		keys.extend(header)
 		return im.checkIsHeader(header)
 	}, func(row tabular.Row) error {
 		rows++
+		keys.add(row)
 		for i, cell := range row.Cells {
 			profiles[i].add(cell, row.Line, im.notation)
 		}
@@ -34,9 +35,20 @@ func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 	if err := cmp.Or(err, im.checkIsNoTitle(profiles, rows)); err != nil {
 		return nil, err
 	}
+	names := keys.columnNames(im.header)
+	for i := range profiles {
+		if first := keys.columnOf(i); first != i {
+			profiles[first].absorb(profiles[i])
+		}
+	}
+	if err := im.findCodes(ctx, names, profiles); err != nil {
+		return nil, err
+	}
 	var definitions []string
 	for i, s := range profiles {
 		switch ambiguous := s.ambiguousCell(im.header.Separator); {
+		case keys.columnOf(i) != i:
+			continue
 		case im.keepsText(names[i]):
 			s = columnProfile{text: true}
 		case ambiguous != nil:
@@ -58,7 +70,11 @@ func (im *importer) createTable(ctx context.Context) (*importTable, error) {
 	if _, err := im.source.Seek(0, io.SeekStart); err != nil {
 		return nil, err
 	}
-	return im.describeTable(ctx)
+	table, err := im.describeTable(ctx)
+	if err == nil && im.header.Keyed {
+		table.keyColumns = names
+	}
+	return table, err
 }
 
 func (o *importOptions) checkIsHeader(header tabular.Header) error {
@@ -90,8 +106,8 @@ func (im *importer) checkIsNoTitle(profiles []columnProfile, rows int) error {
 }
 
 // columnNames gives a name to each column that has none, and a number to each that repeats one.
-func columnNames(header tabular.Header) []string {
-	names := slices.Clone(header.Names)
+func columnNames(written []string) []string {
+	names := slices.Clone(written)
 	taken := map[string]bool{}
 	var unnamed []int
 	for i, name := range names {

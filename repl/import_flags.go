@@ -44,6 +44,8 @@ func parseImportArgs(args []string) (*importOptions, error) {
 	flags.BoolVar(&o.hasHeader, "header", false, "")
 	flags.BoolVar(&o.NoHeader, "no-header", false, "")
 	flags.BoolVar(&o.NoQuotes, "no-quotes", false, "")
+	flags.BoolVar(&o.Quotes, "quotes", false, "")
+	flags.BoolVar(&o.Backslash, "backslash", false, "")
 	flags.BoolVar(&o.KeepSpaces, "keep-spaces", false, "")
 	flags.BoolVar(&o.Ragged, "ragged", false, "")
 	flags.BoolVar(&o.ignoreExtra, "ignore-extra", false, "")
@@ -63,6 +65,8 @@ func parseImportArgs(args []string) (*importOptions, error) {
 		return nil, errors.New("usage: .import [FLAGS] FILE TABLE; put quotes around a name that has spaces")
 	case o.hasHeader && o.NoHeader:
 		return nil, errors.New("give --header or --no-header, not both")
+	case o.NoQuotes && (o.Quotes || o.Backslash):
+		return nil, errors.New("--no-quotes goes with neither --quotes nor --backslash")
 	}
 	o.file, o.table = operands[0], operands[1]
 	// CSV is the default anyway, and a download of JSON is often named so.

@@ -29,6 +29,8 @@ type columnProfile struct {
 	numbers, words int
 	inexact        bool // one is a number that would lose something, such as 01234
 	firstWord      exampleCell
+
+	spellings spellings
 }
 
 // An exampleCell is a cell that is kept to be quoted in a message.
@@ -50,8 +52,9 @@ func (s *columnProfile) add(cell tabular.Cell, line int, notation tabular.Notati
 		s.typed = true
 		s.addNumber(cell.Text, tabular.Bare)
 	case tabular.Plain:
-		if s.addNumber(cell.Text, notation) {
+		if bare, isNumber := s.addNumber(cell.Text, notation); isNumber {
 			s.numbers++
+			s.spellings.add(bare, exampleCell{cell.Text, line})
 		} else if _, isForeign := notation.Other(cell.Text); isForeign {
 			s.numbers++
 			s.foreign = cmp.Or(s.foreign, &exampleCell{cell.Text, line})
@@ -84,10 +87,11 @@ func (s *columnProfile) addWord(text string, line int) {
 	s.text = true
 }
 
-func (s *columnProfile) addNumber(text string, notation tabular.Notation) (isNumber bool) {
-	switch number, bare, ok := notation.Parse(text); {
-	case !ok:
-		return false
+// addNumber also returns the number in bare notation.
+func (s *columnProfile) addNumber(text string, notation tabular.Notation) (bare string, isNumber bool) {
+	number, bare, isNumber := notation.Parse(text)
+	switch {
+	case !isNumber:
 	case !tabular.Exact(number, bare):
 		s.text, s.inexact = true, true
 	case number.Kind() == value.KindInt:
@@ -96,7 +100,13 @@ func (s *columnProfile) addNumber(text string, notation tabular.Notation) (isNum
 	default:
 		s.reals = true
 	}
-	return true
+	return bare, isNumber
+}
+
+// absorb adds the profile of another spelling of a JSON key.
+func (s *columnProfile) absorb(other columnProfile) {
+	s.integers, s.reals, s.hugeIntegers = s.integers || other.integers, s.reals || other.reals, s.hugeIntegers || other.hugeIntegers
+	s.text, s.typed = s.text || other.text, s.typed || other.typed
 }
 
 func (s *columnProfile) columnType() string {

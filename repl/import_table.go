@@ -12,12 +12,15 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/tabular"
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/parser"
 )
 
 // An importTable is what an import must know of its table. It has no columns if there is no such table.
 type importTable struct {
 	columns        []importColumn
 	refersToItself bool
+	// keyColumns names the column of each JSON key, if the table was made for the file.
+	keyColumns []string
 }
 
 type importColumn struct {
@@ -40,6 +43,7 @@ func (im *importer) describeTable(ctx context.Context) (*importTable, error) {
 		if err := cmp.Or(err, row.Scan(&c.name, &c.declared, &c.notNull, &c.isKey, &c.defaultSQL)); err != nil {
 			return nil, err
 		}
+		c.defaultSQL = asExpression(c.defaultSQL)
 		if c.affinity = value.AffinityOf(c.declared); c.declared == "ANY" {
 			c.affinity = value.AffinityBlob
 		}
@@ -48,6 +52,16 @@ func (im *importer) describeTable(ctx context.Context) (*importTable, error) {
 	}
 	const selfReferences = `SELECT count(*) > 0 FROM pragma_foreign_key_list(?1) WHERE "table" = ?1 COLLATE NOCASE`
 	return t, conn.QueryRow(ctx, selfReferences, im.table).Scan(&t.refersToItself)
+}
+
+// asExpression makes a string of a default that was written as a bare or quoted name, which is what it means.
+func asExpression(written string) string {
+	e, _ := parser.ParseExpr(written) // what is no expression is no name either
+	ref, isName := e.(*parser.ColumnRef)
+	if !isName || strings.EqualFold(written, "true") || strings.EqualFold(written, "false") {
+		return written
+	}
+	return quoteText(string(ref.Column))
 }
 
 // find returns a column's position, or -1. SQL tells É from é, so a table may have both.
@@ -67,26 +81,33 @@ func (t *importTable) unknownColumn(name string) error {
 	return sqlerr.Unknown("column", name, known)
 }
 
+func (t *importTable) extraColumn(name string) error {
+	return fmt.Errorf("%w; --ignore-extra leaves out what the table has no column for", t.unknownColumn(name))
+}
+
 // match returns the position in the table of each of the file's columns, or -1.
 func (t *importTable) match(header tabular.Header, o *importOptions) ([]int, error) {
-	if o.NoHeader && !header.Keyed {
+	if header.Keyed {
+		return t.matchKeys(header.Names, o)
+	}
+	if o.NoHeader {
 		return t.matchInOrder(len(header.Names), o)
 	}
 	var places []int
 	var extra error
-	for i, name := range columnNames(header) {
+	for i, name := range columnNames(header.Names) {
 		at, written := t.find(name), header.Names[i]
 		switch {
 		case at >= 0 && !slices.Contains(places, at):
 		case written != "" && t.find(written) >= 0:
 			return nil, fmt.Errorf("the header names the column %s twice: rename one", written)
 		case written != "" && extra == nil:
-			extra = fmt.Errorf("%w; --ignore-extra leaves out what the table has no column for", t.unknownColumn(name))
+			extra = t.extraColumn(name)
 		}
 		places = append(places, at)
 	}
 	switch {
-	case len(places) > 0 && slices.Max(places) < 0 && !header.Keyed:
+	case len(places) > 0 && slices.Max(places) < 0:
 		return nil, errors.New("this row names no column of the table: --no-header reads it as data, and --skip N passes over N lines")
 	case o.ignoreExtra:
 		return places, nil

@@ -35,6 +35,9 @@ func newCSVReader(text io.Reader, start string, opts Options) (*csvReader, error
 		return nil, err
 	}
 	r.first.fields = slices.Clone(r.first.fields)
+	if _, err := r.checkJoinedLines(r.first); err != nil {
+		return nil, err
+	}
 	if slices.ContainsFunc(r.first.fields, func(f field) bool { return strings.Contains(f.text, "\x00") }) && !opts.NoHeader {
 		return nil, Errorf(r.first.line, "the header holds a zero byte: if this is UTF-16 without a mark, add --encoding utf-16le")
 	}
@@ -62,6 +65,10 @@ func (r *csvReader) Next() (_ Row, err error) {
 	if !r.Ragged && !fits(next.fields, r.first.fields) {
 		return Row{}, r.raggedError(next)
 	}
+	doubt, err := r.checkJoinedLines(next)
+	if err != nil {
+		return Row{}, err
+	}
 	r.cells = append(r.cells[:0], make([]Cell, len(r.header.Names))...)
 	for i, f := range next.fields[:min(len(next.fields), len(r.cells))] {
 		switch {
@@ -73,7 +80,7 @@ func (r *csvReader) Next() (_ Row, err error) {
 			r.cells[i] = Cell{Kind: Blank}
 		}
 	}
-	return Row{next.line, r.cells}, nil
+	return Row{next.line, r.cells, doubt}, nil
 }
 
 func (r record) quotesAll() bool {
@@ -88,7 +95,10 @@ func (r *csvReader) raggedError(row record) error {
 	if r.rows <= maxTitles && len(row.fields) > len(r.first.fields) {
 		remedy += fmt.Sprintf("; if the table starts here, --skip %d", row.line-1)
 	}
-	return Errorf(row.line, "the row has %s, but line %d has %d: %s", cellCount(len(row.fields)), r.first.line, len(r.first.fields), remedy)
+	if len(row.fields) < len(r.first.fields) && slices.ContainsFunc(row.fields, r.mayJoinCells) {
+		remedy += "; if a quote has joined cells, " + noQuotesRemedy
+	}
+	return Errorf(row.line, "the row has %s, but line %d has %d: %s", cellCount(len(row.fields)), r.first.line, len(r.first.fields), r.quoteRemedy(remedy))
 }
 
 func cellCount(n int) string {

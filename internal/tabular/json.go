@@ -7,8 +7,6 @@ import (
 	"errors"
 	"io"
 	"strings"
-
-	"github.com/settdb/sett/internal/value"
 )
 
 // A jsonReader makes a row of each object, and a column of each key that any of them has.
@@ -17,7 +15,7 @@ type jsonReader struct {
 	lines   *lineCounter
 	inArray bool
 	names   []string
-	places  map[string]int // of the names, in lower case
+	places  map[string]int // of the keys, as they are written
 	cells   []Cell
 	raw     json.RawMessage
 }
@@ -66,14 +64,14 @@ func (r *jsonReader) object() (Row, error) {
 		}
 		key, isKey := token.(string)
 		if !isKey { // the closing brace
-			return Row{line, r.cells}, nil
+			return Row{Line: line, Cells: r.cells}, nil
 		}
 		at := r.place(key)
 		switch {
 		case at == maxColumns:
 			return Row{}, Errorf(r.line(), "%w", errColumns)
 		case r.cells[at].Kind != Absent:
-			return Row{}, Errorf(r.line(), "the object has the key %q twice, if letter case is ignored", key)
+			return Row{}, Errorf(r.line(), "the object has the key %q twice", key)
 		}
 		if r.cells[at], err = r.cell(); err != nil {
 			return Row{}, r.fault(err)
@@ -83,12 +81,11 @@ func (r *jsonReader) object() (Row, error) {
 
 // place finds a key's column, or adds one.
 func (r *jsonReader) place(key string) int {
-	name := strings.TrimSpace(key)
-	at, known := r.places[value.Lower(name)]
+	at, known := r.places[key]
 	if !known {
 		at = len(r.names)
-		r.places[value.Lower(name)] = at
-		r.names, r.cells = append(r.names, name), append(r.cells, Cell{})
+		r.places[key] = at
+		r.names, r.cells = append(r.names, strings.TrimSpace(key)), append(r.cells, Cell{})
 	}
 	return at
 }

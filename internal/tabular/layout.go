@@ -10,6 +10,7 @@ import (
 const (
 	sampleRecords = 100
 	maxTitles     = 10
+	maxComments   = 1000
 )
 
 // A layout is one way to read the start of a file as a table.
@@ -21,6 +22,8 @@ type layout struct {
 	startsWell bool // the second row is as wide as the first
 	misfits    int  // how many rows are not
 	sparse     bool // most rows have one cell, so the titles may be rows too
+	// below is the line of the next row that is no comment, if the first row may be a comment.
+	below int
 }
 
 // separatorLine is how a file tells Excel its separator.
@@ -57,13 +60,17 @@ func findLayout(start string, opts Options) (layout, error) {
 	slices.SortStableFunc(found, compareLayouts)
 	switch {
 	case len(found) == 0:
-		return single, nil
+		opts.Separator = single.separator
+		return single.belowComments(sample(start, single.above, opts), opts), nil
 	case len(found) > 1 && compareLayouts(found[0], found[1]) == 0 && found[0].separator != "\t":
 		a, b := found[0].separator, found[1].separator
 		return layout{}, Errorf(found[0].above+1, "both %q and %q split the rows evenly: choose with --separator %s or --separator '%s'", a, b, a, b)
 	case found[0].sparse:
 		return layout{}, Errorf(found[0].above+1, "this row may be the header below a title, or a row of a table that starts above it: "+
 			"choose with --skip %d or --skip %d", found[0].above, single.above)
+	case found[0].below > 0:
+		return layout{}, Errorf(found[0].above+1, "this row may be a comment or the header: "+
+			"--skip %d leaves it out, and --skip %d takes it for the header", found[0].below-1, found[0].above)
 	}
 	return found[0], nil
 }
@@ -73,8 +80,7 @@ func isColumnOfNumbers(start string, skip int, opts Options) bool {
 	opts.Separator = ";"
 	records := sample(start, skip, opts)
 	for i, r := range records {
-		_, isNumber := Bare.Other(r.fields[0].text)
-		if len(r.fields) > 1 || i > 0 && !isNumber || i == 0 && strings.ContainsAny(r.fields[0].text, ",\t|") {
+		if len(r.fields) > 1 || i > 0 && !isNumber(r.fields[0].text) || i == 0 && strings.ContainsAny(r.fields[0].text, ",\t|") {
 			return false
 		}
 	}
@@ -95,9 +101,13 @@ func compareLayouts(a, b layout) int {
 // sample returns the first records, up to any fault, which the real reading will report.
 func sample(start string, skip int, opts Options) (records []record) {
 	s := newSplitter(strings.NewReader(start), opts)
-	for err := s.skipLines(skip); err == nil && len(records) < sampleRecords; {
+	comments := 0 // at the start, where they may be many
+	for err := s.skipLines(skip); err == nil && len(records) < comments+sampleRecords; {
 		var r record
 		if r, err = s.next(); err == nil {
+			if comments == len(records) && comments < maxComments && r.isMarked() {
+				comments++
+			}
 			records = append(records, record{r.line, slices.Clone(r.fields)})
 		}
 	}
@@ -107,7 +117,7 @@ func sample(start string, skip int, opts Options) (records []record) {
 // layoutOf fails unless the records hold a table of several columns.
 func layoutOf(records []record, opts Options) (l layout, ok bool) {
 	if opts.Skip == nil && !opts.NoHeader {
-		l.titles = countTitles(records)
+		l.titles, l.below = countTitles(records, opts)
 	}
 	if len(records) == 0 || len(records[l.titles].fields) < 2 {
 		return l, false
@@ -129,28 +139,41 @@ func layoutOf(records []record, opts Options) (l layout, ok bool) {
 	}
 	// The "titles" may be a table of one column, and the "header" a cell that holds a separator.
 	title := records[l.titles-1]
+	if title.isMarked() && (len(title.fields) > 1 || title.readsAsProse()) {
+		return l, len(rows) == 0 || l.startsWell || opts.Ragged
+	}
 	l.sparse = len(title.fields) > 1 && title.line == l.above && (2*lone > len(rows) || len(rows) == 0 && l.titles > 1)
 	setOff := len(title.fields) > 1 || title.line < l.above
 	return l, setOff || len(rows) > 0 && l.startsWell
 }
 
-// countTitles counts the records of one cell above the first of several.
-func countTitles(records []record) int {
-	rightmost := 0
-	for i, r := range records[:min(len(records), maxTitles+1)] {
+// countTitles counts the comments and the records of one cell above the first of several. If that
+// one may be a comment too, it also returns the line where the table would then start.
+func countTitles(records []record, opts Options) (titles, below int) {
+	rightmost, unmarked := 0, 0
+	for i, r := range records {
 		count, first := r.filled()
-		isComment := strings.HasPrefix(r.fields[0].text, "# ") && i+1 < len(records) &&
-			(len(r.fields) != len(records[i+1].fields) || strings.HasPrefix(records[i+1].fields[0].text, "# "))
+		role := notComment
+		if count > 1 && r.isMarked() {
+			role = judgeMarked(r, records[i+1:], opts)
+		}
 		switch {
-		case count <= 1 || isComment:
+		case count <= 1 || role == comment:
 			rightmost = max(rightmost, first)
-		case rightmost <= first:
-			return i
-		default: // a header that leaves its first column unnamed
-			return 0
+		case rightmost > first: // a header that leaves its first column unnamed
+			return 0, 0
+		case role == perhapsComment:
+			return i, withoutMarked(records[i:])[0].line
+		default:
+			return i, 0
+		}
+		if !r.isMarked() {
+			if unmarked++; unmarked > maxTitles {
+				break
+			}
 		}
 	}
-	return 0
+	return 0, 0
 }
 
 // fits allows a row and its header to differ by blank fields at their ends.

@@ -42,6 +42,8 @@ type splitter struct {
 	line   int
 	ending string // what the latest line's end stands for inside quotes
 	fields []field
+	// sawEscape says that the latest record has \" inside quotes, and that it was not read as a quote.
+	sawEscape bool
 }
 
 func newSplitter(r io.Reader, opts Options) *splitter {
@@ -114,6 +116,7 @@ func (s *splitter) next() (record, error) {
 func (s *splitter) split() (record, error) {
 	rest, err := s.readLine()
 	r := record{line: s.line, fields: s.fields[:0]}
+	s.sawEscape = false
 	for more := true; more && err == nil; {
 		var f field
 		if len(r.fields) > 8*maxColumns { // a spreadsheet may save up to 16,384, most of them empty
@@ -123,8 +126,8 @@ func (s *splitter) split() (record, error) {
 			f.quoted = true
 			f.text, rest, err = s.unquote(inside)
 			if rest, more = strings.CutPrefix(s.trimLeft(rest), s.Separator); !more && rest != "" {
-				err = Errorf(s.line, `text follows the quote that closes a cell%s: write a quote inside a cell as "", `+
-					"or --no-quotes reads quotes as ordinary text", s.openedAbove(r.line))
+				err = Errorf(s.line, "text follows the quote that closes a cell%s: %s", s.openedAbove(r.line),
+					s.quoteRemedy(`write a quote inside a cell as "", or `+noQuotesRemedy))
 			}
 		} else if f.text, rest, more = strings.Cut(rest, s.Separator); !s.KeepSpaces {
 			f.text = strings.Trim(f.text, " ")
@@ -147,33 +150,4 @@ func (s *splitter) trimLeft(text string) string {
 		return text
 	}
 	return strings.TrimLeft(text, " ")
-}
-
-// unquote takes what follows an opening quote, and reads on to the closing one.
-func (s *splitter) unquote(rest string) (text, after string, err error) {
-	var pieces strings.Builder
-	for opened := s.line; ; {
-		piece, after, found := strings.Cut(rest, `"`)
-		closes := found && !strings.HasPrefix(after, `"`)
-		if closes && pieces.Len() == 0 {
-			return piece, after, nil
-		}
-		pieces.WriteString(piece)
-		switch {
-		case closes:
-			return pieces.String(), after, nil
-		case found:
-			pieces.WriteByte('"')
-			rest = after[1:]
-			continue
-		case pieces.Len() > maxRowSize:
-			return "", "", Errorf(opened, "%w: is a quote not closed? --no-quotes reads quotes as ordinary text", errRowSize)
-		}
-		pieces.WriteString(s.ending)
-		if rest, err = s.readLine(); errors.Is(err, io.EOF) {
-			return "", "", Errorf(opened, "a quote is never closed: close it, or --no-quotes reads quotes as ordinary text")
-		} else if err != nil {
-			return "", "", err
-		}
-	}
 }

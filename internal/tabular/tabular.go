@@ -50,6 +50,8 @@ type Options struct {
 	Separator  string // empty to find it
 	NoHeader   bool
 	NoQuotes   bool // a quote is a character like any other
+	Quotes     bool // quotes are meant as quotes, even where they seem to join rows
+	Backslash  bool // inside quotes, \" is a quote and \\ a backslash
 	KeepSpaces bool
 	Ragged     bool // rows are cut or filled to the header's width
 }
@@ -77,6 +79,8 @@ type Cell struct {
 type Row struct {
 	Line  int
 	Cells []Cell
+	// Doubt says how else the row could be read, if it is well formed but may not be what was meant.
+	Doubt string
 }
 
 // A Reader yields the rows of a file.
@@ -94,6 +98,7 @@ type Header struct {
 	// Line is zero if the names are not a row of the file.
 	Line int
 	// Keyed says that the names are JSON's keys, so that only the end of the file settles them.
+	// Each spelling of a key is a column of its own.
 	Keyed bool
 	// Titles counts the rows above Line that were passed over as a title.
 	Titles int
