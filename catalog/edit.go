@@ -15,7 +15,8 @@ type Edit struct {
 	catalog *Catalog
 	tx      kv.Tx
 	schema  *Schema
-	format  int // the version that the definitions stored so far need
+	format  int  // the version that the definitions stored so far need
+	changed bool // some lasting definition has
 }
 
 // Edit starts from the schema that tx sees.
@@ -38,14 +39,14 @@ func (e *Edit) Finish() error {
 }
 
 func (e *Edit) putHeader() error {
-	return e.writeHeader(header{LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: e.schema.UserVersion})
+	n := e.schema.Numbers
+	return e.writeHeader(header{
+		LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: n[UserVersion], ApplicationID: n[ApplicationID], SchemaVersion: &n[SchemaVersion],
+	})
 }
 
 // SchemaKey returns the key that every change of the schema writes.
 func SchemaKey() []byte { return layout.Header.Prefix() }
-
-// SetUserVersion stores the number that PRAGMA user_version reads.
-func (e *Edit) SetUserVersion(version int64) { e.schema.UserVersion = version }
 
 // PutTable stores a copy of a table's definition, in place of the one with its ID,
 // and returns the copy. A table or index without a space gets a new, empty one;
@@ -78,6 +79,7 @@ func (e *Edit) PutTable(table *Table) (*Table, error) {
 		return nil, err
 	}
 	e.schema.addTable(table)
+	e.noteChange(table.Owner)
 	return table, e.put(table.ID, definition{Table: table})
 }
 
@@ -87,6 +89,7 @@ func (e *Edit) PutView(view View) error {
 		return err
 	}
 	e.schema.addView(&view)
+	e.noteChange(view.Owner)
 	return e.put(view.ID, definition{View: &view})
 }
 
@@ -114,6 +117,7 @@ func (e *Edit) DropTable(table *Table) error {
 		return err
 	}
 	e.schema.removeTable(table)
+	e.noteChange(table.Owner)
 	for _, index := range table.AllIndexes() {
 		if err := e.retire(index); err != nil {
 			return err
@@ -131,6 +135,7 @@ func (e *Edit) DropView(view *View) error {
 		return err
 	}
 	e.schema.removeView(view)
+	e.noteChange(view.Owner)
 	return e.tx.Delete(layout.Objects.KeyOf(view.ID))
 }
 

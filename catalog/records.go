@@ -13,6 +13,9 @@ type header struct {
 	Format      int   `json:"format"`
 	LastSpace   Space `json:"lastSpace"`
 	UserVersion int64 `json:"userVersion,omitempty"`
+	// Release 1 would lose these two at its next change of the schema, and only the second can be made up again.
+	ApplicationID int64  `json:"applicationID,omitempty" format:"2"`
+	SchemaVersion *int64 `json:"schemaVersion,omitempty" format:"any"`
 }
 
 // A definition has one field set.
@@ -83,7 +86,7 @@ func readSchema(r kv.Reader) (*Schema, error) {
 	for _, table := range builtinTables() {
 		definitions = append(definitions, definition{Table: table})
 	}
-	s := &Schema{Version: r.Epoch(), UserVersion: h.UserVersion}
+	s := &Schema{Version: r.Epoch(), Numbers: h.numbers()}
 	for _, d := range definitions {
 		switch {
 		case d.View != nil:

@@ -19,9 +19,9 @@ type Session uint64
 // depend on how many other objects there are.
 type Schema struct {
 	// Version differs between any two schemas of an open database.
-	Version     uint64
-	UserVersion int64
-	Session     Session
+	Version uint64
+	Numbers Numbers
+	Session Session
 
 	// Tables, views and indexes share one namespace for each owner, and triggers have another.
 	objects      immutable.Map[object]       // by owner and name

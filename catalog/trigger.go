@@ -98,12 +98,14 @@ func (e *Edit) PutTrigger(trigger Trigger) error {
 	// Release 1 would write without firing it. That does no harm to a temporary one, whose connection is gone by then.
 	trigger.NewerSQL = trigger.Owner == 0
 	e.schema.addTrigger(&trigger)
+	e.noteChange(trigger.Owner)
 	return e.put(trigger.ID, definition{Trigger: &trigger})
 }
 
 // DropTrigger removes a trigger.
 func (e *Edit) DropTrigger(trigger *Trigger) error {
 	e.schema.registerTrigger(trigger, false)
+	e.noteChange(trigger.Owner)
 	return e.tx.Delete(layout.Objects.KeyOf(trigger.ID))
 }
 

@@ -105,6 +105,8 @@ func (c *compiler) newOperator(node plan.Node) operator {
 		return c.newInsteadOf(n)
 	case *plan.Command:
 		return c.newCommand(n)
+	case *plan.ReadPragma:
+		return &readPragma{m: m, plan: n}
 	case *plan.IndexReport:
 		return &indexReport{m: m, plan: n}
 	case *plan.Verify:

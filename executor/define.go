@@ -66,8 +66,8 @@ func (c *compiler) newDefine(node *plan.Define) operator {
 				m.buildIndex(index)
 			}
 		}
-		if node.UserVersion != nil {
-			edit.SetUserVersion(*node.UserVersion)
+		for which, n := range node.SetNumbers {
+			edit.SetNumber(which, n)
 		}
 		if m.counts, m.affected = false, 0; m.err == nil {
 			m.check(edit.Finish())

@@ -13,6 +13,7 @@ type Session struct {
 	// ChecksOrphansAtCommit makes DROP TABLE leave the table's children to the commit.
 	ChecksOrphansAtCommit bool
 	Drops                 Drops
+	Pragmas               Pragmas
 	// Changed counts the open transaction's row changes by table.
 	Changed map[catalog.Space]int64
 

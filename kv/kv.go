@@ -94,6 +94,8 @@ type Store interface {
 	// Vacuum frees the space of all that is deleted or overwritten, while others read and write.
 	// An open snapshot keeps its files until it closes. The store also vacuums by itself after many deletes.
 	Vacuum(ctx context.Context) error
+	// Waste estimates how many of the files' bytes are deleted keys, which Vacuum would free.
+	Waste() int64
 	// Counters reads no key.
 	Counters() Counters
 	// Close fails the readers and the transaction that are still open: their

@@ -112,7 +112,6 @@ func TestMissingFeaturesAreNamed(t *testing.T) {
 		{"CREATE VIRTUAL TABLE t USING m(#)", "virtual tables"},
 		{"ATTACH 'f' AS a", "ATTACH"},
 		{"DETACH a", "DETACH"},
-		{"VACUUM main INTO 'copy'", "VACUUM INTO (to copy a database, use .backup in the shell or DB.Backup in Go)"},
 		{"CREATE TABLE t (a INT GENERATED ALWAYS AS (1))", "generated columns"},
 		{"ALTER TABLE t ADD a NOT NULL GENERATED ALWAYS AS (1)", "generated columns"},
 		{"CREATE INDEX i ON t (a NULLS LAST)", "NULLS LAST in a key or an index"},

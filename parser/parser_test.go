@@ -106,6 +106,7 @@ var statements = [][2]string{
 	{"PRAGMA main.integrity_check"}, {"PRAGMA table_info([a b])", "PRAGMA table_info = 'a b'"},
 	{"PRAGMA foreign_keys = on", "PRAGMA foreign_keys = 'on'"}, {"PRAGMA cache_size = - 20", "PRAGMA cache_size = '-20'"},
 	{"ANALYZE"}, {"ANALYZE main.t"}, {"REINDEX i"}, {"VACUUM"}, {`vacuum "Main";`, "VACUUM"}, {"EXPLAIN ANALYZE VACUUM"},
+	{"VACUUM main INTO ? || '.copy'", "VACUUM INTO ?1 || '.copy'"},
 
 	// Commands.
 	{"zadd user:1 (5 [a -inf -- it's a\"b /* ?x $y :z;", `ZADD user:1 (5 [a -inf -- it's "a\"b" /* ?x $y :z`},

@@ -178,18 +178,23 @@ func (p *Pragma) String() string {
 	return words("PRAGMA", p.Name.String(), "=", arg)
 }
 
-// Vacuum gives unused disk space back. It is VACUUM [main].
-type Vacuum struct{}
+// Vacuum gives unused disk space back, or copies the database. It is VACUUM [main] [INTO folder].
+type Vacuum struct{ Into Expr }
 
 func (c cursor) vacuum() *Vacuum {
 	c.expect("VACUUM")
 	if offset := c.offset(); isName(c.Peek()) && upper(string(c.name())) != "MAIN" {
 		panic(refusal(offset, "found %s, but VACUUM takes only the database main", found(c.text, offset)))
 	}
-	if c.at("INTO") {
-		panic(unsupported("VACUUM INTO (to copy a database, use .backup in the shell or DB.Backup in Go)"))
+	if c.accept("INTO") {
+		return &Vacuum{Into: c.expr()}
 	}
 	return &Vacuum{}
 }
 
-func (*Vacuum) String() string { return "VACUUM" }
+func (v *Vacuum) String() string {
+	if v.Into == nil {
+		return "VACUUM"
+	}
+	return words("VACUUM INTO", v.Into.String())
+}

@@ -73,6 +73,10 @@ func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*plan.Expr,
 	if err != nil {
 		return nil, err
 	}
+	// What an index or a generated column stores must not depend on a connection's settings.
+	if p.CaseSensitiveLike && scalar.Name == "like" && (s.stored == "" || s.stored == checkClause) {
+		scalar = function.CaseSensitiveLike
+	}
 	if scalar.Stability == function.Volatile {
 		for _, q := range p.open {
 			q.volatile = true

@@ -88,7 +88,7 @@ func (p *planner) bindFrom(from *parser.From, s *scope, nullable bool) (joinTree
 			return tree, seen, err
 		}
 		sofar.names = seen
-		condition, err := p.bind(join.On, &sofar)
+		condition, err := p.bind(join.On, changed(&sofar, func(on *scope) { on.results = s.block.resultsAsWritten() }))
 		if err != nil {
 			return tree, seen, err
 		}

@@ -39,6 +39,7 @@ type query struct {
 
 // A block is one SELECT of a query without its ORDER BY, or a VALUES.
 type block struct {
+	written []parser.ResultColumn
 	values  [][]*plan.Expr
 	from    joinTree
 	zrange  *zrange
@@ -58,6 +59,14 @@ type block struct {
 // isAliased reports whether the i-th output has its name from AS, * or VALUES, and not from its text.
 func (b *block) isAliased(i int) bool {
 	return b.values != nil || slices.Contains(b.scope.aliases, column{b.names[i], b.outputs[i]})
+}
+
+// resultsAsWritten is nil outside a SELECT.
+func (b *block) resultsAsWritten() []parser.ResultColumn {
+	if b == nil {
+		return nil
+	}
+	return b.written
 }
 
 func (q *query) lastBlock() *block { return q.blocks[len(q.blocks)-1] }
@@ -173,7 +182,7 @@ func (p *planner) bindCore(core *parser.Core, z *parser.ZRange, outer *scope) (*
 	if err := cmp.Or(p.grow(termsPerSelect), checkWidth(len(core.GroupBy), "terms in GROUP BY")); err != nil {
 		return nil, err
 	}
-	b := &block{scope: p.newScope(outer)}
+	b := &block{scope: p.newScope(outer), written: core.Columns}
 	s := b.scope
 	s.block, s.windows = b, core.Windows
 	if core.Values != nil && z == nil {

@@ -38,7 +38,7 @@ func (p *planner) bindSource(src parser.Source, s *scope, nullable bool) (joinTr
 		return joinTree{}, names{}, err
 	}
 	if common := s.commonTable(name); common != nil && in == catalog.Anywhere && !src.IsCall {
-		return p.bindCommonTable(common, src, nullable)
+		return p.bindCommonTable(common, src, s, nullable)
 	}
 	if s.sealed {
 		in = catalog.Main
@@ -57,6 +57,11 @@ func (p *planner) bindSource(src parser.Source, s *scope, nullable bool) (joinTr
 	if catalog.SameName(name, indexesView) && !src.IsCall {
 		tree, seen := p.bindIndexReport(src.Alias)
 		return tree, seen, nil
+	}
+	if pragma, ok := pragmaOfTable(name); ok {
+		if tree, seen, err := p.bindPragma(pragma, src, s); tree.relations != nil || err != nil {
+			return tree, seen, err
+		}
 	}
 	return p.bindTableFunction(src, s)
 }
@@ -178,7 +183,7 @@ func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, name
 	}
 	fn, err := function.FindTable(name, len(src.Args))
 	if fn == nil && err == nil {
-		if fn = p.schemaFunction(name); fn == nil {
+		if fn = introspect.SchemaTable(name, p.introspection()); fn == nil {
 			err = p.unknownTable(src.Table.Name)
 		}
 	}

@@ -1,10 +1,13 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -16,6 +19,8 @@ type commonTable struct {
 	references int
 	number     int    // of its Materialize operators, once there is one
 	binding    *query // the query that it is being bound as
+	// affinities are those of a recursive table's columns, once it has been bound.
+	affinities []value.Affinity
 }
 
 // A recursion makes a query's blocks from firstStep on run once for each row of its result.
@@ -43,18 +48,30 @@ func (p *planner) bindWith(with *parser.With, outer *scope) (*scope, error) {
 
 func (c *commonTable) isNamed(name string) bool { return catalog.SameName(string(c.Name), name) }
 
-func (s *scope) commonTable(name string) *commonTable {
-	for ; s != nil; s = s.parent {
-		for _, c := range s.common {
-			if c.isNamed(name) {
-				return c
+// commonTables yields those that the scope can name, the innermost first.
+func (s *scope) commonTables() iter.Seq[*commonTable] {
+	return func(yield func(*commonTable) bool) {
+		for s := s; s != nil; s = cmp.Or(s.definedIn, s.parent) {
+			for _, c := range s.common {
+				if !yield(c) {
+					return
+				}
 			}
+		}
+	}
+}
+
+func (s *scope) commonTable(name string) *commonTable {
+	for c := range s.commonTables() {
+		if c.isNamed(name) {
+			return c
 		}
 	}
 	return nil
 }
 
-func (p *planner) bindCommonTable(c *commonTable, src parser.Source, nullable bool) (joinTree, names, error) {
+// bindCommonTable binds a reference in the FROM clause of s.
+func (p *planner) bindCommonTable(c *commonTable, src parser.Source, s *scope, nullable bool) (joinTree, names, error) {
 	if src.Hint.IndexedBy != "" {
 		return joinTree{}, names{}, sqlerr.NoSuch("index", src.Hint.IndexedBy.String(), fmt.Sprint(c.Name, " is not a table"))
 	}
@@ -62,18 +79,50 @@ func (p *planner) bindCommonTable(c *commonTable, src parser.Source, nullable bo
 		return p.bindCurrentRow(c, string(src.Alias))
 	}
 	c.references++
-	defer func() { c.binding = nil }()
-	q, err := p.inQuery(func(q *query) error {
-		c.binding = q
-		if err := p.bindBlocks(q, c.Select, c.scope); err != nil || q.recursion == nil {
-			return err
+	around := p.newScope(s.parent)
+	around.definedIn, around.sealed = c.scope, c.scope.sealed
+	subqueries, references := len(p.subqueries), map[*commonTable]int{}
+	if len(c.Select.Compound) > 0 {
+		for other := range around.commonTables() {
+			references[other] = other.references
 		}
-		return c.checkSteps(q)
-	})
+	}
+	q, err := p.bindCommonQuery(c, around)
+	if err == nil && c.learnAffinities(q) { // so the first binding is void, with all that it has counted
+		p.subqueries = p.subqueries[:subqueries]
+		for other, n := range references {
+			other.references = n
+		}
+		q, err = p.bindCommonQuery(c, around)
+	}
 	if err != nil {
 		return joinTree{}, names{}, err
 	}
 	return p.derive(&relation{derived: q, common: c}, string(src.Alias), c.Columns, nullable)
+}
+
+func (p *planner) bindCommonQuery(c *commonTable, around *scope) (*query, error) {
+	defer func() { c.binding = nil }()
+	return p.inQuery(func(q *query) error {
+		c.binding = q
+		if err := p.bindBlocks(q, c.Select, around); err != nil || q.recursion == nil {
+			return err
+		}
+		return c.checkSteps(q)
+	})
+}
+
+// learnAffinities reports whether a recursive table must be bound again. Its steps read it with the affinities
+// of the whole compound, which are known only once they are bound, so at first they assume the first SELECT's.
+func (c *commonTable) learnAffinities(q *query) (differ bool) {
+	if q.recursion == nil || c.affinities != nil {
+		return false
+	}
+	for i, column := range q.columns {
+		c.affinities = append(c.affinities, column.expr.Affinity)
+		differ = differ || column.expr.Affinity != q.blocks[0].outputs[i].Affinity
+	}
+	return differ
 }
 
 // bindCurrentRow binds a common table's reference to itself, which is a table of one row.
@@ -97,7 +146,9 @@ func (p *planner) bindCurrentRow(c *commonTable, alias string) (joinTree, names,
 	var current []*plan.Expr
 	for i, name := range columnNames {
 		t := q.columns[i].expr.Typing
-		t.Claim = plan.ColumnClaim
+		if t.Claim = plan.ColumnClaim; c.affinities != nil {
+			t.Affinity = c.affinities[i]
+		}
 		current = append(current, plan.SlotRef(q.recursion.current[i], name, t))
 		src.columns = append(src.columns, column{name, plan.SlotRef(slots[i], name, t)})
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -60,7 +59,7 @@ func (a *alteration) renameInFeeds(to parser.Name) {
 // their names to their last seq. It is a pragma because sqlite3 skips those that it does not know.
 const droppedFeedsPragma = "dropped_changefeeds"
 
-func (p *planner) listDroppedFeeds() (plan.Node, []plan.Column, error) {
+func (p *planner) listDroppedFeeds() (string, error) {
 	counts := map[string]int64{}
 	for _, dropped := range p.Schema.DroppedFeeds() {
 		if dropped.LastSeq > 0 {
@@ -68,10 +67,7 @@ func (p *planner) listDroppedFeeds() (plan.Node, []plan.Column, error) {
 		}
 	}
 	text, err := json.Marshal(counts)
-	if err != nil {
-		return nil, nil, err
-	}
-	return p.oneRow([]string{droppedFeedsPragma}, value.Text(string(text)))
+	return string(text), err
 }
 
 func putDroppedFeeds(text string) (plan.Node, error) {

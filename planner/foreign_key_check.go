@@ -8,15 +8,14 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
-	"github.com/settdb/sett/planner/plan"
 )
 
-// foreignKeyCheck plans, as the query that it stands for, the search for rows that lack their parent.
-func (p *planner) foreignKeyCheck(in catalog.Scope, only *string) (plan.Node, []plan.Column, error) {
+// foreignKeyCheck binds, as the query that it stands for, the search for rows that lack their parent.
+func (p *planner) foreignKeyCheck(in catalog.Scope, only *string) (*query, error) {
 	tables := slices.DeleteFunc(p.Schema.Tables(), func(t *catalog.Table) bool { return in != catalog.Anywhere && t.Scope() != in })
 	if only != nil {
 		if tables = []*catalog.Table{p.Schema.Table(in, *only)}; tables[0] == nil {
-			return nil, nil, p.unknownTable(parser.Name(*only))
+			return nil, p.unknownTable(parser.Name(*only))
 		}
 	}
 	queries := []string{`SELECT NULL AS "table", NULL AS rowid, NULL AS parent, NULL AS fkid WHERE 0`}
@@ -24,7 +23,7 @@ func (p *planner) foreignKeyCheck(in catalog.Scope, only *string) (plan.Node, []
 		for i, key := range slices.Backward(table.ForeignKeys) {
 			orphaned, err := p.orphanCondition(table, key)
 			if err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 			queries = append(queries, fmt.Sprintf("SELECT %s, %s, %s, %d FROM %s AS child WHERE %s",
 				textLiteral(table.Name), rowidOf(table), textLiteral(key.Parent), len(table.ForeignKeys)-1-i, fullName(table), orphaned))
@@ -32,9 +31,9 @@ func (p *planner) foreignKeyCheck(in catalog.Scope, only *string) (plan.Node, []
 	}
 	query, err := parser.ParseSelect(strings.Join(queries, " UNION ALL "))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return p.selectStatement(query)
+	return p.bindSelect(query, nil)
 }
 
 func (p *planner) orphanCondition(child *catalog.Table, key catalog.ForeignKey) (string, error) {

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/internal/sqlerr"
-	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
-	"github.com/settdb/sett/planner/introspect"
 	"github.com/settdb/sett/planner/plan"
 	"github.com/settdb/sett/planner/settings"
 	"github.com/settdb/sett/planner/zcommand"
@@ -26,80 +25,54 @@ func Writes(statement parser.Statement) bool {
 	case *parser.Explain:
 		return s.Analyze && Writes(s.Statement)
 	case *parser.Pragma:
-		return s.Arg != nil && (same(s.Name.Name, "user_version") || same(s.Name.Name, droppedFeedsPragma))
+		_, inHeader := headerPragmas[catalog.FoldName(string(s.Name.Name))]
+		return s.Arg != nil && (inHeader || same(s.Name.Name, droppedFeedsPragma))
 	default:
 		return true
 	}
 }
 
+// headerPragmas read and set the numbers that are stored with the schema.
+var headerPragmas = map[string]catalog.Number{
+	"user_version": catalog.UserVersion, "application_id": catalog.ApplicationID, "schema_version": catalog.SchemaVersion,
+}
+
+// pragma plans a PRAGMA that writes, or else a query of its table. The connection has already taken any setting from it.
 func (p *planner) pragma(s *parser.Pragma) (plan.Node, []plan.Column, error) {
-	in, err := scopeOf(s.Name.Schema)
-	if err != nil {
+	if _, err := scopeOf(s.Name.Schema); err != nil {
 		return nil, nil, err
 	}
 	name := catalog.FoldName(string(s.Name.Name))
-	switch answer, isSetting := p.Answer(name, s.Arg != nil, p.Store); {
-	case isSetting && answer.Row == nil:
+	switch which, inHeader := headerPragmas[name]; {
+	case !slices.Contains(knownPragmas(), name):
+		return nil, nil, sqlerr.Unknown("pragma", string(s.Name.Name), knownPragmas())
+	case settings.Tunes(name) && settings.TuningColumns(name, s.Arg != nil) == nil:
 		return nothingToDo(), nil, nil
-	case isSetting:
-		return p.oneRow(answer.Columns, answer.Row...)
-	case name == "user_version" && s.Arg == nil:
-		return p.oneRow([]string{name}, value.Int(p.Schema.UserVersion))
-	case name == "user_version":
-		version, err := strconv.ParseInt(*s.Arg, 10, 64)
+	case inHeader && s.Arg != nil:
+		n, err := headerNumber(*s.Arg)
 		if err != nil {
-			return nil, nil, fmt.Errorf("PRAGMA user_version takes an integer, not %q", *s.Arg)
+			return nil, nil, fmt.Errorf("PRAGMA %s takes an integer, not %q", name, *s.Arg)
 		}
-		return &plan.Define{Label: "Set user_version", UserVersion: &version}, nil, nil
-	case name == droppedFeedsPragma && s.Arg == nil:
-		return p.listDroppedFeeds()
-	case name == droppedFeedsPragma:
+		return &plan.Define{Label: "Set " + name, SetNumbers: map[catalog.Number]int64{which: n}}, nil, nil
+	case name == droppedFeedsPragma && s.Arg != nil:
 		define, err := putDroppedFeeds(*s.Arg)
 		return define, nil, err
-	case name == "integrity_check" || name == "quick_check":
-		slot := p.newSlots(1)
-		check, err := p.integrityCheck(s.Arg, slot)
-		return check, []plan.Column{{Name: name, Slot: slot}}, err
-	case name == "foreign_key_check":
-		return p.foreignKeyCheck(in, s.Arg)
-	case introspect.HasPragma(name):
-		source := parser.Source{Table: &parser.TableName{Name: parser.Name("pragma_" + name)}, IsCall: true}
-		if s.Arg != nil {
-			source.Args = []parser.Expr{&parser.Literal{Value: value.Text(*s.Arg)}}
-		}
-		return p.selectStatement(&parser.Select{Core: &parser.Core{Columns: []parser.ResultColumn{{Star: true}}, From: &parser.From{First: source}}})
 	}
-	known := slices.Concat([]string{"user_version", droppedFeedsPragma, "integrity_check", "foreign_key_check"}, settings.Pragmas(), introspect.Pragmas())
-	return nil, nil, sqlerr.Unknown("pragma", string(s.Name.Name), known)
+	arg, database := &parser.Literal{}, &parser.Literal{}
+	if s.Arg != nil {
+		arg = textLiteral(*s.Arg)
+	}
+	if s.Name.Schema != "" {
+		database = textLiteral(string(s.Name.Schema))
+	}
+	source := parser.Source{Table: &parser.TableName{Name: parser.Name("pragma_" + name)}, IsCall: true, Args: []parser.Expr{arg, database}}
+	return p.selectStatement(&parser.Select{Core: &parser.Core{Columns: []parser.ResultColumn{{Star: true}}, From: &parser.From{First: source}}})
 }
 
-func (p *planner) oneRow(names []string, row ...value.Value) (plan.Node, []plan.Column, error) {
-	values := &plan.Values{Estimate: 1, Rows: [][]*plan.Expr{nil}, Slots: p.newSlotList(len(row))}
-	var columns []plan.Column
-	for i, v := range row {
-		values.Rows[0] = append(values.Rows[0], plan.Constant(v))
-		columns = append(columns, plan.Column{Name: names[i], Slot: values.Slots[i]})
+// headerNumber also reads hexadecimal, in which an application's id is usually written.
+func headerNumber(text string) (int64, error) {
+	if digits, isHex := strings.CutPrefix(strings.ToLower(text), "0x"); isHex {
+		return strconv.ParseInt(digits, 16, 64)
 	}
-	return values, columns, nil
-}
-
-// integrityCheck takes the most faults to report, or the one table to check.
-func (p *planner) integrityCheck(arg *string, slot plan.Slot) (plan.Node, error) {
-	check := &plan.IntegrityCheck{Estimate: 1, MaxFaults: 100, Slot: slot}
-	tables := p.Schema.Tables()
-	if arg != nil {
-		if n, err := strconv.Atoi(*arg); err == nil {
-			check.MaxFaults = max(n, 1)
-		} else if tables, err = p.tablesNamed(&parser.TableName{Name: parser.Name(*arg)}); err != nil {
-			return nil, err
-		}
-	}
-	for _, table := range tables {
-		target, err := p.bareTarget(table)
-		if err != nil {
-			return nil, err
-		}
-		check.Targets = append(check.Targets, target)
-	}
-	return check, nil
+	return strconv.ParseInt(text, 10, 64)
 }

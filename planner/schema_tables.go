@@ -4,26 +4,42 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
-	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/introspect"
 	"github.com/settdb/sett/planner/plan"
 )
 
-// schemaFunction returns the built-in table of this name that describes the schema, or nil.
-func (p *planner) schemaFunction(name string) *function.Table {
-	in := p.Input // the function outlives this planner, and may run concurrently
-	return introspect.Table(name, func() introspect.Database {
-		return introspect.Database{Schema: in.Schema, Path: in.Store.Path, ViewColumns: (&planner{Input: in}).viewColumns}
-	})
+// introspection returns the opener of what the schema's tables describe. It outlives this planner, and may run concurrently.
+func (p *planner) introspection() func() introspect.Database {
+	in := p.Input
+	return func() introspect.Database {
+		return introspect.Database{Schema: in.Schema, Path: in.Store.Path, Compat: in.Compat, ViewColumns: (&planner{Input: in}).viewColumns}
+	}
+}
+
+// describesSchema reports whether this is the name of a built-in table that is computed.
+func describesSchema(name string) bool {
+	pragma, isPragma := pragmaOfTable(name)
+	return isPragma && slices.Contains(knownPragmas(), pragma) || introspect.SchemaTable(name, nil) != nil || catalog.SameName(name, indexesView)
 }
 
 func (p *planner) viewColumns(view *catalog.View) (columns []catalog.Column, _ error) {
 	_, seen, err := p.bindView(view, parser.Name(view.Name), false)
 	for _, c := range seen.visible {
-		columns = append(columns, catalog.Column{Name: c.name, Type: c.expr.Declared})
+		columns = append(columns, catalog.Column{Name: c.name, Type: viewColumnType(c.expr.Typing)})
 	}
 	return columns, err
+}
+
+// viewColumnType is the declared type of the column that a view's column reads, or else a type that has its affinity.
+func viewColumnType(t plan.Typing) string {
+	if t.Declared != "" && value.AffinityOf(t.Declared) == t.Affinity {
+		return t.Declared
+	}
+	return map[value.Affinity]string{
+		value.AffinityBlob: "BLOB", value.AffinityText: "TEXT", value.AffinityNumeric: "NUM", value.AffinityInteger: "INT", value.AffinityReal: "REAL",
+	}[t.Affinity]
 }
 
 const indexesView = "sett_indexes"

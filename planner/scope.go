@@ -25,8 +25,13 @@ type scope struct {
 	parent *scope
 	names
 	aliases []column // of the select list, seen only where no column has the name
+	// results is the select list while an outer join's ON is bound, which comes before it has aliases.
+	results []parser.ResultColumn
 	common  []*commonTable
-	sealed  bool // inside a lasting view or trigger, which does not see temporary tables
+	// definedIn is set around a common table's query. That sees the columns of the place
+	// where the table is used, but the common tables of the place where it is defined.
+	definedIn *scope
+	sealed    bool // inside a lasting view or trigger, which does not see temporary tables
 
 	depth    int  // how many queries were open when the scope began
 	resolved *int // how many names have been found here, or in a copy
@@ -52,6 +57,9 @@ type source struct {
 	rowid         *plan.Expr
 	table         *catalog.Table // nil for a query or a function
 	qualifiedOnly bool
+	// hidden columns are left out of *, and give way to any other of their name. Reading one sets readsHidden.
+	hidden      []column
+	readsHidden *bool
 }
 
 type column struct {
@@ -113,6 +121,9 @@ func (s *scope) lookUp(ref *parser.ColumnRef) (found, rowids []column) {
 		if ref.Table != "" {
 			found = append(found, named(src.columns, name)...)
 		}
+		if hidden := named(src.hidden, name); len(found) == 0 && len(hidden) > 0 {
+			found, *src.readsHidden = hidden, true
+		}
 		if len(found) == 0 && src.rowid != nil && isRowidName(name) {
 			rowids = append(rowids, column{src.rowid.Name, src.rowid})
 		}
@@ -139,6 +150,10 @@ func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
 				if err := s.admit(found[0].expr); err != nil {
 					return column{}, err
 				}
+			} else if e, err := p.bindEarlyAlias(ref.Column, s); err != nil {
+				return column{}, err
+			} else if e != nil {
+				found = []column{{string(ref.Column), e}}
 			}
 		}
 		if len(found) > 0 {
@@ -151,6 +166,16 @@ func (p *planner) resolve(ref *parser.ColumnRef, from *scope) (column, error) {
 		}
 	}
 	return p.triggerColumn(ref, from), noRowid
+}
+
+// bindEarlyAlias binds the result column of this name for the ON of an outer join. It returns nil if there is none.
+func (p *planner) bindEarlyAlias(name parser.Name, s *scope) (*plan.Expr, error) {
+	for _, result := range s.results {
+		if result.Alias != nil && same(*result.Alias, name) {
+			return p.bind(result.Expr, changed(s, func(s *scope) { s.results = nil }))
+		}
+	}
+	return nil, nil
 }
 
 // noteOuterRead notes that each query opened inside s now depends on e, which belongs to s.
@@ -231,7 +256,7 @@ func (p *planner) table(name parser.TableName) (*catalog.Table, error) {
 	if p.Schema.View(in, string(name.Name)) != nil {
 		return nil, fmt.Errorf("cannot change %s because it is a view", name.Name)
 	}
-	if p.schemaFunction(string(name.Name)) != nil || catalog.SameName(string(name.Name), indexesView) {
+	if describesSchema(string(name.Name)) {
 		return nil, fmt.Errorf("table %s may not be modified", name.Name)
 	}
 	return nil, p.unknownTable(name.Name)

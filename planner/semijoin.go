@@ -96,6 +96,6 @@ func (p *planner) semiJoins(sub *subquery) []semiJoin {
 
 // mayFail reports whether e could raise an error for the values of some rows and not of others. Matching a pattern cannot.
 func mayFail(e *plan.Expr) bool {
-	return e.Op == plan.OpCall && e.Func.Name != "like" && e.Func.Name != "glob" ||
+	return e.Op == plan.OpCall && !isPatternMatch(e.Func) ||
 		e.Query != nil && e.Query.Correlated() || slices.ContainsFunc(e.Args, mayFail)
 }

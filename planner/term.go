@@ -89,10 +89,10 @@ func (t *term) addPair(r *relation, pair *plan.Expr) bool {
 	return true
 }
 
-// patternTerm reads LIKE, which ignores case as NOCASE does, and GLOB, which does not.
+// patternTerm reads LIKE, which ignores case as NOCASE does, and GLOB and case-sensitive LIKE, which do not.
 func patternTerm(r *relation, c *plan.Expr) *term {
 	glob := c.Func.Name == "glob"
-	if !glob && c.Func.Name != "like" {
+	if !isPatternMatch(c.Func) {
 		return nil
 	}
 	var escape string
@@ -106,10 +106,14 @@ func patternTerm(r *relation, c *plan.Expr) *term {
 		return nil
 	}
 	rule := plan.Rule{Affinity: value.AffinityText, Collation: value.NoCase}
-	if glob {
+	if c.Func.Name != "like" {
 		rule.Collation = value.Binary
 	}
 	return &term{condition: c, columns: []int{column}, rules: []plan.Rule{rule}, values: c.Args[:1], pattern: &plan.Pattern{Text: text, Glob: glob, Escape: escape}}
+}
+
+func isPatternMatch(f *function.Scalar) bool {
+	return f.Name == "like" || f.Name == "glob" || f == function.CaseSensitiveLike
 }
 
 // columnIn returns the position in r of the column or indexed expression that e is, or -1.

@@ -68,10 +68,11 @@ func (d *dumper) write(ctx context.Context) error {
 
 // writePragmas restores what belongs to the database as a whole, where that differs from a new one's.
 func (d *dumper) writePragmas(ctx context.Context) error {
-	var version int64
+	var version, application int64
 	var droppedFeeds string
 	if err := errors.Join(
 		d.conn.QueryRow(ctx, "PRAGMA user_version").Scan(&version),
+		d.conn.QueryRow(ctx, "PRAGMA application_id").Scan(&application),
 		d.conn.QueryRow(ctx, "PRAGMA dropped_changefeeds").Scan(&droppedFeeds),
 	); err != nil {
 		return err
@@ -79,6 +80,9 @@ func (d *dumper) writePragmas(ctx context.Context) error {
 	var lines []string
 	if version != 0 {
 		lines = append(lines, fmt.Sprintf("PRAGMA user_version=%d;", version))
+	}
+	if application != 0 {
+		lines = append(lines, fmt.Sprintf("PRAGMA application_id=%d;", application))
 	}
 	if droppedFeeds != "{}" {
 		lines = append(lines, "PRAGMA dropped_changefeeds="+quoteJSON(droppedFeeds)+";")

@@ -140,7 +140,7 @@ func TestImportRefusesBadArguments(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for args, want := range map[string]string{
 		"--csv f":                "usage: .import",
-		"--nope f t":             "flag provided but not defined: -nope\n.import takes --csv",
+		"--nope f t":             "flag provided but not defined: -nope\n.import takes --backslash --csv",
 		"--encoding klingon f t": `invalid value "klingon"`,
 		"--separator ab f t":     `invalid value "ab"`,
 		"--skip -1 f t":          `invalid value "-1"`,

@@ -45,6 +45,7 @@ type Config struct {
 	SharedName string
 	// Settings are the pragmas that each session starts with.
 	Settings settings.Settings
+	Tuning   settings.Tuning
 	Times    govalue.TimeFormat
 	// MemoryLimit bounds, in bytes, what one statement's sorts and hash tables hold.
 	MemoryLimit int64

@@ -128,6 +128,7 @@ func (c *Config) setPragma(pragma *parser.Pragma) error {
 	if handled, err := c.Settings.Set(pragma); handled {
 		return err
 	}
+	c.Tuning = c.Tuning.With(pragma)
 	switch name := strings.ToLower(string(pragma.Name.Name)); {
 	case !settings.Tunes(name) && c.Settings.Compat:
 	case !settings.Tunes(name):

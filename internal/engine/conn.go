@@ -19,6 +19,8 @@ type Conn struct {
 	// owner marks the temporary objects that belong to this connection.
 	owner    catalog.Session
 	settings settings.Settings
+	tuning   settings.Tuning
+	polled   polledVersion
 	// statements is the engine's cache, unless the connection has functions of its own.
 	statements *statementCache
 	// state is what statements leave for later ones, such as the last inserted key.

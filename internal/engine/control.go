@@ -43,13 +43,16 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 	case *parser.WaitForIndex:
 		return true, c.waitForIndex(ctx, s.Name)
 	case *parser.Vacuum:
+		if s.Into != nil { // which may have parameters
+			return false, nil
+		}
 		return true, c.vacuum(ctx)
 	case *parser.Pragma:
 		// Migration tools wrap each file in a transaction, and the files count on SQLite ignoring this pragma there.
 		if c.settings.Compat && c.tx != nil && s.Arg != nil && catalog.SameName(string(s.Name.Name), "foreign_keys") {
 			return true, nil
 		}
-		return c.settings.Set(s)
+		return c.setPragma(s)
 	}
 	return false, nil
 }

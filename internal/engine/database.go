@@ -67,7 +67,9 @@ func newDB(e *engine, config dsn.Config) *DB {
 
 // Connect implements session.Database.
 func (db *DB) Connect() session.Session {
-	return &Conn{db: db, owner: db.engine.catalog.NewSession(), settings: db.config.Settings, statements: &db.engine.statements}
+	c := &Conn{db: db, owner: db.engine.catalog.NewSession(), settings: db.config.Settings, tuning: db.config.Tuning, statements: &db.engine.statements}
+	c.state.Pragmas = c
+	return c
 }
 
 // Counters implements session.Database.

@@ -9,6 +9,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner/settings"
 )
 
 // A program that was written for SQLite may keep a plain BEGIN open just to read, and write through another
@@ -46,7 +47,7 @@ func (c *Conn) stopDeferring(ctx context.Context) error {
 	}
 	if t.snapshot != nil {
 		// The first test allows for a commit that was noted and then failed.
-		if read := t.snapshot.Timestamp(); read != writer.Timestamp() && read < c.db.engine.lastChange.Load() {
+		if read := t.snapshot.Timestamp(); read != writer.Timestamp() && read < c.db.engine.commits.latestNotBy(c.owner) {
 			return errors.Join(errStaleSnapshot, writer.Rollback())
 		}
 		if !slices.ContainsFunc(c.open, func(rows *result) bool { return rows.within == t }) {
@@ -61,13 +62,6 @@ func (c *Conn) stopDeferring(ctx context.Context) error {
 	return nil
 }
 
-// noteCommit is called just before a session commits, while it still holds the turn.
-func (e *engine) noteCommit(t *transaction) {
-	if t.writer.Timestamp() != t.began {
-		e.lastChange.Store(t.began + 1)
-	}
-}
-
 // readsData reports whether a statement that does not write can tell one state of the database from another.
 // One that cannot, such as SELECT last_insert_rowid(), does not tie a deferred transaction to a snapshot.
 func (c *Conn) readsData(s *statement) (reads bool) {
@@ -79,8 +73,7 @@ func (c *Conn) readsData(s *statement) (reads bool) {
 		parser.Visit(statement, func(*parser.Source) { reads = true })
 		return reads
 	case *parser.Pragma:
-		_, isSetting := c.settings.Answer(catalog.FoldName(string(statement.Name.Name)), statement.Arg != nil, c.db.engine.facts)
-		return !isSetting
+		return !slices.Contains(settings.Pragmas(), catalog.FoldName(string(statement.Name.Name)))
 	}
 	return true
 }

@@ -16,7 +16,6 @@ package engine
 import (
 	"errors"
 	"log/slog"
-	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
@@ -36,9 +35,8 @@ type engine struct {
 	// facts are what pragmas report about the store.
 	facts settings.Store
 
-	cores executor.Cores
-	// lastChange is the least timestamp that a snapshot must have, to hold all that sessions have committed.
-	lastChange atomic.Uint64
+	cores   executor.Cores
+	commits recentCommits
 
 	share *share // nil if no other DB can name it
 	key   []byte // the encryption key, or nil

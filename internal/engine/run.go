@@ -57,6 +57,9 @@ func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (
 	} else if handled {
 		return c.newResult(), nil
 	}
+	if vacuum, ok := s.Statement.(*parser.Vacuum); ok {
+		return c.newResult().opened(c.vacuumInto(ctx, s, vacuum.Into, args))
+	}
 	switch _, makesIndex := s.Statement.(*parser.CreateIndex); {
 	case !s.writes:
 		return c.read(ctx, s, args)

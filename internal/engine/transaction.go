@@ -168,7 +168,9 @@ func (c *Conn) finish(t *transaction, commit bool) (err error) {
 		return nil
 	case commit:
 		defer func() { _ = t.writer.Rollback() }() // which does nothing unless Commit panics
-		c.db.engine.noteCommit(t)
+		if t.writer.Timestamp() != t.began {
+			c.db.engine.commits.note(c.owner, t.began+1)
+		}
 		posted, err := c.state.Commit(t.writer)
 		if len(posted) > 0 {
 			c.db.engine.workers.notePosted(posted)

@@ -9,6 +9,8 @@ import (
 	"github.com/settdb/sett/kv"
 )
 
+var errVacuumInTransaction = errors.New("cannot VACUUM from within a transaction")
+
 // vacuum runs VACUUM: it erases what dropped columns and indexes have left, and then frees the disk space.
 func (c *Conn) vacuum(ctx context.Context) error {
 	switch {
@@ -17,7 +19,7 @@ func (c *Conn) vacuum(ctx context.Context) error {
 	case c.settings.QueryOnly:
 		return errQueryOnly
 	case c.tx != nil:
-		return errors.New("cannot VACUUM from within a transaction")
+		return errVacuumInTransaction
 	}
 	w := c.db.engine.workers
 	err := w.eraseDropped(ctx)

@@ -17,6 +17,10 @@ func patternScalars() []entry[Scalar] {
 	}
 }
 
+// CaseSensitiveLike takes the place of like under PRAGMA case_sensitive_like. Its name
+// differs, so that no call of it is taken for an expression that an index has stored.
+var CaseSensitiveLike = pure("case_sensitive_like", 2, 3, wildcards{anyRun: '%', anyOne: '_'}.call).function
+
 // PatternPrefix returns the literal text that starts a pattern of GLOB, or of LIKE
 // without ESCAPE. Every match starts with it, for LIKE in any ASCII case.
 func PatternPrefix(pattern string, glob bool) string {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/settdb/sett/internal/sqlerr"
@@ -95,20 +94,13 @@ func (s *store) tidy(written int64) {
 
 // isWasteful needs the vacuuming lock, which keeps the tree open.
 func (s *store) isWasteful() bool {
-	s.mu.Lock()
-	g := s.garbage
-	g.sample = slices.Clone(g.sample)
-	s.mu.Unlock()
+	g := s.sampledGarbage()
 	if g.due || g.deletions == 0 {
 		return g.due
 	}
 	files := s.tree.Files()
 	defer files.Release()
-	var waste int64
-	for _, stored := range g.sample {
-		waste += wasteAt(files, stored) * g.deletions / int64(len(g.sample))
-	}
-	return waste >= max(leastWaste, s.tree.Size()/4)
+	return g.waste(files) >= max(leastWaste, s.tree.Size()/4)
 }
 
 // wasteAt returns the size of a key's last deletion and of the version below, if the tree still has them.

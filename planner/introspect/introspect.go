@@ -23,6 +23,10 @@ import (
 type Database struct {
 	Schema *catalog.Schema
 	Path   string // empty in memory
+	// Compat asks for SQLite's rows, where Sett's own tell how it holds a table.
+	Compat bool
+	// ReadsHidden says that the query reads the hidden columns of a pragma's table.
+	ReadsHidden bool
 	// ViewColumns returns the names and declared types of a view's columns, which only binding its query can tell.
 	ViewColumns func(*catalog.View) ([]catalog.Column, error)
 }
@@ -32,30 +36,30 @@ func IsSchemaTable(name string) bool {
 	return catalog.SameName(name, "sqlite_schema") || catalog.SameName(name, "sqlite_master")
 }
 
-// Table returns the built-in table of this name, or nil. Each read of it calls open, perhaps on several goroutines at once.
-func Table(name string, open func() Database) *function.Table {
+// schemaTableScope reports whether this names sqlite_schema or sqlite_temp_schema, and whose objects that lists.
+func schemaTableScope(name string) (catalog.Scope, bool) {
 	name = catalog.FoldName(name)
-	if lasting := strings.Replace(name, "_temp_", "_", 1); IsSchemaTable(lasting) {
-		scope := catalog.Main
-		if lasting != name {
-			scope = catalog.Temp
-		}
-		return &function.Table{
-			Name: name, Columns: []string{"type", "name", "tbl_name", "rootpage", "sql"},
-			Rows: func([]value.Value) ([][]value.Value, error) { return Objects(open().Schema, scope), nil },
-		}
+	lasting := strings.Replace(name, "_temp_", "_", 1)
+	if lasting != name {
+		return catalog.Temp, IsSchemaTable(lasting)
 	}
-	pragma, ok := schemaPragmas[strings.TrimPrefix(name, "pragma_")]
-	if !ok || !strings.HasPrefix(name, "pragma_") {
+	return catalog.Main, IsSchemaTable(name)
+}
+
+// SchemaTable returns sqlite_schema or sqlite_temp_schema, or nil if the name is neither.
+// Each read of it calls open, perhaps on several goroutines at once.
+func SchemaTable(name string, open func() Database) *function.Table {
+	scope, ok := schemaTableScope(name)
+	if !ok {
 		return nil
 	}
-	return &function.Table{Name: name, Columns: pragma.columns, Rows: func(args []value.Value) ([][]value.Value, error) {
-		of := ""
-		if len(args) > 0 {
-			of = args[0].Text()
-		}
-		return pragma.rows(open(), of)
-	}}
+	return &function.Table{
+		Name: catalog.FoldName(name), Columns: []string{"type", "name", "tbl_name", "rootpage", "sql"},
+		Rows: func([]value.Value) ([][]value.Value, error) {
+			d := open()
+			return d.withListedNames(Objects(d.Schema, scope), scope), nil
+		},
+	}
 }
 
 func textOrNull(s string) value.Value {

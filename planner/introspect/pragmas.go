@@ -2,71 +2,174 @@ package introspect
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 )
 
 // A schemaPragma describes the named table or index, as the pragma of SQLite does.
 type schemaPragma struct {
 	columns []string
-	rows    func(d Database, name string) ([][]value.Value, error)
+	rows    func(d Database, in catalog.Scope, name string) ([][]value.Value, error)
 }
-
-var (
-	tableXInfo = schemaPragma{[]string{"cid", "name", "type", "notnull", "dflt_value", "pk", "hidden"}, Database.tableInfo}
-	indexXInfo = schemaPragma{[]string{"seqno", "cid", "name", "desc", "coll", "key"}, Database.indexInfo}
-)
 
 var schemaPragmas = map[string]schemaPragma{
-	"table_xinfo": tableXInfo, "table_info": tableXInfo.upTo("pk"),
-	"index_xinfo": indexXInfo, "index_info": indexXInfo.upTo("name"),
-	"database_list":    {[]string{"seq", "name", "file"}, Database.databaseList},
-	"table_list":       {[]string{"schema", "name", "type", "ncol", "wr", "strict"}, Database.tableList},
+	"table_info":       {[]string{"cid", "name", "type", "notnull", "dflt_value", "pk"}, Database.tableInfo},
+	"table_xinfo":      {[]string{"cid", "name", "type", "notnull", "dflt_value", "pk", "hidden"}, Database.tableXInfo},
+	"index_info":       {[]string{"seqno", "cid", "name"}, Database.indexInfo},
+	"index_xinfo":      {[]string{"seqno", "cid", "name", "desc", "coll", "key"}, Database.indexXInfo},
 	"index_list":       {[]string{"seq", "name", "unique", "origin", "partial"}, Database.indexList},
 	"foreign_key_list": {[]string{"id", "seq", "table", "from", "to", "on_update", "on_delete", "match"}, Database.foreignKeyList},
+	"table_list":       {[]string{"schema", "name", "type", "ncol", "wr", "strict"}, Database.tableList},
+	"database_list":    {[]string{"seq", "name", "file"}, Database.databaseList},
 }
 
-// HasPragma reports whether a pragma, named in lower case, describes the schema. Its rows are those of the table pragma_<name>.
-func HasPragma(name string) bool { return schemaPragmas[name].rows != nil }
-
-// Pragmas lists those pragmas.
+// Pragmas lists the pragmas that describe the schema.
 func Pragmas() []string { return slices.Collect(maps.Keys(schemaPragmas)) }
 
-// upTo leaves out the columns after last.
-func (s schemaPragma) upTo(last string) schemaPragma {
-	width := slices.Index(s.columns, last) + 1
-	return schemaPragma{s.columns[:width], func(d Database, name string) ([][]value.Value, error) {
-		rows, err := s.rows(d, name)
-		for i := range rows {
-			rows[i] = rows[i][:width]
+// Pragma returns the table of a pragma that describes the schema, or nil. The name must be in lower case. The
+// table's arguments are an object's name and its database's, and either may be NULL or left out.
+//
+// The table's last columns, whose number Pragma also returns, are hidden from *. They repeat the arguments,
+// so that WHERE arg = 't' can take the place of one: if a query reads them and names no object, the table describes every object.
+func Pragma(name string, open func() Database) (_ *function.Table, hidden int) {
+	pragma, ok := schemaPragmas[name]
+	if !ok {
+		return nil, 0
+	}
+	isList := name == "table_list" || name == "database_list"
+	table := &function.Table{Name: "pragma_" + name, Columns: pragma.columns}
+	if !isList {
+		table.Columns = slices.Concat(pragma.columns, []string{"arg", "schema"})
+	}
+	table.Rows = func(args []value.Value) (rows [][]value.Value, err error) {
+		d, given := open(), [2]value.Value{}
+		copy(given[:], args)
+		in, err := scopeNamed(given[1])
+		switch {
+		case err != nil:
+			return nil, err
+		case !d.Compat:
+			in = catalog.Anywhere
 		}
-		return rows, err
-	}}
+		switch {
+		case isList:
+			return pragma.rows(d, in, given[0].Text())
+		case !given[0].IsNull():
+			return d.describe(pragma, in, given[0].Text())
+		case d.ReadsHidden:
+			return d.describeAll(pragma, in)
+		}
+		return nil, nil
+	}
+	return table, len(table.Columns) - len(pragma.columns)
 }
 
-func (d Database) databaseList(string) ([][]value.Value, error) {
-	return [][]value.Value{{integer(0), value.Text("main"), value.Text(d.Path)}}, nil
+// describe returns a pragma's rows for one object, with the hidden columns.
+func (d Database) describe(pragma schemaPragma, in catalog.Scope, name string) ([][]value.Value, error) {
+	rows, err := pragma.rows(d, in, name)
+	if in == catalog.Anywhere && (d.Schema.Table(catalog.Temp, name) != nil || d.Schema.View(catalog.Temp, name) != nil || d.Schema.Index(catalog.Temp, name) != nil) {
+		in = catalog.Temp
+	}
+	for i := range rows {
+		rows[i] = append(rows[i], value.Text(name), scopeName(in))
+	}
+	return rows, err
 }
 
-func (d Database) tableList(only string) (rows [][]value.Value, _ error) {
-	for _, in := range []catalog.Scope{catalog.Main, catalog.Temp} {
-		schema := value.Text("main")
-		if in == catalog.Temp {
-			schema = value.Text("temp")
+func (d Database) describeAll(pragma schemaPragma, in catalog.Scope) (rows [][]value.Value, _ error) {
+	for _, scope := range scopesIn(in) {
+		var names []string
+		for _, table := range d.tables(scope) {
+			names = append(names, table.Name)
+			for _, index := range d.listedIndexes(table) {
+				names = append(names, index.Name)
+			}
 		}
-		for _, object := range Objects(d.Schema, in) {
+		for _, view := range d.Schema.Views() {
+			if view.Scope() == scope {
+				names = append(names, view.Name)
+			}
+		}
+		for _, name := range names {
+			if described, err := d.describe(pragma, scope, name); err == nil { // a broken view must not hide the rest
+				rows = append(rows, described...)
+			}
+		}
+	}
+	return rows, nil
+}
+
+func scopeNamed(name value.Value) (catalog.Scope, error) {
+	if name.IsNull() {
+		return catalog.Anywhere, nil
+	}
+	for _, scope := range scopesIn(catalog.Anywhere) {
+		if catalog.SameName(name.Text(), scopeName(scope).Text()) {
+			return scope, nil
+		}
+	}
+	return 0, sqlerr.NoSuch("database", name.Text(), "there are main and temp")
+}
+
+func scopeName(scope catalog.Scope) value.Value {
+	if scope == catalog.Temp {
+		return value.Text("temp")
+	}
+	return value.Text("main")
+}
+
+func scopesIn(in catalog.Scope) []catalog.Scope {
+	if in == catalog.Anywhere {
+		return []catalog.Scope{catalog.Main, catalog.Temp}
+	}
+	return []catalog.Scope{in}
+}
+
+// table finds a table, but sqlite_sequence only once SQLite would have made it.
+func (d Database) table(in catalog.Scope, name string) *catalog.Table {
+	table := d.Schema.Table(in, name)
+	if table != nil && table.Name == catalog.SequenceTable && !slices.ContainsFunc(d.Schema.Tables(), func(t *catalog.Table) bool { return t.Autoincrement }) {
+		return nil
+	}
+	return table
+}
+
+// tables lists those of a scope, with a temporary one before any that it hides.
+func (d Database) tables(in catalog.Scope) []*catalog.Table {
+	tables := slices.DeleteFunc(d.Schema.Tables(), func(t *catalog.Table) bool { return in != catalog.Anywhere && t.Scope() != in })
+	slices.SortStableFunc(tables, func(a, b *catalog.Table) int { return cmp.Compare(b.Scope(), a.Scope()) })
+	return tables
+}
+
+func (d Database) databaseList(catalog.Scope, string) ([][]value.Value, error) {
+	rows := [][]value.Value{{integer(0), scopeName(catalog.Main), value.Text(d.Path)}}
+	if d.Compat && d.Schema.HasTemporary(d.Schema.Session) {
+		rows = append(rows, []value.Value{integer(1), scopeName(catalog.Temp), value.Text("")})
+	}
+	return rows, nil
+}
+
+func (d Database) tableList(in catalog.Scope, only string) (rows [][]value.Value, _ error) {
+	for _, scope := range scopesIn(in) {
+		objects := Objects(d.Schema, scope)
+		if d.Compat {
+			name := map[catalog.Scope]string{catalog.Main: "sqlite_schema", catalog.Temp: "sqlite_temp_schema"}[scope]
+			objects = append(objects, []value.Value{value.Text("table"), value.Text(name)})
+		}
+		for _, object := range objects {
 			kind, name := object[0], object[1]
 			if kind.Text() != "table" && kind.Text() != "view" || only != "" && !catalog.SameName(only, name.Text()) {
 				continue
 			}
-			row := []value.Value{schema, name, kind, integer(0), integer(0), integer(0)}
-			if table := d.Schema.Table(in, name.Text()); table != nil {
-				row[3], row[4], row[5] = integer(len(table.Columns)), value.Bool(table.Rowid() < 0), value.Bool(table.Strict)
-			} else if columns, err := d.tableInfo(name.Text()); err == nil { // a broken view has none
+			row := []value.Value{scopeName(scope), name, kind, integer(0), integer(0), integer(0)}
+			if table := d.Schema.Table(scope, name.Text()); table != nil {
+				row[3], row[4], row[5] = integer(len(table.Columns)), value.Bool(table.Rowid() < 0 && !table.IsBuiltin()), value.Bool(table.Strict)
+			} else if columns, err := d.tableInfo(scope, name.Text()); err == nil { // a broken view has none
 				row[3] = integer(len(columns))
 			}
 			rows = append(rows, row)
@@ -75,89 +178,8 @@ func (d Database) tableList(only string) (rows [][]value.Value, _ error) {
 	return rows, nil
 }
 
-func (d Database) tableInfo(name string) (rows [][]value.Value, _ error) {
-	add := func(name, declared string, notNull bool, initial string, place int) {
-		rows = append(rows, []value.Value{
-			integer(len(rows)), value.Text(name), value.Text(declared), value.Bool(notNull), textOrNull(initial), integer(place), integer(0),
-		})
-	}
-	if view := d.Schema.View(catalog.Anywhere, name); view != nil {
-		columns, err := d.ViewColumns(view)
-		for _, c := range columns {
-			add(c.Name, c.Type, false, "", 0)
-		}
-		return rows, err
-	}
-	table := d.Schema.Table(catalog.Anywhere, name)
-	if table == nil {
-		return nil, nil
-	}
-	var key []catalog.KeyPart
-	if index := table.PrimaryKey(); index != nil {
-		key = index.Parts
-	}
-	for i, c := range table.Columns {
-		add(c.Name, c.Type, c.NotNull, c.Default, 1+slices.IndexFunc(key, func(part catalog.KeyPart) bool { return part.Column == i }))
-	}
-	return rows, nil
-}
-
-// listedIndexes includes a clustered key where SQLite would have an index for it, under the first free name.
-func listedIndexes(table *catalog.Table) []*catalog.Index {
-	if table.Rowid() >= 0 {
-		return table.Indexes
-	}
-	key, constraints := *table.Rows, 0
-	for _, index := range table.Indexes {
-		if index.Origin != catalog.OriginCreateIndex {
-			constraints++
-		}
-	}
-	key.Name = fmt.Sprintf("sqlite_autoindex_%s_%d", table.Name, constraints+1)
-	return slices.Insert(slices.Clone(table.Indexes), constraints, &key)
-}
-
-func (d Database) indexList(name string) (rows [][]value.Value, _ error) {
-	if table := d.Schema.Table(catalog.Anywhere, name); table != nil {
-		for _, index := range slices.Backward(listedIndexes(table)) {
-			rows = append(rows, []value.Value{
-				integer(len(rows)), value.Text(index.Name), value.Bool(index.Unique), value.Text(string(index.Origin)), value.Bool(index.Where != ""),
-			})
-		}
-	}
-	return rows, nil
-}
-
-func (d Database) listedIndex(name string) *catalog.Index {
-	if index := d.Schema.Index(catalog.Anywhere, name); index != nil {
-		return index
-	}
-	for _, table := range d.Schema.Tables() {
-		for _, index := range listedIndexes(table) {
-			if catalog.SameName(index.Name, name) {
-				return index
-			}
-		}
-	}
-	return nil
-}
-
-func (d Database) indexInfo(name string) (rows [][]value.Value, _ error) {
-	if index := d.listedIndex(name); index != nil {
-		for i, part := range index.Parts {
-			const expression = -2
-			row := []value.Value{integer(i), integer(expression), value.Null, value.Bool(part.Desc), value.Text(part.Collation.String()), integer(1)}
-			if part.Expr == "" {
-				row[1], row[2] = integer(part.Column), value.Text(index.Table.Columns[part.Column].Name)
-			}
-			rows = append(rows, row)
-		}
-	}
-	return rows, nil
-}
-
-func (d Database) foreignKeyList(name string) (rows [][]value.Value, _ error) {
-	table := d.Schema.Table(catalog.Anywhere, name)
+func (d Database) foreignKeyList(in catalog.Scope, name string) (rows [][]value.Value, _ error) {
+	table := d.table(in, name)
 	if table == nil {
 		return nil, nil
 	}

@@ -118,7 +118,7 @@ type Define struct {
 	PutTriggers     []catalog.Trigger
 	Added           *AddedColumn
 	Build           []*Indexer
-	UserVersion     *int64
+	SetNumbers      map[catalog.Number]int64
 	Fill            Node
 	FillSlots       []Slot
 

@@ -33,6 +33,8 @@ type Settings struct {
 	// DeferForeignKeys lasts until the end of a transaction.
 	DeferForeignKeys bool
 	QueryOnly        bool
+	// CaseSensitiveLike holds for every LIKE but those whose results are stored.
+	CaseSensitiveLike bool
 	// Compat asks for SQLite's defaults where Sett has others. docs/compat.md lists them.
 	Compat bool
 	// RecursiveTriggers lets a trigger fire while it is running, and REPLACE fire DELETE triggers.
@@ -48,20 +50,6 @@ type Store struct {
 	BusyTimeout time.Duration
 }
 
-// tuningPragmas only tune SQLite's files, or features that Sett lacks. They are accepted without
-// effect, so that programs written for it run. Some answer with a row, as they do there.
-var tuningPragmas = map[string]value.Value{
-	"journal_mode": value.Text("wal"), "locking_mode": value.Text("normal"), "encoding": value.Text("UTF-8"),
-	"auto_vacuum": {}, "busy_timeout": {}, "cache_size": {}, "cache_spill": {}, "cell_size_check": {},
-	"checkpoint_fullfsync": {}, "fullfsync": {}, "incremental_vacuum": {}, "journal_size_limit": {}, "mmap_size": {},
-	"optimize": {}, "analysis_limit": {}, "page_size": {}, "shrink_memory": {}, "synchronous": {}, "temp_store": {},
-	"threads": {}, "wal_autocheckpoint": {}, "wal_checkpoint": {}, "automatic_index": {}, "read_uncommitted": {},
-	"soft_heap_limit": {}, "trusted_schema": {},
-}
-
-// offPragmas would change results or make a promise if they were on, so they are refused unless off.
-var offPragmas = []string{"case_sensitive_like", "ignore_check_constraints", "legacy_alter_table", "secure_delete"}
-
 // A toggle is a pragma's setting, with the value that it has while the pragma is on.
 type toggle struct {
 	setting *bool
@@ -72,7 +60,8 @@ func (s *Settings) toggles() map[string]toggle {
 	return map[string]toggle{
 		"optimizer": {&s.Naive, false}, "foreign_keys": {&s.NoForeignKeys, false}, "writable_schema": {&s.WritableSchema, true},
 		"defer_foreign_keys": {&s.DeferForeignKeys, true}, "query_only": {&s.QueryOnly, true},
-		"recursive_triggers": {&s.RecursiveTriggers, true},
+		"recursive_triggers":  {&s.RecursiveTriggers, true},
+		"case_sensitive_like": {&s.CaseSensitiveLike, true},
 	}
 }
 
@@ -83,64 +72,41 @@ func (s *Settings) Set(pragma *parser.Pragma) (bool, error) {
 		return true, s.SetCompat(*pragma.Arg)
 	}
 	t, isToggle := s.toggles()[name]
-	if pragma.Arg == nil || !isToggle && !slices.Contains(offPragmas, name) {
+	switch {
+	case pragma.Arg == nil:
+		return false, nil
+	case asksTooMuch(name, *pragma.Arg):
+		return true, sqlerr.Unsupported(fmt.Sprintf("PRAGMA %s = %s", name, *pragma.Arg))
+	case !isToggle:
 		return false, nil
 	}
-	word := strings.ToLower(*pragma.Arg)
-	on := slices.Contains([]string{"on", "true", "yes", "1"}, word)
-	switch off := slices.Contains([]string{"off", "false", "no", "0"}, word); {
-	case !isToggle && !off:
-		return true, sqlerr.Unsupported(fmt.Sprintf("PRAGMA %s = %s", name, *pragma.Arg))
-	case !on && !off:
+	on, ok := readSwitch(*pragma.Arg)
+	if !ok {
 		return true, fmt.Errorf("PRAGMA %s takes ON or OFF, not %q", name, *pragma.Arg)
-	case isToggle:
-		*t.setting = on == t.on
-		s.AskedForeignKeys = s.AskedForeignKeys || name == "foreign_keys"
 	}
+	*t.setting = on == t.on
+	s.AskedForeignKeys = s.AskedForeignKeys || name == "foreign_keys"
 	return true, nil
 }
 
-// Tunes reports whether a pragma is accepted without effect.
-func Tunes(pragma string) bool {
-	_, ok := tuningPragmas[catalog.FoldName(pragma)]
-	return ok
+func readSwitch(arg string) (on, ok bool) {
+	word := strings.ToLower(arg)
+	on = slices.Contains([]string{"on", "true", "yes", "1"}, word)
+	return on, on || slices.Contains([]string{"off", "false", "no", "0"}, word)
 }
 
-// An Answer is the one row that a pragma gives. Row is nil if it gives none.
-type Answer struct {
-	Columns []string
-	Row     []value.Value
-}
-
-// Answer returns the result of a pragma that concerns only settings or the store, and reports
-// whether it is one. The name must be in lower case.
-func (s *Settings) Answer(name string, hasArg bool, store Store) (Answer, bool) {
-	one := func(column string, v value.Value) (Answer, bool) {
-		return Answer{[]string{column}, []value.Value{v}}, true
-	}
-	zero := value.Int(0)
-	tuned, isTuning := tuningPragmas[name]
+// Value returns what the pragma of a setting answers, and reports whether it is one. The name must be in lower case.
+func (s *Settings) Value(name string) (value.Value, bool) {
 	switch t, isToggle := s.toggles()[name]; {
 	case isToggle:
-		return one(name, value.Bool(*t.setting == t.on))
+		return value.Bool(*t.setting == t.on), true
 	case name == compatPragma:
-		return one(name, s.compatAnswer())
-	case slices.Contains(offPragmas, name), name == "synchronous" && !hasArg && store.NoSync:
-		return one(name, zero)
-	case name == "synchronous" && !hasArg:
-		const full = 2
-		return one(name, value.Int(full))
-	case name == "busy_timeout":
-		return one("timeout", value.Int(store.BusyTimeout.Milliseconds()))
-	case name == "wal_checkpoint":
-		return Answer{[]string{"busy", "log", "checkpointed"}, []value.Value{zero, zero, zero}}, true
-	case isTuning && !tuned.IsNull():
-		return one(name, tuned)
+		return s.compatAnswer(), true
 	}
-	return Answer{}, isTuning
+	return value.Null, false
 }
 
-// Pragmas lists the names that are worth suggesting for a misspelt pragma.
+// Pragmas lists those of the settings, and the tuning pragmas.
 func Pragmas() []string {
-	return slices.AppendSeq(slices.Collect(maps.Keys(new(Settings).toggles())), maps.Keys(tuningPragmas))
+	return slices.Concat(slices.Collect(maps.Keys(new(Settings).toggles())), slices.Collect(maps.Keys(tunings)), []string{compatPragma})
 }
