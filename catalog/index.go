@@ -52,12 +52,15 @@ type Index struct {
 
 	Outbox *Table `json:"-"`
 
+	collated bool
+
 	// Keys encodes and reads the entries. Linking the table sets it.
 	*layout.Keys `json:"-"`
 }
 
 func (x *Index) link(t *Table) error {
 	x.Table = t
+	x.collated = slices.ContainsFunc(x.Parts, func(p KeyPart) bool { return p.Collate != "" })
 	x.linkOrder()
 	shape := layout.Shape{
 		Space: x.Space, Order: x.Order, Declared: len(x.Parts), Unique: x.Unique,
@@ -106,6 +109,9 @@ func (x *Index) IsPlain() bool { return x.Where == "" && !x.HasExpressions() }
 func (x *Index) HasExpressions() bool {
 	return slices.ContainsFunc(x.Parts, func(p KeyPart) bool { return p.Expr != "" })
 }
+
+// IsCollated reports whether some part has a collation that the program registers.
+func (x *Index) IsCollated() bool { return x.collated }
 
 // HoldsRows reports whether this index is the table itself.
 func (x *Index) HoldsRows() bool { return x == x.Table.Rows }

@@ -201,7 +201,7 @@ func (t *Table) Link() error {
 	return nil
 }
 
-func (c *Column) link(strict bool) (err error) {
+func (c *Column) link(strict bool) error {
 	c.Affinity = value.AffinityOf(c.Type)
 	if strict && strings.EqualFold(c.Type, "ANY") {
 		c.Affinity = value.AffinityBlob
@@ -214,9 +214,9 @@ func (c *Column) link(strict bool) (err error) {
 		c.missing = field.Value()
 	}
 	if c.Collate != "" {
-		c.Collation, err = value.CollationNamed(c.Collate)
+		c.Collation = value.CollationNamed(c.Collate)
 	}
-	return err
+	return nil
 }
 
 // SameName compares identifiers, which ignore the case of ASCII letters.

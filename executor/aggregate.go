@@ -77,7 +77,7 @@ func (c *compiler) newAggregate(node *plan.Aggregate) *aggregate {
 	a.memory, a.spilled = account{m: c.m, what: "an aggregate with ORDER BY"}, c.m.newRowSorter(node.Reads)
 	for i, call := range node.Calls {
 		a.calls = append(a.calls, c.compileCall(call))
-		if _, ok := call.Func.New(call.Collation).(function.Chooser); ok && len(node.Carry) > 0 {
+		if call.Func.Chooses && len(node.Carry) > 0 {
 			a.chooser = i
 		}
 		exprs = append(exprs, call.Exprs()...)
@@ -88,7 +88,7 @@ func (c *compiler) newAggregate(node *plan.Aggregate) *aggregate {
 		}
 	}
 	switch {
-	case c.naive || !isSelfContained(exprs...):
+	case c.naive || !isSelfContained(exprs...) || slices.ContainsFunc(node.Keys, func(key plan.SortKey) bool { return !key.Collation.IsBuiltIn() }):
 	case node.Presorted:
 		lend(a.input, node.Reads, nil)
 	default:
@@ -103,7 +103,9 @@ func (c *compiler) newAggregate(node *plan.Aggregate) *aggregate {
 }
 
 func (c *compiler) compileCall(call *plan.AggregateCall) compiledCall {
-	return compiledCall{AggregateCall: call, args: c.evals(call.Args), filter: c.test(call.Filter), order: c.keyer(call.Order)}
+	bound := *call
+	bound.Collation = c.m.bind(call.Collation)
+	return compiledCall{AggregateCall: &bound, args: c.evals(call.Args), filter: c.test(call.Filter), order: c.keyer(call.Order)}
 }
 
 func (call *compiledCall) makeDirect(m *machine) {
@@ -283,6 +285,7 @@ func (s *callState) release() {
 	if s.seen != nil {
 		s.seen.clear()
 	}
+	function.Finish(s.Accumulator)
 	*s = callState{}
 }
 

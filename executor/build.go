@@ -85,7 +85,7 @@ func newIndexOf(planned *plan.Plan) *plan.Indexer {
 // the transaction keeps writers waiting for no longer than a few commits do. A builder must be closed.
 func StartBuild(ctx context.Context, env Env, planned *plan.Plan) (*Builder, error) {
 	index := newIndexOf(planned)
-	if index == nil {
+	if index == nil || index.Index.Unique && index.Index.IsCollated() { // a builder finds only duplicates that have the same key
 		return nil, nil
 	}
 	if large, err := isLarge(env.Tx, index.Index.Table); !large {

@@ -47,7 +47,7 @@ func (c *compiler) testAll(terms []*plan.Expr) test {
 
 // testColumn compiles the commonest condition of a scan, a column against a value, to fewer calls.
 func (c *compiler) testColumn(e *plan.Expr) test {
-	column, other, outcome, rule := &c.m.values[e.Args[0].Slot], c.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
+	column, other, outcome, rule := &c.m.values[e.Args[0].Slot], c.eval(e.Args[1]), outcomes[e.Cmp], c.m.bindRule(e.Rule)
 	return func() bool {
 		v := other()
 		return !column.IsNull() && !v.IsNull() && outcome[order(rule, *column, v)]
@@ -73,7 +73,7 @@ func order(rule plan.Rule, a, b value.Value) int {
 const equal = 1
 
 func (c *compiler) evalCompare(e *plan.Expr) eval {
-	l, r, outcome, rule := c.eval(e.Args[0]), c.eval(e.Args[1]), outcomes[e.Cmp], e.Rule
+	l, r, outcome, rule := c.eval(e.Args[0]), c.eval(e.Args[1]), outcomes[e.Cmp], c.m.bindRule(e.Rule)
 	nullIsValue := e.Cmp == plan.Is || e.Cmp == plan.IsNot
 	return func() value.Value {
 		a, b := l(), r()
@@ -85,9 +85,9 @@ func (c *compiler) evalCompare(e *plan.Expr) eval {
 }
 
 func (c *compiler) evalRowCompare(e *plan.Expr) eval {
-	pairs := make([][]eval, len(e.Args))
+	pairs, rules := make([][]eval, len(e.Args)), make([]plan.Rule, len(e.Args))
 	for i, pair := range e.Args {
-		pairs[i] = c.evals(pair.Args)
+		pairs[i], rules[i] = c.evals(pair.Args), c.m.bindRule(pair.Rule)
 	}
 	outcome := outcomes[e.Cmp]
 	return func() value.Value {
@@ -96,7 +96,7 @@ func (c *compiler) evalRowCompare(e *plan.Expr) eval {
 			if a.IsNull() || b.IsNull() {
 				return value.Null
 			}
-			if o := order(e.Args[i].Rule, a, b); o != equal {
+			if o := order(rules[i], a, b); o != equal {
 				return value.Bool(outcome[o])
 			}
 		}
@@ -106,7 +106,7 @@ func (c *compiler) evalRowCompare(e *plan.Expr) eval {
 
 func (c *compiler) evalIn(e *plan.Expr) eval {
 	const longestSearched = 8
-	sought, list := c.eval(e.Args[0]), c.evals(e.Args[1:])
+	sought, list, rule := c.eval(e.Args[0]), c.evals(e.Args[1:]), c.m.bindRule(e.Rule)
 	varies := func(item *plan.Expr) bool { return item.Op != plan.OpConst && item.Op != plan.OpParam }
 	if len(list) > longestSearched && !slices.ContainsFunc(e.Args[1:], varies) {
 		set := c.newRowSet([]plan.Rule{e.Rule})
@@ -130,7 +130,7 @@ func (c *compiler) evalIn(e *plan.Expr) eval {
 		for _, item := range list {
 			if candidate := item(); candidate.IsNull() {
 				result = value.Null
-			} else if order(e.Rule, v, candidate) == equal {
+			} else if order(rule, v, candidate) == equal {
 				return value.Bool(true)
 			}
 		}
@@ -147,7 +147,10 @@ type rowSet struct {
 }
 
 func (c *compiler) newRowSet(rules []plan.Rule) *rowSet {
-	s := &rowSet{rules: rules, keys: c.m.newKeySet("an IN list or subquery")}
+	s := &rowSet{keys: c.m.newKeySet("an IN list or subquery")}
+	for _, rule := range rules {
+		s.rules = append(s.rules, c.m.bindRule(rule))
+	}
 	c.m.forget = append(c.m.forget, s.clear)
 	return s
 }

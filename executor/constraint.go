@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 )
@@ -115,18 +116,28 @@ func (w *writer) conflicting(index *indexer, old, row []value.Value) []value.Val
 		index.encodeKey(&w.before, old) && bytes.Equal(index.Suffix(w.before.Key), index.Suffix(w.after.Key)) {
 		return nil
 	}
+	key := w.after.Key
 	var record []byte
 	var found bool
-	if index.Local && !w.table.HasPartitionKey(index.Parts) { // a rowid, which any partition may have
-		record, found = w.m.lookUp(index.Reader(w.m.Tx, nil), w.after.Key)
-	} else {
-		record, found = w.m.get(w.m.Tx, w.after.Key)
+	switch {
+	case index.IsCollated():
+		var own []byte
+		if index.encodeKey(&w.before, old) {
+			own = w.before.Key
+		}
+		var entry layout.Entry
+		entry, found = w.m.findCollated(index.Index, index.complete(row), own)
+		key, record = entry.Key, entry.Record
+	case index.Local && !w.table.HasPartitionKey(index.Parts): // a rowid, which any partition may have
+		record, found = w.m.lookUp(index.Reader(w.m.Tx, nil), key)
+	default:
+		record, found = w.m.get(w.m.Tx, key)
 	}
 	if !found {
 		return nil
 	}
 	held := make([]value.Value, len(row))
-	if !w.m.check(index.NewRowDecoder().Decode(w.after.Key, record, held)) {
+	if !w.m.check(index.NewRowDecoder().Decode(key, record, held)) {
 		return nil
 	}
 	if index.HoldsRows() {
@@ -145,6 +156,9 @@ func (w *writer) makeRoom(old, row []value.Value, or catalog.ConflictAction, new
 	for _, replacing := range [2]bool{false, true} {
 		for i := range w.indexes {
 			index := w.inCheckingOrder(i)
+			if index.IsCollated() && !w.m.hasCollations(index.Index) {
+				return false, replaced
+			}
 			resolution := cmp.Or(or, index.OnConflict)
 			if !index.Unique || (resolution == catalog.ConflictReplace) != replacing || newKey && index.HoldsRows() {
 				continue

@@ -117,6 +117,7 @@ func (m *machine) buildIndex(x *indexer) {
 	m.sortEntries(m.Reader, x, &progress, func(key, record []byte) {
 		m.replaceEntry(m.Tx, x.Index, nil, &layout.Entry{Key: key, Record: record})
 	})
+	m.eachCollatedDuplicate(m.Tx, x.Index, func(key, record []byte) { m.refuseEntry(m.Tx, x, key, record) })
 	m.noteIndexed(x.Table, progress.Scanned.Load())
 }
 

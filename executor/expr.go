@@ -196,7 +196,7 @@ func (c *compiler) evalCase(e *plan.Expr) eval {
 
 func (c *compiler) evalCall(e *plan.Expr, args []eval) eval {
 	m := c.m
-	values, env := make([]value.Value, len(args)), &m.funcs
+	values, env, collation := make([]value.Value, len(args)), &m.funcs, m.bind(e.Rule.Collation)
 	if c.timeless {
 		env = &function.Env{}
 	}
@@ -205,7 +205,7 @@ func (c *compiler) evalCall(e *plan.Expr, args []eval) eval {
 		if m.err != nil {
 			return value.Null
 		}
-		env.Collation = e.Rule.Collation
+		env.Collation = collation
 		env.LastInsertID, env.Changes, env.TotalChanges = m.Session.LastInsertID, m.Session.Changes, m.Session.TotalChanges
 		v, err := e.Func.Call(env, values)
 		m.check(err)
@@ -218,9 +218,10 @@ func (c *compiler) evalCall(e *plan.Expr, args []eval) eval {
 type keyer func(dst []byte) []byte
 
 func (c *compiler) keyer(keys []plan.SortKey) keyer {
+	keys = slices.Clone(keys)
 	exprs := make([]eval, len(keys))
 	for i, key := range keys {
-		exprs[i] = c.eval(key.Expr)
+		exprs[i], keys[i].Collation = c.eval(key.Expr), c.m.bind(key.Collation)
 	}
 	return func(dst []byte) []byte {
 		for i := range keys {

@@ -28,7 +28,7 @@ func (w *window) framed(call *windowCall) func(row int) value.Value {
 		return f.sliding(call)
 	}
 	return func(row int) value.Value {
-		state := call.Func.New(call.Collation)
+		state := call.renew()
 		for i := range f.members(row) {
 			f.feed(state.Step, call.inputs[i])
 		}
@@ -140,8 +140,8 @@ func (f *frame) pick(call *windowCall, row int) value.Value {
 
 // sliding keeps one accumulator as the frame moves on, adding and taking back each row once.
 func (f *frame) sliding(call *windowCall) func(row int) value.Value {
-	state := call.Func.New(call.Collation)
-	if _, ok := state.(function.Chooser); ok && (f.plan.Start.Side >= 0 || !f.startOffset.IsNull()) {
+	state := call.renew()
+	if call.Func.Chooses && (f.plan.Start.Side >= 0 || !f.startOffset.IsNull()) {
 		state = &extremes{collation: call.Collation, greatest: call.Func.Name == "max"}
 	}
 	var first, next int // the accumulator holds the rows between
@@ -149,7 +149,7 @@ func (f *frame) sliding(call *windowCall) func(row int) value.Value {
 		start, end := f.span(row)
 		slider, ok := state.(function.Slider)
 		if start > first && !ok {
-			state, first, next = call.Func.New(call.Collation), start, start
+			state, first, next = call.renew(), start, start
 		}
 		for ; first < start; first++ {
 			if first < next {
@@ -161,6 +161,18 @@ func (f *frame) sliding(call *windowCall) func(row int) value.Value {
 		}
 		return f.result(state)
 	}
+}
+
+// renew returns a new accumulator in place of the call's last.
+func (call *windowCall) renew() function.Accumulator {
+	call.finish()
+	call.state = call.Func.New(call.Collation)
+	return call.state
+}
+
+func (call *windowCall) finish() {
+	function.Finish(call.state)
+	call.state = nil
 }
 
 func (f *frame) feed(to func([]value.Value) error, args []value.Value) {

@@ -40,6 +40,11 @@ func (c *integrityCheck) open() {
 		for _, index := range w.indexes[1:] {
 			c.checkEntries(w, index)
 		}
+		for _, index := range w.indexes {
+			c.m.eachCollatedDuplicate(c.stored, index.Index, func(key, _ []byte) {
+				c.report("entry %x of index %s equals another under the program's collation", key, index.Name)
+			})
+		}
 	}
 	if len(c.faults) == 0 {
 		c.faults = []string{"ok"}

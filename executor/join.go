@@ -63,6 +63,7 @@ type hashJoin struct {
 	plan                *plan.HashJoin
 	left, right         operator
 	leftKeys, rightKeys []eval
+	rules               []plan.Rule
 	holds               test
 	key                 []byte
 
@@ -98,6 +99,7 @@ func (c *compiler) newHashJoin(node *plan.HashJoin) *hashJoin {
 	j.memory = account{m: c.m, what: "a hash join"}
 	for _, key := range node.Keys {
 		j.leftKeys, j.rightKeys = append(j.leftKeys, c.eval(key.Left)), append(j.rightKeys, c.eval(key.Right))
+		j.rules = append(j.rules, c.m.bindRule(key.Rule))
 	}
 	if j.directRows = node.DirectRows; node.Direct != nil {
 		label := fmt.Sprintf("Without hashing, up to row %d or if memory is short", node.DirectRows)
@@ -118,7 +120,7 @@ func (j *hashJoin) open() {
 func (j *hashJoin) setKey(exprs []eval) bool {
 	j.key = j.key[:0]
 	for i, e := range exprs {
-		v, rule := e(), j.plan.Keys[i].Rule
+		v, rule := e(), j.rules[i]
 		if v.IsNull() && !j.plan.Keys[i].MatchNull {
 			return false
 		}

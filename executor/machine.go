@@ -26,6 +26,8 @@ type machine struct {
 	memory int64
 	now    time.Time
 	funcs  function.Env
+	// collations maps the program's collations, as a plan names them, to their bound forms.
+	collations map[value.Collation]value.Collation
 
 	// forget has a function from each operator that caches something for the length of one run.
 	forget []func()

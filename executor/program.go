@@ -23,6 +23,7 @@ import (
 	"sync"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner/plan"
@@ -38,6 +39,8 @@ type Env struct {
 	Schema  *catalog.Schema
 	Session *Session
 	Args    []value.Value
+	// Functions has the program's collations.
+	Functions *function.Set
 	// MemoryLimit bounds, in bytes, what sorts, hash tables and queues hold at once.
 	MemoryLimit int64
 	// Closing stops the run when it is closed.

@@ -100,6 +100,9 @@ func (r *reference) hasParent(row []value.Value) bool {
 	}
 	parent.EncodeKey(&r.entry, r.sought)
 	_, found := r.m.get(r.m.Tx, r.entry.Key)
+	if !found && parent.IsCollated() {
+		_, found = r.m.findCollated(parent, r.sought, nil)
+	}
 	return found
 }
 
@@ -146,7 +149,10 @@ func (r *reference) parentChanged(old, row []value.Value, stopped error) error {
 	m, parts, action := r.m, r.ParentKey.Parts, r.OnDelete
 	if row != nil {
 		action = r.OnUpdate
-		if !slices.ContainsFunc(parts, func(p catalog.KeyPart) bool { return value.Compare(old[p.Column], row[p.Column], p.Collation) != 0 }) {
+		differs := func(p catalog.KeyPart) bool {
+			return value.Compare(old[p.Column], row[p.Column], m.bind(p.Declared())) != 0
+		}
+		if !slices.ContainsFunc(parts, differs) {
 			return stopped
 		}
 	}

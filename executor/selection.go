@@ -49,11 +49,13 @@ func (c *compiler) newSelection(index *catalog.Index, first plan.Slot, columns [
 	}
 }
 
-// isSelfContained reports whether expressions run no query, and call no function that is volatile or must be called
-// in order. Those keep nothing of a row, and give the same result on any goroutine at any time in the statement.
+// isSelfContained reports whether expressions run no query, use no collation of the program's, and call no function that is
+// volatile or must be called in order. Those keep nothing of a row, and give the same result
+// on any goroutine at any time in the statement.
 func isSelfContained(exprs ...*plan.Expr) bool {
 	return !slices.ContainsFunc(exprs, func(e *plan.Expr) bool {
-		return e != nil && (e.HasQuery || e.Volatile || e.Func != nil && e.Func.InOrder || !isSelfContained(e.Args...))
+		return e != nil && (e.HasQuery || e.Volatile || e.Func != nil && e.Func.InOrder || !e.Rule.Collation.IsBuiltIn() ||
+			!isSelfContained(e.Args...))
 	})
 }
 

@@ -3,6 +3,7 @@ package executor
 import (
 	"bytes"
 
+	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -35,6 +36,7 @@ type windowCall struct {
 	start, end eval
 	inputs     [][]value.Value // for each row its arguments, or nil if FILTER leaves it out
 	result     func(row int) value.Value
+	state      function.Accumulator
 }
 
 type windowRow struct {
@@ -148,6 +150,7 @@ func (w *window) forgetPartition() {
 	w.rows, w.groups, w.at = nil, nil, 0
 	for i := range w.calls {
 		w.calls[i].inputs, w.calls[i].result = nil, nil
+		w.calls[i].finish()
 	}
 	w.memory.release()
 }

@@ -28,7 +28,7 @@ func (r *reading) missingIndex() string {
 	for _, t := range r.terms {
 		column := r.fields[t.columns[0]]
 		part := catalog.KeyPart{Column: t.columns[0], Collation: t.rules[0].Collation}
-		if t.cmp == plan.IsNot || part.Column >= len(r.slots) || !t.fits(0, r.relation, part) {
+		if t.cmp == plan.IsNot || !part.Collation.IsBuiltIn() || part.Column >= len(r.slots) || !t.fits(0, r.relation, part) {
 			continue
 		}
 		if slices.ContainsFunc(r.table.AllIndexes(), func(x *catalog.Index) bool { return x.Where == "" && t.fits(0, r.relation, x.Parts[0]) }) {

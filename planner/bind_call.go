@@ -30,11 +30,18 @@ func (a arity) check(name string, args int) error {
 
 func (p *planner) bindCall(e *parser.Call, s *scope) (*plan.Expr, error) {
 	name := catalog.FoldName(string(e.Name))
-	aggregate, err := function.FindAggregate(name, len(e.Args))
-	_, windowOnly := windowFunctions[name]
+	added := p.findAdded(name, len(e.Args), s)
+	aggregate, windowOnly := added.Aggregate, false
+	var err error
+	if added == (function.Added{}) {
+		aggregate, err = function.FindAggregate(name, len(e.Args))
+		_, windowOnly = windowFunctions[name]
+	}
 	switch {
 	case err != nil:
 		return nil, err
+	case e.Over != nil && aggregate != nil && aggregate.NoWindow:
+		return nil, fmt.Errorf("%s() may not be used as a window function", name)
 	case e.Over != nil && (aggregate != nil || windowOnly):
 		return p.bindWindowCall(name, aggregate, e, s)
 	case windowOnly:
@@ -42,15 +49,24 @@ func (p *planner) bindCall(e *parser.Call, s *scope) (*plan.Expr, error) {
 	case aggregate != nil:
 		return p.bindAggregate(aggregate, e, s)
 	}
-	call, err := p.bindScalar(name, e, s)
+	call, err := p.bindScalar(name, added.Scalar, e, s)
 	if err == nil && (e.Over != nil || e.Filter != nil || len(e.OrderBy) > 0) {
 		err = fmt.Errorf("%s() is no aggregate, so it takes no OVER, FILTER or ORDER BY", name)
 	}
 	return call, err
 }
 
-func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*plan.Expr, error) {
-	if name == "zrank" {
+// findAdded looks among the program's functions, which come before the built-in ones. A command's SQL means the built-in ones.
+func (p *planner) findAdded(name string, args int, s *scope) (added function.Added) {
+	if p.commandNames == nil || s.stored != "" {
+		added, _ = p.Functions.Find(name, args) // if none takes these arguments, a built-in one still may
+	}
+	return added
+}
+
+// bindScalar takes the program's function of that name, or nil.
+func (p *planner) bindScalar(name string, scalar *function.Scalar, e *parser.Call, s *scope) (*plan.Expr, error) {
+	if name == "zrank" && scalar == nil {
 		if err := (arity{}).check(name, len(e.Args)); err != nil {
 			return nil, err
 		}
@@ -60,7 +76,7 @@ func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*plan.Expr,
 	if err != nil {
 		return nil, err
 	}
-	if allowed, ok := lazyFunctions[name]; ok {
+	if allowed, ok := lazyFunctions[name]; ok && scalar == nil {
 		op := plan.OpCoalesce
 		if name == "iif" || name == "if" {
 			if op = plan.OpCase; len(args)%2 == 0 {
@@ -69,9 +85,10 @@ func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*plan.Expr,
 		}
 		return plan.Apply(op, args...), allowed.check(name, len(e.Args))
 	}
-	scalar, err := p.findScalar(e, s)
-	if err != nil {
-		return nil, err
+	if scalar == nil {
+		if scalar, err = p.findScalar(e, s); err != nil {
+			return nil, err
+		}
 	}
 	// What an index or a generated column stores must not depend on a connection's settings.
 	if p.CaseSensitiveLike && scalar.Name == "like" && (s.stored == "" || s.stored == checkClause) {
@@ -88,10 +105,11 @@ func (p *planner) bindScalar(name string, e *parser.Call, s *scope) (*plan.Expr,
 
 func (p *planner) findScalar(e *parser.Call, s *scope) (*function.Scalar, error) {
 	name := catalog.FoldName(string(e.Name))
-	for _, find := range []func(string, int) (*function.Scalar, error){function.FindScalar, p.Functions.Find} {
-		if scalar, err := find(name, len(e.Args)); scalar != nil || err != nil {
-			return scalar, err
-		}
+	if scalar, err := function.FindScalar(name, len(e.Args)); scalar != nil || err != nil {
+		return scalar, err
+	}
+	if _, err := p.Functions.Find(name, len(e.Args)); err != nil {
+		return nil, err
 	}
 	switch p.Statement.(type) {
 	case *parser.CreateTable, *parser.CreateIndex, *parser.AlterTable:
@@ -110,6 +128,12 @@ func IsBuiltIn(name string) bool {
 	_, isLazy := lazyFunctions[name]
 	_, isWindow := windowFunctions[name]
 	return isLazy || isWindow || name == "zrank" || slices.Contains(function.Names(), name)
+}
+
+// IsReserved reports whether the root package refuses a program's function of this name. One that was
+// built in after release 1 is not, since a program may have had its own since then.
+func IsReserved(name string) bool {
+	return slices.Contains(strings.Fields(release1Functions), catalog.FoldName(name))
 }
 
 func givesJSON(function string) bool { return strings.HasPrefix(function, "json") || function == "->" }

@@ -94,7 +94,10 @@ func (p *planner) bindBare(expr parser.Expr, s *scope) (*plan.Expr, error) {
 		if err != nil {
 			return nil, err
 		}
-		collation, err := value.CollationNamed(string(e.Collation))
+		collation, err := p.collation(e.Collation)
+		if s.stored != "" { // checkCollations has seen it, in the program that defined it
+			err = nil
+		}
 		return x.WithTyping(plan.Typing{Affinity: x.Affinity, Collation: collation, Claim: plan.CollateClaim, JSON: x.JSON}), err
 	case *parser.Call:
 		return p.bindCall(e, s)

@@ -59,9 +59,9 @@ func (p *planner) bindOrderTerm(q *query, term parser.Expr) (*plan.Expr, error) 
 		if err := p.growBy(b.outputs[position]); err != nil {
 			return nil, err
 		}
-		return recollated(b.outputs[position], term) // an index may give this order
+		return p.recollated(b.outputs[position], term) // an index may give this order
 	default:
-		return recollated(q.columns[position].expr, term)
+		return p.recollated(q.columns[position].expr, term)
 	}
 }
 
@@ -119,11 +119,11 @@ func withoutCollate(term parser.Expr) parser.Expr {
 }
 
 // recollated returns e with the collation that term asks for, if it asks for one.
-func recollated(e *plan.Expr, term parser.Expr) (*plan.Expr, error) {
+func (p *planner) recollated(e *plan.Expr, term parser.Expr) (*plan.Expr, error) {
 	collate, ok := term.(*parser.Collate)
 	if !ok {
 		return e, nil
 	}
-	collation, err := value.CollationNamed(string(collate.Collation))
+	collation, err := p.collation(collate.Collation)
 	return e.WithTyping(plan.Typing{Affinity: e.Affinity, Collation: collation, Claim: plan.CollateClaim}), err
 }

@@ -308,7 +308,7 @@ func (p *planner) bindGrouping(b *block, core *parser.Core) error {
 		}
 		var key *plan.Expr
 		if position >= 0 {
-			if key, err = recollated(b.outputs[position], term); err == nil {
+			if key, err = p.recollated(b.outputs[position], term); err == nil {
 				err = cmp.Or(s.admit(key), p.growBy(key))
 			}
 		} else {

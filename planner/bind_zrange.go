@@ -114,7 +114,7 @@ func (z zset) restrict(b *block) ([]plan.SortKey, error) {
 	b.from.conditions = append(b.from.conditions, notNull(score))
 	order := []plan.SortKey{{Expr: score, Collation: score.Collation, Desc: z.clause.Rev}}
 	for _, part := range tieBreakers(r, b.from.conditions, order[0]) {
-		order = append(order, plan.SortKey{Expr: fieldRef(r.table, r.slots[0], part.Column), Collation: part.Collation, Desc: z.clause.Rev})
+		order = append(order, plan.SortKey{Expr: fieldRef(r.table, r.slots[0], part.Column), Collation: part.Declared(), Desc: z.clause.Rev})
 	}
 	return order, nil
 }
@@ -124,7 +124,7 @@ func (z zset) restrict(b *block) ([]plan.SortKey, error) {
 func tieBreakers(r *relation, conditions []*plan.Expr, score plan.SortKey) []catalog.KeyPart {
 	terms := termsOf(r, conditions)
 	settled := func(part catalog.KeyPart) bool {
-		return part.Column == r.columnIn(score.Expr) && part.Collation == score.Collation ||
+		return part.Column == r.columnIn(score.Expr) && part.Declared() == score.Collation ||
 			slices.ContainsFunc(terms, func(t *term) bool { return t.cmp == plan.Eq && t.pins(r, part) })
 	}
 	for _, x := range r.indexers {

@@ -255,9 +255,9 @@ func (p *planner) reindex(s *parser.Reindex) (plan.Node, error) {
 	chosen := func(*catalog.Index) bool { return true }
 	name := s.Name
 	if name != nil {
-		if collation, err := value.CollationNamed(string(name.Name)); err == nil {
+		if collation, err := p.collation(name.Name); err == nil {
 			name, chosen = nil, func(x *catalog.Index) bool {
-				return slices.ContainsFunc(x.Parts, func(part catalog.KeyPart) bool { return part.Collation == collation })
+				return slices.ContainsFunc(x.Parts, func(part catalog.KeyPart) bool { return part.Declared() == collation })
 			}
 		} else if index := p.Schema.Index(catalog.Anywhere, string(name.Name)); index != nil {
 			chosen = func(x *catalog.Index) bool { return x.Space == index.Space }

@@ -78,14 +78,12 @@ func keyParts(table *catalog.Table, terms []parser.OrderTerm) (parts []catalog.K
 			if part.Column, err = columnOf(table, e.Column); err != nil {
 				return nil, err
 			}
-			part.Collation = table.Columns[part.Column].Collation
+			part.Declare(table.Columns[part.Column].Collation)
 		default:
 			part.Expr = e.String()
 		}
 		if collate, ok := term.Expr.(*parser.Collate); ok {
-			if part.Collation, err = value.CollationNamed(string(collate.Collation)); err != nil {
-				return nil, err
-			}
+			part.Declare(value.CollationNamed(string(collate.Collation)))
 		}
 		parts = append(parts, part)
 	}

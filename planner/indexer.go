@@ -147,7 +147,7 @@ func (r *relation) implies(c, needed *plan.Expr) bool {
 	if want.cmp == plan.IsNot {
 		return true // no comparison holds for NULL
 	}
-	if !have.isOfConstants() || !want.isOfConstants() || have.rules[0] != want.rules[0] {
+	if !have.isOfConstants() || !want.isOfConstants() || have.rules[0] != want.rules[0] || !want.rules[0].Collation.IsBuiltIn() {
 		return false
 	}
 	return !slices.ContainsFunc(have.values, func(a *plan.Expr) bool {

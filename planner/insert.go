@@ -170,7 +170,7 @@ func (p *planner) conflictTarget(table *catalog.Table, alias parser.Name, clause
 	}
 	unnamed := func(part catalog.KeyPart) bool {
 		return !slices.ContainsFunc(keys, func(key plan.SortKey) bool {
-			return r.columnIn(key.Expr) == part.Column && (key.Expr.Claim != plan.CollateClaim || key.Collation == part.Collation)
+			return r.columnIn(key.Expr) == part.Column && (key.Expr.Claim != plan.CollateClaim || key.Collation == part.Declared())
 		})
 	}
 	// Of several that fit, SQLite takes the rowid, or else the newest.

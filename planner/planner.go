@@ -67,6 +67,9 @@ type planner struct {
 // Build plans a statement that reads or changes data or the schema.
 func Build(in Input) (*plan.Plan, error) {
 	p := &planner{Input: in}
+	if err := p.checkCollations(in.Statement); err != nil {
+		return nil, err
+	}
 	root, columns, err := p.statement(in.Statement)
 	if err != nil {
 		return nil, err

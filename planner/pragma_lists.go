@@ -21,7 +21,7 @@ func (p *planner) listPragma(name string) (columns []string, rows [][]value.Valu
 	case "function_list":
 		return []string{"name", "builtin", "type", "enc", "narg", "flags"}, p.functionList()
 	case "collation_list":
-		for i, collation := range []string{"BINARY", "NOCASE", "RTRIM"} {
+		for i, collation := range p.Functions.CollationNames() {
 			rows = append(rows, []value.Value{value.Int(int64(i)), value.Text(collation)})
 		}
 		return []string{"seq", "name"}, rows
@@ -51,7 +51,7 @@ func sortedTexts(texts []string) (rows [][]value.Value) {
 // compileOptions are those with which SQLite would have Sett's features and limits.
 func (p *planner) compileOptions() []string {
 	options := []string{
-		"ENABLE_MATH_FUNCTIONS", "ENABLE_UPDATE_DELETE_LIMIT", "OMIT_ATTACH", "OMIT_LOAD_EXTENSION", "OMIT_UTF16", "OMIT_VIRTUALTABLE", "THREADSAFE=1",
+		"ENABLE_MATH_FUNCTIONS", "ENABLE_PERCENTILE", "ENABLE_UPDATE_DELETE_LIMIT", "OMIT_ATTACH", "OMIT_LOAD_EXTENSION", "OMIT_UTF16", "OMIT_VIRTUALTABLE", "THREADSAFE=1",
 		fmt.Sprint("DEFAULT_PAGE_SIZE=", settings.PageSize), fmt.Sprint("MAX_COLUMN=", MaxColumns), fmt.Sprint("MAX_EXPR_DEPTH=", parser.MaxDepth),
 		fmt.Sprint("MAX_FUNCTION_ARG=", many), fmt.Sprint("MAX_LENGTH=", value.MaxSize), fmt.Sprint("MAX_LIKE_PATTERN_LENGTH=", chars.MaxPatternSize),
 		fmt.Sprint("MAX_SQL_LENGTH=", parser.MaxSize), fmt.Sprint("MAX_VARIABLE_NUMBER=", parser.MaxParams),
@@ -85,7 +85,9 @@ func (p *planner) functionList() (rows [][]value.Value) {
 	for _, f := range all {
 		const deterministic, innocuous = 0x800, 0x200000 // SQLite's flags
 		kind := "s"
-		if f.Aggregate { // every aggregate is a window function too
+		if f.NoWindow {
+			kind = "a"
+		} else if f.Aggregate {
 			kind = "w"
 		}
 		flags := deterministic*btoi(f.Deterministic) | innocuous*btoi(f.BuiltIn)

@@ -127,7 +127,7 @@ func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *plan.
 	var conditions []*plan.Expr
 	for i, part := range ref.ParentKey.Parts {
 		c := parent.Columns[part.Column]
-		held := plan.SlotRef(ref.Key+plan.Slot(i), parent.Name+"."+c.Name, plan.Typing{Affinity: c.Affinity, Collation: part.Collation, Claim: plan.ColumnClaim})
+		held := plan.SlotRef(ref.Key+plan.Slot(i), parent.Name+"."+c.Name, plan.Typing{Affinity: c.Affinity, Collation: part.Declared(), Claim: plan.ColumnClaim})
 		conditions = append(conditions, compare(plan.Eq, held, fieldRef(child, ref.Row, ref.ChildColumns[i])))
 	}
 	w := want{slots: plan.SlotSet{}}
@@ -156,7 +156,7 @@ func parentKey(parent *catalog.Table, key catalog.ForeignKey) (*catalog.Index, [
 		for _, part := range index.Parts {
 			c := parent.Fields()[part.Column]
 			i := slices.IndexFunc(key.ParentColumns, func(name string) bool { return catalog.SameName(name, c.Name) })
-			if i >= 0 && c.ID != 0 && part.Collation == c.Collation {
+			if i >= 0 && c.ID != 0 && part.Declared() == c.Collation {
 				columns = append(columns, key.Columns[i])
 			}
 		}

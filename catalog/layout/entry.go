@@ -147,3 +147,17 @@ func (d *Decoder) borrowFromKey(key []byte, row []value.Value) error {
 	}
 	return nil
 }
+
+// BorrowParts fills values with the first parts of a key, or with values that the key holds equal to those.
+func (x *Keys) BorrowParts(key []byte, values []value.Value) error {
+	key = x.Suffix(key)
+	for i := range values {
+		desc := x.shape.Order[i].Desc
+		size, err := value.KeySize(key, desc)
+		if err != nil {
+			return err
+		}
+		values[i], key = value.BorrowKey(key[:size], value.AffinityBlob, desc), key[size:]
+	}
+	return nil
+}

@@ -11,8 +11,26 @@ import (
 type KeyPart struct {
 	Column    int             `json:"column"`         // its position in a row
 	Expr      string          `json:"expr,omitempty"` // SQL
-	Collation value.Collation `json:"collation,omitempty"`
+	Collation value.Collation `json:"collation,omitzero"`
 	Desc      bool            `json:"desc,omitempty"`
+	// Collate is the name of a program's collation. That says which values are equal, but cannot give
+	// them bytes, so Collation is then Binary.
+	Collate string `json:"collate,omitempty" format:"2"`
+}
+
+// Declare gives the part a collation, which may be a program's.
+func (p *KeyPart) Declare(c value.Collation) {
+	if p.Collation, p.Collate = c, ""; !c.IsBuiltIn() {
+		p.Collation, p.Collate = value.Binary, c.String()
+	}
+}
+
+// Declared returns the collation that Declare gave.
+func (p KeyPart) Declared() value.Collation {
+	if p.Collate != "" {
+		return value.CollationNamed(p.Collate)
+	}
+	return p.Collation
 }
 
 // SortsAs reports whether two parts hold the same values equal, in whichever direction.

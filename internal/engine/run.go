@@ -189,7 +189,7 @@ func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.state, c.db.config.MemoryLimit
 	c.state.DeferForeignKeys = c.settings.DeferForeignKeys
 	c.state.ChecksOrphansAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
-	env.Closing, env.Cores = c.db.closing, &c.db.engine.cores
+	env.Closing, env.Cores, env.Functions = c.db.closing, &c.db.engine.cores, c.settings.Functions
 	env.Schema, err = env.Catalog.Schema(env.Reader)
 	return env, err
 }

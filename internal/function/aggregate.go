@@ -10,11 +10,17 @@ func allAggregates() []entry[Aggregate] {
 		aggregate("sum", 1, 1, func(value.Collation) Accumulator { return new(sum) }),
 		aggregate("total", 1, 1, func(value.Collation) Accumulator { return new(total) }),
 		aggregate("avg", 1, 1, func(value.Collation) Accumulator { return new(average) }),
-		aggregate("min", 1, 1, func(c value.Collation) Accumulator { return &extreme{collation: c, better: -1} }),
-		aggregate("max", 1, 1, func(c value.Collation) Accumulator { return &extreme{collation: c, better: +1} }),
+		chooser("min", -1),
+		chooser("max", +1),
 		aggregate("group_concat", 1, 2, func(value.Collation) Accumulator { return new(concatenation) }),
 		aggregate("string_agg", 2, 2, func(value.Collation) Accumulator { return new(concatenation) }),
 	}
+}
+
+func chooser(name string, better int) entry[Aggregate] {
+	e := aggregate(name, 1, 1, func(c value.Collation) Accumulator { return &extreme{collation: c, better: better} })
+	e.function.Chooses = true
+	return e
 }
 
 func aggregate(name string, least, most int, start func(value.Collation) Accumulator) entry[Aggregate] {

@@ -47,7 +47,11 @@ type Scalar struct {
 // An Aggregate folds many rows' arguments into a value.
 type Aggregate struct {
 	Name string
-	New  func(collation value.Collation) Accumulator
+	// NoWindow says that Result may be called only once, so the function takes no OVER.
+	NoWindow bool
+	// Chooses says that its accumulators are Choosers.
+	Chooses bool
+	New     func(collation value.Collation) Accumulator
 }
 
 // An Accumulator is the state of an aggregate in one group. It keeps neither args nor their bytes,
@@ -62,6 +66,16 @@ type Accumulator interface {
 type Slider interface {
 	Accumulator
 	Inverse(args []value.Value) error
+}
+
+// A Finisher wants to know when it will no longer be used.
+type Finisher interface{ Finish() }
+
+// Finish tells an accumulator, which may be nil, that it will no longer be used.
+func Finish(a Accumulator) {
+	if f, ok := a.(Finisher); ok {
+		f.Finish()
+	}
 }
 
 // A Chooser is min or max, whose row supplies a query's bare columns.

@@ -4,30 +4,37 @@ package function
 type Signature struct {
 	Name string
 	// Args is -1 if the function takes any number from some least one on.
-	Args                              int
-	BuiltIn, Aggregate, Deterministic bool
+	Args                                        int
+	BuiltIn, Aggregate, NoWindow, Deterministic bool
 }
 
 // Signatures lists the built-in scalars and aggregates, and then those of the set, in no particular order.
 func (s *Set) Signatures() []Signature {
-	all := append(scalars().signatures(true), aggregates().signatures(true)...)
+	var all []Signature
+	for _, e := range scalars() {
+		all = e.appendSignatures(all, Added{Scalar: e.function}, true)
+	}
+	for _, e := range aggregates() {
+		all = e.appendSignatures(all, Added{Aggregate: e.function}, true)
+	}
 	if s != nil {
-		all = append(all, s.scalars.signatures(false)...)
+		for _, e := range s.functions {
+			all = e.appendSignatures(all, *e.function, false)
+		}
 	}
 	return all
 }
 
-func (r registry[F]) signatures(builtIn bool) (all []Signature) {
-	for _, e := range r {
-		scalar, isScalar := any(e.function).(*Scalar)
-		signature := Signature{Name: e.name, Args: -1, BuiltIn: builtIn, Aggregate: !isScalar, Deterministic: isScalar && scalar.Stability == Immutable}
-		if e.most == many {
-			all = append(all, signature)
-			continue
-		}
-		for signature.Args = e.least; signature.Args <= e.most; signature.Args++ {
-			all = append(all, signature)
-		}
+func (e entry[F]) appendSignatures(all []Signature, f Added, builtIn bool) []Signature {
+	signature := Signature{
+		Name: e.name, Args: -1, BuiltIn: builtIn, Aggregate: f.Aggregate != nil,
+		NoWindow: f.Aggregate != nil && f.Aggregate.NoWindow, Deterministic: f.Scalar != nil && f.Scalar.Stability == Immutable,
+	}
+	if e.most == many {
+		return append(all, signature)
+	}
+	for signature.Args = e.least; signature.Args <= e.most; signature.Args++ {
+		all = append(all, signature)
 	}
 	return all
 }

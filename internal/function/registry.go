@@ -31,14 +31,24 @@ func newRegistry[F any](groups ...[]entry[F]) registry[F] {
 
 func (r registry[F]) find(name string, args int) (*F, error) {
 	e, ok := r[value.Lower(name)]
-	if !ok || e.least <= args && args <= e.most {
-		return e.function, nil
+	if !ok {
+		return nil, nil
+	}
+	if err := e.checkArguments(args); err != nil {
+		return nil, err
+	}
+	return e.function, nil
+}
+
+func (e entry[F]) checkArguments(args int) error {
+	if e.least <= args && args <= e.most {
+		return nil
 	}
 	takes := fmt.Sprint(e.least)
 	if e.most > e.least {
 		takes = fmt.Sprint(e.least, " to ", e.most)
 	}
-	return nil, fmt.Errorf("wrong number of arguments to function %s(): it takes %s, not %d", e.name, takes, args)
+	return fmt.Errorf("wrong number of arguments to function %s(): it takes %s, not %d", e.name, takes, args)
 }
 
 var (

@@ -4,49 +4,125 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/settdb/sett/internal/value"
 )
 
-// A Set holds the scalar functions that a program adds. A nil one is empty.
-type Set struct{ scalars registry[Scalar] }
+// A Set holds the functions and collations that a program adds. A nil one is empty.
+//
+// Several functions may have one name. A call gets the latest that takes its number of arguments.
+type Set struct {
+	functions  []entry[Added]
+	collations map[value.Collation]Comparer
+}
+
+// An Added is a program's function. One of its fields is set.
+type Added struct {
+	Scalar    *Scalar
+	Aggregate *Aggregate
+}
 
 // Clone returns a set that may be added to.
 func (s *Set) Clone() *Set {
 	if s == nil {
 		return &Set{}
 	}
-	return &Set{maps.Clone(s.scalars)}
+	return &Set{slices.Clone(s.functions), maps.Clone(s.collations)}
 }
 
-// Add defines a function of least arguments or, if it is variadic, more. It replaces any of that name.
+// Add defines a scalar function of least arguments or, if it is variadic, more.
 func (s *Set) Add(name string, least int, variadic bool, stability Stability, f func(args []value.Value) (value.Value, error)) {
+	call := func(_ *Env, args []value.Value) (value.Value, error) { return f(args) }
+	s.add(name, least, variadic, Added{Scalar: &Scalar{Name: distinctName(name), Stability: stability, InOrder: true, Call: call}})
+}
+
+// AddAggregate is Add for an aggregate function, which is also a window function if windowed. The accumulators that
+// start returns may keep their arguments, and may panic. They may be Sliders and Finishers.
+func (s *Set) AddAggregate(name string, least int, variadic, windowed bool, start func() (Accumulator, error)) {
+	guarded := func(value.Collation) Accumulator { return startGuarded(name, start) }
+	s.add(name, least, variadic, Added{Aggregate: &Aggregate{Name: distinctName(name), NoWindow: !windowed, New: guarded}})
+}
+
+func (s *Set) add(name string, least int, variadic bool, f Added) {
 	most := least
 	if variadic {
 		most = many
 	}
-	if s.scalars == nil {
-		s.scalars = registry[Scalar]{}
-	}
 	name = value.Lower(name)
-	s.scalars[name] = scalar(name, least, most, stability, func(_ *Env, args []value.Value) (value.Value, error) { return f(args) })
-	s.scalars[name].function.InOrder = true
+	s.functions = slices.DeleteFunc(s.functions, func(e entry[Added]) bool { return e.name == name && e.least == least && e.most == most })
+	s.functions = append(s.functions, entry[Added]{name, least, most, &f})
 }
 
-// Find is like [FindScalar].
-func (s *Set) Find(name string, args int) (*Scalar, error) {
-	if s == nil {
-		return nil, nil
+// distinctName quotes a name that a built-in function has too. The planner knows some of those by their
+// names, and must not read a range of an index for a like() that the program has given another meaning.
+func distinctName(name string) string {
+	if name = value.Lower(name); slices.Contains(Names(), name) {
+		return strconv.Quote(name)
 	}
-	return s.scalars.find(name, args)
+	return name
+}
+
+// Find returns the function of a name in lower case, or a zero Added if there is none.
+// It fails if there are some, but none takes this number of arguments.
+func (s *Set) Find(name string, args int) (_ Added, err error) {
+	if s == nil {
+		return Added{}, nil
+	}
+	for _, e := range slices.Backward(s.functions) {
+		if e.name != name {
+			continue
+		}
+		if err = e.checkArguments(args); err == nil {
+			return *e.function, nil
+		}
+	}
+	return Added{}, err
 }
 
 // Names returns the functions' names, sorted.
-func (s *Set) Names() []string {
+func (s *Set) Names() (names []string) {
 	if s == nil {
 		return nil
 	}
-	return slices.Sorted(maps.Keys(s.scalars))
+	for _, e := range s.functions {
+		names = append(names, e.name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// A Comparer returns -1, 0 or +1 as text a comes before b, equals it, or comes after it.
+type Comparer func(a, b string) (int, error)
+
+// AddCollation defines an order of text. It replaces any of that name, unless that is built in.
+func (s *Set) AddCollation(name string, compare func(a, b string) int) {
+	if s.collations == nil {
+		s.collations = map[value.Collation]Comparer{}
+	}
+	if c := value.CollationNamed(name); !c.IsBuiltIn() {
+		s.collations[c] = guardComparer(name, compare)
+	}
+}
+
+// Comparer returns the function of a collation that is not built in, or nil.
+func (s *Set) Comparer(c value.Collation) Comparer {
+	if s == nil {
+		return nil
+	}
+	return s.collations[c]
+}
+
+// CollationNames returns the names of the built-in collations, and then those of the set's, sorted.
+func (s *Set) CollationNames() []string {
+	var added []string
+	if s != nil {
+		for c := range s.collations {
+			added = append(added, c.String())
+		}
+	}
+	slices.Sort(added)
+	return append([]string{value.Binary.String(), value.NoCase.String(), value.RTrim.String()}, added...)
 }
 
 // Absent stands in for a function that a stored definition calls, but this program has not added.

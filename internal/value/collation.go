@@ -2,39 +2,91 @@ package value
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
 	"strings"
-
-	"github.com/settdb/sett/internal/sqlerr"
+	"unique"
 )
 
-// A Collation is an order of text.
-type Collation uint8
+// A Collation is an order of text. Collations can be compared with ==, and the zero one is Binary.
+//
+// One that is not built in belongs to a program. Schemas and plans, which connections share, have
+// only its name. It must be bound to an Order before text is compared or encoded by it.
+type Collation struct{ handle unique.Handle[collation] } // one word, since every comparison is passed one
 
-// The collations.
-const (
-	Binary Collation = iota
-	NoCase           // ignores the case of ASCII letters
-	RTrim            // ignores trailing spaces
-)
-
-var collationNames = [...]string{"BINARY", "NOCASE", "RTRIM"}
-
-// CollationNamed returns the collation of a name in any case.
-func CollationNamed(name string) (Collation, error) {
-	for c, known := range collationNames {
-		if compareNoCase(name, known) == 0 {
-			return Collation(c), nil
-		}
-	}
-	return Binary, sqlerr.Unknown("collation sequence", name, collationNames[:])
+type collation struct {
+	name  string
+	order Order
 }
 
-// String returns the name in capitals.
-func (c Collation) String() string { return collationNames[c] }
+// An Order is the meaning of a program's collation.
+type Order interface {
+	// Compare returns -1, 0 or +1.
+	Compare(a, b string) int
+	// Label returns bytes that compare with other labels as the texts do.
+	Label(text string) string
+}
+
+// The built-in collations.
+var (
+	Binary = Collation{}
+	NoCase = Collation{unique.Make(collation{name: "NOCASE"})} // ignores the case of ASCII letters
+	RTrim  = Collation{unique.Make(collation{name: "RTRIM"})}  // ignores trailing spaces
+)
+
+// builtInCollations has each at the number by which it is stored.
+var builtInCollations = []Collation{Binary, NoCase, RTrim}
+
+// CollationNamed returns the collation of a name in any case. A name that is not built in is a program's.
+func CollationNamed(name string) Collation {
+	for _, c := range builtInCollations {
+		if compareNoCase(name, c.String()) == 0 {
+			return c
+		}
+	}
+	return Collation{unique.Make(collation{name: Lower(name)})}
+}
+
+// IsBuiltIn reports whether c needs nothing of the program.
+func (c Collation) IsBuiltIn() bool { return c == Collation{} || c == NoCase || c == RTrim }
+
+// BoundTo returns a program's collation with its meaning.
+func (c Collation) BoundTo(order Order) Collation {
+	return Collation{unique.Make(collation{c.String(), order})}
+}
+
+// String returns the name, in capitals if it is built in.
+func (c Collation) String() string {
+	if c == Binary {
+		return "BINARY"
+	}
+	return c.handle.Value().name
+}
+
+// MarshalJSON gives the number of a built-in collation.
+func (c Collation) MarshalJSON() ([]byte, error) {
+	if !c.IsBuiltIn() {
+		return nil, fmt.Errorf("collation %s has no number", c)
+	}
+	return strconv.AppendInt(nil, int64(slices.Index(builtInCollations, c)), 10), nil
+}
+
+// UnmarshalJSON is the inverse of MarshalJSON.
+func (c *Collation) UnmarshalJSON(text []byte) error {
+	number, err := strconv.Atoi(string(text))
+	if err != nil || number < 0 || number >= len(builtInCollations) {
+		return fmt.Errorf("no collation has the number %.20s", text)
+	}
+	*c = builtInCollations[number]
+	return nil
+}
 
 // Fold returns a string whose byte order is the collation's order.
 func (c Collation) Fold(s string) string {
 	switch c {
+	case Collation{}:
+		return s
 	case NoCase:
 		// After a zero byte, only the length counts.
 		if end := strings.IndexByte(s, 0); end >= 0 {
@@ -44,7 +96,7 @@ func (c Collation) Fold(s string) string {
 	case RTrim:
 		return strings.TrimRight(s, " ")
 	}
-	return s
+	return c.handle.Value().order.Label(s)
 }
 
 // Lower lowers the ASCII letters of s, the only ones whose case SQL ignores.
@@ -86,8 +138,10 @@ func Compare(a, b Value, c Collation) int {
 		return strings.Compare(a.data, b.data)
 	case c == NoCase:
 		return compareNoCase(a.data, b.data)
+	case c == RTrim:
+		return strings.Compare(c.Fold(a.data), c.Fold(b.data))
 	}
-	return strings.Compare(c.Fold(a.data), c.Fold(b.data))
+	return c.handle.Value().order.Compare(a.data, b.data)
 }
 
 func compareIntReal(i int64, f float64) int {

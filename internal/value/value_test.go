@@ -46,14 +46,14 @@ func TestConversionsGiveSQLitesResults(t *testing.T) {
 
 func TestComparisonsAndFoldedTextGiveSQLitesOrder(t *testing.T) {
 	valuetest.Check(t, "testdata/comparisons.txt", func(name string, in []value.Value) ([]value.Value, error) {
-		c, err := value.CollationNamed(name)
+		c := value.CollationNamed(name)
 		order := value.Compare(in[0], in[1], c)
 		if in[0].Kind() == value.KindText && in[1].Kind() == value.KindText {
 			if folded := strings.Compare(c.Fold(in[0].Text()), c.Fold(in[1].Text())); folded != order {
 				t.Errorf("%s: %q and %q compare as %d, but folded as %d", c, in[0].Text(), in[1].Text(), order, folded)
 			}
 		}
-		return []value.Value{value.Int(int64(order))}, err
+		return []value.Value{value.Int(int64(order))}, nil
 	})
 }
 
@@ -129,12 +129,6 @@ func TestComparisonsConvertOnlyWhereSQLiteDoes(t *testing.T) {
 		if got := value.ComparisonAffinity(c.left, c.right).ForComparison(c.in); !got.Equal(c.want) {
 			t.Errorf("affinities %d and %d turn %s into %s, want %s", c.left, c.right, c.in.SQL(), got.SQL(), c.want.SQL())
 		}
-	}
-}
-
-func TestUnknownCollationSuggestsOne(t *testing.T) {
-	if _, err := value.CollationNamed("nocas"); err == nil || !strings.Contains(err.Error(), "NOCASE") {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -161,7 +161,7 @@ func (d Database) indexXInfo(in catalog.Scope, name string) (rows [][]value.Valu
 // collationName returns the collation of an index's i-th part. Under compat=sqlite it is spelled as it was written.
 func (d Database) collationName(index *catalog.Index, i int) string {
 	part := index.Parts[i]
-	name := part.Collation.String()
+	name := part.Declared().String()
 	if !d.Compat {
 		return name
 	}

@@ -80,7 +80,7 @@ func skipReal(s string, k kind) (rest string, isReal bool) {
 		}
 		rest, isReal = after, true
 	}
-	if rest == "" || rest[0]|0x20 != 'e' || rest == s {
+	if rest == "" || rest[0]|0x20 != 'e' {
 		return rest, isReal
 	}
 	if len(rest) > 1 && (rest[1] == '+' || rest[1] == '-') {
@@ -98,6 +98,12 @@ func skipText(s string, k kind) string {
 		switch c := s[i]; {
 		case c == '\\':
 			e := readEscape(s[i+1:])
+			// SQLite's check, whose answers json_valid gives, passes a zero byte here, and anything for the digits of \x.
+			if after := s[i+1:]; strings.HasPrefix(after, "\x00") {
+				e = escape{size: 1}
+			} else if len(after) >= len("x00") && after[0] == 'x' {
+				e = escape{size: len("x00"), isJSON5: true}
+			}
 			if k == kindText || e.size == 0 || e.isJSON5 && k != kindText5 {
 				return s[i:]
 			}

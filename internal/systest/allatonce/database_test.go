@@ -36,7 +36,7 @@ func (d database) dsn() string {
 }
 
 func (d database) options() []sett.Option {
-	options := []sett.Option{sett.WithPureFunction("filler", filler)}
+	options := []sett.Option{sett.WithPureFunction("filler", filler), withNumberOrder, withLatest}
 	if d.Encrypted {
 		options = append(options, sett.WithKey([]byte(encryptionKey)))
 	}

@@ -42,6 +42,7 @@ var features []feature
 func init() {
 	features = []feature{
 		small, savepoints, spills, loads, blobs, sets, queue, builds, drops, async, feed, limiter, triggers,
+		documents,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},
 		{name: "readers", pause: 400 * time.Millisecond, prepare: readFor(0)},
