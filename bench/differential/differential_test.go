@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -22,17 +23,24 @@ var (
 
 const statementsPerSeed = 500
 
-func TestSettAgreesWithSQLite(t *testing.T) {
+func TestSettAgreesWithSQLite(t *testing.T) { playTrials(t, newTrial) }
+
+func TestCompatAgreesWithSQLite(t *testing.T) { playTrials(t, newCompatTrial) }
+
+func playTrials(t *testing.T, start func(*testing.T, uint64, map[kind]*tally, map[string]int) *trial) {
 	tallies := map[kind]*tally{defining: {}, reading: {}, writing: {}, returning: {}, ending: {}}
 	uses := map[string]int{}
 	for i := range uint64((*statements + statementsPerSeed - 1) / statementsPerSeed) {
 		seed := *firstSeed + i
-		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) { newTrial(t, seed, tallies, uses).play() })
+		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) { start(t, seed, tallies, uses).play() })
 	}
 	for _, k := range slices.Sorted(maps.Keys(tallies)) {
 		n := tallies[k]
 		t.Logf("%s: %d compared, %d succeeded, %d gave or changed rows; %d more passed the memory limit",
 			when(k == defining, "definitions")+string(k), n.compared, n.succeeded, n.withRows, n.tooLarge)
+		if len(n.codes) > 0 {
+			t.Logf("	their failures by extended code: %v", n.codes)
+		}
 	}
 	// Parties that all refuse a statement, or all find nothing, agree too easily.
 	for _, k := range []kind{reading, writing} {
@@ -52,7 +60,7 @@ func TestSettAgreesWithSQLite(t *testing.T) {
 }
 
 func TestJSONFunctionsAgreeWithSQLite(t *testing.T) {
-	tr, n := newTrial(t, *firstSeed, nil, nil), tally{}
+	tr, n := newCompatTrial(t, *firstSeed, nil, nil), tally{}
 	for range *statements / 2 {
 		n.add(tr.compare(tr.readJSON()))
 	}
@@ -61,7 +69,10 @@ func TestJSONFunctionsAgreeWithSQLite(t *testing.T) {
 	}
 }
 
-type tally struct{ compared, succeeded, withRows, tooLarge int }
+type tally struct {
+	compared, succeeded, withRows, tooLarge int
+	codes                                   map[int]int
+}
 
 // A trial is one seed's statements, on new databases.
 type trial struct {
@@ -76,19 +87,30 @@ type trial struct {
 
 func newTrial(t *testing.T, seed uint64, tallies map[kind]*tally, uses map[string]int) *trial {
 	tr := &trial{T: t, generator: newGenerator(seed), seed: seed, tallies: tallies, uses: uses}
-	for _, p := range [][3]string{
-		{"Sett", "sett", ":memory:" + when(seed%4 == 0, "?memory=64KiB")}, // so that sorts and groupings spill
-		{"Sett without its optimizer", "sett", ":memory:?optimizer=off"},
-		{"SQLite", "sqlite3", ":memory:?_foreign_keys=on"},
-	} {
-		opened, err := openParty(p[0], p[1], p[2])
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { opened.db.Close() })
-		tr.parties = append(tr.parties, opened)
-	}
+	tr.openParties("_foreign_keys=on", "")
 	return tr
+}
+
+// newCompatTrial leaves foreign keys off, as SQLite's default has them, for some seeds.
+func newCompatTrial(t *testing.T, seed uint64, tallies map[kind]*tally, uses map[string]int) *trial {
+	tr := &trial{T: t, generator: newGenerator(seed), seed: seed, tallies: tallies, uses: uses}
+	tr.compat = true
+	foreignKeys := when(seed%5 != 0, "_foreign_keys=on")
+	tr.openParties(foreignKeys, "&compat=sqlite"+when(foreignKeys != "", "&"+foreignKeys))
+	return tr
+}
+
+func (tr *trial) openParties(sqliteOptions, settOptions string) {
+	add := func(p party, err error) {
+		if err != nil {
+			tr.Fatal(err)
+		}
+		tr.Cleanup(func() { _ = p.close() })
+		tr.parties = append(tr.parties, p)
+	}
+	add(openSett("Sett", ":memory:?optimizer=on"+settOptions+when(tr.seed%4 == 0, "&memory=64KiB"))) // so that sorts and groupings spill
+	add(openSett("Sett without its optimizer", ":memory:?optimizer=off"+settOptions))
+	add(openSQLite(":memory:?" + sqliteOptions))
 }
 
 func (tr *trial) play() {
@@ -148,6 +170,12 @@ func (n *tally) add(a answer, compared bool) {
 	n.compared, n.tooLarge = n.compared+btoi(compared), n.tooLarge+btoi(!compared)
 	n.succeeded += btoi(compared && !a.Failed)
 	n.withRows += btoi(len(a.Rows) > 0 || a.Affected > 0)
+	if a.Code != 0 {
+		if n.codes == nil {
+			n.codes = map[int]int{}
+		}
+		n.codes[a.Code]++
+	}
 }
 
 // compareTables compares the rows that a write to one table, or if that is nil to any, can reach.
@@ -165,7 +193,10 @@ func (tr *trial) compare(s statement) (want answer, compared bool) {
 	answers, errs := make([]answer, len(tr.parties)), make([]error, len(tr.parties))
 	for i, p := range tr.parties {
 		answers[i], errs[i] = p.run(tr.Context(), s)
-		switch message := fmt.Sprint(errs[i]); {
+		if tr.compat && errs[i] != nil {
+			answers[i].Code = codeOf(errs[i])
+		}
+		switch message := fmt.Sprint(errs[i], errors.Unwrap(errs[i])); {
 		case i == 0 && strings.Contains(message, "memory limit of 65536 bytes"):
 			return answer{}, false
 		case strings.Contains(message, "internal error"), strings.Contains(message, "corrupt"):
@@ -192,7 +223,7 @@ func (tr *trial) compare(s statement) (want answer, compared bool) {
 }
 
 func (a answer) equal(b answer) bool {
-	return a.Failed == b.Failed && a.Affected == b.Affected && slices.Equal(a.Columns, b.Columns) && slices.Equal(a.Rows, b.Rows)
+	return a.Failed == b.Failed && a.Code == b.Code && a.Affected == b.Affected && slices.Equal(a.Columns, b.Columns) && slices.Equal(a.Rows, b.Rows)
 }
 
 func (tr *trial) saveScript(last string) {

@@ -1,9 +1,10 @@
 // Package differential gives the same random SQL to Sett, to Sett with its
 // optimizer off, and to SQLite, and reports where their answers differ:
 //
-//	go test -tags sqlite_percentile ./differential -run Agree -statements 100000 -seed 1 -v
+//	go test -tags sqlite_percentile ./differential -run Agree -statements 100000 -seed 1 -timeout 2h -v
 //
-// A second test compares work too, on larger tables (fleet.go):
+// It does so with Sett's own defaults, and again under compat=sqlite, where the codes of errors must agree too.
+// Another test compares work too, on larger tables (fleet.go):
 //
 //	go test ./differential -run WorksNoHarder -queries 20000 -timeout 2h
 //
@@ -23,6 +24,8 @@ import (
 // A generator writes the statements of one seed.
 type generator struct {
 	*rand.Rand
+	// compat says that Sett runs under compat=sqlite, so that its own defaults need not be avoided.
+	compat bool
 	tables []*table
 	views  []*relation
 	common []*relation // the tables of the WITH clauses around the query being written

@@ -64,38 +64,48 @@ func (g *generator) jsonPath() string {
 }
 
 // jsonValue returns something to put into a document.
-func (g *generator) jsonValue(depth int) string {
+func (g *generator) jsonValue(depth int, bytesShow bool) string {
 	if g.chance(35) {
-		return g.jsonDocument(depth)
+		return g.jsonDocument(depth, bytesShow)
 	}
 	return spell(g.value(""))
 }
 
-func (g *generator) jsonDocument(depth int) string {
+// jsonDocument is told whether its user shows the JSONB that it converts the document to, or offsets in that.
+//
+// Unspecified: the JSONB for text that an edit has just given. SQLite takes the edit's own bytes while it
+// has them in a cache, and else parses the text. So only edits that give JSONB are used there.
+func (g *generator) jsonDocument(depth int, bytesShow bool) string {
 	family := g.oneOf("json", "jsonb", "jsonb")
+	editFamily := family
+	if bytesShow {
+		editFamily = "jsonb"
+	}
+	bytesShow = editFamily == "jsonb"
 	if depth == 0 {
 		return fmt.Sprintf(g.oneOf("%s", "%s", "json(%s)", "jsonb(%s)", "jsonb(%s)", "CAST(%s AS BLOB)"), spell(g.jsonText(3)))
 	}
-	inner := func() string { return g.jsonDocument(g.IntN(depth)) }
+	inner := func() string { return g.jsonDocument(g.IntN(depth), bytesShow) }
 	several := func(item func() string) string { return list(repeat(1+g.IntN(3), item)) }
 	switch g.IntN(9) {
 	case 0:
-		return family + "_array(" + several(func() string { return g.jsonValue(depth - 1) }) + ")"
+		return family + "_array(" + several(func() string { return g.jsonValue(depth-1, bytesShow) }) + ")"
 	case 1:
-		return family + "_object(" + several(func() string { return g.oneOf("'a', ", "'b', ", `'"', `) + g.jsonValue(depth-1) }) + ")"
+		return family + "_object(" + several(func() string { return g.oneOf("'a', ", "'b', ", `'"', `) + g.jsonValue(depth-1, bytesShow) }) + ")"
 	case 2, 3:
-		return family + "_patch(" + inner() + ", " + inner() + ")"
+		return editFamily + "_patch(" + inner() + ", " + inner() + ")"
 	case 4:
-		return family + g.oneOf("_remove(", "_extract(") + inner() + ", " + several(g.jsonPath) + ")"
+		return editFamily + g.oneOf("_remove(", "_extract(") + inner() + ", " + several(g.jsonPath) + ")"
 	}
-	return family + g.oneOf("_set(", "_set(", "_insert(", "_replace(", "_array_insert(") + inner() + ", " +
-		several(func() string { return g.jsonPath() + ", " + g.jsonValue(0) }) + ")"
+	return editFamily + g.oneOf("_set(", "_set(", "_insert(", "_replace(", "_array_insert(") + inner() + ", " +
+		several(func() string { return g.jsonPath() + ", " + g.jsonValue(0, bytesShow) }) + ")"
 }
 
 func (g *generator) readJSON() statement {
-	document := g.jsonDocument(g.IntN(3))
+	form := g.IntN(10)
+	document := g.jsonDocument(g.IntN(3), form == 0 || form == 5)
 	var sql string
-	switch g.IntN(10) {
+	switch form {
 	case 0:
 		sql = fmt.Sprintf("SELECT * FROM %s(%s%s)", g.oneOf("json_each", "json_tree", "jsonb_each", "jsonb_tree"), document, g.maybe(50, ", "+g.jsonPath()))
 	case 1:

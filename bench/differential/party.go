@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
+	"strings"
 	"sync"
 
-	_ "github.com/mattn/go-sqlite3" // registers "sqlite3"
+	"github.com/mattn/go-sqlite3"
 
-	_ "github.com/settdb/sett" // registers "sett"
+	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/value"
 )
 
 // A party is one of the databases that are compared.
@@ -17,19 +21,52 @@ type party struct {
 	name     string
 	isSQLite bool
 	db       *sql.DB
+	close    func() error
 }
 
-func openParty(name, driver, dsn string) (party, error) {
-	db, err := sql.Open(driver, dsn)
-	if err == nil {
-		db.SetMaxOpenConns(1) // transactions are begun in SQL
+// backward is a collation that all parties register. It is NOCASE in reverse, so that it has
+// both texts that are equal without being the same, and an order that no stored key has.
+func backward(a, b string) int { return strings.Compare(value.Lower(b), value.Lower(a)) }
+
+func init() {
+	sql.Register("sqlite3 with backward", &sqlite3.SQLiteDriver{
+		ConnectHook: func(c *sqlite3.SQLiteConn) error { return c.RegisterCollation("backward", backward) },
+	})
+}
+
+func openSQLite(dsn string) (party, error) {
+	db, err := sql.Open("sqlite3 with backward", dsn)
+	if err != nil {
+		return party{}, err
 	}
-	return party{name, driver != "sett", db}, err
+	db.SetMaxOpenConns(1) // transactions are begun in SQL
+	return party{"SQLite", true, db, db.Close}, nil
+}
+
+func openSett(name, dsn string) (party, error) {
+	native, err := sett.Open(dsn, sett.WithCollation("backward", backward))
+	if err != nil {
+		return party{}, err
+	}
+	db := native.SQL()
+	db.SetMaxOpenConns(1)
+	return party{name, false, db, func() error { return errors.Join(db.Close(), native.Close()) }}, nil
+}
+
+// codeOf returns SQLite's extended result code for an error, whose lowest byte is the primary code. It is -1 if the error has none.
+func codeOf(err error) int {
+	if theirs, ok := errors.AsType[sqlite3.Error](err); ok {
+		return int(theirs.ExtendedCode)
+	}
+	if ours, ok := errors.AsType[sqlerr.SQLiteError](err); ok && int(ours.Code) == int(ours.ExtendedCode)&0xff {
+		return int(ours.ExtendedCode)
+	}
+	return -1
 }
 
 // hasPercentiles reports whether SQLite was built with them, by the tag sqlite_percentile.
 var hasPercentiles = sync.OnceValue(func() bool {
-	p, err := openParty("SQLite", "sqlite3", ":memory:")
+	p, err := openSQLite(":memory:")
 	if err != nil {
 		return false
 	}
@@ -41,6 +78,7 @@ var hasPercentiles = sync.OnceValue(func() bool {
 // An answer is all that is compared of a statement's outcome.
 type answer struct {
 	Failed   bool
+	Code     int // of the failure, under compat=sqlite
 	Columns  []string
 	Rows     []string // as literals, which show their types
 	Affected int64

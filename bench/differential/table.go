@@ -58,6 +58,9 @@ func (g *generator) newColumn(name string, strict bool) *column {
 }
 
 func (g *generator) collate() string {
+	if g.compat && g.chance(25) {
+		return " COLLATE backward"
+	}
 	return " COLLATE " + g.oneOf("NOCASE", "NOCASE", "RTRIM", "BINARY")
 }
 
