@@ -21,7 +21,9 @@ func (m *machine) withAddedColumn(added *plan.AddedColumn, w *writer) *catalog.T
 	for key, record := range m.entries(m.Reader, w.table.Rows) {
 		if m.check(added.NeedsEmpty) && m.check(w.decoder.Decode(key, record, row)) {
 			row[position] = initial
-			w.conform(row, catalog.ConflictAbort)
+			if !w.conform(row, catalog.ConflictAbort) {
+				m.err = addedColumnInSQLite(m.err)
+			}
 		}
 		if !added.Checked {
 			break // the first row speaks for all

@@ -45,7 +45,7 @@ func (w *writer) conform(row []value.Value, or catalog.ConflictAction) bool {
 				row[i] = w.defaults[i]()
 			}
 			if row[i].IsNull() {
-				w.refuse(resolution, "NOT NULL", w.qualified(i), column.Name+" is NULL")
+				w.refuseNull(resolution, i)
 				return false
 			}
 		}
@@ -99,6 +99,14 @@ func (w *writer) failedCheck(row []value.Value) int {
 
 // expose puts a row where checks and RETURNING read it.
 func (w *writer) expose(row []value.Value) { copy(w.m.row(w.target.Row, len(row)), row) }
+
+func (w *writer) refuseNull(resolution catalog.ConflictAction, column int) {
+	var refusal error = &sqlerr.ConstraintError{Kind: "NOT NULL", Table: w.table.Name, Constraint: w.qualified(column), Detail: w.table.Fields()[column].Name + " is NULL"}
+	if column == w.table.Rowid() {
+		refusal = w.mistypedInSQLite(refusal, column, value.Null)
+	}
+	w.m.refuse(resolution, refusal)
+}
 
 func (w *writer) refuseType(column int, v value.Value) {
 	detail := fmt.Sprintf("datatype mismatch: cannot store %s value %s in %s column", strings.ToUpper(v.Kind().String()), brief(v), w.table.Fields()[column].Type)

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -46,4 +47,18 @@ func (w *writer) mistypedInSQLite(refusal error, column int, v value.Value) erro
 // restrictedInSQLite notes the code of a trigger, since SQLite enforces RESTRICT with one.
 func restrictedInSQLite(refusal error) error {
 	return sqlerr.InSQLite(refusal, sqlerr.CodeConstraintTrigger, "FOREIGN KEY constraint failed")
+}
+
+// addedColumnInSQLite notes that ADD COLUMN has only the general code for a row that cannot take the column.
+func addedColumnInSQLite(err error) error {
+	switch refusal, _ := errors.AsType[*sqlerr.ConstraintError](err); {
+	case refusal == nil:
+		return err
+	case refusal.Kind == "NOT NULL":
+		return sqlerr.InSQLite(err, sqlerr.CodeError, "Cannot add a NOT NULL column with default value NULL")
+	case refusal.Kind == "TYPE":
+		return sqlerr.InSQLite(err, sqlerr.CodeError, "type mismatch on DEFAULT")
+	default:
+		return sqlerr.InSQLite(err, sqlerr.CodeError, refusal.Kind+" constraint failed")
+	}
 }

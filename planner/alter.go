@@ -125,8 +125,9 @@ func sameColumns(a *catalog.Table, inA []int, b *catalog.Table, inB []int) bool 
 }
 
 func (a *alteration) addColumn(def parser.ColumnDef) error {
-	if slices.ContainsFunc(def.Constraints, func(c parser.Constraint) bool { return c.Key != nil }) {
-		return errors.New("cannot add a PRIMARY KEY or UNIQUE column: add the column, then a unique index")
+	if at := slices.IndexFunc(def.Constraints, func(c parser.Constraint) bool { return c.Key != nil }); at >= 0 {
+		return inSQLite(errors.New("cannot add a PRIMARY KEY or UNIQUE column: add the column, then a unique index"),
+			"Cannot add a %s column", keyKind(def.Constraints[at].Key.Primary))
 	}
 	if err := a.checkNoIndexReads(def.Name); err != nil && a.old.Column(string(def.Name)) < 0 {
 		return fmt.Errorf("cannot add column %s: %w", def.Name, err)
@@ -163,7 +164,7 @@ func isImmutable(e *plan.Expr) bool {
 func (a *alteration) dropColumn(name parser.Name) error {
 	position, err := columnOf(a.old, name)
 	if err != nil {
-		return err
+		return ifUnknown(err, `no such column: "%s"`, string(name))
 	}
 	if len(a.old.Columns) == 1 {
 		return fmt.Errorf("cannot drop column %s: the table has no other", name)
@@ -171,7 +172,8 @@ func (a *alteration) dropColumn(name parser.Name) error {
 	for _, index := range a.old.AllIndexes() {
 		if slices.ContainsFunc(index.Parts, func(part catalog.KeyPart) bool { return part.Column == position }) {
 			if index.Origin != catalog.OriginCreateIndex {
-				return fmt.Errorf("cannot drop column %s: it is in a PRIMARY KEY or UNIQUE constraint", name)
+				return inSQLite(fmt.Errorf("cannot drop column %s: it is in a PRIMARY KEY or UNIQUE constraint", name),
+					`cannot drop %s column: "%s"`, keyKind(index.Origin == catalog.OriginPrimaryKey), string(name))
 			}
 			return fmt.Errorf("cannot drop column %s: it is in index %s", name, index.Name)
 		}

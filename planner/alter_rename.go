@@ -25,7 +25,9 @@ func renameAll(names []parser.Name, from, to parser.Name) {
 
 func (a *alteration) renameTable(to parser.Name) error {
 	from := parser.Name(a.old.Name)
-	if _, err := a.checkNewName("table", a.old.Scope(), string(to), false); err != nil {
+	if taken, err := a.checkNewName("table", a.old.Scope(), string(to), false); taken {
+		return inSQLite(err, "there is already another table or index with this name: %s", string(to))
+	} else if err != nil {
 		return err
 	}
 	a.table.Name.Name = to
@@ -55,7 +57,7 @@ func (a *alteration) renameTable(to parser.Name) error {
 func (a *alteration) renameColumn(from, to parser.Name) error {
 	position, err := columnOf(a.old, from)
 	if err != nil {
-		return err
+		return ifUnknown(err, `no such column: "%s"`, string(from))
 	}
 	if err := a.checkNoIndexReads(to); err != nil && a.old.Column(string(to)) < 0 {
 		return fmt.Errorf("cannot rename column %s to %s: %w", from, to, err)

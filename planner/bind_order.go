@@ -16,8 +16,8 @@ func (p *planner) bindPick(q *query, pick parser.Pick, outer *scope) error {
 	if err := checkWidth(len(pick.OrderBy), "terms in ORDER BY"); err != nil {
 		return err
 	}
-	for _, term := range pick.OrderBy {
-		key, err := p.bindOrderTerm(q, term.Expr)
+	for i, term := range pick.OrderBy {
+		key, err := p.bindOrderTerm(q, term.Expr, i)
 		if err != nil {
 			return err
 		}
@@ -38,8 +38,8 @@ func (p *planner) bindPick(q *query, pick parser.Pick, outer *scope) error {
 	return err
 }
 
-func (p *planner) bindOrderTerm(q *query, term parser.Expr) (*plan.Expr, error) {
-	position, err := ordinal(term, len(q.slots), "ORDER BY")
+func (p *planner) bindOrderTerm(q *query, term parser.Expr, nth int) (*plan.Expr, error) {
+	position, err := ordinal(term, len(q.slots), "ORDER BY", nth)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (p *planner) bindOrderTerm(q *query, term parser.Expr) (*plan.Expr, error) 
 		return p.bind(term, b.scope)
 	case position < 0:
 		// outputNamed takes any failure for a mismatch, even that of passing a limit.
-		return nil, cmp.Or(p.grow(0), fmt.Errorf("ORDER BY term %s does not match any column in the result", term))
+		return nil, cmp.Or(p.grow(0), termUnmatched(nth, term))
 	case simple && !b.outputs[position].Volatile && !b.outputs[position].HasQuery:
 		if err := p.growBy(b.outputs[position]); err != nil {
 			return nil, err
@@ -87,8 +87,8 @@ func (p *planner) outputNamed(b *block, term parser.Expr, byExpr bool) int {
 	return -1
 }
 
-// ordinal returns the position of the result column that term gives the number of, or -1.
-func ordinal(term parser.Expr, columns int, clause string) (int, error) {
+// ordinal returns the position of the result column that term, the nth of its clause from 0, gives the number of, or -1.
+func ordinal(term parser.Expr, columns int, clause string, nth int) (int, error) {
 	sign := int64(1)
 	term = withoutCollate(term)
 	for {
@@ -106,7 +106,7 @@ func ordinal(term parser.Expr, columns int, clause string) (int, error) {
 	}
 	n := sign * literal.Value.Int()
 	if n < 1 || n > int64(columns) {
-		return 0, fmt.Errorf("%s term %d is out of range: it should be between 1 and %d", clause, n, columns)
+		return 0, termOutOfRange(clause, nth, n, columns)
 	}
 	return int(n - 1), nil
 }

@@ -301,8 +301,8 @@ func (p *planner) bindResultColumn(result parser.ResultColumn, s *scope) ([]colu
 
 func (p *planner) bindGrouping(b *block, core *parser.Core) error {
 	s := b.scope
-	for _, term := range core.GroupBy {
-		position, err := ordinal(term, len(b.outputs), "GROUP BY")
+	for i, term := range core.GroupBy {
+		position, err := ordinal(term, len(b.outputs), "GROUP BY", i)
 		if err != nil {
 			return err
 		}

@@ -1,12 +1,14 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/internal/sqltext"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/introspect"
@@ -35,7 +37,7 @@ func (p *planner) bindSource(src parser.Source, s *scope, nullable bool) (joinTr
 	}
 	in, err := scopeOf(src.Table.Schema)
 	if err != nil {
-		return joinTree{}, names{}, err
+		return joinTree{}, names{}, soughtIn(err, src.Table.Schema, src.Table.Name)
 	}
 	if common := s.commonTable(name); common != nil && in == catalog.Anywhere && !src.IsCall {
 		return p.bindCommonTable(common, src, s, nullable)
@@ -184,7 +186,7 @@ func (p *planner) bindTableFunction(src parser.Source, s *scope) (joinTree, name
 	fn, err := function.FindTable(name, len(src.Args))
 	if fn == nil && err == nil {
 		if fn = introspect.SchemaTable(name, p.introspection()); fn == nil {
-			err = p.unknownTable(src.Table.Name)
+			err = soughtIn(p.unknownTable(src.Table.Name), cmp.Or(src.Table.Schema, parser.Name(sqltext.When(s.sealed, "main"))), src.Table.Name)
 		}
 	}
 	if err != nil {

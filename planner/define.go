@@ -63,7 +63,7 @@ func (p *planner) checkNewName(kind string, in catalog.Scope, name string, ifNot
 	if existing == "" || ifNotExists && (existing == "index") == (kind == "index") {
 		return existing != "", nil
 	}
-	return true, fmt.Errorf("%s %s already exists", existing, name)
+	return true, nameTaken(kind, existing, name)
 }
 
 // newObject names a table or view that is to be made.
@@ -164,7 +164,7 @@ func (p *planner) drop(s *parser.Drop) (plan.Node, error) {
 	case existing != kind && s.IfExists:
 		return nothingToDo(), nil
 	case existing != kind:
-		return nil, sqlerr.Unknown(kind, name, p.namesOfKind(kind))
+		return nil, ifUnknown(sqlerr.Unknown(kind, name, p.namesOfKind(kind)), "no such %s: %s%s", kind, sqltext.When(s.Name.Schema != "", string(s.Name.Schema)+"."), name)
 	case kind == "view":
 		define.DropView = p.Schema.View(in, name)
 		return define, nil
@@ -265,7 +265,7 @@ func (p *planner) reindex(s *parser.Reindex) (plan.Node, error) {
 	}
 	tables, err := p.tablesNamed(name)
 	if err != nil {
-		return nil, err
+		return nil, ifUnknown(err, "unable to identify the object to be reindexed")
 	}
 	define := &plan.Define{Label: "Reindex"}
 	for _, table := range tables {

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -12,8 +13,10 @@ import (
 
 func (p *planner) createIndex(s *parser.CreateIndex) (plan.Node, error) {
 	table, err := p.alterableTable(parser.TableName{Schema: s.Name.Schema, Name: s.Table})
-	if err != nil {
-		return nil, err
+	if err != nil && p.Schema.View(catalog.Anywhere, string(s.Table)) != nil {
+		return nil, inSQLite(err, "views may not be indexed")
+	} else if err != nil {
+		return nil, soughtIn(err, cmp.Or(s.Name.Schema, "main"), s.Table)
 	}
 	name := string(s.Name.Name)
 	if exists, err := p.checkNewName("index", table.Scope(), name, s.IfNotExists); exists || err != nil {

@@ -101,7 +101,7 @@ func (t *tableBuilder) addColumn(def parser.ColumnDef) error {
 		return fmt.Errorf("duplicate column name: %s", def.Name)
 	}
 	if t.Strict && !slices.Contains(strictTypes, strings.ToUpper(def.Type)) {
-		return fmt.Errorf("column %s of a STRICT table needs one of the types %s", def.Name, strings.Join(strictTypes, ", "))
+		return untypedInStrict(t.Name, def)
 	}
 	t.LastID++
 	column := catalog.Column{ID: t.LastID, Name: string(def.Name), Type: def.Type}
@@ -210,7 +210,7 @@ func (t *tableBuilder) addForeignKey(name string, def parser.ForeignKey) error {
 	for _, name := range def.Columns {
 		column, err := columnOf(t.Table, name)
 		if err != nil {
-			return err
+			return ifUnknown(err, `unknown column "%s" in foreign key definition`, string(name))
 		}
 		key.Columns = append(key.Columns, column)
 	}

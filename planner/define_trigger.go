@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -70,7 +71,7 @@ func (p *planner) triggerSubject(s *parser.CreateTrigger, in catalog.Scope) (*ca
 	case introspect.IsSchemaTable(name), catalog.SameName(name, catalog.SequenceTable), catalog.SameName(name, indexesView):
 		return nil, errors.New("cannot create trigger on system table")
 	case table == nil:
-		return nil, p.unknownTable(s.Table.Name)
+		return nil, soughtIn(p.unknownTable(s.Table.Name), cmp.Or(s.Table.Schema, "main"), s.Table.Name)
 	case table.Source != 0:
 		return nil, fmt.Errorf("cannot create trigger on change feed %s: put it on the feed's table", table.Name)
 	default:

@@ -90,7 +90,7 @@ func (p *planner) bindInserted(insert *plan.Insert, s *parser.Insert, outer *sco
 			if position, err = fieldOf(table, s.Columns[i]); err != nil && isRowidName(string(s.Columns[i])) && hasRowidInSQLite(table) {
 				continue // sqlite3 may dump it, and here the primary key has taken its place
 			} else if err != nil {
-				return err
+				return ifUnknown(err, "table %s has no column named %s", table.Name, string(s.Columns[i]))
 			}
 		}
 		insert.Values[position] = c.expr

@@ -259,7 +259,7 @@ func (p *planner) table(name parser.TableName) (*catalog.Table, error) {
 	if describesSchema(string(name.Name)) {
 		return nil, fmt.Errorf("table %s may not be modified", name.Name)
 	}
-	return nil, p.unknownTable(name.Name)
+	return nil, soughtIn(p.unknownTable(name.Name), name.Schema, name.Name)
 }
 
 func (p *planner) unknownTable(name parser.Name) error {

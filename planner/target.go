@@ -72,7 +72,7 @@ func (p *planner) bareTarget(table *catalog.Table) (*plan.Target, error) {
 		e := plan.Constant(value.Null)
 		if column.Default != "" {
 			if e, err = p.bindText(column.Default, s); err != nil {
-				return nil, fmt.Errorf("default value of column %s: %w", column.Name, err)
+				return nil, notConstant(column.Name, err)
 			}
 		}
 		t.Defaults = append(t.Defaults, e)
@@ -80,7 +80,11 @@ func (p *planner) bareTarget(table *catalog.Table) (*plan.Target, error) {
 	if len(table.Checks) > 0 {
 		s.stored, s.names = checkClause, namesOf(tableSource(table, "", t.Row))
 	}
-	for _, check := range table.Checks {
+	var written []string
+	if p.Compat && len(table.Checks) > 0 {
+		written = parser.WrittenChecks(table.SQL)
+	}
+	for i, check := range table.Checks {
 		condition, err := p.bindText(check.SQL, s)
 		if err != nil {
 			return nil, fmt.Errorf("CHECK (%s): %w", check.SQL, err)
@@ -88,6 +92,9 @@ func (p *planner) bareTarget(table *catalog.Table) (*plan.Target, error) {
 		read := plan.SlotSet{}
 		read.AddAll(condition)
 		bound := plan.Check{Name: cmp.Or(check.Name, check.SQL), Condition: condition}
+		if len(written) == len(table.Checks) {
+			bound.Name = cmp.Or(check.Name, written[i])
+		}
 		for _, slot := range read.Among(slotRun(t.Row, len(table.Fields()))) {
 			bound.Columns = append(bound.Columns, int(slot-t.Row))
 		}
@@ -109,7 +116,7 @@ func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *plan.
 	parent := p.Schema.Table(child.Scope(), key.Parent)
 	if parent == nil {
 		// No similar name is suggested: that reads the whole schema, for an error that may never be shown.
-		ref.Broken = fmt.Errorf("a foreign key of %s: %w", child.Name, sqlerr.Unknown("table", key.Parent, nil))
+		ref.Broken = fmt.Errorf("a foreign key of %s: %w", child.Name, soughtIn(sqlerr.Unknown("table", key.Parent, nil), "main", parser.Name(key.Parent)))
 		ref.Parentless, ref.ChildColumns = p.committing, key.Columns
 		return ref
 	}

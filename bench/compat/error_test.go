@@ -39,7 +39,7 @@ func codesOf(err error) string {
 const refusingSchema = `
 CREATE TABLE parent (id INTEGER PRIMARY KEY, token TEXT CONSTRAINT one_each UNIQUE, a, b, UNIQUE (a, b));
 CREATE TABLE child (id REFERENCES parent, held REFERENCES parent ON DELETE RESTRICT, late REFERENCES parent DEFERRABLE INITIALLY DEFERRED);
-CREATE TABLE keyed (code TEXT PRIMARY KEY, n NOT NULL DEFAULT 1 CHECK (n <> 'secret'), m CONSTRAINT small CHECK (m < 9));
+CREATE TABLE keyed (code TEXT PRIMARY KEY, n NOT NULL DEFAULT 1 CHECK ( n<>('secret') ), m CONSTRAINT small CHECK (m < 9));
 CREATE TABLE pair (a, b, PRIMARY KEY (b, a)) WITHOUT ROWID;
 CREATE TABLE typed (i INTEGER, t TEXT, b BLOB) STRICT;
 CREATE TABLE heap (x, y);
@@ -106,12 +106,14 @@ func TestErrorsHaveSQLitesWordsAndCodes(t *testing.T) {
 		_, err = db.Exec(statement)
 		return err
 	}
+	onlyCodes := false
 	for statement := range strings.Lines(string(text)) {
 		if statement = strings.TrimSpace(statement); strings.HasPrefix(statement, "--") {
+			onlyCodes = strings.Contains(statement, "only the codes")
 			continue
 		}
 		want, got := failure(mattn, statement), failure(standIn(mattn), statement)
-		if want == nil || got == nil || codesOf(got) != codesOf(want) || !strings.HasPrefix(got.Error(), want.Error()) {
+		if want == nil || got == nil || codesOf(got) != codesOf(want) || !onlyCodes && !strings.HasPrefix(got.Error(), want.Error()) {
 			t.Errorf("%s\n\tSQLite (%s): %v\n\tSett   (%s): %v", statement, codesOf(want), want, codesOf(got), got)
 		}
 	}

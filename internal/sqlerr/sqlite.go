@@ -39,6 +39,7 @@ const (
 	CodeConstraint           ExtendedCode = 19
 	CodeMismatch             ExtendedCode = 20
 	CodeNotADB               ExtendedCode = 26
+	CodeMissingCollation                  = CodeError | 1<<8
 	CodeBusySnapshot                      = CodeBusy | 2<<8
 	CodeConstraintCheck                   = CodeConstraint | 1<<8
 	CodeConstraintForeignKey              = CodeConstraint | 3<<8
