@@ -25,6 +25,8 @@ type feature struct {
 	prepare prepareFunc
 	// step makes the changes of step n, in the transaction that records it.
 	step stepFunc
+	// transact takes the place of update, for a feature that begins its own transactions.
+	transact func(ctx context.Context, w *worker, n int) (committing bool, err error)
 	// waivesSync makes the step's commit one that a power cut may lose.
 	waivesSync bool
 	// model gives what the database holds for this feature after step n.
@@ -43,6 +45,7 @@ func init() {
 	features = []feature{
 		small, savepoints, spills, loads, blobs, sets, queue, builds, drops, async, feed, limiter, triggers,
 		documents,
+		compat,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},
 		{name: "readers", pause: 400 * time.Millisecond, prepare: readFor(0)},

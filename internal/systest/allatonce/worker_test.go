@@ -33,12 +33,11 @@ func (w *worker) take(ctx context.Context, n int) error {
 	if w.waivesSync {
 		ctx = sett.WithoutSync(ctx)
 	}
-	committing := false
-	err := w.db.Update(ctx, func(tx *sett.Tx) error {
-		err := w.write(ctx, tx, n)
-		committing = err == nil
-		return err
-	})
+	transact := update
+	if w.transact != nil {
+		transact = w.transact
+	}
+	committing, err := transact(ctx, w, n)
 	if err != nil {
 		// ErrFull promises that nothing has changed.
 		w.inDoubt = w.inDoubt || committing && !errors.Is(err, sett.ErrFull)
@@ -46,6 +45,16 @@ func (w *worker) take(ctx context.Context, n int) error {
 	}
 	w.inDoubt = false
 	return nil
+}
+
+// update takes step n in a transaction of DB.Update, and reports whether that came as far as its commit.
+func update(ctx context.Context, w *worker, n int) (committing bool, err error) {
+	err = w.db.Update(ctx, func(tx *sett.Tx) error {
+		err := w.write(ctx, tx, n)
+		committing = err == nil
+		return err
+	})
+	return committing, err
 }
 
 func (w *worker) write(ctx context.Context, tx *sett.Tx, n int) error {
