@@ -38,6 +38,9 @@ type Table struct {
 	ForeignKeys   []ForeignKey   `json:"foreignKeys,omitempty"`
 	Strict        bool           `json:"strict,omitempty"`
 	Autoincrement bool           `json:"autoincrement,omitempty"`
+	// SQLiteKey says that the primary key has SQLite's rules, and that they differ from Sett's for this key.
+	// It is then never the rowid and never assigned. Without WITHOUT ROWID, the table is a heap.
+	SQLiteKey bool `json:"sqliteKey,omitempty" format:"2"`
 	// Partitions is zero, or how many the rows are dealt to by a hash of PartitionKey.
 	Partitions   int       `json:"partitions,omitempty"`
 	PartitionKey []KeyPart `json:"partitionKey,omitempty"`
@@ -143,7 +146,7 @@ func (t *Table) PrimaryKey() *Index {
 
 // IntegerKey returns the position of the INTEGER PRIMARY KEY column, or -1.
 func (t *Table) IntegerKey() int {
-	if key := t.PrimaryKey(); key != nil && len(key.Parts) == 1 {
+	if key := t.PrimaryKey(); key != nil && len(key.Parts) == 1 && !t.SQLiteKey {
 		if column := key.Parts[0].Column; strings.EqualFold(t.Columns[column].Type, "INTEGER") {
 			return column
 		}

@@ -3,6 +3,7 @@ package executor
 import (
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/settdb/sett/catalog"
@@ -46,14 +47,15 @@ func entryAsEvent(e *layout.Entry) value.Value {
 	return catalog.EntryAsEvent(e)
 }
 
-// rowAsJSON returns a row as an object from which it can be made again exactly. A
-// table without a primary key adds the rowid, since nothing else tells its rows apart.
+// rowAsJSON returns a row as an object from which it can be made again exactly. A row
+// without a primary key, or with a NULL in it, adds the rowid, since nothing else tells it from others.
 func rowAsJSON(table *catalog.Table, row []value.Value) value.Value {
 	if row == nil {
 		return value.Null
 	}
 	names := table.ColumnNames()
-	if table.PrimaryKey() == nil {
+	isNull := func(part catalog.KeyPart) bool { return row[part.Column].IsNull() }
+	if key := table.PrimaryKey(); key == nil || slices.ContainsFunc(key.Parts, isNull) {
 		rowid := "rowid"
 		for table.Column(rowid) >= 0 {
 			rowid = "_" + rowid + "_"

@@ -86,6 +86,7 @@ func kindOf(x *catalog.Index) string {
 	}
 	add(x.HoldsRows() && x.Table.IsHeap(), "heap")
 	add(x.HoldsRows() && !x.Table.IsHeap(), "clustered")
+	add(x.HoldsRows() && x.Table.SQLiteKey && x.Table.Owner == 0, "sqlite_key") // a dump reads it, by a name that a temporary table may share
 	add(x.Unique && !x.HoldsRows(), "unique")
 	add(x.Where != "", "partial")
 	add(x.HasExpressions(), "expression")

@@ -21,6 +21,9 @@ type Constraint struct {
 	Default    Expr           // a bare or quoted word is a text Literal, but TRUE and FALSE are 1 and 0
 	Collate    Name           `parser:"| 'COLLATE' @@"`
 	ForeignKey *ForeignKey    `parser:"| @@"`
+	// Deferred is a DEFERRABLE INITIALLY DEFERRED that follows no foreign key of its column. As
+	// in SQLite, it applies to the last one of an earlier column, and else means nothing.
+	Deferred bool
 }
 
 // KeyConstraint is PRIMARY KEY or UNIQUE.
@@ -47,8 +50,9 @@ func (c cursor) columnConstraints() []Constraint {
 			name = c.name()
 			continue
 		case c.atDeferral():
-			c.deferLast(constraints)
-			continue
+			if constraint = c.deferLast(constraints); constraint == nil {
+				continue
+			}
 		case c.at("GENERATED", "AS"):
 			panic(unsupported("generated columns"))
 		case c.accept("DEFAULT"):
@@ -61,26 +65,37 @@ func (c cursor) columnConstraints() []Constraint {
 		if key := constraint.Key; key != nil && key.Primary {
 			key.Autoincrement = c.accept("AUTOINCREMENT")
 		}
-		if constraint.Null && c.accept("ON", "CONFLICT") { // which a NULL constraint never has
-			c.expect("ROLLBACK", "ABORT", "FAIL", "IGNORE", "REPLACE")
+		if constraint.Null {
+			c.onConflict() // which a NULL constraint never has
 		}
 		constraint.Name, name = name, ""
 		constraints = append(constraints, *constraint)
 	}
 }
 
-// deferLast reads a column's DEFERRABLE, which other constraints may part from its foreign key.
-func (c cursor) deferLast(constraints []Constraint) {
+// onConflict reads an optional ON CONFLICT, and returns its action.
+func (c cursor) onConflict() string {
+	if !c.accept("ON", "CONFLICT") {
+		return ""
+	}
+	return c.expect("ROLLBACK", "ABORT", "FAIL", "IGNORE", "REPLACE")
+}
+
+// deferLast reads a column's DEFERRABLE, which other constraints may part from its foreign
+// key. It returns a constraint only if the column has no such key to defer.
+func (c cursor) deferLast(constraints []Constraint) *Constraint {
 	deferred := c.deferred()
 	for _, constraint := range slices.Backward(constraints) {
 		if constraint.ForeignKey != nil {
 			constraint.ForeignKey.Deferred = deferred
-			return
+			return nil
 		}
 	}
-	if deferred {
-		panic(unsupported("deferred constraints other than foreign keys"))
+	if !deferred {
+		return nil
 	}
+	c.newerSyntax = true
+	return &Constraint{Deferred: true}
 }
 
 func (c cursor) defaultValue() Expr {
@@ -93,6 +108,8 @@ func (c cursor) defaultValue() Expr {
 		return c.negation(c.term)
 	case c.accept("+"):
 		return &Unary{Op: "+", X: c.term()}
+	case c.at("INDEXED"):
+		c.newerSyntax = true
 	case !isBareName(token), isCurrentTime(token.Value):
 		return c.term()
 	case upper(token.Value) == "TRUE", upper(token.Value) == "FALSE":
@@ -125,11 +142,11 @@ func (t *tableConstraint) Parse(lex *lexer.PeekingLexer) error {
 		}
 		t.Key = &KeyConstraint{Primary: key.Primary, Columns: keyColumns(key.Columns), OnConflict: key.OnConflict, Autoincrement: key.Autoincrement}
 	case c.at("CHECK"):
-		if t.Check = need[Constraint](c).Check; c.accept("ON", "CONFLICT") {
-			panic(unsupported("ON CONFLICT on a CHECK constraint"))
+		if t.Check = need[Constraint](c).Check; c.onConflict() != "" {
+			c.newerSyntax = true // SQLite too gives it no effect
 		}
 	case c.accept("FOREIGN", "KEY", "("):
-		columns := commaList(c, cursor.name)
+		columns := commaList(c, cursor.objectName)
 		c.expect(")")
 		t.ForeignKey = c.references()
 		t.ForeignKey.Columns = columns
@@ -147,7 +164,7 @@ func (c Constraint) String() string {
 	}
 	return words(clause("CONSTRAINT", optional(c.Name)), optional(c.Key), optional(c.NotNull), sqltext.When(c.Null, "NULL"),
 		clause("CHECK", parens(optional(c.Check))), clause("DEFAULT", defaultValue),
-		clause("COLLATE", optional(c.Collate)), optional(c.ForeignKey))
+		clause("COLLATE", optional(c.Collate)), optional(c.ForeignKey), sqltext.When(c.Deferred, "DEFERRABLE INITIALLY DEFERRED"))
 }
 
 func (k *KeyConstraint) String() string {

@@ -24,6 +24,8 @@ type parseState struct {
 	text    string
 	depth   int // of the node being read
 	deepest int // of any node under it so far
+
+	newerSyntax bool // some was met that release 1 refuses
 }
 
 // parses holds the *parseState of each parse under way, by the address of its first token.
@@ -107,6 +109,12 @@ func (c cursor) ahead(n int) *lexer.Token {
 
 // at reports whether the next token is one of these keywords or symbols.
 func (c cursor) at(words ...string) bool { return slices.Contains(words, c.Peek().Value) }
+
+// follows reports whether the token before the next is one of these.
+func (c cursor) follows(words ...string) bool {
+	next := c.RawCursor()
+	return next > 0 && slices.Contains(words, c.Range(next-1, next)[0].Value)
+}
 
 // accept consumes a sequence of keywords or symbols if its first is next. The
 // rest must then follow.

@@ -35,7 +35,9 @@ var mistakes = [][2]string{
 	{"SELECT :", `1:8 found ":", expected a parameter's name after it`},
 	{"SELECT 1 ! 2", `1:10 found "!", which is not part of SQL`},
 	{"SELECT 1 AS", "1:12 found the end of the statement, expected a name"},
-	{`SELECT * FROM ""`, "1:15 a name cannot be empty"},
+	{`SELECT * FROM t AS ""`, "1:20 a name cannot be empty here"},
+	{`SELECT "".a FROM ""`, "1:8 a name cannot be empty here"},
+	{`ROLLBACK TO ""`, "1:13 a name cannot be empty here"},
 	{"SELECT * FROM a LEFT INNER JOIN b", "1:17 unknown join type: LEFT INNER"},
 	{"SELECT * FROM a LEFT b", `1:22 found "b", expected CROSS, FULL, INNER, JOIN, LEFT, NATURAL, OUTER or RIGHT`},
 	{"SELECT * FROM a NATURAL JOIN b ON 1", "1:17 a NATURAL join may not have an ON or USING clause"},
@@ -117,9 +119,6 @@ func TestMissingFeaturesAreNamed(t *testing.T) {
 		{"CREATE INDEX i ON t (a NULLS LAST)", "NULLS LAST in a key or an index"},
 		{"ALTER TABLE t ALTER a SET NOT NULL", "ALTER TABLE ... ALTER COLUMN"},
 		{"ALTER TABLE t DROP CONSTRAINT c", "ALTER TABLE ... DROP CONSTRAINT"},
-		{"CREATE TABLE t (a REFERENCES p MATCH FULL)", "foreign keys with a MATCH other than SIMPLE"},
-		{"CREATE TABLE t (a UNIQUE DEFERRABLE INITIALLY DEFERRED)", "deferred constraints other than foreign keys"},
-		{"CREATE TABLE t (a, CHECK (a) ON CONFLICT IGNORE)", "ON CONFLICT on a CHECK constraint"},
 	} {
 		_, err := parser.Parse(test[0])
 		if want := sqlerr.Unsupported(test[1]); !errors.Is(err, errors.ErrUnsupported) || err.Error() != want.Error() {

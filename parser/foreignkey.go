@@ -21,7 +21,7 @@ type foreignKeyRule struct {
 	ParentColumns []Name `parser:"('(' @@ (',' @@)* ')')?"`
 	Options       []struct {
 		Match  Name   `parser:"  'MATCH' @@"`
-		Event  string `parser:"| 'ON' @('DELETE' | 'UPDATE')"`
+		Event  string `parser:"| 'ON' @('DELETE' | 'UPDATE' | 'INSERT')"`
 		Action phrase `parser:"  @('SET' ('NULL' | 'DEFAULT') | 'CASCADE' | 'RESTRICT' | 'NO' 'ACTION')"`
 	} `parser:"@@*"`
 }
@@ -45,8 +45,8 @@ func (c cursor) references() *ForeignKey {
 			key.OnDelete = string(option.Action)
 		case option.Event == "UPDATE":
 			key.OnUpdate = string(option.Action)
-		case upper(string(option.Match)) != "SIMPLE":
-			panic(unsupported("foreign keys with a MATCH other than SIMPLE"))
+		case upper(string(option.Match)) != "SIMPLE": // in SQLite no MATCH has any effect, nor has ON INSERT
+			c.newerSyntax = true
 		}
 	}
 	return key

@@ -7,7 +7,8 @@ import (
 	"github.com/alecthomas/participle/v2/lexer"
 )
 
-// A Name is an identifier without its quotes, in the case that it was written in. "" means absent.
+// A Name is an identifier without its quotes, in the case that it was written in. Where a name is optional,
+// "" means absent, and an empty one is refused. Tables, columns, indexes and views may have an empty name.
 type Name string
 
 // Parse implements participle.Parseable.
@@ -15,7 +16,12 @@ func (n *Name) Parse(lex *lexer.PeekingLexer) error {
 	if !isName(lex.Peek()) {
 		return participle.NextMatch
 	}
-	*n = cursorOn(lex).name()
+	c := cursorOn(lex)
+	if c.follows("AS", "BY", "TO", "COLLATE", "SAVEPOINT") || c.ahead(1).Value == "AS" { // an alias, a hint, a window and so on
+		*n = c.name()
+	} else {
+		*n = c.objectName()
+	}
 	return nil
 }
 
@@ -51,11 +57,13 @@ func (t *TableName) Parse(lex *lexer.PeekingLexer) error {
 func (t TableName) String() string { return qualifier(t.Schema) + t.Name.String() }
 
 func (c cursor) tableName() TableName {
-	first := c.name()
-	if c.accept(".") {
-		return TableName{Schema: first, Name: c.name()}
+	var name TableName
+	if c.ahead(1).Value == "." {
+		name.Schema = c.name()
+		c.Next()
 	}
-	return TableName{Name: first}
+	name.Name = c.objectName()
+	return name
 }
 
 // isName holds for strings too: SQLite takes one wherever only a name can stand.
@@ -75,8 +83,15 @@ func (c cursor) name() Name {
 	offset := c.offset()
 	name := c.nameOrEmpty()
 	if name == "" {
-		panic(refusal(offset, "a name cannot be empty"))
+		panic(refusal(offset, "a name cannot be empty here"))
 	}
+	return name
+}
+
+// objectName reads the name of a table, a column or the like, which may be empty.
+func (c cursor) objectName() Name {
+	name := c.nameOrEmpty()
+	c.newerSyntax = c.newerSyntax || name == ""
 	return name
 }
 

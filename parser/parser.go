@@ -49,6 +49,15 @@ func TrimComments(text string) string {
 	return text[:end]
 }
 
+// HasNewerSyntax reports whether a statement has syntax that release 1 refuses.
+func HasNewerSyntax(text string) bool {
+	newer, _, _ := attempt(text, atStart, func(c cursor) bool {
+		c.statement()
+		return c.newerSyntax
+	})
+	return newer
+}
+
 // ParseExpr reads exactly one expression.
 func ParseExpr(text string) (Expr, error) {
 	expr, _, err := parse(text, textStart(), inSQL, cursor.expr)

@@ -33,15 +33,16 @@ func (p *Partitioning) String() string {
 }
 
 // tableBody is the rest of a CreateTable without AS. Commas are optional
-// between constraints and between options.
+// between constraints, and before options.
 type tableBody struct {
 	Columns      []ColumnDef       `parser:"'(' @@ ((?! ',' ('CONSTRAINT' | 'PRIMARY' | 'UNIQUE' | 'CHECK' | 'FOREIGN')) ',' @@)*"`
 	Constraints  []tableConstraint `parser:"(',' @@ | @@)* ')'"`
-	Options      []tableOption     `parser:"(@@ (',' @@ | @@)*)?"`
+	Options      []tableOption     `parser:"@@*"`
 	Partitioning *Partitioning     `parser:"@@?"`
 }
 
 type tableOption struct {
+	Comma bool   `parser:"@','?"`
 	Words phrase `parser:"@('STRICT' | 'HEAP' | 'WITHOUT' 'ROWID')"`
 }
 
@@ -57,7 +58,8 @@ func (c cursor) createTable() *CreateTable {
 			table.Constraints = append(table.Constraints, constraint)
 		}
 	}
-	for _, option := range body.Options {
+	for i, option := range body.Options {
+		c.newerSyntax = c.newerSyntax || i == 0 && option.Comma
 		table.Options = append(table.Options, string(option.Words))
 	}
 	if slices.Contains(table.Options, "HEAP") && slices.Contains(table.Options, "WITHOUT ROWID") {
@@ -86,8 +88,19 @@ func (d *ColumnDef) Parse(lex *lexer.PeekingLexer) error {
 	if !isName(c.Peek()) {
 		return participle.NextMatch
 	}
-	*d = ColumnDef{Name: c.name(), Type: c.typeName(), Constraints: c.columnConstraints()}
+	*d = ColumnDef{Name: c.objectName(), Type: c.typeName(), Constraints: c.columnConstraints()}
 	return nil
+}
+
+// UnquotedType returns the type without its quotes, if it is one quoted word.
+func (d ColumnDef) UnquotedType() string {
+	if d.Type == "" {
+		return ""
+	}
+	if kind, size := scan(d.Type); size == len(d.Type) && (kind == tokenQuoted || kind == tokenString) {
+		return unquote(d.Type)
+	}
+	return d.Type
 }
 
 func (d ColumnDef) String() string {

@@ -71,14 +71,15 @@ func (p *planner) newAlteration(old *catalog.Table, define *plan.Define) (a *alt
 func (a *alteration) redefine() (*catalog.Table, error) {
 	object := a.old.Object
 	object.Name, object.SQL = string(a.table.Name.Name), a.table.Definition(a.old.SQL, a.Text)
-	table, err := a.defineTable(a.table, object)
+	table, err := a.defineTable(a.table, object, a.old.SQLiteKey)
 	if err != nil {
 		return nil, err
 	}
 	table.LastID = a.old.LastID
 	for i := range table.Columns {
 		if column := &table.Columns[i]; i < len(a.kept) {
-			column.ID, column.Missing = a.kept[i].ID, a.kept[i].Missing
+			// Release 1 kept a type's quotes, so its "INTEGER" key may hold text, and must stay as it is.
+			column.ID, column.Missing, column.Type = a.kept[i].ID, a.kept[i].Missing, a.kept[i].Type
 		} else {
 			table.LastID++
 			column.ID = table.LastID
@@ -86,7 +87,7 @@ func (a *alteration) redefine() (*catalog.Table, error) {
 	}
 	a.keepForeignKeyIDs(table)
 	for _, definition := range a.indexes {
-		index, err := defineIndex(table, definition, definition.String())
+		index, err := a.defineIndex(table, definition, definition.String())
 		if err != nil {
 			return nil, fmt.Errorf("index %s: %w", definition.Name, err)
 		}

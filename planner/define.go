@@ -100,10 +100,11 @@ func (p *planner) createTable(s *parser.CreateTable) (plan.Node, error) {
 		}
 		object.SQL = s.String()
 	}
-	table, err := p.defineTable(s, object)
+	table, err := p.defineTable(s, object, p.MakesSQLiteKeys())
 	if err != nil {
 		return nil, err
 	}
+	table.NewerSQL = table.NewerSQL || hasQuotedIntegerKey(table, s)
 	define.PutTables = []*catalog.Table{table}
 	return define, checkRowidsIn(table, s)
 }
@@ -140,7 +141,7 @@ func (p *planner) createView(s *parser.CreateView) (plan.Node, error) {
 	if p.Params > 0 {
 		return nil, errors.New("parameters are not allowed in views")
 	}
-	object.NewerSQL = p.isNewerSQL(s)
+	object.NewerSQL = p.isNewerSQL(s, object.SQL)
 	return &plan.Define{Label: "Create view " + object.Name, PutViews: []catalog.View{{Object: object}}}, nil
 }
 

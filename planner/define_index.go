@@ -22,11 +22,10 @@ func (p *planner) createIndex(s *parser.CreateIndex) (plan.Node, error) {
 	if exists, err := p.checkNewName("index", table.Scope(), name, s.IfNotExists); exists || err != nil {
 		return nothingToDo(), err
 	}
-	index, err := defineIndex(table, s, p.definitionText())
+	index, err := p.defineIndex(table, s, p.definitionText())
 	if err != nil {
 		return nil, err
 	}
-	index.NewerSQL = p.isNewerSQL(s)
 	table = table.Clone()
 	table.Indexes = append(table.Indexes, index)
 	if err := table.Link(); err != nil {
@@ -36,9 +35,10 @@ func (p *planner) createIndex(s *parser.CreateIndex) (plan.Node, error) {
 	return &plan.Define{Label: "Create index " + name, PutTables: []*catalog.Table{table}, Build: []*plan.Indexer{indexer}}, err
 }
 
-func defineIndex(table *catalog.Table, s *parser.CreateIndex, sql string) (_ *catalog.Index, err error) {
+func (p *planner) defineIndex(table *catalog.Table, s *parser.CreateIndex, sql string) (_ *catalog.Index, err error) {
 	index := &catalog.Index{
 		Name: string(s.Name.Name), Unique: s.Unique, Ranked: s.Ranked, Async: s.Async, Origin: catalog.OriginCreateIndex, SQL: sql,
+		NewerSQL: p.isNewerSQL(s, sql) || namesMoreThanColumns(s, table),
 	}
 	if index.Parts, err = keyParts(table, s.Columns); err != nil {
 		return nil, err
@@ -78,10 +78,14 @@ func keyParts(table *catalog.Table, terms []parser.OrderTerm) (parts []catalog.K
 			if e.Table != "" {
 				return nil, fmt.Errorf("a key names its columns without their table: %s", e)
 			}
-			if part.Column, err = columnOf(table, e.Column); err != nil {
+			switch part.Column, err = columnOf(table, e.Column); {
+			case err == nil:
+				part.Declare(table.Columns[part.Column].Collation)
+			case e.Quote == '"' && !isRowidName(string(e.Column)): // a string, as SQLite reads it
+				part.Column, part.Expr = -1, e.String()
+			default:
 				return nil, err
 			}
-			part.Declare(table.Columns[part.Column].Collation)
 		default:
 			part.Expr = e.String()
 		}
@@ -94,7 +98,7 @@ func keyParts(table *catalog.Table, terms []parser.OrderTerm) (parts []catalog.K
 }
 
 // checkNoIndexReads keeps an index's meaning, and so its entries, when a column's name comes
-// or goes. Such a name as true is a constant unless some column has it.
+// or goes. Such a name as true or "open" is a constant unless some column has it.
 func (a *alteration) checkNoIndexReads(name parser.Name) (err error) {
 	for _, index := range a.indexes {
 		parser.Visit(index, func(ref *parser.ColumnRef) {

@@ -21,14 +21,16 @@ type tableBuilder struct {
 	heap, hasKey bool
 }
 
-// defineTable checks a CREATE TABLE and returns its linked definition.
-func (p *planner) defineTable(s *parser.CreateTable, object catalog.Object) (*catalog.Table, error) {
+// defineTable checks a CREATE TABLE and returns its linked definition. Its primary key has Sett's rules or SQLite's.
+func (p *planner) defineTable(s *parser.CreateTable, object catalog.Object, sqliteRules bool) (*catalog.Table, error) {
 	if len(s.Columns) > MaxColumns {
 		return nil, fmt.Errorf("too many columns in table %s: the limit is %d", object.Name, MaxColumns)
 	}
-	object.NewerSQL = p.isNewerSQL(s)
+	object.NewerSQL = p.isNewerSQL(s, object.SQL)
 	t := &tableBuilder{Table: &catalog.Table{Object: object, Strict: slices.Contains(s.Options, "STRICT")}}
-	t.heap = slices.Contains(s.Options, "HEAP")
+	withoutRowid := slices.Contains(s.Options, "WITHOUT ROWID")
+	t.SQLiteKey = sqliteRules && s.KeyDiffersInSQLite()
+	t.heap = slices.Contains(s.Options, "HEAP") || t.SQLiteKey && !withoutRowid
 	for _, column := range s.Columns {
 		if err := t.addColumn(column); err != nil {
 			return nil, err
@@ -57,8 +59,10 @@ func (p *planner) defineTable(s *parser.CreateTable, object catalog.Object) (*ca
 		return nil, err
 	}
 	switch {
-	case slices.Contains(s.Options, "WITHOUT ROWID") && !t.hasKey:
+	case withoutRowid && !t.hasKey:
 		return nil, fmt.Errorf("PRIMARY KEY missing on table %s", t.Name)
+	case withoutRowid && t.Autoincrement && t.SQLiteKey:
+		return nil, errors.New("AUTOINCREMENT not allowed on WITHOUT ROWID tables")
 	case t.Autoincrement && t.IntegerKey() < 0:
 		return nil, errors.New("AUTOINCREMENT is only allowed on an INTEGER PRIMARY KEY")
 	}
@@ -100,12 +104,13 @@ func (t *tableBuilder) addColumn(def parser.ColumnDef) error {
 	if t.Column(string(def.Name)) >= 0 {
 		return fmt.Errorf("duplicate column name: %s", def.Name)
 	}
-	if t.Strict && !slices.Contains(strictTypes, strings.ToUpper(def.Type)) {
+	declared := def.UnquotedType()
+	if t.Strict && !slices.Contains(strictTypes, strings.ToUpper(declared)) {
 		return untypedInStrict(t.Name, def)
 	}
 	t.LastID++
-	column := catalog.Column{ID: t.LastID, Name: string(def.Name), Type: def.Type}
-	if upper := strings.ToUpper(def.Type); slices.Contains(strictTypes, upper) {
+	column := catalog.Column{ID: t.LastID, Name: string(def.Name), Type: declared}
+	if upper := strings.ToUpper(declared); slices.Contains(strictTypes, upper) {
 		column.Type = upper // as SQLite reports these
 	}
 	for _, constraint := range def.Constraints {
@@ -139,6 +144,8 @@ func (t *tableBuilder) addConstraint(c parser.Constraint, on parser.Name) error 
 			key.Columns = []parser.Name{on}
 		}
 		return t.addForeignKey(string(c.Name), key)
+	case c.Deferred && len(t.ForeignKeys) > 0:
+		t.ForeignKeys[len(t.ForeignKeys)-1].Deferred = true
 	}
 	return nil
 }
@@ -148,7 +155,11 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(parts, func(part catalog.KeyPart) bool { return part.Expr != "" }) {
+	if i := slices.IndexFunc(parts, func(part catalog.KeyPart) bool { return part.Expr != "" }); i >= 0 {
+		if ref, ok := withoutCollate(key.Columns[i].Expr).(*parser.ColumnRef); ok {
+			_, err := columnOf(t.Table, ref.Column)
+			return err
+		}
 		return errors.New("a PRIMARY KEY or UNIQUE constraint takes columns: for an expression, use CREATE UNIQUE INDEX")
 	}
 	onConflict := catalog.ConflictAction(key.OnConflict)
@@ -161,8 +172,10 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 			return fmt.Errorf("table %s has more than one primary key", t.Name)
 		}
 		t.hasKey, t.Autoincrement, index.Origin = true, key.Autoincrement, catalog.OriginPrimaryKey
-		for _, part := range parts {
-			t.Columns[part.Column].NotNull = true
+		if takesNull := t.SQLiteKey && t.heap && !t.Strict; !takesNull {
+			for _, part := range parts {
+				t.Columns[part.Column].NotNull = true
+			}
 		}
 		if !t.heap {
 			t.Key, t.KeyName, t.KeyOnConflict = parts, name, onConflict

@@ -29,7 +29,8 @@ const release1Collations = "binary nocase rtrim"
 
 // isNewerSQL reports whether a definition uses something that release 1 lacks. The functions that a
 // program registers do not count, since it can register them there too.
-func (p *planner) isNewerSQL(definition parser.Statement) (newer bool) {
+func (p *planner) isNewerSQL(definition parser.Statement, text string) bool {
+	newer := parser.HasNewerSyntax(text)
 	listed := func(list, name string) bool { return slices.Contains(strings.Fields(list), name) }
 	checkFunction := func(called parser.Name) {
 		name := catalog.FoldName(string(called))
@@ -47,4 +48,19 @@ func (p *planner) isNewerSQL(definition parser.Statement) (newer bool) {
 	parser.Visit(definition, func(e *parser.Collate) { checkCollation(e.Collation) })
 	parser.Visit(definition, func(c *parser.Constraint) { checkCollation(c.Collate) })
 	return newer
+}
+
+// namesMoreThanColumns reports whether an index has the rowid or a string in double quotes. Release 1 could not even read its table.
+func namesMoreThanColumns(index *parser.CreateIndex, table *catalog.Table) (more bool) {
+	parser.Visit(index, func(ref *parser.ColumnRef) {
+		_, isTruth := truthWord(ref)
+		more = more || table.Column(string(ref.Column)) < 0 && !isTruth
+	})
+	return more
+}
+
+// hasQuotedIntegerKey reports whether the key's type is written "INTEGER". Release 1's ALTER TABLE would make it an ordinary key.
+func hasQuotedIntegerKey(table *catalog.Table, s *parser.CreateTable) bool {
+	key := table.IntegerKey()
+	return key >= 0 && s.Columns[key].UnquotedType() != s.Columns[key].Type
 }

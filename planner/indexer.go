@@ -18,7 +18,6 @@ func (p *planner) indexer(index *catalog.Index, row plan.Slot) (x *plan.Indexer,
 	}
 	s := p.newScope(nil)
 	s.stored, s.names = "an index", namesOf(tableSource(index.Table, "", row))
-	s.sources[0].rowid = nil
 	bind := func(sql string) (e *plan.Expr) {
 		if sql != "" && err == nil {
 			if e, err = p.bindText(sql, s); err == nil {
@@ -28,6 +27,7 @@ func (p *planner) indexer(index *catalog.Index, row plan.Slot) (x *plan.Indexer,
 		return e
 	}
 	x.Where = withoutHint(bind(index.Where))
+	s.sources[0].rowid = nil // which only the condition may read
 	for _, part := range index.Parts {
 		x.Exprs = append(x.Exprs, bind(part.Expr))
 	}

@@ -9,9 +9,10 @@ import (
 	"github.com/settdb/sett/parser"
 )
 
-// In SQLite nearly every table has a rowid. Here a table that is stored in the order of a key other
-// than an INTEGER PRIMARY KEY has none. Left to the usual rules, the name would then mean an outer
-// query's rowid or, in double quotes, a string, and this would delete every row:
+// In SQLite every table has a rowid unless it says WITHOUT ROWID, and so has one made under compat=sqlite.
+// By Sett's own rules, a table is stored in the order of its key, and has no rowid unless that is an INTEGER
+// PRIMARY KEY. Left to the usual lookup, the name would then mean an outer query's rowid or, in double
+// quotes, a string, and this would delete every row:
 //
 //	DELETE FROM t WHERE "rowid" IN (SELECT "rowid" FROM t LIMIT 1)
 //

@@ -212,7 +212,7 @@ func (p *planner) bindColumn(ref *parser.ColumnRef, s *scope) (*plan.Expr, error
 	if truth, ok := truthWord(ref); ok {
 		return plan.Constant(value.Bool(truth)), nil
 	}
-	if ref.Table == "" && ref.Quote == '"' && (s.stored == "" || s.stored == checkClause) {
+	if ref.Table == "" && ref.Quote == '"' && s.takesQuotedString(ref.Column) {
 		return plan.Constant(value.Text(string(ref.Column))), nil // as SQLite reads it
 	}
 	var known []string
@@ -224,6 +224,12 @@ func (p *planner) bindColumn(ref *parser.ColumnRef, s *scope) (*plan.Expr, error
 		}
 	}
 	return nil, sqlerr.Unknown("column", sqltext.When(ref.Table != "", string(ref.Table)+".")+string(ref.Column), known)
+}
+
+// takesQuotedString reports whether a name in double quotes, which no column has, is a string. In
+// a DEFAULT it is not, nor is the rowid's name in an expression that may not read the rowid.
+func (s *scope) takesQuotedString(name parser.Name) bool {
+	return s.stored == "" || s.stored == checkClause || len(s.sources) > 0 && !isRowidName(string(name))
 }
 
 func truthWord(ref *parser.ColumnRef) (truth, ok bool) {

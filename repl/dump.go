@@ -19,6 +19,7 @@ type dumper struct {
 	out      *output
 	patterns []string
 	dataOnly bool
+	keys     keyRules
 }
 
 // A schemaEntry is a row of sqlite_schema.
@@ -50,6 +51,9 @@ func (d *dumper) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := d.readKeyRules(ctx); err != nil {
+		return err
+	}
 	if err := d.out.writeLine("PRAGMA foreign_keys=OFF;\nBEGIN TRANSACTION;"); err != nil {
 		return err
 	}
@@ -57,6 +61,9 @@ func (d *dumper) write(ctx context.Context) error {
 		if err := d.writeEntry(ctx, entry); err != nil {
 			return fmt.Errorf("dumping %s %s: %w", entry.kind, entry.name, err)
 		}
+	}
+	if err := d.endKeyRules(); err != nil {
+		return err
 	}
 	if len(d.patterns) == 0 && !d.dataOnly {
 		if err := d.writePragmas(ctx); err != nil {
@@ -128,6 +135,9 @@ func (d *dumper) writeEntry(ctx context.Context, e schemaEntry) error {
 		return d.writeRows(ctx, e.name, false)
 	}
 	if !d.dataOnly {
+		if err := d.writeKeyRulesOf(e); err != nil {
+			return err
+		}
 		if err := d.out.writeLine(e.sql + ";"); err != nil {
 			return err
 		}
@@ -151,7 +161,7 @@ func (d *dumper) writeTable(ctx context.Context, e schemaEntry) error {
 		hasKey, autoincrement = hasKey || key.Primary, autoincrement || key.Autoincrement
 	})
 	table, ok := parsed.Statement.(*parser.CreateTable)
-	isHeap := !hasKey || ok && slices.Contains(table.Options, "HEAP")
+	isHeap := !hasKey || ok && (slices.Contains(table.Options, "HEAP") || d.keys.sqlite[e.name] && !slices.Contains(table.Options, "WITHOUT ROWID"))
 	// Rows alone may be added to others, whose rowids they must not claim.
 	if err := d.writeRows(ctx, e.name, isHeap && !d.dataOnly); err != nil || !autoincrement || d.dataOnly {
 		return err

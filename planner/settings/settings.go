@@ -39,6 +39,8 @@ type Settings struct {
 	Compat bool
 	// RecursiveTriggers lets a trigger fire while it is running, and REPLACE fire DELETE triggers.
 	RecursiveTriggers bool
+	// KeyRules says whose rules the primary keys of new tables have.
+	KeyRules KeyRules
 	// Functions are the program's own, or nil.
 	Functions *function.Set
 }
@@ -71,6 +73,9 @@ func (s *Settings) Set(pragma *parser.Pragma) (bool, error) {
 	if name == compatPragma && pragma.Arg != nil {
 		return true, s.SetCompat(*pragma.Arg)
 	}
+	if name == keyRulesPragma && pragma.Arg != nil {
+		return true, s.setKeyRules(*pragma.Arg)
+	}
 	t, isToggle := s.toggles()[name]
 	switch {
 	case pragma.Arg == nil:
@@ -100,6 +105,8 @@ func (s *Settings) Value(name string) (value.Value, bool) {
 	switch t, isToggle := s.toggles()[name]; {
 	case isToggle:
 		return value.Bool(*t.setting == t.on), true
+	case name == keyRulesPragma:
+		return value.Text(s.KeyRules.String()), true
 	case name == compatPragma:
 		return s.compatAnswer(), true
 	}
@@ -108,5 +115,5 @@ func (s *Settings) Value(name string) (value.Value, bool) {
 
 // Pragmas lists those of the settings, and the tuning pragmas.
 func Pragmas() []string {
-	return slices.Concat(slices.Collect(maps.Keys(new(Settings).toggles())), slices.Collect(maps.Keys(tunings)), []string{compatPragma})
+	return slices.Concat(slices.Collect(maps.Keys(new(Settings).toggles())), slices.Collect(maps.Keys(tunings)), []string{compatPragma, keyRulesPragma})
 }
