@@ -31,7 +31,7 @@ func (s *Schema) TablesWithDroppedColumns() []*Table {
 }
 
 // hasDroppedColumns needs no mark in the definition, and so knows of release 1's drops too: each id
-// up to LastID went to a column or a foreign key, and a foreign key only ever goes with its column.
+// up to LastID went to a column or a foreign key. After DROP CONSTRAINT it may hold with nothing to erase, which costs one read.
 func (t *Table) hasDroppedColumns() bool { return t.LastID > len(t.Columns)+len(t.ForeignKeys) }
 
 // FindDroppedFields returns the keys of a batch of rows to rewrite, and moves rest.Start past them, or to nil at the end.

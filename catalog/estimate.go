@@ -95,7 +95,8 @@ func extrapolate(index *Index, head *IndexStatistics, rows int64, sample [][]val
 	}
 	s := &IndexStatistics{Keys: max(rows, head.Keys), Distinct: make([]int64, len(index.Parts))}
 	var keys [][]byte
-	if index.IsPlain() { // or else its entries take expressions, which the catalog cannot evaluate
+	isVirtual := func(part KeyPart) bool { return index.Table.IsVirtual(part.Column) }
+	if index.IsPlain() && !slices.ContainsFunc(index.Parts, isVirtual) { // or else its entries take expressions, which the catalog cannot evaluate
 		for _, row := range sample {
 			var entry layout.Entry
 			index.EncodeKey(&entry, row)

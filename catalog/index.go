@@ -69,7 +69,7 @@ func (x *Index) link(t *Table) error {
 	stored := slices.Concat(x.Include, t.Locator())
 	for position, c := range t.fields {
 		inKey := slices.ContainsFunc(x.Order, func(p KeyPart) bool { return p.Column == position })
-		if inKey || x.HoldsRows() || slices.Contains(stored, position) {
+		if inKey || x.HoldsRows() && !c.Virtual || slices.Contains(stored, position) {
 			shape.Columns = append(shape.Columns, layout.Column{ID: c.ID, Position: position, Affinity: c.Affinity, Missing: c.missing})
 		}
 	}
@@ -116,7 +116,7 @@ func (x *Index) IsCollated() bool { return x.collated }
 // HoldsRows reports whether this index is the table itself.
 func (x *Index) HoldsRows() bool { return x == x.Table.Rows }
 
-// Holds reports whether an entry gives back the column at this position.
+// Holds reports whether an entry gives back the column at this position, or is the row that it can be computed from.
 func (x *Index) Holds(column int) bool {
 	return x.HoldsRows() || x.Keys.Holds(column)
 }

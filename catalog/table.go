@@ -69,11 +69,17 @@ type Column struct {
 	Default        string         `json:"default,omitempty"` // SQL
 	// Missing is a record of one field: the value in rows older than the column.
 	Missing []byte `json:"missing,omitempty"`
+	// Generated is the SQL that computes the value, if any. A Virtual column's is not in the stored row.
+	Generated string `json:"generated,omitempty" format:"2"`
+	Virtual   bool   `json:"virtual,omitempty" format:"2"`
 
 	Affinity  value.Affinity  `json:"-"`
 	Collation value.Collation `json:"-"`
 	missing   value.Value
 }
+
+// IsGenerated reports whether the column's value is computed from the rest of its row.
+func (c Column) IsGenerated() bool { return c.Generated != "" }
 
 // A Check is a condition, as SQL, that no row may make false.
 type Check struct {
@@ -108,6 +114,11 @@ func (t *Table) ColumnNames() []string {
 		names[i] = c.Name
 	}
 	return names
+}
+
+// IsVirtual reports whether stored rows lack the value at this position.
+func (t *Table) IsVirtual(position int) bool {
+	return position < len(t.Columns) && t.Columns[position].Virtual
 }
 
 // IsHeap reports whether rows are stored by a hidden rowid.

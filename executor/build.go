@@ -25,14 +25,14 @@ func (m *machine) sortEntries(r kv.Reader, x *indexer, progress *catalog.Build, 
 		columns = append(columns, part.Column)
 	}
 	decoder, row := table.Rows.NewDecoder(columns), make([]value.Value, len(table.Fields()))
-	if !x.IsPlain() {
+	if !x.IsPlain() || x.virtual != nil {
 		decoder = table.Rows.NewRowDecoder()
 	}
 	var entry layout.Entry
 	var count int64
 	for key, record := range m.entries(r, table.Rows) {
 		progress.Scanned.Add(1)
-		if m.check(decoder.Decode(key, record, row)) && x.encode(&entry, row) != nil && m.check(x.checkSize(&entry)) {
+		if m.check(decoder.Decode(key, record, row)) && x.encode(&entry, x.virtual.fill(row)) != nil && m.check(x.checkSize(&entry)) {
 			sorted.add(entry.Key, entry.Record)
 			count++
 		}
@@ -55,7 +55,7 @@ func (m *machine) refuseEntry(r kv.Reader, x *indexer, key, record []byte) {
 	held := make([]value.Value, len(table.Fields()))
 	if m.check(x.NewRowDecoder().Decode(key, record, held)) {
 		if row := m.loadRow(r, table, table.Rows.NewRowDecoder(), rowKey(table, held)); row != nil {
-			m.refuseDuplicate(catalog.ConflictDefault, x, row)
+			m.refuseDuplicate(catalog.ConflictDefault, x, x.virtual.fill(row))
 		}
 	}
 }
@@ -174,7 +174,7 @@ func (b *Builder) loadBase() {
 func (b *Builder) corrections(rowKeys []string, next kv.Reader) []kv.Pair {
 	x := b.indexer
 	entryIn := func(r kv.Reader, rowKey string) *layout.Entry {
-		return x.encode(&layout.Entry{}, b.loadRow(r, x.Table, b.decoder, []byte(rowKey)))
+		return x.encode(&layout.Entry{}, x.virtual.fill(b.loadRow(r, x.Table, b.decoder, []byte(rowKey))))
 	}
 	writes := map[string]kv.Pair{}
 	var added []*layout.Entry

@@ -92,6 +92,8 @@ func (c *change) next() bool {
 			if copy(c.old, w.reload(c.old)) == 0 {
 				continue
 			}
+		} else {
+			w.virtual.fill(c.old)
 		}
 		if c.apply() {
 			m.affected++

@@ -17,6 +17,7 @@ func (m *machine) withAddedColumn(added *plan.AddedColumn, w *writer) *catalog.T
 			column.Missing = value.AppendField(nil, 0, initial)
 		}
 	}
+	w.generated = w.virtual // stored columns have their values, and a virtual one that nothing checks may fail
 	row := make([]value.Value, len(table.Fields()))
 	for key, record := range m.entries(m.Reader, w.table.Rows) {
 		if m.check(added.NeedsEmpty) && m.check(w.decoder.Decode(key, record, row)) {

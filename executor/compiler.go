@@ -49,6 +49,8 @@ func (c *compiler) newOperator(node plan.Node) operator {
 		return c.newScan(n)
 	case *plan.Fetch:
 		return c.newFetch(n)
+	case *plan.Compute:
+		return c.newCompute(n)
 	case *plan.Count:
 		return c.newCount(n)
 	case *plan.Choice:
@@ -110,7 +112,7 @@ func (c *compiler) newOperator(node plan.Node) operator {
 	case *plan.IndexReport:
 		return &indexReport{m: m, plan: n}
 	case *plan.Verify:
-		return action(func() { m.verifyDeferred(n) })
+		return c.newVerify(n)
 	case *plan.OrphanCheck:
 		return c.newOrphanCheck(n)
 	case *plan.Define:

@@ -33,16 +33,18 @@ func (w *writer) refuse(resolution catalog.ConflictAction, kind, constraint, det
 	w.m.refuse(resolution, &sqlerr.ConstraintError{Kind: kind, Table: w.table.Name, Constraint: constraint, Detail: detail})
 }
 
-// conform gives each value its column's affinity, and reports whether the row
-// meets the constraints that concern it alone. or is the statement's resolution.
+// conform gives each value its column's affinity, computes the generated columns, and reports
+// whether the row meets the constraints that concern it alone. or is the statement's resolution.
 func (w *writer) conform(row []value.Value, or catalog.ConflictAction) bool {
+	w.generate(row)
 	fields := w.table.Fields()
 	for i := range fields {
 		column := &fields[i]
-		if row[i].IsNull() && column.NotNull {
+		if row[i].IsNull() && column.NotNull && !column.IsGenerated() {
 			resolution := cmp.Or(or, column.NullOnConflict)
 			if resolution == catalog.ConflictReplace {
 				row[i] = w.defaults[i]()
+				w.generate(row)
 			}
 			if row[i].IsNull() {
 				w.refuseNull(resolution, i)
@@ -51,7 +53,7 @@ func (w *writer) conform(row []value.Value, or catalog.ConflictAction) bool {
 		}
 		row[i] = column.Affinity.Apply(row[i])
 	}
-	if !w.checkTypes(row) {
+	if w.generated != nil && !w.checkGeneratedNulls(row, or) || !w.checkTypes(row) {
 		return false
 	}
 	if i := w.failedCheck(row); i >= 0 {
@@ -149,7 +151,7 @@ func (w *writer) conflicting(index *indexer, old, row []value.Value) []value.Val
 		return nil
 	}
 	if index.HoldsRows() {
-		return held
+		return w.virtual.fill(held)
 	}
 	conflicting := w.reload(held)
 	if conflicting == nil {

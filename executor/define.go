@@ -12,12 +12,15 @@ import (
 
 func (c *compiler) newDefine(node *plan.Define) operator {
 	m := c.m
-	var before, fill operator
+	var before, fill, violations operator
 	if node.Before != nil {
 		before = c.compile(node.Before)
 	}
 	if node.Fill != nil {
 		fill = c.compile(node.Fill)
+	}
+	if node.Violations != nil {
+		violations = c.compileInput(node.Violations, false)
 	}
 	var added *writer
 	if node.Added != nil {
@@ -30,6 +33,9 @@ func (c *compiler) newDefine(node *plan.Define) operator {
 	return action(func() {
 		if node.Parent != nil {
 			m.releaseChildren(*node.Parent, before)
+		}
+		if violations != nil && hasRow(violations) {
+			m.check(node.Violated)
 		}
 		edit, err := m.Catalog.Edit(m.Tx)
 		if !m.check(err) {

@@ -92,7 +92,7 @@ func (c *compiler) newOrphanCheck(node *plan.OrphanCheck) operator {
 	m := c.m
 	var wasRefs, nowRefs []*reference
 	for _, key := range node.Keys {
-		now := &reference{Reference: key.Now, m: m}
+		now := c.newReference(key.Now)
 		if now.Target != nil {
 			now.child = c.writer(now.Target)
 		}
@@ -110,9 +110,12 @@ func (c *compiler) newOrphanCheck(node *plan.OrphanCheck) operator {
 func (m *machine) resolveOrphans(was, now *reference) {
 	child := now.Child
 	decoder, row := child.Rows.NewDecoder(now.Columns), make([]value.Value, len(child.Fields()))
+	if now.Virtual != nil {
+		decoder = child.Rows.NewRowDecoder()
+	}
 	for key, record := range m.entries(m.Reader, child.Rows) {
 		switch {
-		case !m.check(decoder.Decode(key, record, row)) || !was.hasParent(row) || now.hasParent(row):
+		case !m.check(decoder.Decode(key, record, row)) || !was.hasParent(now.virtual.fill(row)) || now.hasParent(row):
 		case now.child != nil:
 			now.act(now.OnDelete, slices.Clone(key), nil)
 		default: // RESTRICT too, since another action may yet delete the row

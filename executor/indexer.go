@@ -14,6 +14,7 @@ import (
 // and the integrity check all ask it.
 type indexer struct {
 	*catalog.Index
+	virtual *generator // completes a stored row for it
 	// The rest is for an index with a condition or expressions.
 	row      []value.Value // the slots that they read
 	covers   test
@@ -22,7 +23,7 @@ type indexer struct {
 }
 
 func (c *compiler) newIndexer(node *plan.Indexer) *indexer {
-	x := &indexer{Index: node.Index}
+	x := &indexer{Index: node.Index, virtual: c.newGenerator(node.Virtual)}
 	if !x.IsPlain() {
 		table := x.Table
 		x.row, x.extended = c.m.row(node.Row, len(table.Fields())), make([]value.Value, len(table.Fields())+len(table.Expressions))

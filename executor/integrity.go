@@ -116,6 +116,7 @@ func (c *integrityCheck) checkRows(w *writer) {
 			c.report("row %x of %s cannot be decoded", key, table.Name)
 			continue
 		}
+		w.virtual.fill(row)
 		if table.Rows.EncodeKey(&c.entry, row); !bytes.Equal(key, c.entry.Key) {
 			c.report("%s lies under the wrong key", describeRow(table, row))
 		}
@@ -165,7 +166,7 @@ func (c *integrityCheck) checkEntries(w *writer, index *indexer) {
 		if !found {
 			c.report("index %s has an entry for %s, which does not exist", index.Name, describeRow(table, held))
 		} else if w.decoder.Decode(owner, stored, held) == nil {
-			if !index.encodeKey(&c.entry, held) || !bytes.Equal(key, c.entry.Key) {
+			if !index.encodeKey(&c.entry, w.virtual.fill(held)) || !bytes.Equal(key, c.entry.Key) {
 				c.report("index %s has a stale entry for %s", index.Name, describeRow(table, held))
 			}
 		}

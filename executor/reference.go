@@ -26,11 +26,12 @@ const maxDepth = 1000
 // found its parent is harmless, so a rollback to a savepoint has nothing to undo here.
 type reference struct {
 	*plan.Reference
-	m      *machine
-	find   operator      // only where the parent is written
-	child  *writer       // only where an action changes the child
-	sought []value.Value // a parent with only its key filled in
-	entry  layout.Entry
+	m       *machine
+	find    operator      // only where the parent is written
+	child   *writer       // only where an action changes the child
+	virtual *generator    // completes the foreign key of a stored child
+	sought  []value.Value // a parent with only its key filled in
+	entry   layout.Entry
 }
 
 // A suspect is a row that lacked its parent when it was last seen.
@@ -44,8 +45,12 @@ type foreignKeyID struct {
 	id    int
 }
 
+func (c *compiler) newReference(node *plan.Reference) *reference {
+	return &reference{Reference: node, m: c.m, virtual: c.newGenerator(node.Virtual)}
+}
+
 func (c *compiler) newChildReference(node *plan.Reference) *reference {
-	ref := &reference{Reference: node, m: c.m}
+	ref := c.newReference(node)
 	if node.Broken == nil {
 		c.live = true
 		ref.find = c.compileInput(node.Find, false)
@@ -119,7 +124,7 @@ func (r *reference) suspect(rowKey []byte) {
 }
 
 func (r *reference) loadChild(key []byte) []value.Value {
-	return r.m.loadRow(r.m.Tx, r.Child, r.Child.Rows.NewRowDecoder(), key)
+	return r.virtual.fill(r.m.loadRow(r.m.Tx, r.Child, r.Child.Rows.NewRowDecoder(), key))
 }
 
 func (s suspect) verify() {
@@ -219,6 +224,9 @@ func (r *reference) change(action catalog.ReferenceAction, old, parent []value.V
 	}
 	row := slices.Clone(old)
 	for i, column := range r.ChildColumns {
+		if c := r.Child.Columns[column]; c.IsGenerated() {
+			r.m.failf("cannot UPDATE generated column %q", c.Name)
+		}
 		switch action {
 		case catalog.Cascade:
 			row[column] = parent[r.ParentKey.Parts[i].Column]
@@ -244,11 +252,18 @@ func (s *Session) DeferredTables() (tables []catalog.Space) {
 	return slices.Compact(tables)
 }
 
-func (m *machine) verifyDeferred(node *plan.Verify) {
+// newVerify checks the suspects that have waited for the commit.
+func (c *compiler) newVerify(node *plan.Verify) operator {
+	m := c.m
+	var refs []*reference
 	for _, declared := range node.References {
-		ref := &reference{Reference: declared, m: m}
-		for _, key := range m.Session.deferred[foreignKeyID{ref.Child.ID, ref.ID}] {
-			suspect{ref, key}.verify()
-		}
+		refs = append(refs, c.newReference(declared))
 	}
+	return action(func() {
+		for _, ref := range refs {
+			for _, key := range m.Session.deferred[foreignKeyID{ref.Child.ID, ref.ID}] {
+				suspect{ref, key}.verify()
+			}
+		}
+	})
 }

@@ -180,7 +180,7 @@ func (s *scan) isCurrent(key []byte) bool {
 	s.plan.Index.Table.Rows.EncodeKey(&s.entry, s.row)
 	record, found := s.m.get(s.reader(), s.entry.Key)
 	return found && s.m.check(s.whole.Decode(s.entry.Key, record, s.row)) &&
-		s.check.encodeKey(&s.entry, s.row) && bytes.Equal(s.entry.Key, key)
+		s.check.encodeKey(&s.entry, s.check.virtual.fill(s.row)) && bytes.Equal(s.entry.Key, key)
 }
 
 func (s *scan) nextByKey() bool {

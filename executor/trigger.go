@@ -125,6 +125,7 @@ func (w *writer) preview(row []value.Value) bool {
 	for i, column := range w.table.Fields() {
 		row[i] = column.Affinity.Apply(row[i])
 	}
+	w.generated.fill(row)
 	return w.checkTypes(row)
 }
 

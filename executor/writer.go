@@ -102,6 +102,8 @@ type writer struct {
 	decoder         *layout.Decoder
 	defaults        []eval
 	checks          []eval
+	// generated computes a new row's generated columns, and virtual those that a stored row lacks.
+	generated, virtual *generator
 	// integerKey is the position of the INTEGER PRIMARY KEY, or -1.
 	integerKey        int
 	parents, children []*reference
@@ -131,7 +133,7 @@ func (c *compiler) writer(target *plan.Target) *writer {
 	}
 	c.writers[target] = w // before its references, which may lead back to it
 	for _, ref := range target.Parents {
-		w.parents = append(w.parents, &reference{Reference: ref, m: c.m})
+		w.parents = append(w.parents, c.newReference(ref))
 	}
 	c.explainTriggers(target.ReplaceTriggers)
 	for _, ref := range slices.Backward(target.Children) { // as SQLite takes them
@@ -158,6 +160,7 @@ func (m *machine) plainWriter(table *catalog.Table) *writer {
 func (c *compiler) newWriter(target *plan.Target) *writer {
 	w := c.m.plainWriter(target.Table)
 	w.target, w.defaults = target, c.evals(target.Defaults)
+	w.generated, w.virtual = c.newGenerator(target.Generated), c.newGenerator(target.Virtual)
 	for i, index := range w.indexes {
 		if !index.IsPlain() {
 			w.indexes[i] = c.newIndexer(target.Indexers[i])
@@ -246,7 +249,7 @@ func (m *machine) replaceEntry(to keyWriter, index *catalog.Index, before, after
 
 // load returns the row with this key as the transaction now has it, or nil.
 func (w *writer) load(key []byte) []value.Value {
-	return w.m.loadRow(w.m.Tx, w.table, w.decoder, key)
+	return w.virtual.fill(w.m.loadRow(w.m.Tx, w.table, w.decoder, key))
 }
 
 func (m *machine) loadRow(r kv.Reader, table *catalog.Table, decoder *layout.Decoder, key []byte) []value.Value {

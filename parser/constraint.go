@@ -21,6 +21,7 @@ type Constraint struct {
 	Default    Expr           // a bare or quoted word is a text Literal, but TRUE and FALSE are 1 and 0
 	Collate    Name           `parser:"| 'COLLATE' @@"`
 	ForeignKey *ForeignKey    `parser:"| @@"`
+	Generated  *Generated
 	// Deferred is a DEFERRABLE INITIALLY DEFERRED that follows no foreign key of its column. As
 	// in SQLite, it applies to the last one of an earlier column, and else means nothing.
 	Deferred bool
@@ -40,6 +41,26 @@ type NotNull struct {
 	OnConflict string `parser:"'NOT' 'NULL' ('ON' 'CONFLICT' @('ROLLBACK' | 'ABORT' | 'FAIL' | 'IGNORE' | 'REPLACE'))?"`
 }
 
+// Generated is [GENERATED ALWAYS] AS (Expr) [STORED | VIRTUAL].
+type Generated struct {
+	Expr   Expr
+	Stored bool
+}
+
+func (c cursor) generated() *Generated {
+	c.accept("GENERATED", "ALWAYS")
+	c.expect("AS")
+	c.expect("(")
+	generated := &Generated{Expr: c.expr()}
+	c.expect(")")
+	generated.Stored = !c.accept("VIRTUAL") && c.accept("STORED")
+	return generated
+}
+
+func (g *Generated) String() string {
+	return words("AS", parens(g.Expr.String()), sqltext.When(g.Stored, "STORED"))
+}
+
 func (c cursor) columnConstraints() []Constraint {
 	var constraints []Constraint
 	var name Name
@@ -54,7 +75,7 @@ func (c cursor) columnConstraints() []Constraint {
 				continue
 			}
 		case c.at("GENERATED", "AS"):
-			panic(unsupported("generated columns"))
+			constraint = &Constraint{Generated: c.generated()}
 		case c.accept("DEFAULT"):
 			constraint = &Constraint{Default: c.defaultValue()}
 		default:
@@ -164,7 +185,8 @@ func (c Constraint) String() string {
 	}
 	return words(clause("CONSTRAINT", optional(c.Name)), optional(c.Key), optional(c.NotNull), sqltext.When(c.Null, "NULL"),
 		clause("CHECK", parens(optional(c.Check))), clause("DEFAULT", defaultValue),
-		clause("COLLATE", optional(c.Collate)), optional(c.ForeignKey), sqltext.When(c.Deferred, "DEFERRABLE INITIALLY DEFERRED"))
+		clause("COLLATE", optional(c.Collate)), optional(c.ForeignKey), optional(c.Generated),
+		sqltext.When(c.Deferred, "DEFERRABLE INITIALLY DEFERRED"))
 }
 
 func (k *KeyConstraint) String() string {

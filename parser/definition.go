@@ -12,9 +12,11 @@ import (
 // find them there by the spelling that they gave them.
 func (t *CreateTable) Definition(was, alter string) string {
 	written := spellings(was)
-	if added := addedColumn(alter); added != "" {
+	if added := addedText(alter); added != "" {
 		if parsed := parseTable("CREATE TABLE t (" + added + ")"); parsed != nil {
 			written[parsed.Columns[0].String()] = " " + added
+		} else if parsed := parseTable("CREATE TABLE t (a, " + added + ")"); parsed != nil && len(parsed.Constraints) == 1 {
+			written[parsed.Constraints[0].String()] = " " + added
 		}
 	}
 	var parts []string
@@ -84,8 +86,8 @@ func listItems(text string) (items []string) {
 	return items
 }
 
-// addedColumn returns the text after ALTER TABLE name ADD [COLUMN], or "" for any other statement.
-func addedColumn(alter string) string {
+// addedText returns the text after ALTER TABLE name ADD [COLUMN], or "" for any other statement.
+func addedText(alter string) string {
 	const mostTokens = 8 // ALTER TABLE main . t ADD COLUMN name
 	var tokens []string
 	var starts []int

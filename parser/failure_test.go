@@ -68,7 +68,7 @@ var mistakes = [][2]string{
 	{"CREATE TABLE t (a, UNIQUE (a AUTOINCREMENT))", "1:20 AUTOINCREMENT is only allowed on an INTEGER PRIMARY KEY"},
 	{"CREATE TABLE t (a) HEAP, WITHOUT ROWID", "1:39 a table cannot be both HEAP and WITHOUT ROWID"},
 	{"CREATE INDEX i ON t (a) RANKD", `1:25 found "RANKD", expected ASYNC, GLOBAL, INCLUDE, LOCAL, RANKED, WHERE or the end of the statement (did you mean RANKED?)`},
-	{"ALTER TABLE t", "1:14 found the end of the statement, expected ADD, DROP or RENAME"},
+	{"ALTER TABLE t", "1:14 found the end of the statement, expected ADD, ALTER, DROP or RENAME"},
 	{"DROP t", `1:6 found "t", expected CHANGEFEED, INDEX, TABLE, TRIGGER or VIEW`},
 	{"BEGIN IMMEDIATE READ ONLY", "1:1 a transaction cannot be both IMMEDIATE and READ ONLY"},
 	{"EXPLAIN EXPLAIN SELECT 1", "1:9 EXPLAIN cannot explain another EXPLAIN"},
@@ -114,11 +114,8 @@ func TestMissingFeaturesAreNamed(t *testing.T) {
 		{"CREATE VIRTUAL TABLE t USING m(#)", "virtual tables"},
 		{"ATTACH 'f' AS a", "ATTACH"},
 		{"DETACH a", "DETACH"},
-		{"CREATE TABLE t (a INT GENERATED ALWAYS AS (1))", "generated columns"},
-		{"ALTER TABLE t ADD a NOT NULL GENERATED ALWAYS AS (1)", "generated columns"},
 		{"CREATE INDEX i ON t (a NULLS LAST)", "NULLS LAST in a key or an index"},
-		{"ALTER TABLE t ALTER a SET NOT NULL", "ALTER TABLE ... ALTER COLUMN"},
-		{"ALTER TABLE t DROP CONSTRAINT c", "ALTER TABLE ... DROP CONSTRAINT"},
+		{"ALTER TABLE t ADD CONSTRAINT c UNIQUE (a)", "ALTER TABLE ... ADD CONSTRAINT other than CHECK (create a unique index, or rebuild the table)"},
 	} {
 		_, err := parser.Parse(test[0])
 		if want := sqlerr.Unsupported(test[1]); !errors.Is(err, errors.ErrUnsupported) || err.Error() != want.Error() {

@@ -88,8 +88,24 @@ func (d *ColumnDef) Parse(lex *lexer.PeekingLexer) error {
 	if !isName(c.Peek()) {
 		return participle.NextMatch
 	}
-	*d = ColumnDef{Name: c.objectName(), Type: c.typeName(), Constraints: c.columnConstraints()}
+	*d = ColumnDef{Name: c.objectName(), Type: c.typeName()}
+	if c.at("AS") && c.follows("ALWAYS") { // GENERATED ALWAYS may be names, so they were read as a part of the type
+		d.Type = withoutLastWords(d.Type, "GENERATED", "ALWAYS")
+	}
+	d.Constraints = c.columnConstraints()
 	return nil
+}
+
+// withoutLastWords returns text without these keywords, if it ends with them.
+func withoutLastWords(text string, keywords ...string) string {
+	rest := text
+	for _, word := range slices.Backward(keywords) {
+		if !strings.HasSuffix(upper(rest), word) {
+			return text
+		}
+		rest = TrimComments(rest[:len(rest)-len(word)])
+	}
+	return rest
 }
 
 // UnquotedType returns the type without its quotes, if it is one quoted word.
@@ -106,40 +122,3 @@ func (d ColumnDef) UnquotedType() string {
 func (d ColumnDef) String() string {
 	return words(d.Name.String(), d.Type, sqltext.Join(d.Constraints, " "))
 }
-
-// AlterTable has one of RenameTo, RenameColumn, Add and DropColumn.
-type AlterTable struct {
-	Table        TableName
-	RenameTo     Name       `parser:"  'RENAME' ( 'TO' @@"`
-	RenameColumn *Rename    `parser:"           | 'COLUMN'? @@ )"`
-	Add          *ColumnDef `parser:"| 'ADD' 'COLUMN'? @@"`
-	DropColumn   Name       `parser:"| 'DROP' 'COLUMN'? @@"`
-}
-
-// Rename gives a column a new name.
-type Rename struct {
-	From Name `parser:"@@"`
-	To   Name `parser:"'TO' @@"`
-}
-
-func (c cursor) alterTable() *AlterTable {
-	c.accept("ALTER", "TABLE")
-	table := c.tableName()
-	switch action := c.Peek().Value + " " + c.ahead(1).Value; {
-	case c.at("ALTER"):
-		panic(unsupported("ALTER TABLE ... ALTER COLUMN"))
-	case action == "ADD CONSTRAINT", action == "ADD CHECK", action == "DROP CONSTRAINT":
-		panic(unsupported("ALTER TABLE ... " + action))
-	}
-	alter := need[AlterTable](c)
-	alter.Table = table
-	return alter
-}
-
-func (a *AlterTable) String() string {
-	return words("ALTER TABLE", a.Table.String(), clause("RENAME TO", optional(a.RenameTo)),
-		clause("RENAME COLUMN", optional(a.RenameColumn)), clause("ADD COLUMN", optional(a.Add)),
-		clause("DROP COLUMN", optional(a.DropColumn)))
-}
-
-func (r *Rename) String() string { return words(r.From.String(), "TO", r.To.String()) }

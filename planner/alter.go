@@ -38,6 +38,12 @@ func (p *planner) alterTable(s *parser.AlterTable) (plan.Node, error) {
 		err = a.renameColumn(s.RenameColumn.From, s.RenameColumn.To)
 	case s.Add != nil:
 		err = a.addColumn(*s.Add)
+	case s.AddCheck != nil:
+		err = a.addCheck(*s.AddCheck)
+	case s.AlterColumn != nil:
+		err = a.alterColumn(s.AlterColumn)
+	case s.DropConstraint != nil:
+		err = a.dropConstraint(*s.DropConstraint)
 	default:
 		err = a.dropColumn(s.DropColumn)
 	}
@@ -109,7 +115,9 @@ func (a *alteration) keepForeignKeyIDs(table *catalog.Table) {
 	unclaimed := slices.Clone(a.old.ForeignKeys)
 	for i := range table.ForeignKeys {
 		key := &table.ForeignKeys[i]
-		at := slices.IndexFunc(unclaimed, func(old catalog.ForeignKey) bool { return sameColumns(a.old, old.Columns, table, key.Columns) })
+		at := slices.IndexFunc(unclaimed, func(old catalog.ForeignKey) bool {
+			return old.Name == key.Name && sameColumns(a.old, old.Columns, table, key.Columns)
+		})
 		if at >= 0 {
 			key.ID = unclaimed[at].ID
 			unclaimed = slices.Delete(unclaimed, at, at+1)
@@ -130,7 +138,7 @@ func (a *alteration) addColumn(def parser.ColumnDef) error {
 		return inSQLite(errors.New("cannot add a PRIMARY KEY or UNIQUE column: add the column, then a unique index"),
 			"Cannot add a %s column", keyKind(def.Constraints[at].Key.Primary))
 	}
-	if err := a.checkNoIndexReads(def.Name); err != nil && a.old.Column(string(def.Name)) < 0 {
+	if err := a.checkNothingReads(def.Name); err != nil && a.old.Column(string(def.Name)) < 0 {
 		return fmt.Errorf("cannot add column %s: %w", def.Name, err)
 	}
 	a.table.Columns = append(a.table.Columns, def)
@@ -146,14 +154,19 @@ func (a *alteration) addColumn(def parser.ColumnDef) error {
 		return err
 	}
 	position := len(table.Columns) - 1
+	column := table.Columns[position]
 	switch initial := added.Target.Defaults[position]; {
+	case column.IsGenerated() && !column.Virtual:
+		added.NeedsEmpty = errors.New("cannot add a STORED column to a table that has rows")
 	case !isImmutable(initial):
 		added.NeedsEmpty = errors.New("cannot add a column with a non-constant default to a table that has rows")
 	case len(table.ForeignKeys) > len(a.old.ForeignKeys) && !a.NoForeignKeys && (initial.Op != plan.OpConst || !initial.Value.IsNull()):
 		added.NeedsEmpty = errors.New("cannot add a REFERENCES column with a default other than NULL to a table that has rows")
 	}
-	added.Checked = len(table.Checks) > len(a.old.Checks)
-	a.define.Added = added
+	added.Checked = len(table.Checks) > len(a.old.Checks) || column.Virtual && (column.NotNull || table.Strict)
+	if !column.Virtual || added.Checked {
+		a.define.Added = added
+	}
 	return nil
 }
 
@@ -179,7 +192,7 @@ func (a *alteration) dropColumn(name parser.Name) error {
 			return fmt.Errorf("cannot drop column %s: it is in index %s", name, index.Name)
 		}
 	}
-	if err := a.checkNoIndexReads(name); err != nil {
+	if err := a.checkNothingReads(name); err != nil {
 		return fmt.Errorf("cannot drop column %s: %w", name, err)
 	}
 	for _, use := range a.usesInViews() {
@@ -198,6 +211,26 @@ func (a *alteration) dropColumn(name parser.Name) error {
 		return fmt.Errorf("cannot drop column %s: %w", name, err)
 	}
 	return nil
+}
+
+// checkNothingReads keeps the meaning of indexes and generated columns, and so what they have stored, when a
+// column's name comes or goes. Such a name as true or "open" is a constant unless some column has it.
+func (a *alteration) checkNothingReads(name parser.Name) (err error) {
+	check := func(part parser.Statement, kind string, reader fmt.Stringer) {
+		parser.Visit(part, func(ref *parser.ColumnRef) {
+			if err == nil && same(ref.Column, name) {
+				err = fmt.Errorf("%s %s uses that name", kind, reader)
+			}
+		})
+	}
+	for _, index := range a.indexes {
+		check(index, "index", index.Name)
+	}
+	for _, column := range a.table.Columns {
+		generated := slices.DeleteFunc(slices.Clone(column.Constraints), func(c parser.Constraint) bool { return c.Generated == nil })
+		check(&parser.CreateTable{Constraints: generated}, "generated column", column.Name)
+	}
+	return err
 }
 
 // checkViews refuses a change that would break a view which works now.

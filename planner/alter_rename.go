@@ -31,10 +31,15 @@ func (a *alteration) renameTable(to parser.Name) error {
 		return err
 	}
 	a.table.Name.Name = to
-	parser.Visit(a.table, func(ref *parser.ColumnRef) { rename(&ref.Table, from, to) })
+	inQualifier := func(ref *parser.ColumnRef) {
+		if ref.Table != "" { // which means that it has none, even if the table's name is empty
+			rename(&ref.Table, from, to)
+		}
+	}
+	parser.Visit(a.table, inQualifier)
 	for _, index := range a.indexes {
 		index.Table = to
-		parser.Visit(index, func(ref *parser.ColumnRef) { rename(&ref.Table, from, to) })
+		parser.Visit(index, inQualifier)
 	}
 	a.renameInFeeds(to)
 	for _, use := range a.usesInViews() {
@@ -59,7 +64,7 @@ func (a *alteration) renameColumn(from, to parser.Name) error {
 	if err != nil {
 		return ifUnknown(err, `no such column: "%s"`, string(from))
 	}
-	if err := a.checkNoIndexReads(to); err != nil && a.old.Column(string(to)) < 0 {
+	if err := a.checkNothingReads(to); err != nil && a.old.Column(string(to)) < 0 {
 		return fmt.Errorf("cannot rename column %s to %s: %w", from, to, err)
 	}
 	a.table.Columns[position].Name = to

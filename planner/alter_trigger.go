@@ -25,7 +25,7 @@ type triggerUse struct {
 
 // alterTriggers rewrites the triggers for a rename, and refuses a change that would break one.
 func (a *alteration) alterTriggers(s *parser.AlterTable) error {
-	if s.RenameTo == "" && s.RenameColumn == nil && s.DropColumn == "" {
+	if s.Add != nil || s.AddCheck != nil || s.AlterColumn != nil || s.DropConstraint != nil { // which take no name away
 		return nil
 	}
 	after := a.Input

@@ -34,6 +34,8 @@ type relation struct {
 	// computed is the table's indexed expressions, and fields its row's values followed by those.
 	computed []*plan.Expr
 	fields   []catalog.Column
+	// generated is the table's generated columns, if any is virtual.
+	generated *plan.Generation
 
 	derived *query
 	common  *commonTable // that derived is a reference to

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -67,6 +68,9 @@ func (p *planner) planChange(c change) (plan.Node, []plan.Column, error) {
 	q, set, returned, err := p.bindChange(c, target)
 	if err != nil {
 		return nil, nil, err
+	}
+	if p.fires || len(set) == 0 && len(c.returning) > 0 { // SET then reads the old row late, and RETURNING gives it
+		showsOldRows(target)
 	}
 	input, err := p.optimize(q)
 	if err != nil {
@@ -160,7 +164,11 @@ func (p *planner) bindChangedRows(c change, table *catalog.Table, outer *scope) 
 	}
 	b.from, b.scope.names = treeOf(r), seen
 	for i, field := range table.Fields() {
-		b.outputs, b.names = append(b.outputs, fieldRef(table, r.slots[0], i)), append(b.names, field.Name)
+		output, name := fieldRef(table, r.slots[0], i), field.Name
+		if field.Virtual { // the writer computes those that it needs
+			output, name = plan.Constant(value.Null), ""
+		}
+		b.outputs, b.names = append(b.outputs, output), append(b.names, name)
 	}
 	if c.pick.ZRange != nil {
 		b.zrange = &zrange{}

@@ -274,7 +274,7 @@ func (p *planner) reindex(s *parser.Reindex) (plan.Node, error) {
 			if !chosen(index) {
 				continue
 			}
-			indexer, err := p.indexer(index, p.newSlots(len(table.Fields())))
+			indexer, err := p.buildingIndexer(index)
 			if err != nil {
 				return nil, err
 			}

@@ -31,7 +31,7 @@ func (p *planner) createIndex(s *parser.CreateIndex) (plan.Node, error) {
 	if err := table.Link(); err != nil {
 		return nil, err
 	}
-	indexer, err := p.indexer(index, p.newSlots(len(table.Fields())))
+	indexer, err := p.buildingIndexer(index)
 	return &plan.Define{Label: "Create index " + name, PutTables: []*catalog.Table{table}, Build: []*plan.Indexer{indexer}}, err
 }
 
@@ -95,17 +95,4 @@ func keyParts(table *catalog.Table, terms []parser.OrderTerm) (parts []catalog.K
 		parts = append(parts, part)
 	}
 	return parts, nil
-}
-
-// checkNoIndexReads keeps an index's meaning, and so its entries, when a column's name comes
-// or goes. Such a name as true or "open" is a constant unless some column has it.
-func (a *alteration) checkNoIndexReads(name parser.Name) (err error) {
-	for _, index := range a.indexes {
-		parser.Visit(index, func(ref *parser.ColumnRef) {
-			if err == nil && same(ref.Column, name) {
-				err = fmt.Errorf("index %s uses that name", index.Name)
-			}
-		})
-	}
-	return err
 }

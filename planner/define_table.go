@@ -66,7 +66,10 @@ func (p *planner) defineTable(s *parser.CreateTable, object catalog.Object, sqli
 	case t.Autoincrement && t.IntegerKey() < 0:
 		return nil, errors.New("AUTOINCREMENT is only allowed on an INTEGER PRIMARY KEY")
 	}
-	_, err := p.bareTarget(t.Table) // refuses a default or check that cannot be bound
+	if err := checkGenerated(t.Table); err != nil {
+		return nil, err
+	}
+	_, err := p.bareTarget(t.Table) // refuses a default, check or generated column that cannot be bound
 	return t.Table, err
 }
 
@@ -121,6 +124,10 @@ func (t *tableBuilder) addColumn(def parser.ColumnDef) error {
 			column.Default = constraint.Default.String()
 		case constraint.Collate != "":
 			column.Collate = string(constraint.Collate)
+		case constraint.Generated != nil:
+			if err := makeGenerated(&column, constraint.Generated); err != nil {
+				return err
+			}
 		}
 	}
 	t.Columns = append(t.Columns, column)

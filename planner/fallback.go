@@ -84,6 +84,8 @@ func drivers(node plan.Node) []*plan.Scan {
 		return drivers(n.Input)
 	case *plan.Fetch:
 		return drivers(n.Input)
+	case *plan.Compute:
+		return drivers(n.Input)
 	case *plan.Project:
 		return drivers(n.Input)
 	case *plan.Aggregate:
@@ -135,6 +137,8 @@ func metered(node plan.Node, f *plan.Fallback, cost float64) plan.Node {
 			cost += costSeek
 		}
 		return changed(n, func(n *plan.Filter) { n.Input = inside(n.Input) })
+	case *plan.Compute:
+		return changed(n, func(n *plan.Compute) { n.Input = inside(n.Input) })
 	case *plan.Project:
 		return changed(n, func(n *plan.Project) { n.Input = inside(n.Input) })
 	case *plan.Sort:

@@ -72,7 +72,10 @@ func checkUnchanging(e *plan.Expr) error {
 // tableRelation gives a table slots, and binds its indexes over them.
 func (p *planner) tableRelation(table *catalog.Table) (r *relation, err error) {
 	r = &relation{table: table, alias: table.Name, slots: p.newSlotList(len(table.Fields())), fields: table.Fields()}
-	if r.indexers, err = p.indexers(table, r.slots[0]); err != nil || len(table.Expressions) == 0 {
+	if r.indexers, err = p.indexers(table, r.slots[0]); err != nil {
+		return r, err
+	}
+	if err := p.bindVirtual(r); err != nil || len(table.Expressions) == 0 {
 		return r, err
 	}
 	r.computed = make([]*plan.Expr, len(table.Expressions))

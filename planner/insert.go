@@ -59,6 +59,7 @@ func (p *planner) insert(s *parser.Insert) (plan.Node, []plan.Column, error) {
 		if err != nil {
 			return nil, nil, err
 		}
+		showsOldRows(target)
 		insert.Upserts = append(insert.Upserts, upsert)
 	}
 	returned, err := p.bindReturning(s.Returning, tableSource(table, "", target.Row), s.Alias, outer, nil)
@@ -76,22 +77,28 @@ func mayReplace(table *catalog.Table, or catalog.ConflictAction) bool {
 
 func (p *planner) bindInserted(insert *plan.Insert, s *parser.Insert, outer *scope) error {
 	table := insert.Target.Table
+	insertable := insertableColumns(table)
 	q, err := p.bindSelect(s.Select, outer)
 	if err != nil {
 		return err
 	}
-	if err := checkValueCount(s, table.Name, len(table.Columns), len(q.slots)); err != nil {
+	if err := checkValueCount(s, table.Name, len(insertable), len(q.slots)); err != nil {
 		return err
 	}
 	// Of a column that is named twice, the first value counts.
 	for i, c := range slices.Backward(q.columns) {
-		position := i
-		if len(s.Columns) > 0 {
+		var position int
+		if len(s.Columns) == 0 {
+			position = insertable[i]
+		} else {
 			if position, err = fieldOf(table, s.Columns[i]); err != nil && isRowidName(string(s.Columns[i])) && hasRowidInSQLite(table) {
 				continue // sqlite3 may dump it, and here the primary key has taken its place
 			} else if err != nil {
 				return ifUnknown(err, "table %s has no column named %s", table.Name, string(s.Columns[i]))
 			}
+		}
+		if err := checkAssignable(table, position, "INSERT into"); err != nil {
+			return err
 		}
 		insert.Values[position] = c.expr
 	}
@@ -114,7 +121,13 @@ func checkValueCount(s *parser.Insert, table string, columns, values int) error 
 type columnFinder func(parser.Name) (int, error)
 
 func fieldsOf(table *catalog.Table) columnFinder {
-	return func(name parser.Name) (int, error) { return fieldOf(table, name) }
+	return func(name parser.Name) (int, error) {
+		position, err := fieldOf(table, name)
+		if err != nil {
+			return 0, err
+		}
+		return position, checkAssignable(table, position, "UPDATE")
+	}
 }
 
 // fieldOf returns the position of a column that is assigned to, which may be the rowid.

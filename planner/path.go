@@ -192,6 +192,9 @@ func (r *reading) build(x *path, rows float64) plan.Node {
 	if index.HoldsRows() && !scan.IsBounded() {
 		scan.Advice = r.advice()
 	}
+	if index.HoldsRows() || index.Async {
+		return r.completed(read, &scan.Columns, x.residual, rows)
+	}
 	if x.covering {
 		return filtered(read, x.residual, rows)
 	}
@@ -202,7 +205,7 @@ func (r *reading) build(x *path, rows float64) plan.Node {
 	onEntry, onRow := r.split(x)
 	fetch.Estimate = plan.Estimate(max(rows, x.keys*shareOfAll(onEntry)))
 	fetch.Input = filtered(read, onEntry, fetch.EstimatedRows())
-	return filtered(fetch, onRow, rows)
+	return r.completed(fetch, &fetch.Columns, onRow, rows)
 }
 
 // filtered tests the conditions with subqueries last, since they cost most.

@@ -59,7 +59,7 @@ func (p *planner) target(table *catalog.Table, removes bool) (*plan.Target, erro
 
 const checkClause = "a CHECK constraint"
 
-// bareTarget binds a table's defaults and checks.
+// bareTarget binds a table's defaults, checks and generated columns.
 func (p *planner) bareTarget(table *catalog.Table) (*plan.Target, error) {
 	t := &plan.Target{Table: table, Row: p.newSlots(len(table.Fields())), Feeds: p.Schema.Feeds(table)}
 	var err error
@@ -100,7 +100,7 @@ func (p *planner) bareTarget(table *catalog.Table) (*plan.Target, error) {
 		}
 		t.Checks = append(t.Checks, bound)
 	}
-	return t, nil
+	return t, p.bindGenerated(t)
 }
 
 func (p *planner) bindText(sql string, s *scope) (*plan.Expr, error) {
@@ -113,6 +113,9 @@ func (p *planner) bindText(sql string, s *scope) (*plan.Expr, error) {
 
 func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *plan.Reference {
 	ref := &plan.Reference{ForeignKey: key, Child: child}
+	if ref.Virtual, ref.Broken = p.virtualFor(child, key.Columns); ref.Broken != nil {
+		return ref
+	}
 	parent := p.Schema.Table(child.Scope(), key.Parent)
 	if parent == nil {
 		// No similar name is suggested: that reads the whole schema, for an error that may never be shown.

@@ -161,9 +161,12 @@ func (d *dumper) writeTable(ctx context.Context, e schemaEntry) error {
 		hasKey, autoincrement = hasKey || key.Primary, autoincrement || key.Autoincrement
 	})
 	table, ok := parsed.Statement.(*parser.CreateTable)
-	isHeap := !hasKey || ok && (slices.Contains(table.Options, "HEAP") || d.keys.sqlite[e.name] && !slices.Contains(table.Options, "WITHOUT ROWID"))
+	if !ok {
+		return errors.New("its definition is not a table's")
+	}
+	isHeap := !hasKey || slices.Contains(table.Options, "HEAP") || d.keys.sqlite[e.name] && !slices.Contains(table.Options, "WITHOUT ROWID")
 	// Rows alone may be added to others, whose rowids they must not claim.
-	if err := d.writeRows(ctx, e.name, isHeap && !d.dataOnly); err != nil || !autoincrement || d.dataOnly {
+	if err := d.writeRows(ctx, e.name, isHeap && !d.dataOnly, generatedColumns(table)...); err != nil || !autoincrement || d.dataOnly {
 		return err
 	}
 	return d.writeSequence(ctx, e.name)
@@ -182,26 +185,38 @@ func (d *dumper) writeSequence(ctx context.Context, table string) error {
 	return d.out.writeLines(lines)
 }
 
-// writeRows names a row's rowid only where counting on from the last would give another.
-func (d *dumper) writeRows(ctx context.Context, table string, keepRowids bool) error {
+// generatedColumns returns the positions of the columns that take no value from an INSERT.
+func generatedColumns(table *parser.CreateTable) (positions []int) {
+	for i, column := range table.Columns {
+		if slices.ContainsFunc(column.Constraints, func(c parser.Constraint) bool { return c.Generated != nil }) {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+// writeRows leaves out the columns at some positions. It names a row's rowid only where counting on from the last would give another.
+func (d *dumper) writeRows(ctx context.Context, table string, keepRowids bool, omitted ...int) error {
 	from := " FROM main." + quoteName(table) + " NOT INDEXED"
-	rows, err := d.conn.Query(ctx, "SELECT *"+from)
+	described, err := d.conn.Query(ctx, "SELECT *"+from+" LIMIT 0")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = rows.Close() }()
+	columns := described.Columns()
+	_ = described.Close()
 	var names []string
-	for _, column := range rows.Columns() {
-		names = append(names, quoteName(column.Name))
-	}
-	rowid := rowidName(rows.Columns())
-	if keepRowids = keepRowids && rowid != ""; keepRowids {
-		_ = rows.Close()
-		withRowids, err := d.conn.Query(ctx, "SELECT *, "+rowid+from+" ORDER BY "+rowid)
-		if err != nil {
-			return err
+	for i, column := range columns {
+		if !slices.Contains(omitted, i) {
+			names = append(names, quoteName(column.Name))
 		}
-		rows = withRowids
+	}
+	rowid := rowidName(columns)
+	if keepRowids = keepRowids && rowid != ""; keepRowids {
+		from = ", " + rowid + from + " ORDER BY " + rowid
+	}
+	rows, err := d.conn.Query(ctx, "SELECT "+strings.Join(names, ",")+from)
+	if err != nil {
+		return err
 	}
 	plain := "INSERT INTO " + quoteName(table) + " VALUES("
 	numbered := "INSERT INTO " + quoteName(table) + "(" + strings.Join(names, ",") + "," + rowid + ") VALUES("

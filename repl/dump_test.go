@@ -118,6 +118,17 @@ func TestADumpRestoresTheSameHereAndInSQLite(t *testing.T) {
 			"INSERT INTO v VALUES (1); SELECT * FROM journal; SELECT * FROM sqlite_master WHERE type = 'trigger';",
 		},
 		{
+			"generated columns",
+			`CREATE TABLE t (first AS (a + 1), a, kept TEXT AS (a * 2) STORED UNIQUE, b); CREATE INDEX i ON t (first);
+			INSERT INTO t (rowid, a, b) VALUES (1, 4, 'x'), (5, 6, 'y'); ALTER TABLE t ADD last AS (b || kept);`,
+			"SELECT * FROM t INDEXED BY i WHERE first > 0; SELECT rowid FROM t ORDER BY a;",
+		},
+		{
+			"SQLite's keys",
+			`PRAGMA compat = sqlite; CREATE TABLE t (k TEXT PRIMARY KEY, ""); INSERT INTO t (rowid, k, "") VALUES (1, 'z', 1), (4, 'a', 2);`,
+			`SELECT k, "" FROM t ORDER BY k;`,
+		},
+		{
 			"altered tables",
 			`CREATE TABLE t (a INT, b TEXT, c REAL) STRICT; INSERT INTO t VALUES (1, '02', 3); CREATE UNIQUE INDEX i ON t (lower(b) DESC);
 			ALTER TABLE t ADD d TEXT DEFAULT 'new'; ALTER TABLE t DROP a; ALTER TABLE t RENAME b TO "b b"; ALTER TABLE t RENAME TO u;

@@ -105,7 +105,7 @@ func (b *batcher) add(row tabular.Row) error {
 	b.columns = b.columns[:0]
 	for i, at := range places {
 		switch cell := row.Cells[i]; {
-		case at < 0 && cell.Text != "" && !b.ignoreExtra:
+		case at < 0 && at != passedOver && cell.Text != "" && !b.ignoreExtra:
 			return fmt.Errorf("the table has no column for cell %d, %.40q: --ignore-extra leaves it out", i+1, cell.Text)
 		case at >= 0 && !b.table.columns[at].takesDefault(cell):
 			b.columns = append(b.columns, at)

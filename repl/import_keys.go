@@ -76,6 +76,8 @@ func (t *importTable) matchKeys(keys []string, o *importOptions) ([]int, error) 
 	for i, key := range keys {
 		if i < len(t.keyColumns) {
 			places[i] = t.find(t.keyColumns[i])
+		} else if t.find(key) < 0 && t.isGenerated(key) {
+			places[i] = passedOver
 		} else if places[i] = t.findKey(cmp.Or(key, fmt.Sprint("column", i+1)), keys); places[i] < 0 && key != "" && !o.ignoreExtra {
 			return nil, t.extraColumn(key)
 		}

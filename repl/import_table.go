@@ -18,6 +18,7 @@ import (
 // An importTable is what an import must know of its table. It has no columns if there is no such table.
 type importTable struct {
 	columns        []importColumn
+	generated      []string // the names of the columns that take no values
 	refersToItself bool
 	// keyColumns names the column of each JSON key, if the table was made for the file.
 	keyColumns []string
@@ -34,14 +35,19 @@ type importColumn struct {
 func (im *importer) describeTable(ctx context.Context) (*importTable, error) {
 	t := &importTable{}
 	conn := im.shell.conn
-	rows, err := conn.Query(ctx, `SELECT name, upper(type), "notnull", pk > 0, ifnull(dflt_value, '') FROM pragma_table_info(?)`, im.table)
+	rows, err := conn.Query(ctx, `SELECT name, upper(type), "notnull", pk > 0, ifnull(dflt_value, ''), hidden > 0 FROM pragma_table_xinfo(?)`, im.table)
 	if err != nil {
 		return nil, err
 	}
 	for row, err := range rows.All() {
 		var c importColumn
-		if err := cmp.Or(err, row.Scan(&c.name, &c.declared, &c.notNull, &c.isKey, &c.defaultSQL)); err != nil {
+		var isGenerated bool
+		if err := cmp.Or(err, row.Scan(&c.name, &c.declared, &c.notNull, &c.isKey, &c.defaultSQL, &isGenerated)); err != nil {
 			return nil, err
+		}
+		if isGenerated {
+			t.generated = append(t.generated, c.name)
+			continue
 		}
 		c.defaultSQL = asExpression(c.defaultSQL)
 		if c.affinity = value.AffinityOf(c.declared); c.declared == "ANY" {
@@ -85,7 +91,14 @@ func (t *importTable) extraColumn(name string) error {
 	return fmt.Errorf("%w; --ignore-extra leaves out what the table has no column for", t.unknownColumn(name))
 }
 
-// match returns the position in the table of each of the file's columns, or -1.
+func (t *importTable) isGenerated(name string) bool {
+	return slices.ContainsFunc(t.generated, func(column string) bool { return strings.EqualFold(column, name) })
+}
+
+// passedOver is the place of a file's column that names a generated one, as an export of the table does.
+const passedOver = -2
+
+// match returns the position in the table of each of the file's columns, passedOver, or else -1.
 func (t *importTable) match(header tabular.Header, o *importOptions) ([]int, error) {
 	if header.Keyed {
 		return t.matchKeys(header.Names, o)
@@ -99,6 +112,8 @@ func (t *importTable) match(header tabular.Header, o *importOptions) ([]int, err
 		at, written := t.find(name), header.Names[i]
 		switch {
 		case at >= 0 && !slices.Contains(places, at):
+		case at < 0 && t.isGenerated(name):
+			at = passedOver
 		case written != "" && t.find(written) >= 0:
 			return nil, fmt.Errorf("the header names the column %s twice: rename one", written)
 		case written != "" && extra == nil:

@@ -40,10 +40,21 @@ func (d Database) tableXInfo(in catalog.Scope, name string) (rows [][]value.Valu
 	for i, c := range columns {
 		place := 1 + slices.IndexFunc(key, func(part catalog.KeyPart) bool { return part.Column == i })
 		rows = append(rows, []value.Value{
-			integer(i), value.Text(c.Name), value.Text(c.Type), value.Bool(c.NotNull), textOrNull(c.Default), integer(place), integer(0),
+			integer(i), value.Text(c.Name), value.Text(c.Type), value.Bool(c.NotNull), textOrNull(c.Default), integer(place), integer(hiddenMark(c)),
 		})
 	}
 	return rows, err
+}
+
+// hiddenMark is what table_xinfo gives as hidden.
+func hiddenMark(c catalog.Column) int {
+	switch {
+	case c.Virtual:
+		return 2
+	case c.IsGenerated():
+		return 3
+	}
+	return 0
 }
 
 // listedColumns returns a table's columns as Sett holds them or, under compat=sqlite, as SQLite reads their

@@ -143,7 +143,7 @@ func (d Database) indexXInfo(in catalog.Scope, name string) (rows [][]value.Valu
 		add(catalog.KeyPart{Column: rowidPosition}, value.Binary.String(), false)
 	case index.Space == table.ID:
 		for i := range table.Columns {
-			if !slices.ContainsFunc(index.Parts, func(part catalog.KeyPart) bool { return part.Column == i }) {
+			if !table.IsVirtual(i) && !slices.ContainsFunc(index.Parts, func(part catalog.KeyPart) bool { return part.Column == i }) {
 				add(catalog.KeyPart{Column: i}, value.Binary.String(), false)
 			}
 		}

@@ -9,6 +9,8 @@ type Target struct {
 	Row      Slot
 	Defaults []*Expr // one for each value of a row
 	Checks   []Check
+	// Generated computes the generated columns of a new row, and Virtual those that are needed of a stored one.
+	Generated, Virtual *Generation
 	// Indexers follow the table's AllIndexes.
 	Indexers []*Indexer
 	Feeds    []*catalog.Table
@@ -40,6 +42,8 @@ type Reference struct {
 	// key that lies in the slots from Key on.
 	Find     Node
 	Key, Row Slot
+	// Virtual computes those of the key's columns that a stored child lacks.
+	Virtual *Generation
 	// Target is the child's, if an action changes it, and the triggers are those that this fires.
 	Target                         *Target
 	UpdateTriggers, DeleteTriggers *Triggers
@@ -122,6 +126,10 @@ type Define struct {
 	Fill            Node
 	FillSlots       []Slot
 
+	// Violations gives the rows that break a new constraint. If there is one, the statement fails with Violated.
+	Violations Node
+	Violated   error
+
 	Label string
 }
 
@@ -130,7 +138,7 @@ type AddedColumn struct {
 	Target *Target
 	// NeedsEmpty, if set, is the error to give if the table has rows.
 	NeedsEmpty error
-	// Checked says that the column brings a CHECK, which every row must meet.
+	// Checked says that the column brings a constraint that every row must be tested for.
 	Checked bool
 }
 
@@ -182,4 +190,6 @@ type Indexer struct {
 	Row   Slot
 	Where *Expr   // nil if every row has an entry
 	Exprs []*Expr // one for each part; nil for a column
+	// Virtual computes the columns that it needs and a stored row lacks. It is set where entries are made from such rows.
+	Virtual *Generation
 }
