@@ -35,6 +35,15 @@ func (c *SQLiteConn) RegisterFunc(name string, impl any, pure bool) error {
 	return nil
 }
 
+// RegisterCollation lets this connection's SQL order text by compare, which must be a total order that never changes.
+func (c *SQLiteConn) RegisterCollation(name string, compare func(a, b string) int) error {
+	if compare == nil {
+		return fmt.Errorf("cannot register %s: it has no function", name)
+	}
+	sqldriver.SessionOf(c.conn).Register(func(set *function.Set) { set.AddCollation(name, compare) })
+	return nil
+}
+
 var errorType = reflect.TypeFor[error]()
 
 // required counts the parameters that are not variadic.

@@ -123,3 +123,30 @@ func TestADatabaseThatIsOpenedInABubbleWorksThere(t *testing.T) {
 		wantValue(t, db, "SELECT n FROM t", "1")
 	})
 }
+
+func TestAnArgumentThatAFunctionCannotTakeIsNotQuoted(t *testing.T) {
+	db := must(sett.Open(":memory:?compat=sqlite", sett.WithFunction("twice", func(n int) int { return 2 * n })))
+	defer db.Close()
+	if _, err := db.Exec(t.Context(), "SELECT twice('secret')"); err == nil || err.Error() != "function twice(): argument 1 has the wrong type" {
+		t.Error(err)
+	}
+}
+
+func TestClosingLetsARunningWriteFinish(t *testing.T) {
+	started, closed, path := make(chan struct{}), make(chan struct{}), t.TempDir()
+	db := open(t, "sqlite3", path)
+	conn := must(db.Conn(t.Context()))
+	err := conn.Raw(func(raw any) error {
+		return raw.(*sqlite3.SQLiteConn).RegisterFunc("pause", func() int { close(started); <-closed; return 7 }, false)
+	})
+	if err := errors.Join(err, conn.Close()); err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		defer close(closed)
+		<-started
+		db.Close()
+	}()
+	must(db.Exec("CREATE TABLE t (n); INSERT INTO t VALUES (pause())"))
+	wantValue(t, open(t, "sqlite3", path), "SELECT n FROM t", "7")
+}

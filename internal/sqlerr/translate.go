@@ -142,6 +142,7 @@ var rewordings = sync.OnceValue(func() []rewording {
 		reword(`(.*) names (\d+) columns, but its query has (\d+)`, "table $1 has $3 values for $2 columns", 0),
 		reword(`(\w+\(\)) is no aggregate, .*`, "$1 may not be used as a window function: $0", 0),
 		reword(`too many levels of trigger recursion.*`, "triggers nested too deep: $0", 0),
+		reword(`(function \S+: argument \d+): .*`, "$1 has the wrong type", 0), // the rest quotes the value
 		reword(`datatype mismatch.*`, "", CodeMismatch),
 		reword(`string or blob too big.*`, "$0", CodeTooBig),
 		reword(`(?:row too big|key too long|included columns too long).*`, "string or blob too big: $0", CodeTooBig),

@@ -26,6 +26,8 @@ type FunctionImpl struct {
 	Deterministic bool
 	// Scalar gets and returns nil, int64, float64, string and []byte. It may also return a bool, or a time.Time for its Unix seconds.
 	Scalar func(ctx *FunctionContext, args []driver.Value) (driver.Value, error)
+	// MakeAggregate is called for each group.
+	MakeAggregate func(ctx FunctionContext) (AggregateFunction, error)
 	// VolatileArgs promises that the function keeps no argument. It gets copies all the same.
 	VolatileArgs bool
 }
@@ -48,7 +50,7 @@ func (d *Driver) define(kind, name string, add func(*function.Set)) error {
 
 // RegisterFunction defines a function for the connections that d opens from now on.
 func (d *Driver) RegisterFunction(name string, impl *FunctionImpl) error {
-	if impl == nil || impl.Scalar == nil {
+	if impl == nil || impl.Scalar == nil && impl.MakeAggregate == nil {
 		return fmt.Errorf("cannot register %s: it has neither Scalar nor MakeAggregate", name)
 	}
 	f := *impl
@@ -57,6 +59,10 @@ func (d *Driver) RegisterFunction(name string, impl *FunctionImpl) error {
 		stability = function.Immutable
 	}
 	return d.define("function", name, func(set *function.Set) {
+		if f.Scalar == nil {
+			set.AddAggregate(name, least, variadic, true, f.startAggregate)
+			return
+		}
 		set.Add(name, least, variadic, stability, func(args []value.Value) (_ value.Value, err error) {
 			defer sqldriver.GuardCall(&err)
 			return resultOf(f.Scalar(&FunctionContext{}, argumentsOf(args)))
@@ -74,6 +80,14 @@ func (d *Driver) RegisterDeterministicScalarFunction(name string, nArg int32, f 
 	return d.RegisterFunction(name, &FunctionImpl{NArgs: nArg, Scalar: f, Deterministic: true})
 }
 
+// RegisterCollationUtf8 defines a collation as RegisterFunction does a function. compare must be a total order that never changes.
+func (d *Driver) RegisterCollationUtf8(name string, compare func(left, right string) int) error {
+	if compare == nil {
+		return fmt.Errorf("cannot register %s: it has no function", name)
+	}
+	return d.define("collation", name, func(set *function.Set) { set.AddCollation(name, compare) })
+}
+
 // RegisterFunction calls the registered driver's method of that name.
 func RegisterFunction(name string, impl *FunctionImpl) error {
 	return registered.RegisterFunction(name, impl)
@@ -89,6 +103,11 @@ func RegisterDeterministicScalarFunction(name string, nArg int32, f scalar) erro
 	return registered.RegisterDeterministicScalarFunction(name, nArg, f)
 }
 
+// RegisterCollationUtf8 calls the registered driver's method of that name.
+func RegisterCollationUtf8(name string, compare func(left, right string) int) error {
+	return registered.RegisterCollationUtf8(name, compare)
+}
+
 // MustRegisterFunction panics where RegisterFunction fails.
 func MustRegisterFunction(name string, impl *FunctionImpl) { must(RegisterFunction(name, impl)) }
 
@@ -100,6 +119,11 @@ func MustRegisterScalarFunction(name string, nArg int32, f scalar) {
 // MustRegisterDeterministicScalarFunction panics where RegisterDeterministicScalarFunction fails.
 func MustRegisterDeterministicScalarFunction(name string, nArg int32, f scalar) {
 	must(RegisterDeterministicScalarFunction(name, nArg, f))
+}
+
+// MustRegisterCollationUtf8 panics where RegisterCollationUtf8 fails.
+func MustRegisterCollationUtf8(name string, compare func(left, right string) int) {
+	must(RegisterCollationUtf8(name, compare))
 }
 
 func must(err error) {
