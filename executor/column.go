@@ -23,7 +23,7 @@ func (m *machine) withAddedColumn(added *plan.AddedColumn, w *writer) *catalog.T
 		if m.check(added.NeedsEmpty) && m.check(w.decoder.Decode(key, record, row)) {
 			row[position] = initial
 			if !w.conform(row, catalog.ConflictAbort) {
-				m.err = addedColumnInSQLite(m.err)
+				m.err = addedColumnInSQLite(m.err, column)
 			}
 		}
 		if !added.Checked {

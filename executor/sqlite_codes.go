@@ -50,11 +50,11 @@ func restrictedInSQLite(refusal error) error {
 }
 
 // addedColumnInSQLite notes that ADD COLUMN has only the general code for a row that cannot take the column.
-func addedColumnInSQLite(err error) error {
+func addedColumnInSQLite(err error, column *catalog.Column) error {
 	switch refusal, _ := errors.AsType[*sqlerr.ConstraintError](err); {
 	case refusal == nil:
 		return err
-	case refusal.Kind == "NOT NULL":
+	case refusal.Kind == "NOT NULL" && !column.Virtual:
 		return sqlerr.InSQLite(err, sqlerr.CodeError, "Cannot add a NOT NULL column with default value NULL")
 	case refusal.Kind == "TYPE":
 		return sqlerr.InSQLite(err, sqlerr.CodeError, "type mismatch on DEFAULT")

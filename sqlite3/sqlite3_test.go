@@ -101,6 +101,9 @@ func TestWhatCannotBeDoneIsRefused(t *testing.T) {
 	if _, err := (&sqlite3.SQLiteDriver{Extensions: []string{"vec0"}}).Open(":memory:"); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("an extension gives %v", err)
 	}
+	if _, err := sql.Open("sqlite", ":memory:?_pragma=user_version(3)"); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("a DSN that would write gives %v", err)
+	}
 	c := must(new(sqlite3.SQLiteDriver).Open(":memory:")).(*sqlite3.SQLiteConn)
 	defer c.Close()
 	if _, err := c.Backup("main", c, "main"); !errors.Is(err, errors.ErrUnsupported) {

@@ -191,7 +191,7 @@ func TestTwoOptionsForOneSetting(t *testing.T) {
 }
 
 func TestDSNsThatOnlySQLitesDriversTake(t *testing.T) {
-	for _, dsn := range []string{"", ":memory:?cache=shared", "PATH?mode=memory", "PATH?parseTime=true&_unknown=1&_pragma=unknown(1)", "file:PATH?charset=utf8", "file:?mode=memory"} {
+	for _, dsn := range []string{"", ":memory:?cache=shared", "PATH?mode=memory", "PATH?parseTime=true&_unknown=1&_pragma=unknown(1)", "file:PATH?charset=utf8&busy_timeout=5000", "file:?mode=memory"} {
 		t.Run(dsn, func(t *testing.T) {
 			standsInForBoth(t, func(t *trial) {
 				t.check(os.WriteFile(t.path, nil, 0o600))

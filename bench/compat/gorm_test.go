@@ -261,3 +261,18 @@ func TestGORMTransactionsAndErrors(t *testing.T) {
 		t.see("check", db.Create(&User{Email: "old", Age: 200}).Error != nil)
 	})
 }
+
+// GORM takes all up to a definition's last parenthesis for its columns. The manual lists this limit.
+func TestGORMLeavesAPartitionedTableAlone(t *testing.T) {
+	run := &trial{T: t, driver: sett, path: t.TempDir()}
+	db := run.openGORM()
+	run.check(db.Exec("CREATE TABLE companies (code TEXT PRIMARY KEY, name TEXT) PARTITION BY HASH (code) PARTITIONS 4").Error)
+	if err := db.AutoMigrate(&Company{}); err == nil || !strings.Contains(err.Error(), "unbalanced brackets") {
+		t.Errorf("AutoMigrate gives %v", err)
+	}
+	var found Company
+	run.check(errors.Join(db.Create(&Company{Code: "acme", Name: "Acme"}).Error, db.Take(&found, "code = ?", "acme").Error))
+	if found.Name != "Acme" {
+		t.Errorf("found %+v", found)
+	}
+}

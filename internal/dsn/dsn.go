@@ -147,6 +147,9 @@ func (c *Config) set(name, text string) (err error) {
 		}
 		c.Store.LeafCache = bytes
 	case "busy_timeout":
+		if _, err := strconv.Atoi(text); err == nil && c.Settings.Compat { // meant as _busy_timeout, and ignored by SQLite's drivers
+			return nil
+		}
 		if c.Store.BusyTimeout, err = time.ParseDuration(text); err == nil && c.Store.BusyTimeout <= 0 {
 			err = errors.New("it must be longer than zero")
 		}

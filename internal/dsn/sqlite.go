@@ -123,6 +123,9 @@ func pragmaOf(name, arg string) *parser.Pragma {
 // syncOff tells which of SQLite's levels gives up on power cuts. Sett has nothing between off and full.
 var syncOff = map[string]bool{"0": true, "off": true, "1": false, "normal": false, "2": false, "full": false, "3": false, "extra": false}
 
+// storedPragmas would change the database, which a DSN cannot. So they are refused even where an unknown pragma is ignored.
+var storedPragmas = []string{"user_version", "application_id", "schema_version"}
+
 // setPragma also carries out the two that a statement cannot, since they belong to the store.
 func (c *Config) setPragma(pragma *parser.Pragma) error {
 	if handled, err := c.Settings.Set(pragma); handled {
@@ -130,7 +133,7 @@ func (c *Config) setPragma(pragma *parser.Pragma) error {
 	}
 	c.Tuning = c.Tuning.With(pragma)
 	switch name := strings.ToLower(string(pragma.Name.Name)); {
-	case !settings.Tunes(name) && c.Settings.Compat:
+	case !settings.Tunes(name) && c.Settings.Compat && !slices.Contains(storedPragmas, name):
 	case !settings.Tunes(name):
 		return sqlerr.Unsupported(fmt.Sprintf("a setting named %q", name))
 	case pragma.Arg == nil:

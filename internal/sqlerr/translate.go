@@ -143,6 +143,8 @@ var rewordings = sync.OnceValue(func() []rewording {
 		reword(`(\w+\(\)) is no aggregate, .*`, "$1 may not be used as a window function: $0", 0),
 		reword(`too many levels of trigger recursion.*`, "triggers nested too deep: $0", 0),
 		reword(`(function \S+: argument \d+): .*`, "$1 has the wrong type", 0), // the rest quotes the value
+		reword(`generated column .* is non-deterministic: .*`, "non-deterministic functions prohibited in generated columns: $0", 0),
+		reword(`table .* (must have at least one non-generated column)`, "$1", 0),
 		reword(`datatype mismatch.*`, "", CodeMismatch),
 		reword(`string or blob too big.*`, "$0", CodeTooBig),
 		reword(`(?:row too big|key too long|included columns too long).*`, "string or blob too big: $0", CodeTooBig),
