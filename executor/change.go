@@ -32,11 +32,11 @@ func (set assignments) applyTo(dst, old []value.Value) []value.Value {
 // update puts row in old's place if the triggers and constraints allow, and reports whether it did.
 // If so, there may still be an error, from what the change set off.
 func (w *writer) update(old, row []value.Value, or catalog.ConflictAction, triggers *plan.Triggers) bool {
-	if w.integerKey >= 0 && row[w.integerKey].IsNull() || w.table.IsHeap() && row[len(row)-1].IsNull() {
-		or, triggers = catalog.ConflictAbort, nil // no resolution makes NULL a key
+	if !w.checkIntegerKeys(row) {
+		return false
 	}
 	current := w.fireBefore(triggers, old, row)
-	if current == nil || !w.conform(row, or) {
+	if current == nil || !w.conformBeforeKeys(current, row, or) {
 		return false
 	}
 	ok, replaced := w.makeRoom(current, row, or, false)

@@ -11,6 +11,7 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/planner/plan"
 )
 
 // This file checks a row before it is written.
@@ -36,6 +37,23 @@ func (w *writer) refuse(resolution catalog.ConflictAction, kind, constraint, det
 // conform gives each value its column's affinity, computes the generated columns, and reports
 // whether the row meets the constraints that concern it alone. or is the statement's resolution.
 func (w *writer) conform(row []value.Value, or catalog.ConflictAction) bool {
+	return w.conformValues(row, or) && w.checkTypes(row) && w.meetsChecks(row, or)
+}
+
+// conformBeforeKeys is conform for a row that goes on to makeRoom, where it is to take old's place.
+func (w *writer) conformBeforeKeys(old, row []value.Value, or catalog.ConflictAction) bool {
+	if !w.conformValues(row, or) {
+		return false
+	}
+	if i := w.mistyped(row); i >= 0 && !w.clashesBeforeTypes(old, row, or) {
+		w.refuseType(i, row[i])
+		return false
+	}
+	return w.meetsChecks(row, or)
+}
+
+// conformValues is the part of conform that concerns each value alone, but for its type.
+func (w *writer) conformValues(row []value.Value, or catalog.ConflictAction) bool {
 	w.generate(row)
 	fields := w.table.Fields()
 	for i := range fields {
@@ -53,9 +71,10 @@ func (w *writer) conform(row []value.Value, or catalog.ConflictAction) bool {
 		}
 		row[i] = column.Affinity.Apply(row[i])
 	}
-	if w.generated != nil && !w.checkGeneratedNulls(row, or) || !w.checkTypes(row) {
-		return false
-	}
+	return w.generated == nil || w.checkGeneratedNulls(row, or)
+}
+
+func (w *writer) meetsChecks(row []value.Value, or catalog.ConflictAction) bool {
 	if i := w.failedCheck(row); i >= 0 {
 		check := w.target.Checks[i]
 		w.refuse(or, "CHECK", check.Name, describeValues(w.table, row, check.Columns))
@@ -71,6 +90,24 @@ func (w *writer) checkTypes(row []value.Value) bool {
 		w.refuseType(i, row[i])
 	}
 	return i < 0
+}
+
+// checkIntegerKeys reports whether the rowid and the INTEGER PRIMARY KEY are integers. It comes
+// before all other checks, and no conflict action excuses its failure.
+func (w *writer) checkIntegerKeys(row []value.Value) bool {
+	for _, i := range [2]int{w.integerKey, len(w.table.Columns)} {
+		switch {
+		case i < 0 || i == len(row) || row[i].Kind() == value.KindInt:
+		case row[i].IsNull():
+			refusal := &sqlerr.ConstraintError{Kind: "NOT NULL", Table: w.table.Name, Constraint: w.qualified(i), Detail: nameOf(w.table, i) + " is NULL"}
+			w.m.refuse(catalog.ConflictAbort, w.mistypedInSQLite(refusal, i, row[i]))
+			return false
+		case value.AffinityInteger.Apply(row[i]).Kind() != value.KindInt:
+			w.refuseType(i, value.AffinityInteger.Apply(row[i]))
+			return false
+		}
+	}
+	return true
 }
 
 var storedKinds = map[value.Affinity]value.Kind{
@@ -196,9 +233,21 @@ func (w *writer) stillHasRoom(old, row []value.Value) bool {
 	return ok
 }
 
-// inCheckingOrder returns the rows and then the newest index first, as SQLite tries them.
-func (w *writer) inCheckingOrder(i int) *indexer {
-	return w.indexes[(len(w.indexes)-i)%len(w.indexes)]
+func (w *writer) inCheckingOrder(i int) *indexer { return w.indexes[w.target.CheckOrder[i]] }
+
+// clashesBeforeTypes reports whether a row with a value of the wrong type is dealt with as a duplicate instead. SQLite
+// checks the types only when it first needs them: for a generated column, for a CHECK that the change concerns,
+// or for an index. So a clash of rowids that is not resolved by replacing comes before that.
+func (w *writer) clashesBeforeTypes(old, row []value.Value, or catalog.ConflictAction) bool {
+	if !w.target.RowidBeforeTypes || w.generated != nil {
+		return false
+	}
+	concerned := func(check plan.Check) bool {
+		return old == nil || slices.ContainsFunc(check.Columns, func(i int) bool { return !value.Identical(old[i], row[i]) })
+	}
+	rowids := w.inCheckingOrder(0)
+	return cmp.Or(or, rowids.OnConflict) != catalog.ConflictReplace &&
+		!slices.ContainsFunc(w.target.Checks, concerned) && w.conflicting(rowids, old, row) != nil
 }
 
 func (m *machine) refuseDuplicate(resolution catalog.ConflictAction, index *indexer, row []value.Value) {

@@ -62,7 +62,7 @@ func (op *insert) add(row []value.Value) []value.Value {
 		return nil
 	}
 	newKey := w.assignKeys(row)
-	if !w.conform(row, op.or) {
+	if !w.checkIntegerKeys(row) || !w.conformBeforeKeys(nil, row, op.or) {
 		return nil
 	}
 	if w.table.Source != 0 && !w.resumeAt(row[w.integerKey].Int()) {
@@ -71,6 +71,9 @@ func (op *insert) add(row []value.Value) []value.Value {
 	for _, u := range op.upserts {
 		for i := range w.indexes {
 			if index := w.inCheckingOrder(i); index.Unique && (u.Index == nil || u.Index == index.Index) {
+				if i > 0 && w.target.RowidBeforeTypes && !w.checkTypes(row) {
+					return nil
+				}
 				if existing := w.conflicting(index, nil, row); existing != nil {
 					return op.resolve(u, existing, row)
 				}

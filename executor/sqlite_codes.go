@@ -33,7 +33,7 @@ func duplicateInSQLite(refusal error, index *catalog.Index) error {
 
 // mistypedInSQLite tells a rowid that is no integer from a value that a STRICT table refuses.
 func (w *writer) mistypedInSQLite(refusal error, column int, v value.Value) error {
-	if column == w.table.Rowid() {
+	if column == w.table.Rowid() || column == w.integerKey {
 		return sqlerr.InSQLite(refusal, sqlerr.CodeMismatch, "")
 	}
 	kind := strings.ToUpper(v.Kind().String())

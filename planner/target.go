@@ -62,6 +62,7 @@ const checkClause = "a CHECK constraint"
 // bareTarget binds a table's defaults, checks and generated columns.
 func (p *planner) bareTarget(table *catalog.Table) (*plan.Target, error) {
 	t := &plan.Target{Table: table, Row: p.newSlots(len(table.Fields())), Feeds: p.Schema.Feeds(table)}
+	t.CheckOrder, t.RowidBeforeTypes = p.checkOrder(table), p.Compat && table.Strict && table.Rowid() >= 0
 	var err error
 	if t.Indexers, err = p.indexers(table, t.Row); err != nil {
 		return nil, err

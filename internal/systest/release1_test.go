@@ -42,6 +42,8 @@ var formatCases = []struct {
 	{2, "ALTER TABLE t ADD c; CREATE INDEX i ON t (jsonb_extract(c, '$.d'))"},
 	{2, "CREATE VIEW v AS SELECT median(a) FROM t"},
 	{2, `CREATE TABLE u ("")`},
+	{2, "CREATE TABLE u (a COLLATE number)"},
+	{2, "CREATE INDEX i ON t (b COLLATE number)"},
 	{2, "CREATE TABLE u (a REFERENCES t MATCH FULL)"},
 	{2, `CREATE INDEX i ON t (b) WHERE b = "open"`},
 	{2, "CREATE INDEX i ON t (b) WHERE rowid > 1"},
@@ -55,7 +57,7 @@ type savedDatabase struct{ dir, backup string }
 func saveDatabase(t *testing.T, script string) savedDatabase {
 	t.Helper()
 	saved := savedDatabase{t.TempDir(), filepath.Join(t.TempDir(), "backup")}
-	db, err := sett.Open(saved.dir + "?sync=off")
+	db, err := sett.Open(saved.dir+"?sync=off", withNumber)
 	succeed(t, err)
 	defer db.Close()
 	exec(t, db, commonSchema+script)

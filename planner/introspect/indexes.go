@@ -16,15 +16,10 @@ func (d Database) listedIndexes(table *catalog.Table) []*catalog.Index {
 	if table.Rowid() >= 0 || table.Name == catalog.SequenceTable {
 		return table.Indexes
 	}
-	constraints := 0
-	for _, index := range table.Indexes {
-		if index.Origin != catalog.OriginCreateIndex {
-			constraints++
-		}
-	}
+	constraints := constraintIndexes(table)
 	place := constraints
-	if d.Compat && !hasIntegerKey(table) { // whose index SQLite makes last
-		place = min(place, keysBeforePrimary(definitionOf(table)))
+	if d.Compat {
+		place = KeyPlace(table)
 	}
 	indexes := slices.Insert(slices.Clone(table.Indexes), place, table.Rows)
 	for i := place; i <= constraints; i++ {
@@ -32,6 +27,24 @@ func (d Database) listedIndexes(table *catalog.Table) []*catalog.Index {
 		indexes[i].Name = fmt.Sprintf("sqlite_autoindex_%s_%d", table.Name, i+1)
 	}
 	return indexes
+}
+
+func constraintIndexes(table *catalog.Table) (count int) {
+	for _, index := range table.Indexes {
+		if index.Origin != catalog.OriginCreateIndex {
+			count++
+		}
+	}
+	return count
+}
+
+// KeyPlace returns how many of a table's indexes SQLite would have made before that of its clustered key, which is not its rowid.
+func KeyPlace(table *catalog.Table) int {
+	constraints := constraintIndexes(table)
+	if constraints == 0 || hasIntegerKey(table) { // whose index SQLite makes last
+		return constraints
+	}
+	return min(constraints, keysBeforePrimary(definitionOf(table)))
 }
 
 func hasIntegerKey(table *catalog.Table) bool {

@@ -13,7 +13,11 @@ type Target struct {
 	Generated, Virtual *Generation
 	// Indexers follow the table's AllIndexes.
 	Indexers []*Indexer
-	Feeds    []*catalog.Table
+	// CheckOrder has the positions of the Indexers, in the order in which they are searched for a duplicate.
+	CheckOrder []int
+	// RowidBeforeTypes says that the first of those, the rowid's, is searched before a STRICT table's types are checked.
+	RowidBeforeTypes bool
+	Feeds            []*catalog.Table
 	// Parents are the table's own foreign keys, and Children those that refer to it.
 	Parents, Children []*Reference
 	// ReplaceTriggers fire for the rows that REPLACE deletes.
