@@ -196,7 +196,7 @@ func (a *alteration) dropColumn(name parser.Name) error {
 		return fmt.Errorf("cannot drop column %s: %w", name, err)
 	}
 	for _, use := range a.usesInViews() {
-		if len(use.columns[position]) > 0 {
+		if len(use.columns[position]) > 0 && !a.LegacyAlterTable {
 			return fmt.Errorf("cannot drop column %s: view %s reads it", name, use.view.Name)
 		}
 	}
@@ -235,6 +235,9 @@ func (a *alteration) checkNothingReads(name parser.Name) (err error) {
 
 // checkViews refuses a change that would break a view which works now.
 func (a *alteration) checkViews() error {
+	if a.LegacyAlterTable {
+		return nil
+	}
 	after := a.Input
 	after.Schema = a.Schema.With(a.define.PutTables, a.define.PutViews)
 	for _, view := range a.Schema.ViewsMentioning(a.old.Name, string(a.table.Name.Name)) {

@@ -42,6 +42,16 @@ func (a *alteration) renameTable(to parser.Name) error {
 		parser.Visit(index, inQualifier)
 	}
 	a.renameInFeeds(to)
+	if !a.LegacyAlterTable {
+		a.renameTableInViews(from, to)
+	} else if a.NoForeignKeys {
+		_, err := a.redefine()
+		return err
+	}
+	return a.redefineWithChildren(func(key *parser.ForeignKey) { key.Parent = to })
+}
+
+func (a *alteration) renameTableInViews(from, to parser.Name) {
 	for _, use := range a.usesInViews() {
 		// Where the view qualifies columns with the old name, that stays as an alias.
 		qualifies := false
@@ -56,7 +66,6 @@ func (a *alteration) renameTable(to parser.Name) error {
 		})
 		a.putView(use)
 	}
-	return a.redefineWithChildren(func(key *parser.ForeignKey) { key.Parent = to })
 }
 
 func (a *alteration) renameColumn(from, to parser.Name) error {

@@ -25,7 +25,12 @@ type triggerUse struct {
 
 // alterTriggers rewrites the triggers for a rename, and refuses a change that would break one.
 func (a *alteration) alterTriggers(s *parser.AlterTable) error {
-	if s.Add != nil || s.AddCheck != nil || s.AlterColumn != nil || s.DropConstraint != nil { // which take no name away
+	switch {
+	case s.Add != nil, s.AddCheck != nil, s.AlterColumn != nil, s.DropConstraint != nil: // which take no name away
+		return nil
+	case a.LegacyAlterTable && s.RenameTo != "":
+		return a.moveTriggers(s.RenameTo)
+	case a.LegacyAlterTable && s.DropColumn != "":
 		return nil
 	}
 	after := a.Input
@@ -55,12 +60,27 @@ func (a *alteration) alterTriggers(s *parser.AlterTable) error {
 		case len(u.columns[a.old.Column(string(s.DropColumn))]) > 0:
 			return fmt.Errorf("cannot drop column %s: trigger %s reads it", s.DropColumn, t.Name)
 		}
-		if _, err := useInTrigger(after, t, definition, nil); err != nil {
+		if _, err := useInTrigger(after, t, definition, nil); err != nil && !a.LegacyAlterTable {
 			return fmt.Errorf("the change would break trigger %s: %w", t.Name, err)
 		}
 		if edited != *t {
 			a.define.PutTriggers = append(a.define.PutTriggers, edited)
 		}
+	}
+	return nil
+}
+
+// moveTriggers keeps the table's own triggers on it, and leaves what their bodies name as it is.
+func (a *alteration) moveTriggers(to parser.Name) error {
+	for _, t := range a.Schema.TriggersOn(&a.old.Object) {
+		definition, err := parseDefinition[*parser.CreateTrigger](t.SQL)
+		if err != nil {
+			return inTrigger(t, err)
+		}
+		moved := *t
+		definition.Table.Name, moved.Table = to, string(to)
+		moved.SQL = parser.Respell(t.SQL, definition, parser.Name(t.Table), to, true)
+		a.define.PutTriggers = append(a.define.PutTriggers, moved)
 	}
 	return nil
 }

@@ -41,6 +41,8 @@ type Settings struct {
 	RecursiveTriggers bool
 	// KeyRules says whose rules the primary keys of new tables have.
 	KeyRules KeyRules
+	// LegacyAlterTable has RENAME TO leave the old name in views and triggers, and ALTER TABLE check neither.
+	LegacyAlterTable bool
 	// Functions are the program's own, or nil.
 	Functions *function.Set
 }
@@ -63,6 +65,7 @@ func (s *Settings) toggles() map[string]toggle {
 		"optimizer": {&s.Naive, false}, "foreign_keys": {&s.NoForeignKeys, false}, "writable_schema": {&s.WritableSchema, true},
 		"defer_foreign_keys": {&s.DeferForeignKeys, true}, "query_only": {&s.QueryOnly, true},
 		"recursive_triggers":  {&s.RecursiveTriggers, true},
+		"legacy_alter_table":  {&s.LegacyAlterTable, true},
 		"case_sensitive_like": {&s.CaseSensitiveLike, true},
 	}
 }

@@ -48,7 +48,6 @@ var tunings = map[string]tuning{
 	"incremental_vacuum":       {},
 	"journal_mode":             {initial: value.Text("wal"), read: word("delete", "truncate", "persist", "memory", "wal", "off"), answers: true, ofStore: true},
 	"journal_size_limit":       {initial: value.Int(-1), read: number, answers: true},
-	"legacy_alter_table":       {initial: value.Int(0)},
 	"locking_mode":             {initial: value.Text("normal"), read: word("normal", "exclusive"), answers: true, ofStore: true},
 	"max_page_count":           {initial: value.Int(1<<32 - 2), read: number, answers: true},
 	"mmap_size":                {initial: value.Int(0), read: number, answers: true},
@@ -67,7 +66,7 @@ var tunings = map[string]tuning{
 }
 
 // offPragmas would change results or make a promise if they were on, so they are refused unless off.
-var offPragmas = []string{"count_changes", "full_column_names", "hard_heap_limit", "ignore_check_constraints", "legacy_alter_table", "secure_delete"}
+var offPragmas = []string{"count_changes", "full_column_names", "hard_heap_limit", "ignore_check_constraints", "secure_delete"}
 
 // asksTooMuch reports whether a tuning pragma's argument asks for something that must not be ignored.
 func asksTooMuch(name, arg string) bool {
