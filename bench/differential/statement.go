@@ -65,6 +65,9 @@ func (g *generator) setUp() (batch []statement) {
 		batch = append(batch, repeat(loads, func() statement { return g.load(t, rows) })...)
 		t.rows = loads * rows / 2
 	}
+	if g.chance(60) { // a write that fires no trigger has shortcuts of its own
+		batch = append(batch, g.setUpTriggers()...)
+	}
 	return batch
 }
 
@@ -72,6 +75,8 @@ func (g *generator) next() []statement {
 	switch n := g.IntN(100); {
 	case n < 4:
 		return []statement{g.readJSON()}
+	case n < 12 && g.web != nil:
+		return g.triggerWork()
 	case n < 68:
 		return []statement{g.read()}
 	case n < 92:

@@ -49,11 +49,22 @@ var webColumns = []string{"id", "u", "p", "n"}
 
 // setUpTriggers follows the making of the generator's tables.
 func (g *generator) setUpTriggers() (batch []statement) {
-	define := func(format string, args ...any) { batch = append(batch, statement{sql: fmt.Sprintf(format, args...)}) }
-	define("CREATE TABLE watched (name, x, y)")
+	batch = append(batch, statement{sql: "CREATE TABLE watched (name, x, y)"})
 	for range g.IntN(8) {
 		batch = append(batch, g.watch(pick(g, g.tables)))
 	}
+	return append(batch, g.setUpWeb()...)
+}
+
+func (g *generator) triggerWork() []statement {
+	if g.chance(5) {
+		return []statement{g.watch(pick(g, g.tables))}
+	}
+	return append([]statement{{kind: reading, sql: "SELECT * FROM watched", table: &table{}}, {sql: "DELETE FROM watched"}}, g.web.work()...)
+}
+
+func (g *generator) setUpWeb() (batch []statement) {
+	define := func(format string, args ...any) { batch = append(batch, statement{sql: fmt.Sprintf(format, args...)}) }
 	w := &web{generator: g, sequenced: g.chance(30)}
 	g.web = w
 	define("CREATE TABLE trail (name, x, y)")
@@ -183,8 +194,6 @@ func (w *web) work() []statement {
 		return []statement{{sql: "DROP TRIGGER " + w.maybe(50, "IF EXISTS ") + pick(w.generator, w.triggers[3:])}, w.anyTrigger()}
 	case n < 8:
 		return []statement{{sql: "PRAGMA recursive_triggers = " + w.oneOf("ON", "OFF")}}
-	case n < 10:
-		return []statement{w.watch(pick(w.generator, w.generator.tables))}
 	}
 	write := statement{kind: writing, sql: w.change(nil)}
 	if w.chance(25) {
@@ -197,8 +206,7 @@ func (w *web) work() []statement {
 		state = append(state, fmt.Sprintf("SELECT '%s', * FROM %[1]s", table))
 	}
 	return []statement{
-		{kind: reading, sql: "SELECT * FROM watched", table: &table{}},
-		{sql: "DELETE FROM watched; DELETE FROM trail; REPLACE INTO mark (rowid, changes) VALUES (1, total_changes())"},
+		{sql: "DELETE FROM trail; REPLACE INTO mark (rowid, changes) VALUES (1, total_changes())"},
 		write,
 		{kind: reading, sql: strings.Join(state, " UNION ALL "), table: &table{}},
 	}
