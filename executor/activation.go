@@ -110,11 +110,17 @@ func (a *activation) run(step step) {
 	}
 }
 
-// beginStep lets the machine read all that has been written so far, postponed index entries too.
-func (m *machine) beginStep() kv.Snapshot {
+// readsLatest is called before a read of what the statement has written, which must find its index entries too.
+func (m *machine) readsLatest() {
 	m.writePostponed()
+	m.fired = true
+}
+
+// beginStep lets the machine read all that has been written so far.
+func (m *machine) beginStep() kv.Snapshot {
+	m.readsLatest()
 	view := m.Tx.View()
-	m.Reader, m.progress, m.fired = view, progress{}, true
+	m.Reader, m.progress = view, progress{}
 	return view
 }
 

@@ -68,6 +68,7 @@ type change struct {
 	w        *writer
 	old      []value.Value
 	set      assignments
+	reads    *rereading // of set
 	or       catalog.ConflictAction
 	triggers *plan.Triggers
 	row      []value.Value
@@ -75,7 +76,7 @@ type change struct {
 
 func (c *compiler) newUpdate(node *plan.Update) *change {
 	op := c.newChange(node.Input, node.Target, node.Old, node.Triggers)
-	op.set, op.or = c.compileAssignments(node.Set), node.Or
+	op.or, op.reads = node.Or, c.reread(node.Fires, func() { op.set = c.compileAssignments(node.Set) })
 	return op
 }
 
@@ -106,6 +107,7 @@ func (c *change) next() bool {
 }
 
 func (c *change) apply() bool {
+	c.reads.refresh()
 	if c.row = c.set.applyTo(c.row, c.old); c.set == nil {
 		return c.w.remove(c.old, c.triggers)
 	}

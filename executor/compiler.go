@@ -28,6 +28,8 @@ type compiler struct {
 	live     bool   // its scans read the transaction's latest state
 	drained  bool   // all its rows are wanted, so its scans may read keys before they are asked for
 	timeless bool   // its functions may not read the clock
+
+	rereading *rereading // that it belongs to, if any
 }
 
 func (c *compiler) compile(node plan.Node) operator {

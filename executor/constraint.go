@@ -202,6 +202,9 @@ func (w *writer) conflicting(index *indexer, old, row []value.Value) []value.Val
 func (w *writer) makeRoom(old, row []value.Value, or catalog.ConflictAction, newKey bool) (ok, replaced bool) {
 	for _, replacing := range [2]bool{false, true} {
 		for i := range w.indexes {
+			if replacing && or == catalog.ConflictDefault {
+				i++ // a key that replaces by its own clause comes last
+			}
 			index := w.inCheckingOrder(i)
 			if index.IsCollated() && !w.m.hasCollations(index.Index) {
 				return false, replaced

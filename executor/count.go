@@ -20,7 +20,7 @@ func (m *machine) count(reader layout.Reader, r kv.Range) int64 {
 }
 
 type count struct {
-	m       *machine
+	source
 	plan    *plan.Count
 	ranges  *ranges
 	tracker *catalog.Tracker
@@ -28,7 +28,7 @@ type count struct {
 }
 
 func (c *compiler) newCount(node *plan.Count) *count {
-	return &count{m: c.m, plan: node, ranges: c.newRanges(node.Scan)}
+	return &count{source: source{c.m, c.live}, plan: node, ranges: c.newRanges(node.Scan)}
 }
 
 func (c *count) open()  { c.done = false }
@@ -43,7 +43,7 @@ func (c *count) next() bool {
 	c.ranges.open()
 	c.m.countRead(&c.tracker, c.plan.Scan.Index)
 	for r, ok := c.ranges.next(); ok && c.m.tick(); r, ok = c.ranges.next() {
-		total += c.m.count(c.ranges.reader(c.m.Reader), r)
+		total += c.m.count(c.ranges.reader(c.reader()), r)
 	}
 	for _, slot := range c.plan.Slots {
 		c.m.values[slot] = value.Int(total)

@@ -117,7 +117,9 @@ func (m *machine) resolveOrphans(was, now *reference) {
 		switch {
 		case !m.check(decoder.Decode(key, record, row)) || !was.hasParent(now.virtual.fill(row)) || now.hasParent(row):
 		case now.child != nil:
-			now.act(now.OnDelete, slices.Clone(key), nil)
+			if now.act(now.OnDelete, slices.Clone(key), nil) {
+				m.Session.TotalChanges++
+			}
 		default: // RESTRICT too, since another action may yet delete the row
 			now.suspect(key)
 		}

@@ -22,13 +22,16 @@ type upsert struct {
 	*plan.Upsert
 	set   assignments
 	where test
+	reads *rereading // of both
 }
 
 func (c *compiler) newInsert(node *plan.Insert) *insert {
 	op := &insert{over: over{c.compile(node.Input)}, w: c.writer(node.Target), or: node.Or, values: c.evals(node.Values), triggers: node.Triggers}
 	c.explainTriggers(node.Triggers)
 	for _, u := range node.Upserts {
-		op.upserts = append(op.upserts, upsert{u, c.compileAssignments(u.Set), c.test(u.Where)})
+		clause := upsert{Upsert: u}
+		clause.reads = c.reread(node.Fires, func() { clause.set, clause.where = c.compileAssignments(u.Set), c.test(u.Where) })
+		op.upserts = append(op.upserts, clause)
 		c.explainTriggers(u.Triggers)
 	}
 	return op
@@ -97,7 +100,7 @@ func (op *insert) resolve(u upsert, existing, excluded []value.Value) []value.Va
 	m := op.w.m
 	copy(m.row(u.Existing, len(existing)), existing)
 	copy(m.row(u.Excluded, len(excluded)), excluded)
-	if len(u.set) == 0 || !u.where() {
+	if u.reads.refresh(); len(u.set) == 0 || !u.where() {
 		return nil
 	}
 	row := u.set.applyTo(nil, existing)

@@ -25,6 +25,9 @@ type lookup struct {
 type answer struct{ known, yes bool }
 
 func (c *compiler) newLookup(s *subquery) *lookup {
+	if !s.plan.Correlated() {
+		defer c.runOnce()()
+	}
 	node := s.plan.Lookup
 	label := "Subquery, looked up"
 	if node.Runs < math.MaxInt {

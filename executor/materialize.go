@@ -23,6 +23,7 @@ type materialize struct {
 }
 
 func (c *compiler) newMaterialize(node *plan.Materialize) *materialize {
+	defer c.runOnce()()
 	m := c.m
 	s := c.results[node.Result]
 	if s == nil {

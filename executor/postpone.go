@@ -24,7 +24,7 @@ const (
 // postpones reports whether changes to an index can wait for the statement's end, when they are
 // made in the order of their keys. Scattered, they would have the store rewrite the index again
 // and again. While a statement runs, only unique checks, cascades and triggers read what it has
-// written. The first trigger that reads has the waiting entries written (beginStep).
+// written. The first trigger that reads has the waiting entries written (readsLatest).
 func (w *writer) postpones(index *catalog.Index) bool {
 	return w.changes > bulkChanges && !index.Unique && !index.HoldsRows() && len(w.children) == 0 && w.m.touched[0] == w && !w.m.fired
 }

@@ -49,6 +49,9 @@ type bound struct {
 
 func (c *compiler) newRanges(node *plan.Scan) *ranges {
 	r := &ranges{plan: node}
+	if c.rereading != nil {
+		c.rereading.tables = append(c.rereading.tables, node.Index.Table.ID)
+	}
 	for _, equal := range node.Equal {
 		r.matches = append(r.matches, c.newMatch(equal))
 	}

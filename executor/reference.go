@@ -167,11 +167,14 @@ func (r *reference) parentChanged(old, row []value.Value, stopped error) error {
 	if action == catalog.Restrict && m.Session.DeferForeignKeys || stopped != nil {
 		action = catalog.NoAction
 	}
-	children := r.childrenOf(old)
+	children, changed := r.childrenOf(old), int64(0)
 	for children.next() {
 		switch action {
 		case catalog.Cascade, catalog.SetNull, catalog.SetDefault:
-			if r.act(action, bytes.Clone(children.record), row); m.err != nil && m.resolution == catalog.ConflictFail {
+			if r.act(action, bytes.Clone(children.record), row) {
+				changed++
+			}
+			if m.err != nil && m.resolution == catalog.ConflictFail {
 				stopped, m.err, m.resolution, action = m.err, nil, catalog.ConflictDefault, catalog.NoAction
 			}
 		case catalog.Restrict:
@@ -181,7 +184,9 @@ func (r *reference) parentChanged(old, row []value.Value, stopped error) error {
 		}
 	}
 	children.close()
-	m.depth--
+	if m.depth--; m.err == nil && stopped == nil { // an action counts as a statement does, once it is complete
+		m.Session.TotalChanges += changed
+	}
 	return stopped
 }
 
@@ -201,20 +206,21 @@ func (r *reference) childrenOf(parent []value.Value) *sorter {
 	return keys
 }
 
-func (r *reference) act(action catalog.ReferenceAction, childKey []byte, parent []value.Value) {
+// act reports whether it has changed the child.
+func (r *reference) act(action catalog.ReferenceAction, childKey []byte, parent []value.Value) bool {
 	old := r.child.load(childKey)
 	if old == nil {
-		return // an earlier action took it
+		return false // an earlier action took it
 	}
 	r.m.changedOthers = true
 	if !r.change(action, old, parent) {
 		r.suspect(childKey) // a trigger has kept it as it was
-		return
+		return false
 	}
-	r.m.Session.TotalChanges++
 	if r.m.actedOn != nil {
 		r.m.actedOn[r.Child]++
 	}
+	return true
 }
 
 // change reports whether it has deleted or updated the child old.

@@ -26,6 +26,8 @@ func (c *compiler) subquery(node *plan.Subquery) *subquery {
 	label := "Subquery, run once"
 	if node.Correlated() {
 		label = "Subquery, correlated"
+	} else {
+		defer c.runOnce()()
 	}
 	s := &subquery{m: m, plan: node}
 	s.root = c.traced(label, node.Root, func(root plan.Node) operator { return c.compileInput(root, node.Rules != nil) })

@@ -79,7 +79,7 @@ func (p *planner) planChange(c change) (plan.Node, []plan.Column, error) {
 	rows := plan.Estimate(input.node.EstimatedRows())
 	var write plan.Node = &plan.Delete{Estimate: rows, Input: input.node, Target: target, Old: q.slots[0], Triggers: triggers}
 	if len(set) > 0 {
-		write = &plan.Update{Estimate: rows, Input: input.node, Target: target, Old: q.slots[0], Set: set, Or: c.or, Triggers: triggers}
+		write = &plan.Update{Estimate: rows, Input: input.node, Target: target, Old: q.slots[0], Set: set, Or: c.or, Triggers: triggers, Fires: p.fires}
 	}
 	root, columns := p.returning(write, returned)
 	return root, columns, nil

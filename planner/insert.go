@@ -62,6 +62,7 @@ func (p *planner) insert(s *parser.Insert) (plan.Node, []plan.Column, error) {
 		showsOldRows(target)
 		insert.Upserts = append(insert.Upserts, upsert)
 	}
+	insert.Fires = p.fires
 	returned, err := p.bindReturning(s.Returning, tableSource(table, "", target.Row), s.Alias, outer, nil)
 	if err != nil {
 		return nil, nil, err

@@ -62,6 +62,7 @@ type Insert struct {
 	Or       catalog.ConflictAction
 	Upserts  []*Upsert
 	Triggers *Triggers
+	Fires    bool // as in an Update
 }
 
 // An Upsert handles a clash in Index, or in any unique index if that is nil.
@@ -91,6 +92,8 @@ type Update struct {
 	Set      []Assignment
 	Or       catalog.ConflictAction
 	Triggers *Triggers
+	// Fires says that the statement may fire a trigger, if only through a foreign key.
+	Fires bool
 }
 
 // Delete removes each row that Input leaves in Old, and gives the rows that it removed.
