@@ -152,6 +152,17 @@ func (w *web) number(operands []string, queries bool) string {
 	return fmt.Sprint(w.IntN(9))
 }
 
+// correlated returns a subquery that reads a row's column, and so runs for each row and sees what has been written so far.
+func (w *web) correlated(columns []string) string {
+	from := pick(w.generator, w.tables) + " AS s"
+	if w.chance(30) {
+		return fmt.Sprintf("(SELECT count(*) %% 9 FROM trail WHERE +x IS NOT %s)", pick(w.generator, columns))
+	}
+	// The + keeps SQLite from making an automatic index, which it would not keep up to date.
+	return fmt.Sprintf("(SELECT %s FROM %s WHERE %s %s %s)", w.oneOf("count(*)", "max(s.u)", "sum(s.n) % 9"), from,
+		w.oneOf("s.id", "s.u", "+s.n", "+s.p"), w.oneOf("=", "<", ">="), pick(w.generator, columns))
+}
+
 func (w *web) test(operands []string, queries bool) string {
 	return pick(w.generator, operands) + w.oneOf(" = ", " = ", " < ", " >= ", " IS NOT ") + w.number(operands, queries)
 }
@@ -160,8 +171,10 @@ func (w *web) test(operands []string, queries bool) string {
 func (w *web) change(operands []string) string {
 	table, or := pick(w.generator, append([]string{webView}, slices.Concat(w.tables, w.tables)...)), w.maybe(35, " OR "+w.action())
 	own := append(each(webColumns, func(column string) string { return table + "." + column }), operands...)
-	// Unspecified: whether a subquery in SET sees what the statement and its triggers have written so far.
 	set := list(each(some(w.generator, webColumns, 2), func(column string) string {
+		if column != "id" && table != webView && w.chance(20) {
+			return column + " = " + w.correlated(own[:len(webColumns)])
+		}
 		return column + " = " + when(column == "id", "coalesce(") + w.number(own, false) + when(column == "id", ", 7)")
 	}))
 	where := " WHERE " + pick(w.generator, own[:len(webColumns)]) + w.oneOf(" = ", " = ", " < ", " > ") + w.number(operands, true)
@@ -181,7 +194,8 @@ func (w *web) change(operands []string) string {
 	}
 	source := "VALUES " + list(repeat(1+w.IntN(2), func() string { return "(" + row(operands) + ")" }))
 	if w.chance(20) {
-		source = fmt.Sprintf("SELECT %s FROM %s AS r WHERE true ORDER BY r.id LIMIT 2", row(append([]string{"r.id", "r.n"}, operands...)), pick(w.generator, w.tables))
+		// Unspecified: whether the query sees the cascades of the rows that it has given. The + has it sorted, and so read, first.
+		source = fmt.Sprintf("SELECT %s FROM %s AS r WHERE true ORDER BY +r.id LIMIT 2", row(append([]string{"r.id", "r.n"}, operands...)), pick(w.generator, w.tables))
 	}
 	upsert := " ON CONFLICT " + w.oneOf("(id)", "(u)") + " DO " + w.oneOf("NOTHING", "UPDATE SET "+set, "UPDATE SET n = excluded.n")
 	return "INSERT" + or + " INTO " + table + " " + source + w.maybe(25*btoi(table != webView), upsert)
@@ -201,7 +215,8 @@ func (w *web) work() []statement {
 		write.sql += " RETURNING *"
 	}
 	// One query reads everything, and a difference in it ends the trial.
-	state := []string{"SELECT 'counts', changes(), last_insert_rowid(), total_changes() - changes, 0 FROM mark", "SELECT 'trail', rowid, * FROM trail"}
+	// Unspecified: last_insert_rowid() after an insert that a foreign key has refused.
+	state := []string{"SELECT 'counts', changes(), iif(changes(), last_insert_rowid(), 0), total_changes() - changes, 0 FROM mark", "SELECT 'trail', rowid, * FROM trail"}
 	for _, table := range w.tables {
 		state = append(state, fmt.Sprintf("SELECT '%s', * FROM %[1]s", table))
 	}
