@@ -200,31 +200,44 @@ func (w *writer) conflicting(index *indexer, old, row []value.Value) []value.Val
 // makeRoom reports whether row can take old's place without a clash in any unique
 // index, once the rows that it is to replace are gone. Nothing is replaced for a row that is refused.
 func (w *writer) makeRoom(old, row []value.Value, or catalog.ConflictAction, newKey bool) (ok, replaced bool) {
-	for _, replacing := range [2]bool{false, true} {
+	for round := range replaceByKey + 1 {
 		for i := range w.indexes {
-			if replacing && or == catalog.ConflictDefault {
-				i++ // a key that replaces by its own clause comes last
-			}
 			index := w.inCheckingOrder(i)
 			if index.IsCollated() && !w.m.hasCollations(index.Index) {
 				return false, replaced
 			}
-			resolution := cmp.Or(or, index.OnConflict)
-			if !index.Unique || (resolution == catalog.ConflictReplace) != replacing || newKey && index.HoldsRows() {
+			if !index.Unique || w.roundOf(index, or) != round || newKey && index.HoldsRows() {
 				continue
 			}
 			switch conflicting := w.conflicting(index, old, row); {
 			case conflicting == nil:
-			case replacing:
+			case round != refuseDuplicates:
 				w.m.changedOthers, replaced = true, true
 				w.remove(conflicting, w.target.ReplaceTriggers)
 			default:
-				w.m.refuseDuplicate(resolution, index, row)
+				w.m.refuseDuplicate(cmp.Or(or, index.OnConflict), index, row)
 				return false, replaced
 			}
 		}
 	}
 	return w.m.err == nil, replaced
+}
+
+// The rounds in which makeRoom tries the unique indexes. They are SQLite's, whose order a DELETE trigger can see.
+const (
+	refuseDuplicates = iota
+	replaceDuplicates
+	replaceByKey // an INTEGER PRIMARY KEY ON CONFLICT REPLACE
+)
+
+func (w *writer) roundOf(index *indexer, or catalog.ConflictAction) int {
+	switch {
+	case cmp.Or(or, index.OnConflict) != catalog.ConflictReplace:
+		return refuseDuplicates
+	case or == catalog.ConflictDefault && w.integerKey >= 0 && index.HoldsRows():
+		return replaceByKey
+	}
+	return replaceDuplicates
 }
 
 // stillHasRoom follows a replacement. Triggers may have kept a row that was in the way, or put another there, which is an error.

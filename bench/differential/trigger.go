@@ -41,6 +41,9 @@ type web struct {
 	triggers []string
 	// sequenced says that it has AUTOINCREMENT. Intended: after FAIL, SQLite forgets the keys that this gave. So there is no FAIL then.
 	sequenced bool
+	// SQLite refuses to write a table from a DELETE trigger that REPLACE has fired in the middle of an update. So
+	// a web that has both REPLACE and recursive_triggers gives its tables only DELETE triggers that watch or refuse.
+	replaces, recurses bool
 }
 
 const webView = "wv"
@@ -65,7 +68,7 @@ func (g *generator) triggerWork() []statement {
 
 func (g *generator) setUpWeb() (batch []statement) {
 	define := func(format string, args ...any) { batch = append(batch, statement{sql: fmt.Sprintf(format, args...)}) }
-	w := &web{generator: g, sequenced: g.chance(30)}
+	w := &web{generator: g, sequenced: g.chance(30), replaces: g.chance(70), recurses: g.chance(70)}
 	g.web = w
 	define("CREATE TABLE trail (name, x, y)")
 	define("CREATE TABLE mark AS SELECT 0 AS changes")
@@ -80,7 +83,9 @@ func (g *generator) setUpWeb() (batch []statement) {
 }
 
 func (w *web) action() string {
-	return pick(w.generator, slices.DeleteFunc(slices.Clone(actions), func(a string) bool { return a == "FAIL" && w.sequenced }))
+	return pick(w.generator, slices.DeleteFunc(slices.Clone(actions), func(a string) bool {
+		return a == "FAIL" && w.sequenced || a == "REPLACE" && !w.replaces
+	}))
 }
 
 func (w *web) createTable() []statement {
@@ -91,8 +96,9 @@ func (w *web) createTable() []statement {
 	}
 	reference := ""
 	if len(w.tables) > 0 && w.chance(60) {
-		action := func() string { return w.oneOf("CASCADE", "CASCADE", "SET NULL", "NO ACTION") }
-		reference = fmt.Sprintf(" REFERENCES %s ON DELETE %s ON UPDATE %s", pick(w.generator, w.tables), action(), action())
+		onDelete := w.oneOf("CASCADE", "CASCADE", when(!w.replaces || !w.recurses, "SET NULL"), "")
+		reference = " REFERENCES " + pick(w.generator, w.tables) + when(onDelete != "", " ON DELETE "+onDelete) +
+			" ON UPDATE " + w.oneOf("CASCADE", "CASCADE", "SET NULL", "NO ACTION")
 	}
 	w.tables = append(w.tables, name)
 	create := fmt.Sprintf("CREATE TABLE %s (id %s, u INT UNIQUE%s, p INT%s, n INT DEFAULT 1)%s", name, key, conflict, reference, options)
@@ -125,7 +131,7 @@ func (w *web) createTrigger(timing, event, on string) statement {
 	condition := "(SELECT count(*) FROM trail) < 40" + w.maybe(40, " AND "+w.test(operands, true))
 	steps := []string{fmt.Sprintf("INSERT INTO trail VALUES ('%s', %s, %s)", name, pick(w.generator, operands), w.number(operands, true))}
 	for range w.IntN(3) {
-		if w.chance(20) {
+		if w.chance(20) || event == "DELETE" && on != webView && w.replaces && w.recurses {
 			action := w.oneOf("IGNORE", "IGNORE", strings.Replace(w.action(), "REPLACE", "ABORT", 1))
 			steps = append(steps, fmt.Sprintf("SELECT RAISE(%s%s) WHERE %s", action, when(action != "IGNORE", ", 'raised'"), w.test(operands, true)))
 		} else {
@@ -206,7 +212,7 @@ func (w *web) work() []statement {
 	switch n := w.IntN(100); {
 	case n < 4:
 		return []statement{{sql: "DROP TRIGGER " + w.maybe(50, "IF EXISTS ") + pick(w.generator, w.triggers[3:])}, w.anyTrigger()}
-	case n < 8:
+	case n < 8 && w.recurses:
 		return []statement{{sql: "PRAGMA recursive_triggers = " + w.oneOf("ON", "OFF")}}
 	}
 	write := statement{kind: writing, sql: w.change(nil)}

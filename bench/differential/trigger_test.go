@@ -11,7 +11,11 @@ func TestTriggersAgreeWithSQLite(t *testing.T) {
 	for i := range uint64((*statements + statementsPerSeed - 1) / statementsPerSeed) {
 		seed := *firstSeed + i
 		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) {
-			tr := newTrial(t, seed, nil, nil)
+			start := newTrial
+			if seed%2 == 0 {
+				start = newCompatTrial
+			}
+			tr := start(t, seed, nil, nil)
 			for batch, left := tr.setUpWeb(), statementsPerSeed; left > 0; batch, left = tr.web.work(), left-len(batch) {
 				for _, s := range batch {
 					if a, compared := tr.compare(s); s.kind == writing || s.kind == returning {
