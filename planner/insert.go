@@ -17,6 +17,9 @@ func (p *planner) insert(s *parser.Insert) (plan.Node, []plan.Column, error) {
 	if isStatisticsTable(s.Table.Name) && len(s.Returning) == 0 {
 		return nothingToDo(), nil, nil
 	}
+	if err := checkNoVirtualTable(s); err != nil {
+		return nil, nil, err
+	}
 	if view := p.viewWithTriggers(s.Table); view != nil {
 		return p.insertIntoView(view, s)
 	}

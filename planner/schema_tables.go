@@ -2,8 +2,10 @@ package planner
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/introspect"
@@ -22,6 +24,21 @@ func (p *planner) introspection() func() introspect.Database {
 func describesSchema(name string) bool {
 	pragma, isPragma := pragmaOfTable(name)
 	return isPragma && slices.Contains(knownPragmas(), pragma) || introspect.SchemaTable(name, nil) != nil || catalog.SameName(name, indexesView)
+}
+
+// checkNoVirtualTable names the true cause when a dump of sqlite3 fails. Such a dump
+// makes a virtual table by inserting its row into sqlite_schema, and not with CREATE.
+func checkNoVirtualTable(s *parser.Insert) error {
+	if !introspect.IsSchemaTable(string(s.Table.Name)) || s.Select == nil {
+		return nil
+	}
+	var row []string
+	parser.Visit(s.Select, func(cell *parser.Literal) { row = append(row, cell.Value.Text()) })
+	const name, sql = 1, 4
+	if len(row) > sql && strings.HasPrefix(row[sql], "CREATE VIRTUAL TABLE") {
+		return sqlerr.Unsupported("virtual tables, such as " + row[name])
+	}
+	return nil
 }
 
 func (p *planner) viewColumns(view *catalog.View) (columns []catalog.Column, _ error) {

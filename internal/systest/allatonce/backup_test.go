@@ -20,11 +20,27 @@ const lastBackup = "last"
 
 // backUp takes a backup, often a slow one, so that builds and flushes fall within it.
 func backUp(ctx context.Context, w *worker, _ int) error {
+	if oneIn(w.random, 4) {
+		return backUpACopy(ctx, w)
+	}
 	var stall time.Duration
 	if !oneIn(w.random, 3) {
 		stall = upTo(w.random, 600*time.Millisecond)
 	}
 	return writeBackup(ctx, w.db, w.backups, stall)
+}
+
+// backUpACopy takes the backup from what VACUUM INTO has made, so that the check of backups covers that too.
+func backUpACopy(ctx context.Context, w *worker) error {
+	copied := w.source
+	copied.Dir = filepath.Join(w.backups, "copy")
+	if err := os.RemoveAll(copied.Dir); err != nil {
+		return err
+	}
+	if _, err := w.db.Exec(ctx, "VACUUM INTO ?", copied.Dir); err != nil {
+		return err
+	}
+	return copied.use(func(db *sett.DB) error { return writeBackup(ctx, db, w.backups, 0) })
 }
 
 // writeBackup starts the file with a line of its own: the number of commits that the backup must have at least.

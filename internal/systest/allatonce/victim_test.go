@@ -139,7 +139,7 @@ func (v *victim) startWorkers() <-chan struct{} {
 	for i, f := range features {
 		if pause, runs := v.Pauses[f.name]; runs {
 			f.pause = pause
-			w := &worker{feature: f, db: v.db, random: rand.New(rand.NewPCG(v.Seed, uint64(i))), backups: v.Backups}
+			w := &worker{feature: f, db: v.db, random: rand.New(rand.NewPCG(v.Seed, uint64(i))), backups: v.Backups, source: v.Database}
 			go v.work(w, at[f.name]+1, firstSteps)
 		}
 	}

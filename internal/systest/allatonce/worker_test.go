@@ -19,6 +19,8 @@ type worker struct {
 	random *rand.Rand
 	// backups is the folder for them, which no strike reaches.
 	backups string
+	// source says how db was opened.
+	source database
 	// inDoubt says that the commit of the present step has failed, and may have taken effect all the same.
 	inDoubt bool
 }
