@@ -23,6 +23,13 @@ CREATE TABLE numbered (id INTEGER PRIMARY KEY, a UNIQUE) WITHOUT ROWID;
 CREATE TABLE checked (id INTEGER PRIMARY KEY, a any) STRICT;
 CREATE TABLE keyed (id TEXT PRIMARY KEY, a INT) STRICT;
 CREATE TABLE heap (a, b REAL, c NUMERIC, FOREIGN KEY (a, b) REFERENCES clustered ON UPDATE CASCADE, FOREIGN KEY (c) REFERENCES named (n));
+CREATE TABLE computed (a "INT" PRIMARY KEY DESC, b AS (a + 1) NOT NULL, c TEXT GENERATED ALWAYS AS (a) STORED UNIQUE, d DEFAULT +1 REFERENCES named MATCH FULL);
+CREATE TABLE falling (id INTEGER PRIMARY KEY DESC, a Integer UNIQUE UNIQUE, UNIQUE (id));
+CREATE TABLE altered (a DEFAULT 1.0, gone, b DEFAULT TRUE, UNIQUE (b, a));
+ALTER TABLE altered DROP gone;
+ALTER TABLE altered ADD c DEFAULT 1e2;
+ALTER TABLE altered RENAME a TO first;
+CREATE TABLE copied AS SELECT a, b, c, 1 AS d, CAST(a AS INT) AS e FROM heap;
 CREATE INDEX by_sum ON heap (a + b DESC, c COLLATE NoCase) WHERE a > 0;
 CREATE UNIQUE INDEX by_d ON clustered (d, c);
 CREATE INDEX by_key ON counted (id, a);
@@ -38,6 +45,7 @@ func TestSchemaPragmasGiveSQLitesRows(t *testing.T) {
 		t.exec(db, oddSchema)
 		for _, table := range []string{
 			"counted", "named", "clustered", "numbered", "checked", "keyed", "heap", "casts", "plain", "mixed", "scratch", "sqlite_sequence", "sqlite_master", "absent",
+			"computed", "falling", "altered", "copied",
 		} {
 			for _, pragma := range []string{"table_info", "table_xinfo", "index_list", "index_xinfo", "foreign_key_list"} {
 				t.seeRows(db, fmt.Sprintf("SELECT * FROM pragma_%s('%s')", pragma, table))
