@@ -143,6 +143,7 @@ func TestADumpRestoresTheSameHereAndInSQLite(t *testing.T) {
 			expectLines(t, "our dump, dumped again", ours, printed(t, ours+".dump"))
 			expectLines(t, "our dump in sqlite3", want, sqlite3(t, ":memory:", ours+test.queries))
 			theirs := sqlite3(t, ":memory:", test.setup+"\n.dump --preserve-rowids")
+			theirs = strings.ReplaceAll(theirs, "Inf);", "9e999);") // sqlite3 3.53 writes an Inf that it cannot read itself
 			expectLines(t, "sqlite3's dump here", sqlite3(t, ":memory:", theirs+test.queries), printed(t, theirs+test.queries))
 		})
 	}
