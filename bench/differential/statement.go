@@ -95,7 +95,7 @@ func (g *generator) next() []statement {
 			batch = append(batch, g.readAsync(t)...)
 		}
 	}
-	return append(batch, g.redefine()...)
+	return slices.Concat(batch, g.redefine(), []statement{g.alterConstraints(pick(g, g.tables))})
 }
 
 func (g *generator) read() statement {

@@ -22,6 +22,7 @@ type column struct {
 	required                bool
 	parent                  *column // that it refers to
 	samples                 []string
+	generated               *generation
 }
 
 func (c *column) String() string { return c.name }
@@ -38,6 +39,8 @@ type table struct {
 	async        []*index
 	included     []*column // in some index
 	parent       *table
+	sqliteKey    bool     // its primary key has SQLite's rules, so it takes NULL and the table has a rowid
+	checks       []string // the names of those that ALTER TABLE has added
 }
 
 var (
@@ -85,13 +88,18 @@ func (g *generator) createTable(wide bool) statement {
 	if g.chance(55) {
 		constraints = append(constraints, g.foreignKey(t)...)
 	}
+	g.addGeneratedColumns(t)
 	definitions := each(t.columns, func(c *column) string { return g.columnDefinition(t, c) })
 	options := strings.Fields(when(t.strict, "STRICT"))
-	if t.primary != nil && !heap && !t.hasIntegerKey() && g.chance(50) {
+	if t.primary != nil && !heap && !t.sqliteKey && !t.hasIntegerKey() && (g.compat || g.chance(50)) {
 		options = append(options, "WITHOUT ROWID")
 	}
 	create := fmt.Sprintf("CREATE TABLE %s (%s) ", t.name, list(append(definitions, constraints...)))
-	return statement{sql: create + list(append(options, strings.Fields(when(heap, "HEAP"))...)) + g.partition(t), sqlite: create + list(options)}
+	own := create + list(append(options, strings.Fields(when(heap, "HEAP"))...)) + g.partition(t)
+	if t.sqliteKey && !g.compat {
+		own = "PRAGMA key_rules = sqlite; " + own + "; PRAGMA key_rules = default"
+	}
+	return statement{sql: own, sqlite: create + list(options)}
 }
 
 func (g *generator) partition(t *table) string {
@@ -109,14 +117,15 @@ func (t *table) hasIntegerKey() bool { return t.columns[0].isIntegerKey() }
 func (t *table) addUnique(x *index) {
 	t.uniques, t.indexed = append(t.uniques, x), append(t.indexed, x)
 	for _, c := range x.columns() {
-		c.unique = true
+		c.markUnique()
 	}
 }
 
 func (g *generator) primaryKey(t *table) (constraints []string, heap bool) {
-	switch g.IntN(3) {
+	rowid := []*column{{name: "rowid", declared: "INT", plain: true}}
+	switch g.IntN(4) {
 	case 0:
-		t.key = []*column{{name: "rowid", declared: "INT", plain: true}}
+		t.key = rowid
 		return nil, false
 	case 1:
 		t.columns[0] = &column{name: "a", declared: "INTEGER", plain: true}
@@ -124,14 +133,17 @@ func (g *generator) primaryKey(t *table) (constraints []string, heap bool) {
 		t.sequenced = !heap && !strings.Contains(t.onConflict, "FAIL") && g.chance(40)
 		constraints = []string{"PRIMARY KEY (a" + g.maybe(15, " DESC") + when(t.sequenced, " AUTOINCREMENT") + ")" + t.onConflict}
 	default:
-		t.primary, heap = some(g, t.columns, 3), g.chance(25)
+		t.primary, t.sqliteKey = some(g, t.columns, 3), g.chance(50)
+		heap = !t.sqliteKey && !g.compat && g.chance(25)
 		parts := each(t.primary, func(c *column) string {
-			c.required = true // Intended: Sett's key columns are NOT NULL without saying so.
+			c.required = !t.sqliteKey // Intended: under Sett's own rules, a key's columns are NOT NULL without saying so.
 			return c.name + g.maybe(30, " DESC")
 		})
 		constraints = []string{"PRIMARY KEY (" + list(parts) + ")" + t.onConflict}
 	}
-	t.key = t.primary
+	if t.key = t.primary; t.sqliteKey {
+		t.key = rowid
+	}
 	t.addUnique(indexOn(t.primary))
 	return constraints, heap
 }
@@ -172,6 +184,9 @@ func (g *generator) columnDefinition(t *table, c *column) string {
 		return c.name + " INTEGER"
 	}
 	c.required = c.required || g.chance(12)
+	if c.generated != nil {
+		return c.name + " " + c.declared + c.collate + c.generated.sql + when(c.required, " NOT NULL"+t.onConflict)
+	}
 	return c.name + " " + c.declared + c.collate + when(c.required, " NOT NULL"+t.onConflict) +
 		g.maybe(30+50*btoi(c.parent != nil), " DEFAULT "+spell(g.valueOf(c.declared)))
 }

@@ -48,7 +48,7 @@ func (g *generator) row(t *table, columns []*column) string {
 }
 
 func (g *generator) load(t *table, rows int) statement {
-	values := list(repeat(rows, func() string { return g.row(t, t.columns) }))
+	values := list(repeat(rows, func() string { return g.row(t, t.writable()) }))
 	return statement{kind: writing, sql: fmt.Sprintf("INSERT OR IGNORE INTO %s VALUES %s", t.name, values), table: t}
 }
 
@@ -64,7 +64,7 @@ func (t *table) rowsAtOnce(wanted int) int {
 func (g *generator) or() string { return g.maybe(40, " OR "+pick(g, actions)) }
 
 func (g *generator) insert(t *table) string {
-	columns := t.columns
+	columns := t.writable()
 	if g.chance(30) {
 		columns = slices.DeleteFunc(slices.Clone(columns), func(c *column) bool { return c != t.columns[1] && g.chance(35) })
 	}
@@ -89,7 +89,7 @@ func (g *generator) upsert(t *table) string {
 		return " ON CONFLICT DO NOTHING"
 	}
 	s := scope{own: slices.Concat(t.as(t.name).columns, t.as("excluded").columns)}
-	action := "UPDATE SET " + g.assignments(t, some(g, t.columns, 2), s) + g.maybe(30, " WHERE "+g.condition(s, 1))
+	action := "UPDATE SET " + g.assignments(t, some(g, t.writable(), 2), s) + g.maybe(30, " WHERE "+g.condition(s, 1))
 	if g.chance(20) {
 		action = "NOTHING"
 	}
@@ -127,7 +127,7 @@ func (g *generator) oneRow(t *table) string {
 // Unspecified: the order in which a statement changes rows. Where that would show,
 // through a key or through an action that stops halfway, it changes only one.
 func (g *generator) update(t *table) string {
-	f, or, columns := t.as(t.name), g.or(), some(g, t.columns, 2)
+	f, or, columns := t.as(t.name), g.or(), some(g, t.writable(), 2)
 	s := scope{own: f.columns, budget: writeBudget / f.rows}
 	where := g.where(f, s)
 	stops := strings.Contains(or+t.onConflict, "FAIL") || strings.Contains(or+t.onConflict, "ROLLBACK")
