@@ -52,7 +52,11 @@ func everyKindOfValue() []any {
 func chunkedValue() []byte { return bytes.Repeat([]byte("0123456789\x00"), 6000) }
 
 func unzipFixture(t *testing.T, name string) (dir string) {
-	archive, err := zip.OpenReader(filepath.Join(formatFolder, name+".zip"))
+	return unzip(t, filepath.Join(formatFolder, name+".zip"))
+}
+
+func unzip(t *testing.T, path string) (dir string) {
+	archive, err := zip.OpenReader(path)
 	succeed(t, err)
 	defer archive.Close()
 	dir = t.TempDir()
@@ -75,16 +79,16 @@ func TestFormat1(t *testing.T) {
 	}
 }
 
-// checkEveryFeatureIsUsed looks below the catalog, which would clear up what is half done.
-func checkEveryFeatureIsUsed(t *testing.T, dir string, key []byte) {
+// storedValues returns the values of the keys that start with one of these bytes, each of which must have
+// some. It looks below the catalog, which would clear up what is half done.
+func storedValues(t *testing.T, dir string, key []byte, prefixes string) (stored []byte) {
 	store, err := local.Open(kv.Options{Dir: dir, Key: key, NoSync: true})
 	succeed(t, err)
 	defer store.Close()
 	snapshot, err := store.Snapshot()
 	succeed(t, err)
 	defer snapshot.Close()
-	var stored []byte
-	for _, prefix := range []byte("012345678\xf0") { // the fixed spaces, and those with a long number
+	for _, prefix := range []byte(prefixes) {
 		cursor, keys := snapshot.Scan(kv.PrefixRange([]byte{prefix}), false), 0
 		for ; cursor.Next(); keys++ {
 			value, err := cursor.Value()
@@ -96,8 +100,13 @@ func checkEveryFeatureIsUsed(t *testing.T, dir string, key []byte) {
 			t.Errorf("no key starts with %x", prefix)
 		}
 	}
+	return stored
+}
+
+func checkEveryFeatureIsUsed(t *testing.T, dir string, key []byte) {
+	stored := storedValues(t, dir, key, "012345678\xf0") // the fixed spaces, and those with a long number
 	for _, record := range []reflect.Type{reflect.TypeFor[catalog.Table](), reflect.TypeFor[catalog.View](), reflect.TypeFor[catalog.Statistics]()} {
-		for _, field := range storedFields(record) {
+		for _, field := range storedFields(record, "") {
 			if !bytes.Contains(stored, fmt.Appendf(nil, "%q:", field)) {
 				t.Errorf("nothing has the field %s of a %s", field, record)
 			}
@@ -105,17 +114,23 @@ func checkEveryFeatureIsUsed(t *testing.T, dir string, key []byte) {
 	}
 }
 
-// storedFields returns the names in the JSON of a type, less those that came after format 1.
-func storedFields(of reflect.Type) (names []string) {
+// storedFields returns the names in the JSON of a type that have this format tag. Those of format 1 have none.
+func storedFields(of reflect.Type, format string) (names []string) {
 	switch kind := of.Kind(); {
 	case kind == reflect.Pointer, kind == reflect.Slice, kind == reflect.Map:
-		return storedFields(of.Elem())
+		return storedFields(of.Elem(), format)
 	case kind != reflect.Struct:
 		return nil
 	}
 	for _, field := range reflect.VisibleFields(of) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && field.Tag.Get("format") == "" {
-			names = append(append(names, name), storedFields(field.Type)...)
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			tag := field.Tag.Get("format")
+			if tag == format {
+				names = append(names, name)
+			}
+			if tag == "" {
+				names = append(names, storedFields(field.Type, format)...)
+			}
 		}
 	}
 	return names

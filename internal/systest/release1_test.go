@@ -29,10 +29,11 @@ var formatCases = []struct {
 	{1, "CREATE INDEX i ON t (lower(b)) RANKED WHERE true; CREATE VIEW v AS SELECT rank() OVER (), value FROM json_each('[1]')"},
 	{1, "PRAGMA compat = sqlite; CREATE TABLE u (a INTEGER PRIMARY KEY); CREATE TABLE v (a); CREATE TABLE w (a TEXT PRIMARY KEY) WITHOUT ROWID"},
 	{1, "ALTER TABLE t ALTER b SET NOT NULL; ALTER TABLE t ADD CONSTRAINT c CHECK (b != 'x'); ALTER TABLE t ADD CHECK (a > 0); ALTER TABLE t DROP CONSTRAINT c"},
-	{1, "CREATE TEMP TRIGGER g AFTER INSERT ON t BEGIN SELECT 1; END"},
+	{1, "CREATE TEMP TRIGGER g AFTER INSERT ON t BEGIN SELECT 1; END; PRAGMA user_version = 7"},
 	{1, "BEGIN; CREATE TABLE u (a, b AS (a)); ROLLBACK; CREATE TABLE u (a)"},
 
 	{2, "CREATE TABLE u (a, b AS (a) STORED)"},
+	{2, "PRAGMA application_id = 7"},
 	{2, "CREATE TRIGGER g AFTER INSERT ON t BEGIN SELECT 1; END"},
 	{2, "ALTER TABLE t ADD c AS (b)"},
 	{2, "CREATE TABLE u (a, b AS (a)); DROP TABLE u"},
@@ -41,6 +42,7 @@ var formatCases = []struct {
 	{2, `CREATE TABLE u (a "INTEGER" PRIMARY KEY)`},
 	{2, "CREATE TABLE u (a CHECK (jsonb(a) NOTNULL))"},
 	{2, "ALTER TABLE t ADD c; CREATE INDEX i ON t (jsonb_extract(c, '$.d'))"},
+	{2, "CREATE VIEW v AS SELECT b FROM t ORDER BY b COLLATE number"},
 	{2, "CREATE VIEW v AS SELECT median(a) FROM t"},
 	{2, `CREATE TABLE u ("")`},
 	{2, "CREATE TABLE u (a COLLATE number)"},
@@ -141,7 +143,7 @@ func (r release1) check(t *testing.T, script string, format int) {
 			t.Errorf("%s: of the %s, release 1 printed %q, want %q", script, what, got, want)
 		}
 	}
-	db, err := sett.Open(saved.dir)
+	db, err := sett.Open(saved.dir, withNumber)
 	succeed(t, err)
 	defer db.Close()
 	wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})

@@ -1,0 +1,116 @@
+package systest
+
+import (
+	"bytes"
+	stdcmp "cmp"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"testing"
+
+	"github.com/settdb/sett"
+	"github.com/settdb/sett/catalog"
+)
+
+const format2Folder = "testdata/format2"
+
+var remakeFormat2 = flag.Bool("remake-format2", false, "write "+format2Folder+" anew; never after a release has that format")
+
+// openFormat2 registers the collation uint, which for these digits is that of the sqlite3 shell.
+func openFormat2(t *testing.T, dir string) *sett.DB {
+	db, err := sett.Open(dir+"?sync=off", sett.WithCollation("uint", func(a, b string) int {
+		x, _ := strconv.Atoi(a)
+		y, _ := strconv.Atoi(b)
+		return stdcmp.Compare(x, y)
+	}))
+	succeed(t, err)
+	return db
+}
+
+func makeFormat2Fixture(t *testing.T) {
+	script, err := os.ReadFile(filepath.Join(format2Folder, "database.sql"))
+	succeed(t, err)
+	dir := t.TempDir()
+	db := openFormat2(t, dir)
+	defer db.Close()
+	exec(t, db, string(script))
+	var backup bytes.Buffer
+	succeed(t, db.Backup(t.Context(), &backup))
+	succeed(t, db.Close())
+	succeed(t, os.WriteFile(filepath.Join(format2Folder, "plain.backup"), backup.Bytes(), 0o600))
+	succeed(t, os.WriteFile(filepath.Join(format2Folder, "plain.zip"), zipOpenFolder(t, dir), 0o600))
+}
+
+func TestFormat2(t *testing.T) {
+	if *remakeFormat2 {
+		makeFormat2Fixture(t)
+	}
+	archive := filepath.Join(format2Folder, "plain.zip")
+	t.Run("uses every feature", func(t *testing.T) {
+		dir := unzip(t, archive)
+		stored := storedValues(t, dir, nil, "1")
+		for _, record := range []reflect.Type{reflect.TypeFor[catalog.Table](), reflect.TypeFor[catalog.View](), reflect.TypeFor[catalog.Trigger]()} {
+			for _, field := range storedFields(record, "2") {
+				if !bytes.Contains(stored, fmt.Appendf(nil, "%q:", field)) {
+					t.Errorf("nothing has the field %s of a %s", field, record)
+				}
+			}
+		}
+		if format := storedFormat(t, dir); format != 2 {
+			t.Errorf("the format is %d", format)
+		}
+	})
+	t.Run("folder", func(t *testing.T) { useFormat2Fixture(t, unzip(t, archive)) })
+	t.Run("backup", func(t *testing.T) {
+		backup, err := os.ReadFile(filepath.Join(format2Folder, "plain.backup"))
+		succeed(t, err)
+		dir := t.TempDir()
+		succeed(t, sett.Restore(t.Context(), dir, bytes.NewReader(backup)))
+		useFormat2Fixture(t, dir)
+	})
+}
+
+func useFormat2Fixture(t *testing.T, dir string) {
+	for _, use := range []func(*testing.T, *sett.DB){readFormat2Fixture, writeFormat2Fixture, readWrittenFormat2Fixture} {
+		db := openFormat2(t, dir)
+		use(t, db)
+		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
+		succeed(t, db.Close())
+	}
+}
+
+func readFormat2Fixture(t *testing.T, db *sett.DB) {
+	wantRows(t, db, "PRAGMA application_id", []any{7})
+	wantRows(t, db, "SELECT rowid, code, hex(body), score, label FROM docs NOT INDEXED ORDER BY rowid",
+		[]any{1, "z", "9C5773636F7265233330", 30, "Z"}, []any{2, nil, "8C5773636F72651738", 8, nil}, []any{3, "a", "9C5773636F7265233132", 12, "A"})
+	wantRows(t, db, "SELECT zrank(), score FROM docs INDEXED BY by_score ZRANGE score 1 TO 2", []any{1, 12}, []any{2, 30})
+	wantRows(t, db, "SELECT * FROM middle", []any{12.0})
+	wantRows(t, db, "SELECT * FROM parts ORDER BY number", []any{"9"}, []any{"10"})
+	wantRows(t, db, "SELECT * FROM bare ORDER BY n", []any{1}, []any{"text"})
+}
+
+func writeFormat2Fixture(t *testing.T, db *sett.DB) {
+	for statement, want := range map[string]string{
+		"INSERT INTO docs VALUES ('a', jsonb('{}'))": "UNIQUE",
+		"INSERT INTO docs VALUES ('b', '{}')":        "CHECK",
+		"INSERT INTO parts VALUES ('09')":            "UNIQUE",
+		"INSERT INTO bare VALUES (NULL)":             "NOT NULL",
+		"DELETE FROM middle":                         "the middle stays",
+	} {
+		_, err := db.Exec(t.Context(), statement)
+		wantError(t, err, want)
+	}
+	exec(t, db, `
+		INSERT INTO docs VALUES (NULL, jsonb('{"score":1}'));
+		ALTER TABLE docs RENAME score TO points;
+		UPDATE docs SET code = 'y', body = jsonb_set(body, '$.score', points - 25) WHERE code = 'z';
+		DELETE FROM docs WHERE points = 8`)
+}
+
+func readWrittenFormat2Fixture(t *testing.T, db *sett.DB) {
+	wantRows(t, db, "SELECT rowid, label, points FROM docs INDEXED BY by_score ORDER BY points", []any{4, nil, 1}, []any{1, "Y", 5}, []any{3, "A", 12})
+	wantRows(t, db, "SELECT * FROM log ORDER BY rowid", []any{"Z", 30}, []any{nil, 8}, []any{"A", 12}, []any{nil, 1})
+}

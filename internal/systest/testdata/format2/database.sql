@@ -1,0 +1,18 @@
+PRAGMA compat = sqlite;
+PRAGMA application_id = 7;
+CREATE TABLE docs (
+  code TEXT PRIMARY KEY,
+  body BLOB CHECK (json_valid(body, 8) AND jsonb(body) = body),
+  score INTEGER AS (body ->> 'score'),
+  label AS (upper(code)) STORED
+);
+CREATE INDEX by_score ON docs (score) RANKED;
+CREATE TABLE parts (number TEXT COLLATE uint UNIQUE);
+CREATE TABLE bare (n INTEGER PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE log (code, score);
+CREATE VIEW middle AS SELECT median(score) AS score FROM docs;
+CREATE TRIGGER logged AFTER INSERT ON docs BEGIN INSERT INTO log VALUES (new.label, new.score); END;
+CREATE TRIGGER fixed INSTEAD OF DELETE ON middle BEGIN SELECT RAISE(ABORT, 'the middle stays'); END;
+INSERT INTO docs VALUES ('z', jsonb('{"score":30}')), (NULL, jsonb('{"score":"8"}')), ('a', jsonb('{"score":12}'));
+INSERT INTO parts VALUES ('10'), ('9');
+INSERT INTO bare VALUES ('text'), (1);
