@@ -189,7 +189,7 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 		}
 	}
 	// A key that is declared twice is held once, with whichever resolution is given.
-	if i := slices.IndexFunc(t.Indexes, func(x *catalog.Index) bool { return slices.Equal(parts, x.Parts) }); i >= 0 {
+	if i := slices.IndexFunc(t.Indexes, func(x *catalog.Index) bool { return t.sameKey(parts, x.Parts) }); i >= 0 {
 		earlier := t.Indexes[i]
 		if !key.Primary {
 			return agree(&earlier.OnConflict, onConflict)
@@ -198,7 +198,7 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 			return err
 		}
 		if t.heap {
-			index.Name, t.Indexes[i] = earlier.Name, index
+			index.Name, index.Parts, t.Indexes[i] = earlier.Name, earlier.Parts, index
 			return nil
 		}
 		earlier.OnConflict = index.OnConflict
@@ -208,6 +208,17 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 	}
 	t.Indexes = append(t.Indexes, index)
 	return nil
+}
+
+// sameKey reports whether one index serves two keys. SQLite pays no heed to their directions. Other tables
+// must, since ALTER TABLE has to find again the indexes that release 1 gave them.
+func (t *tableBuilder) sameKey(a, b []catalog.KeyPart) bool {
+	return slices.EqualFunc(a, b, func(x, y catalog.KeyPart) bool {
+		if t.SQLiteKey && t.heap {
+			x.Desc = y.Desc
+		}
+		return x == y
+	})
 }
 
 // agree gives a key the resolution that another declaration of it has.

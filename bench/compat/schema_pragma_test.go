@@ -25,6 +25,7 @@ CREATE TABLE keyed (id TEXT PRIMARY KEY, a INT) STRICT;
 CREATE TABLE heap (a, b REAL, c NUMERIC, FOREIGN KEY (a, b) REFERENCES clustered ON UPDATE CASCADE, FOREIGN KEY (c) REFERENCES named (n));
 CREATE TABLE computed (a "INT" PRIMARY KEY DESC, b AS (a + 1) NOT NULL, c TEXT GENERATED ALWAYS AS (a) STORED UNIQUE, d DEFAULT +1 REFERENCES named MATCH FULL);
 CREATE TABLE falling (id INTEGER PRIMARY KEY DESC, a Integer UNIQUE UNIQUE, UNIQUE (id));
+CREATE TABLE twice (a TEXT UNIQUE, b, PRIMARY KEY (a DESC), UNIQUE (b DESC), UNIQUE (b));
 CREATE TABLE altered (a DEFAULT 1.0, gone, b DEFAULT TRUE, UNIQUE (b, a));
 ALTER TABLE altered DROP gone;
 ALTER TABLE altered ADD c DEFAULT 1e2;
@@ -45,7 +46,7 @@ func TestSchemaPragmasGiveSQLitesRows(t *testing.T) {
 		t.exec(db, oddSchema)
 		for _, table := range []string{
 			"counted", "named", "clustered", "numbered", "checked", "keyed", "heap", "casts", "plain", "mixed", "scratch", "sqlite_sequence", "sqlite_master", "absent",
-			"computed", "falling", "altered", "copied",
+			"computed", "falling", "twice", "altered", "copied",
 		} {
 			for _, pragma := range []string{"table_info", "table_xinfo", "index_list", "index_xinfo", "foreign_key_list"} {
 				t.seeRows(db, fmt.Sprintf("SELECT * FROM pragma_%s('%s')", pragma, table))
