@@ -23,7 +23,7 @@ const release1Functions = `
 	likelihood likely ln log log10 log2 lower ltrim max min mod nth_value ntile nullif octet_length percent_rank pi pow
 	power printf quote radians random randomblob rank replace round row_number rtrim sign sin sinh sqlite_version sqrt
 	strftime string_agg substr substring sum tan tanh time timediff total total_changes trim trunc typeof unhex unicode
-	unistr unistr_quote unixepoch unlikely upper zeroblob zrank`
+	unistr unistr_quote unixepoch unlikely upper zeroblob zrank -> ->>`
 
 const release1Collations = "binary nocase rtrim"
 
