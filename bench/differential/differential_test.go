@@ -51,7 +51,7 @@ func playTrials(t *testing.T, start func(*testing.T, uint64, map[kind]*tally, ma
 	// So do parties that leave their indexes alone.
 	for _, form := range []string{
 		"INCLUDE", "LOCAL", "GLOBAL", "RANKED", "ASYNC", "UNIQUE", "partial", "expression",
-		"some partitions", "all partitions", "partial upsert", "expression upsert",
+		"some partitions", "all partitions", "partial upsert", "expression upsert", "trigger", "generated column", "JSONB",
 	} {
 		if t.Logf("%s: used by %d statements", form, uses[form]); uses[form] < *statements/2000 {
 			t.Errorf("too few statements used the form %s", form)
@@ -141,7 +141,7 @@ var (
 	allPartitions  = regexp.MustCompile(`all \d partitions`)
 )
 
-// countUses notes the forms that a statement's plan reads, and those that its upsert names.
+// countUses notes the forms that a statement's plan reads, those that its upsert names, and those of the table that it writes.
 func (tr *trial) countUses(s statement) {
 	a, err := tr.parties[0].query(tr.Context(), statement{sql: "EXPLAIN " + s.sql, args: s.args})
 	if err != nil {
@@ -154,7 +154,9 @@ func (tr *trial) countUses(s statement) {
 			used[trait] = true
 		}
 	}
+	used["JSONB"], used["trigger"] = strings.Contains(s.sql, "jsonb"), strings.Contains(plan, "Trigger ")
 	if s.table != nil {
+		used["generated column"] = len(s.table.writable()) < len(s.table.columns)
 		for _, x := range s.table.uniques {
 			if strings.Contains(s.sql, " ON CONFLICT "+x.target()+" DO ") {
 				used["partial upsert"], used["expression upsert"] = x.where != nil, x.hasExpressions()

@@ -68,14 +68,16 @@ func (g *generator) setUp() (batch []statement) {
 	if g.chance(60) { // a write that fires no trigger has shortcuts of its own
 		batch = append(batch, g.setUpTriggers()...)
 	}
-	return batch
+	return append(batch, g.setUpDocuments()...)
 }
 
 func (g *generator) next() []statement {
 	switch n := g.IntN(100); {
 	case n < 4:
 		return []statement{g.readJSON()}
-	case n < 12 && g.web != nil:
+	case n < 7:
+		return g.documentWork()
+	case n < 15 && g.web != nil:
 		return g.triggerWork()
 	case n < 68:
 		return []statement{g.read()}
