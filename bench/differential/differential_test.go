@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -124,7 +125,7 @@ func (tr *trial) play() {
 		if s.kind != defining && s.kind != ending && compared && !a.Failed {
 			tr.countUses(s)
 		}
-		if s.kind != reading {
+		if s.kind != reading && (!s.apart || a.Failed) { // a failure may have rolled a transaction back
 			tr.compareTables(s.table)
 		}
 		if left--; left == 0 {
@@ -194,7 +195,7 @@ func (tr *trial) compareTables(written *table) {
 func (tr *trial) compare(s statement) (want answer, compared bool) {
 	answers, errs := make([]answer, len(tr.parties)), make([]error, len(tr.parties))
 	for i, p := range tr.parties {
-		answers[i], errs[i] = p.run(tr.Context(), s)
+		answers[i], errs[i] = p.run(context.Background(), s) // with one that can end, SQLite's driver starts a goroutine for each row
 		if tr.compat && errs[i] != nil {
 			answers[i].Code = codeOf(errs[i])
 		}

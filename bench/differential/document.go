@@ -31,7 +31,7 @@ func (g *generator) documentWork() []statement {
 		write = fmt.Sprintf("UPDATE%s documents SET body = %s WHERE id = %d", g.or(), edit, id)
 	}
 	return []statement{
-		{kind: writing, sql: write, table: &table{}},
+		{kind: writing, sql: write},
 		{kind: reading, sql: "SELECT * FROM documents UNION ALL SELECT * FROM edits", table: &table{}},
 		{kind: reading, sql: "SELECT id, a FROM documents WHERE a " + g.comparison() + " " + g.literal(g.value(""))},
 	}

@@ -49,6 +49,8 @@ func spell(v any) string {
 	switch v := v.(type) {
 	case nil:
 		return "NULL"
+	case int64:
+		return strconv.FormatInt(v, 10)
 	case string:
 		return "'" + strings.ReplaceAll(v, "'", "''") + "'"
 	case []byte:

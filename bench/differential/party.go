@@ -115,7 +115,7 @@ func (p party) query(ctx context.Context, s statement) (a answer, err error) {
 		if err := rows.Scan(targets...); err != nil {
 			return a, err
 		}
-		a.Rows = append(a.Rows, list(each(targets, spellScanned)))
+		a.Rows = append(a.Rows, strings.Join(each(targets, spellScanned), ", "))
 	}
 	if !s.ordered {
 		slices.Sort(a.Rows)

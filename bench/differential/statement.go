@@ -28,6 +28,7 @@ type statement struct {
 	args    []any
 	ordered bool   // the order of its rows counts
 	table   *table // that it writes
+	apart   bool   // it writes none of the generator's tables, and the queries after it show what it has done
 	applied func() // updates the generator's model if the statement succeeds
 }
 
@@ -66,9 +67,9 @@ func (g *generator) setUp() (batch []statement) {
 		t.rows = loads * rows / 2
 	}
 	if g.chance(60) { // a write that fires no trigger has shortcuts of its own
-		batch = append(batch, g.setUpTriggers()...)
+		batch = append(batch, apart(g.setUpTriggers())...)
 	}
-	return append(batch, g.setUpDocuments()...)
+	return append(batch, apart(g.setUpDocuments())...)
 }
 
 func (g *generator) next() []statement {
@@ -76,9 +77,9 @@ func (g *generator) next() []statement {
 	case n < 4:
 		return []statement{g.readJSON()}
 	case n < 7:
-		return g.documentWork()
+		return apart(g.documentWork())
 	case n < 15 && g.web != nil:
-		return g.triggerWork()
+		return apart(g.triggerWork())
 	case n < 68:
 		return []statement{g.read()}
 	case n < 92:
@@ -98,6 +99,13 @@ func (g *generator) next() []statement {
 		}
 	}
 	return slices.Concat(batch, g.redefine(), []statement{g.alterConstraints(pick(g, g.tables))})
+}
+
+func apart(batch []statement) []statement {
+	for i := range batch {
+		batch[i].apart = true
+	}
+	return batch
 }
 
 func (g *generator) read() statement {
