@@ -54,7 +54,9 @@ func (w *writer) conformBeforeKeys(old, row []value.Value, or catalog.ConflictAc
 
 // conformValues is the part of conform that concerns each value alone, but for its type.
 func (w *writer) conformValues(row []value.Value, or catalog.ConflictAction) bool {
-	w.generate(row)
+	if w.generate(row); w.generated != nil && !w.checkTypesForGenerating(row) {
+		return false
+	}
 	fields := w.table.Fields()
 	for i := range fields {
 		column := &fields[i]
@@ -118,14 +120,16 @@ var storedKinds = map[value.Affinity]value.Kind{
 // mistyped returns the position of a value that its column cannot hold, or -1.
 func (w *writer) mistyped(row []value.Value) int {
 	for i, v := range row {
-		if !w.table.Strict && i != w.integerKey && i < len(w.table.Columns) || v.IsNull() {
-			continue
-		}
-		if column := &w.table.Fields()[i]; v.Kind() != storedKinds[column.Affinity] && !strings.EqualFold(column.Type, "ANY") {
+		if (w.table.Strict || i == w.integerKey || i >= len(w.table.Columns)) && !holds(&w.table.Fields()[i], v) {
 			return i
 		}
 	}
 	return -1
+}
+
+// holds reports whether a column whose type is enforced can hold a value.
+func holds(column *catalog.Column, v value.Value) bool {
+	return v.IsNull() || v.Kind() == storedKinds[column.Affinity] || strings.EqualFold(column.Type, "ANY")
 }
 
 // failedCheck returns the position of a CHECK that the row makes false, or -1.
@@ -255,7 +259,7 @@ func (w *writer) inCheckingOrder(i int) *indexer { return w.indexes[w.target.Che
 // checks the types only when it first needs them: for a generated column, for a CHECK that the change concerns,
 // or for an index. So a clash of rowids that is not resolved by replacing comes before that.
 func (w *writer) clashesBeforeTypes(old, row []value.Value, or catalog.ConflictAction) bool {
-	if !w.target.RowidBeforeTypes || w.generated != nil {
+	if !w.target.RowidBeforeTypes {
 		return false
 	}
 	concerned := func(check plan.Check) bool {

@@ -68,6 +68,21 @@ func (w *writer) generate(row []value.Value) {
 	w.generated.fill(row)
 }
 
+// checkTypesForGenerating checks the types that SQLite does as it computes a STRICT table's generated columns, which
+// is before it looks for NULLs. Those are all but the stored columns' own.
+func (w *writer) checkTypesForGenerating(row []value.Value) bool {
+	if !w.table.Strict {
+		return true
+	}
+	for i := range w.table.Columns {
+		if column := &w.table.Columns[i]; (!column.IsGenerated() || column.Virtual) && !holds(column, row[i]) {
+			w.refuseType(i, row[i])
+			return false
+		}
+	}
+	return true
+}
+
 // checkGeneratedNulls follows the check of the other columns, whose NULLs may have been replaced by defaults.
 func (w *writer) checkGeneratedNulls(row []value.Value, or catalog.ConflictAction) bool {
 	for i, column := range w.table.Columns {

@@ -49,13 +49,15 @@ func restrictedInSQLite(refusal error) error {
 	return sqlerr.InSQLite(refusal, sqlerr.CodeConstraintTrigger, "FOREIGN KEY constraint failed")
 }
 
-// addedColumnInSQLite notes that ADD COLUMN has only the general code for a row that cannot take the column.
+// addedColumnInSQLite notes that ADD COLUMN has only a general code for a row that cannot take the column.
 func addedColumnInSQLite(err error, column *catalog.Column) error {
 	switch refusal, _ := errors.AsType[*sqlerr.ConstraintError](err); {
 	case refusal == nil:
 		return err
 	case refusal.Kind == "NOT NULL" && !column.Virtual:
 		return sqlerr.InSQLite(err, sqlerr.CodeError, "Cannot add a NOT NULL column with default value NULL")
+	case refusal.Kind == "TYPE" && column.Virtual:
+		return sqlerr.InSQLite(err, sqlerr.CodeConstraint, "constraint failed")
 	case refusal.Kind == "TYPE":
 		return sqlerr.InSQLite(err, sqlerr.CodeError, "type mismatch on DEFAULT")
 	default:

@@ -169,6 +169,9 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 		}
 		return errors.New("a PRIMARY KEY or UNIQUE constraint takes columns: for an expression, use CREATE UNIQUE INDEX")
 	}
+	if t.SQLiteKey { // for other tables, ALTER TABLE has to find again the indexes that release 1 gave them
+		parts = t.asFirstDeclared(parts)
+	}
 	onConflict := catalog.ConflictAction(key.OnConflict)
 	index := &catalog.Index{
 		Name: fmt.Sprintf("sqlite_autoindex_%s_%d", t.Name, len(t.Indexes)+1), Parts: parts,
@@ -189,7 +192,7 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 		}
 	}
 	// A key that is declared twice is held once, with whichever resolution is given.
-	if i := slices.IndexFunc(t.Indexes, func(x *catalog.Index) bool { return t.sameKey(parts, x.Parts) }); i >= 0 {
+	if i := slices.IndexFunc(t.Indexes, func(x *catalog.Index) bool { return slices.Equal(parts, x.Parts) }); i >= 0 {
 		earlier := t.Indexes[i]
 		if !key.Primary {
 			return agree(&earlier.OnConflict, onConflict)
@@ -198,7 +201,7 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 			return err
 		}
 		if t.heap {
-			index.Name, index.Parts, t.Indexes[i] = earlier.Name, earlier.Parts, index
+			index.Name, t.Indexes[i] = earlier.Name, index
 			return nil
 		}
 		earlier.OnConflict = index.OnConflict
@@ -210,15 +213,21 @@ func (t *tableBuilder) addKey(name string, key parser.KeyConstraint) error {
 	return nil
 }
 
-// sameKey reports whether one index serves two keys. SQLite pays no heed to their directions. Other tables
-// must, since ALTER TABLE has to find again the indexes that release 1 gave them.
-func (t *tableBuilder) sameKey(a, b []catalog.KeyPart) bool {
-	return slices.EqualFunc(a, b, func(x, y catalog.KeyPart) bool {
-		if t.SQLiteKey && t.heap {
-			x.Desc = y.Desc
+// asFirstDeclared returns an earlier key that differs from parts at most in direction, or else parts. To SQLite, such keys are one.
+func (t *tableBuilder) asFirstDeclared(parts []catalog.KeyPart) []catalog.KeyPart {
+	alike := func(a, b catalog.KeyPart) bool {
+		a.Desc = b.Desc
+		return a == b
+	}
+	if slices.EqualFunc(parts, t.Key, alike) {
+		return t.Key
+	}
+	for _, index := range t.Indexes {
+		if slices.EqualFunc(parts, index.Parts, alike) {
+			return index.Parts
 		}
-		return x == y
-	})
+	}
+	return parts
 }
 
 // agree gives a key the resolution that another declaration of it has.
