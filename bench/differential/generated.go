@@ -27,6 +27,9 @@ func (g *generator) addGeneratedColumns(t *table) {
 
 func (g *generator) newGeneratedColumn(t *table, name, storage string) *column {
 	c, reads := g.newColumn(name, t.strict), some(g, t.columns, 2)
+	if c.declared == "REAL" && storage != " STORED" {
+		c.declared = "INT" // After a sort, SQLite gives a whole number in a virtual REAL column as an integer.
+	}
 	value := part{reads[0], pick(g, append([]string{"#", "#"}, indexedForms...))}.String()
 	if g.chance(50) {
 		value = g.expr(scope{own: each(reads, func(c *column) expr { return expr{sql: c.name, declared: c.declared} })}, 1).sql

@@ -14,10 +14,15 @@ import (
 
 // watch returns a trigger on one of the generator's tables.
 func (g *generator) watch(t *table) statement {
-	name, event := g.name("g"), g.oneOf("INSERT", "UPDATE", "DELETE")
+	name, timing, event := g.name("g"), g.oneOf("BEFORE", "AFTER"), g.oneOf("INSERT", "UPDATE", "DELETE")
 	var s scope
 	for _, row := range rowsOf(event) {
-		s.own = append(s.own, t.as(row).columns...)
+		readable := relation{columns: t.columns}
+		if timing == "BEFORE" && event == "UPDATE" && row == "new" {
+			// SQLite computes these generated columns with NULL for each column that neither SET nor a trigger names.
+			readable.columns = t.writable()
+		}
+		s.own = append(s.own, readable.as(row).columns...)
 	}
 	if event == "UPDATE" && g.chance(40) {
 		event += " OF " + list(some(g, t.columns, 2))
@@ -27,7 +32,7 @@ func (g *generator) watch(t *table) statement {
 		body += fmt.Sprintf(" SELECT RAISE(%s) WHERE %s AND %s;", g.oneOf("IGNORE", "IGNORE", "ABORT, 'refused'"), g.term(pick(g, s.own), s), g.condition(s, 1))
 	}
 	return statement{sql: fmt.Sprintf("CREATE%s TRIGGER %s %s %s ON %s%s BEGIN %s END",
-		g.maybe(15, " TEMP"), name, g.oneOf("BEFORE", "AFTER"), event, t.name, g.maybe(40, " WHEN "+g.condition(s, 1)), body)}
+		g.maybe(15, " TEMP"), name, timing, event, t.name, g.maybe(40, " WHEN "+g.condition(s, 1)), body)}
 }
 
 func rowsOf(event string) []string {
