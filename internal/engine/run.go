@@ -151,6 +151,9 @@ func (c *Conn) writeAndCommit(ctx context.Context, s *statement, args []value.Va
 	rows, err := c.write(ctx, s, args)
 	if c.tx != nil { // also after OR FAIL, which keeps its earlier rows
 		if commitErr := c.commitOrRollback(context.WithoutCancel(ctx)); commitErr != nil {
+			if c.settings.Compat {
+				err = nil // SQLite gives only the code of the commit, which says that no rows were kept
+			}
 			err = errors.Join(err, commitErr)
 		}
 	}
