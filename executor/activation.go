@@ -94,6 +94,8 @@ func (*activation) close()     {}
 func (a *activation) applies() bool {
 	if when := a.plan.When; when != nil && when.HasQuery {
 		defer a.m.endStep(a.when, a.m.beginStep())
+	} else {
+		defer a.when.end() // a long IN list is kept too, and may hold OLD or NEW
 	}
 	return a.holds()
 }
@@ -125,8 +127,12 @@ func (m *machine) beginStep() kv.Snapshot {
 }
 
 func (m *machine) endStep(step step, view kv.Snapshot) {
-	for _, forget := range step.forget {
+	step.end()
+	view.Close()
+}
+
+func (s step) end() {
+	for _, forget := range s.forget {
 		forget()
 	}
-	view.Close()
 }
