@@ -138,7 +138,7 @@ func (p *planner) bindUnary(e *parser.Unary, s *scope) (*plan.Expr, error) {
 	}
 	switch e.Op {
 	case "+":
-		plain := x.WithTyping(plan.Typing{Collation: x.Collation, Claim: x.Claim, JSON: x.JSON})
+		plain := x.WithTyping(plan.Typing{Collation: x.Collation, Claim: x.Claim, JSON: x.JSON, IsRowid: x.IsRowid})
 		plain.Opaque = true
 		return plain, nil
 	case "-":
@@ -220,7 +220,7 @@ func (p *planner) bindCast(e *parser.Cast, s *scope) (*plan.Expr, error) {
 	if e.Type != "" {
 		to = value.AffinityOf(e.Type)
 	}
-	t := plan.Typing{Affinity: to, Collation: x.Collation, Claim: x.Claim}
+	t := plan.Typing{Affinity: to, Collation: x.Collation, Claim: x.Claim, IsRowid: x.IsRowid}
 	return plan.NewExpr(plan.Expr{Op: plan.OpCast, Rule: plan.Rule{Affinity: to}, Args: []*plan.Expr{x}, Typing: t}), nil
 }
 

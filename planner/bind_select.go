@@ -145,8 +145,8 @@ func (q *query) mergeTypings() {
 		var text, numbers bool
 		for _, b := range q.blocks {
 			output := b.outputs[i]
-			if t.Claim == plan.NoClaim {
-				t.Collation, t.Claim = output.Collation, output.Claim
+			if t.Claim == plan.NoClaim || t.IsRowid {
+				t.Collation, t.Claim, t.IsRowid = output.Collation, output.Claim, output.IsRowid
 			}
 			if t.Affinity == value.AffinityNone {
 				t.Affinity = output.Affinity

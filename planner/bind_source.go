@@ -134,7 +134,7 @@ func (p *planner) derive(r *relation, alias string, renamed []parser.Name, nulla
 			e = q.blocks[0].outputs[i]
 		}
 		t := c.expr.Typing
-		if t.Claim = plan.ColumnClaim; t.JSON && !r.passesThrough(i) { // as in SQLite, it leaves its query as plain text
+		if t.Claim, t.IsRowid = plan.ColumnClaim, false; t.JSON && !r.passesThrough(i) { // as in SQLite, it leaves its query as plain text
 			e, t.JSON = plan.Apply(plan.OpUnmark, e), false
 		}
 		src.columns = append(src.columns, column{columnNames[i], e.WithTyping(t)})

@@ -146,7 +146,7 @@ func (p *planner) bindCurrentRow(c *commonTable, alias string) (joinTree, names,
 	var current []*plan.Expr
 	for i, name := range columnNames {
 		t := q.columns[i].expr.Typing
-		if t.Claim = plan.ColumnClaim; c.affinities != nil {
+		if t.Claim, t.IsRowid = plan.ColumnClaim, false; c.affinities != nil {
 			t.Affinity = c.affinities[i]
 		}
 		current = append(current, plan.SlotRef(q.recursion.current[i], name, t))

@@ -91,7 +91,10 @@ func tableSource(table *catalog.Table, alias parser.Name, row plan.Slot) *source
 
 func fieldRef(table *catalog.Table, row plan.Slot, position int) *plan.Expr {
 	c := table.Fields()[position]
-	return plan.SlotRef(row+plan.Slot(position), c.Name, plan.Typing{Affinity: c.Affinity, Collation: c.Collation, Claim: plan.ColumnClaim, Declared: c.Type})
+	return plan.SlotRef(row+plan.Slot(position), c.Name, plan.Typing{
+		Affinity: c.Affinity, Collation: c.Collation, Claim: plan.ColumnClaim, Declared: c.Type,
+		IsRowid: position == len(table.Columns) || position == table.IntegerKey(),
+	})
 }
 
 // answersTo reports whether the name's qualifier, or its lack of one, allows it to be the source's.

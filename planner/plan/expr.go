@@ -125,6 +125,7 @@ type Typing struct {
 	Claim     Claim
 	Declared  string
 	JSON      bool // it may be text that a JSON function marked as its result
+	IsRowid   bool // so that, as in SQLite, it leaves a compound's collation to the next SELECT
 }
 
 // A Claim is how strongly an expression asks for its collation. In a comparison the stronger claim wins.
