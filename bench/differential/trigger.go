@@ -40,6 +40,7 @@ func rowsOf(event string) []string {
 }
 
 // A web's tables and its view all have the columns id, u, p and n. The first two are unique, and p may refer to an id.
+// The tables also have g, which is generated.
 type web struct {
 	*generator
 	tables   []string
@@ -80,7 +81,7 @@ func (g *generator) setUpWeb() (batch []statement) {
 	for range 3 {
 		batch = append(batch, w.createTable()...)
 	}
-	define("CREATE VIEW %s AS SELECT * FROM %s WHERE n IS NOT 0 ORDER BY id", webView, w.tables[0])
+	define("CREATE VIEW %s AS SELECT %s FROM %s WHERE n IS NOT 0 ORDER BY id", webView, list(webColumns), w.tables[0])
 	for _, event := range []string{"INSERT", "UPDATE", "DELETE"} {
 		batch = append(batch, w.createTrigger("INSTEAD OF", event, webView))
 	}
@@ -96,8 +97,9 @@ func (w *web) action() string {
 func (w *web) createTable() []statement {
 	name, conflict := w.name("w"), w.maybe(25, " ON CONFLICT "+w.action())
 	key, options := "INTEGER PRIMARY KEY"+conflict+when(w.sequenced, " AUTOINCREMENT"), ""
-	if w.chance(25) {
-		key, options = "INT NOT NULL"+conflict+" PRIMARY KEY"+conflict, " WITHOUT ROWID"
+	if w.chance(40) {
+		// Only under compat does such a table otherwise have a rowid, whose order its triggers can tell.
+		key, options = "INT NOT NULL"+conflict+" PRIMARY KEY"+conflict, when(!w.compat || w.chance(40), " WITHOUT ROWID")
 	}
 	reference := ""
 	if len(w.tables) > 0 && w.chance(60) {
@@ -106,9 +108,11 @@ func (w *web) createTable() []statement {
 			" ON UPDATE " + w.oneOf("CASCADE", "CASCADE", "SET NULL", "NO ACTION")
 	}
 	w.tables = append(w.tables, name)
-	create := fmt.Sprintf("CREATE TABLE %s (id %s, u INT UNIQUE%s, p INT%s, n INT DEFAULT 1)%s", name, key, conflict, reference, options)
-	index := fmt.Sprintf("CREATE INDEX %s_index ON %[1]s (%s)", name, w.oneOf("n", "p, n DESC", "n DESC, u"))
-	batch := []statement{{sql: create}, {sql: index + w.maybe(50, " RANKED"), sqlite: index}}
+	create := fmt.Sprintf("CREATE TABLE %s (id %s, u INT UNIQUE%s, p INT%s, n INT DEFAULT 1, g INT AS (%s) %s)%s",
+		name, key, conflict, reference, w.oneOf("(id + n) % 9", "coalesce(p, u)", "n"), w.oneOf("VIRTUAL", "STORED"), options)
+	partitions := w.maybe(25*btoi(options != "" || strings.HasPrefix(key, "INTEGER")), " PARTITION BY HASH (id) PARTITIONS 3")
+	index := fmt.Sprintf("CREATE INDEX %s_index ON %[1]s (%s)", name, w.oneOf("n", "p, n DESC", "n DESC, u", "g"))
+	batch := []statement{{sql: create + partitions, sqlite: create}, {sql: index + w.oneOf("", "", " RANKED", " RANKED", " ASYNC"), sqlite: index}}
 	// Unspecified: the order in which a statement that fires no trigger changes rows. So each fires one.
 	for _, event := range []string{"UPDATE", "DELETE"} {
 		batch = append(batch, statement{sql: fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s BEGIN INSERT INTO trail VALUES ('%[2]s %[3]s', old.id, old.n); END",
@@ -128,6 +132,10 @@ func (w *web) createTrigger(timing, event, on string) statement {
 	var operands []string
 	for _, row := range rowsOf(event) {
 		operands = append(operands, each(webColumns, func(column string) string { return row + "." + column })...)
+		// Intended: before an update, SQLite computes new.g from only those columns that SET or a trigger names.
+		if on != webView && (row == "old" || timing == "AFTER" || event == "INSERT") {
+			operands = append(operands, row+".g")
+		}
 	}
 	if event == "UPDATE" && on != webView && w.chance(40) {
 		event += " OF " + list(some(w.generator, webColumns, 2))
@@ -154,7 +162,7 @@ func (w *web) number(operands []string, queries bool) string {
 	switch n := w.IntN(100); {
 	case n < 15 && queries:
 		return fmt.Sprintf("(SELECT %s FROM %s AS s WHERE %s)", w.oneOf("count(*)", "max(s.id)", "min(s.n)"), pick(w.generator, w.tables),
-			w.test(append([]string{"s.id", "s.n", "s.p"}, operands...), false))
+			w.test(append([]string{"s.id", "s.n", "s.p", "s.g"}, operands...), false))
 	case n < 50 && len(operands) > 0:
 		return pick(w.generator, operands)
 	case n < 70 && len(operands) > 0:
@@ -227,7 +235,7 @@ func (w *web) work() []statement {
 	}
 	// One query reads everything, and a difference in it ends the trial.
 	// Unspecified: last_insert_rowid() after an insert that a foreign key has refused.
-	state := []string{"SELECT 'counts', changes(), iif(changes(), last_insert_rowid(), 0), total_changes() - changes, 0 FROM mark", "SELECT 'trail', rowid, * FROM trail"}
+	state := []string{"SELECT 'counts', changes(), iif(changes(), last_insert_rowid(), 0), total_changes() - changes, 0, 0 FROM mark", "SELECT 'trail', rowid, *, 0 FROM trail"}
 	for _, table := range w.tables {
 		state = append(state, fmt.Sprintf("SELECT '%s', * FROM %[1]s", table))
 	}
