@@ -97,7 +97,8 @@ func (w *web) action() string {
 func (w *web) createTable() []statement {
 	name, conflict := w.name("w"), w.maybe(25, " ON CONFLICT "+w.action())
 	key, options := "INTEGER PRIMARY KEY"+conflict+when(w.sequenced, " AUTOINCREMENT"), ""
-	if w.chance(40) {
+	// Intended: without compat, REPLACE deletes by such a key first, where SQLite does so last.
+	if w.chance(40) && (w.compat || !w.replaces) {
 		// Only under compat does such a table otherwise have a rowid, whose order its triggers can tell.
 		key, options = "INT NOT NULL"+conflict+" PRIMARY KEY"+conflict, when(!w.compat || w.chance(40), " WITHOUT ROWID")
 	}
