@@ -31,8 +31,10 @@ func (g *generator) watch(t *table) statement {
 	if g.chance(25) {
 		body += fmt.Sprintf(" SELECT RAISE(%s) WHERE %s AND %s;", g.oneOf("IGNORE", "IGNORE", "ABORT, 'refused'"), g.term(pick(g, s.own), s), g.condition(s, 1))
 	}
+	// After an IGNORE in a temporary AFTER trigger, SQLite's RETURNING omits a row that has been written.
+	mayBeTemporary := timing == "BEFORE" || !strings.Contains(body, "RAISE(IGNORE)")
 	return statement{sql: fmt.Sprintf("CREATE%s TRIGGER %s %s %s ON %s%s BEGIN %s END",
-		g.maybe(15, " TEMP"), name, timing, event, t.name, g.maybe(40, " WHEN "+g.condition(s, 1)), body)}
+		when(mayBeTemporary, g.maybe(15, " TEMP")), name, timing, event, t.name, g.maybe(40, " WHEN "+g.condition(s, 1)), body)}
 }
 
 func rowsOf(event string) []string {
