@@ -155,6 +155,10 @@ func (c *Conn) writeAndCommit(ctx context.Context, s *statement, args []value.Va
 				err = nil // SQLite gives only the code of the commit, which says that no rows were kept
 			}
 			err = errors.Join(err, commitErr)
+			switch s.Statement.(type) {
+			case *parser.Insert, *parser.Update, *parser.Delete: // which has counted rows that it has not changed after all
+				c.state.TotalChanges, c.state.Changes = c.state.TotalChanges-c.state.Changes, 0
+			}
 		}
 	}
 	if err != nil && rows != nil {
