@@ -45,12 +45,36 @@ func (s *Statistics) Of(index *Index) *IndexStatistics {
 // Estimate returns the likely number of keys in r. Where r is too narrow for
 // the samples to tell, the answer is the caller's guess, as far as they allow it.
 func (s *IndexStatistics) Estimate(r kv.Range, guess float64) float64 {
+	var sum RangeSum
+	s.Add(&sum, r, guess)
+	return sum.keys
+}
+
+// A RangeSum collects the estimates of several ranges of one index.
+type RangeSum struct {
+	keys    float64
+	samples int64 // that lie in the ranges
+}
+
+// Add estimates one more range, as Estimate does.
+func (s *IndexStatistics) Add(sum *RangeSum, r kv.Range, guess float64) {
+	if bytes.Compare(r.Start, r.End) >= 0 {
+		return
+	}
 	first, _ := slices.BinarySearchFunc(s.Samples, r.Start, bytes.Compare)
 	end, _ := slices.BinarySearchFunc(s.Samples, r.End, bytes.Compare)
-	if inside := int64(end - first); inside > 1 {
-		return float64(inside * s.Step)
+	inside := int64(end - first)
+	if sum.samples += inside; inside > 1 {
+		sum.keys += float64(inside * s.Step)
+	} else {
+		sum.keys += min(guess, float64(s.Step))
 	}
-	return min(guess, float64(s.Step))
+}
+
+// Total returns the likely number of keys in the ranges of sum, each of which stands for so many like it.
+// Guesses may add up to more than is likely: ranges with many keys between them would hold some samples.
+func (s *IndexStatistics) Total(sum RangeSum, times float64) float64 {
+	return min(sum.keys*times, float64((sum.samples+1)*s.Step))
 }
 
 // MeasureTable reads a table and its indexes whole, and returns their statistics.

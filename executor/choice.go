@@ -3,6 +3,7 @@ package executor
 import (
 	"math"
 
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/planner/plan"
 )
 
@@ -11,17 +12,17 @@ type choice struct {
 	m        *machine
 	plan     *plan.Choice
 	options  []operator
-	probes   [][]*ranges
+	probes   [][]probe
 	costs    []float64 // of running each option to its end
 	operator           // the chosen one
 }
 
 func (c *compiler) newChoice(node *plan.Choice) *choice {
-	op := &choice{m: c.m, plan: node, probes: make([][]*ranges, len(node.Options)), costs: make([]float64, len(node.Options))}
+	op := &choice{m: c.m, plan: node, probes: make([][]probe, len(node.Options)), costs: make([]float64, len(node.Options))}
 	for i, option := range node.Options {
 		op.options = append(op.options, c.compile(option.Node))
-		for _, probe := range option.Probes {
-			op.probes[i] = append(op.probes[i], c.newRanges(probe.Scan))
+		for j := range option.Probes {
+			op.probes[i] = append(op.probes[i], c.newProbe(&option.Probes[j]))
 		}
 	}
 	op.operator = op.options[0]
@@ -52,9 +53,9 @@ func (c *choice) cheapest() (best int) {
 	for i, probes := range c.probes {
 		option, read := &c.plan.Options[i], 0.0
 		c.costs[i] = option.Fixed
-		for j, probe := range probes {
-			keys := c.keys(probe, &option.Probes[j])
-			read, c.costs[i] = read+keys, c.costs[i]+keys*option.Probes[j].PerKey
+		for _, probe := range probes {
+			keys := probe.keys(c.m)
+			read, c.costs[i] = read+keys, c.costs[i]+keys*probe.PerKey
 		}
 		if len(probes) > 0 {
 			rows = min(rows, read)
@@ -72,22 +73,47 @@ func (c *choice) cheapest() (best int) {
 	return best
 }
 
-// keys estimates how many a scan would read. A ranked index knows exactly.
-func (c *choice) keys(ranges *ranges, probe *plan.Probe) (keys float64) {
+// A probe estimates the keys that a scan would read.
+type probe struct {
+	*plan.Probe
+	ranges   *ranges
+	prefixes operator // has a row for each time that the scan runs
+}
+
+func (c *compiler) newProbe(node *plan.Probe) probe {
+	p := probe{Probe: node, ranges: c.newRanges(node.Scan)}
+	if node.Prefixes != nil {
+		p.prefixes = c.newPrefixes(node.Prefixes)
+	}
+	return p
+}
+
+// keys looks the ranges up in the statistics. A ranked index knows exactly.
+func (p probe) keys(m *machine) float64 {
 	const mostProbed = 1000
-	ranges.open()
-	for range mostProbed {
-		r, ok := ranges.next()
-		switch {
-		case !ok:
-			return keys
-		case probe.Scan.Index.Ranked:
-			keys += float64(c.m.count(ranges.reader(c.m.Reader), r))
-		case probe.Statistics == nil:
-			keys += probe.Guess
-		default:
-			keys += probe.Statistics.Estimate(r, probe.Guess)
+	var sum catalog.RangeSum
+	keys, probed := 0.0, 0
+	if p.prefixes != nil {
+		p.prefixes.open()
+	}
+	for more := p.prefixes == nil || p.prefixes.next(); more && probed < mostProbed; more = p.prefixes != nil && p.prefixes.next() {
+		p.ranges.open()
+		for r, ok := p.ranges.next(); ok && probed < mostProbed; r, ok = p.ranges.next() {
+			switch probed++; {
+			case p.Scan.Index.Ranked:
+				keys += float64(m.count(p.ranges.reader(m.Reader), r))
+			case p.Statistics == nil:
+				keys += p.Guess
+			default:
+				p.Statistics.Add(&sum, r, p.Guess)
+			}
 		}
 	}
-	return max(keys, probe.Scan.EstimatedRows())
+	if p.Statistics != nil {
+		keys += p.Statistics.Total(sum, 1)
+	}
+	if probed == mostProbed {
+		return max(keys, p.Scan.EstimatedRows())
+	}
+	return keys
 }

@@ -21,10 +21,10 @@ type compiler struct {
 	subqueries map[*plan.Subquery]*subquery
 	results    map[int]*keptResult
 	writers    map[*plan.Target]*writer
-	fallbacks  map[*plan.Fallback]*fallback
 
 	// These describe the part of the plan that is being compiled.
 	tracing  *trace // its trace, under EXPLAIN
+	outlined *rival // whose outline it is in, if any
 	live     bool   // its scans read the transaction's latest state
 	drained  bool   // all its rows are wanted, so its scans may read keys before they are asked for
 	timeless bool   // its functions may not read the clock
@@ -62,7 +62,7 @@ func (c *compiler) newOperator(node plan.Node) operator {
 	case *plan.Fallback:
 		return c.newFallback(n)
 	case *plan.Meter:
-		return &meter{over{c.compile(n.Input)}, c.fallbacks[n.Of], n.Cost}
+		return &meter{over{c.compile(n.Input)}, c.outlined, n.Cost}
 	case *plan.Prefixes:
 		return c.newPrefixes(n)
 	case *plan.MergeRanges:

@@ -124,7 +124,7 @@ func (t *trace) describe(lines []string, depth int, analyzed bool) []string {
 		op.reader = t.m.Reader
 		op.exchange()
 		defer op.exchange()
-	case *project, *meter:
+	case *project:
 		if len(t.children) == 1 {
 			return t.children[0].describe(lines, depth, analyzed)
 		}

@@ -72,12 +72,13 @@ type hashJoin struct {
 	directRows int      // rows still to be served by it
 
 	// The right side's rows, each linked to the next with its key.
-	memory account
-	built  bool
-	keys   keyTable
-	chains []int // the first row with each key, by its number
-	rows   []value.Value
-	links  []link
+	memory  account
+	built   bool
+	partial bool // an error ended the building
+	keys    keyTable
+	chains  []int // the first row with each key, by its number
+	rows    []value.Value
+	links   []link
 
 	partner  int  // the next row to try, or none
 	waiting  bool // the left row has had no partner yet
@@ -159,6 +160,7 @@ func (j *hashJoin) build() {
 			j.memory.hold(len(j.key))
 		}
 	}
+	j.partial = j.m.err != nil
 }
 
 func (j *hashJoin) load(row int) {
@@ -228,7 +230,7 @@ func (j *hashJoin) close() {
 		j.direct.close()
 	}
 	j.left.close()
-	if !j.plan.Kept {
+	if !j.plan.Kept || j.partial {
 		j.reset()
 	}
 }
@@ -240,6 +242,7 @@ func (j *hashJoin) reset() {
 		j.chains, j.rows, j.links = nil, nil, nil
 	}
 	j.keys.clear()
+	j.partial = false
 	clear(j.rows)
 	j.built, j.directRows, j.chains, j.rows, j.links = false, j.plan.DirectRows, j.chains[:0], j.rows[:0], j.links[:0]
 	j.memory.release()

@@ -66,19 +66,24 @@ func (l *lookup) contains(row []value.Value) value.Value {
 func (l *lookup) find(row []value.Value) bool {
 	before := l.m.Reader.KeysRead()
 	l.m.restore(l.sought, row)
-	found := hasRow(l.equal)
+	found := l.hasRow(l.equal)
 	l.runs, l.keys = l.runs+1, l.keys+int(l.m.Reader.KeysRead()-before)
 	return found
 }
 
 func (l *lookup) ask(a *answer, query operator) bool {
 	if !a.known {
-		a.yes, a.known = hasRow(query), !l.plan.Correlated()
+		a.yes = l.hasRow(query)
+		a.known = !l.plan.Correlated() && l.m.err == nil
 	}
 	return a.yes
 }
 
-func hasRow(query operator) bool {
+func (l *lookup) hasRow(query operator) bool {
+	if !l.running.enter(l.m) {
+		return false
+	}
+	defer l.running.leave()
 	defer query.close()
 	query.open()
 	return query.next()

@@ -32,7 +32,9 @@ type machine struct {
 	// forget has a function from each operator that caches something for the length of one run.
 	forget []func()
 
-	seeks, written int64 // for EXPLAIN ANALYZE
+	work
+	watch   *watch // the innermost one around the running operator, or nil
+	written int64  // for EXPLAIN ANALYZE
 
 	// idleActivations has the compiled copies of each trigger that are not running.
 	idleActivations map[*plan.Trigger][]operator
@@ -52,7 +54,7 @@ func (m *machine) init(slots int) {
 
 func (m *machine) reset(ctx context.Context, env Env) {
 	m.Env, m.ctx, m.err = env, ctx, ctx.Err()
-	m.memory, m.now = 0, time.Time{}
+	m.memory, m.now, m.watch = 0, time.Time{}, nil
 	m.resetWrites()
 }
 
@@ -79,7 +81,15 @@ func (m *machine) failf(format string, args ...any) { m.check(fmt.Errorf(format,
 // tick is called for each step of any loop that can be long, so that a cancelled context stops it.
 // It looks often, since one step may be slow: a user's function, or a large value.
 func (m *machine) tick() bool {
-	if m.ticks++; m.ticks%16 == 0 {
+	if m.ticks++; m.ticks%16 == 0 || m.watch != nil {
+		return m.lookAround()
+	}
+	return m.err == nil
+}
+
+// lookAround is the rare part of tick, which is kept short enough to be inlined.
+func (m *machine) lookAround() bool {
+	if m.consultWatches(); m.ticks%16 == 0 {
 		return m.checkInterrupts()
 	}
 	return m.err == nil

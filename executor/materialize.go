@@ -7,9 +7,15 @@ import (
 
 // A keptResult is the rows of a query, kept for the length of a statement.
 type keptResult struct {
-	memory account
-	filled bool
-	rows   []value.Value
+	memory  account
+	filled  bool
+	filling turnstile
+	rows    []value.Value
+}
+
+func (s *keptResult) empty() {
+	s.filled, s.rows = false, nil
+	s.memory.release()
 }
 
 // A materialize fills a keptResult the first time that any operator which shares it opens, and reads from
@@ -33,15 +39,15 @@ func (c *compiler) newMaterialize(node *plan.Materialize) *materialize {
 		}
 		c.results[node.Result] = s
 		m.forget = append(m.forget, func() {
-			s.filled, s.rows = false, nil
-			s.memory.release()
+			s.filling.leave()
+			s.empty()
 		})
 	}
 	return &materialize{m: m, slots: node.Slots, input: c.compileInput(node.Input, true), result: s}
 }
 
 func (z *materialize) open() {
-	if z.at = 0; z.result.filled {
+	if z.at = 0; z.result.filled || !z.result.filling.enter(z.m) {
 		return
 	}
 	s := z.result
@@ -50,11 +56,14 @@ func (z *materialize) open() {
 		s.memory.hold(sizeOf(s.rows[len(s.rows)-len(z.slots):]))
 	}
 	z.input.close()
-	s.filled = true
+	s.filling.leave()
+	if s.filled = true; z.m.err != nil {
+		s.empty()
+	}
 }
 
 func (z *materialize) next() bool {
-	if z.at == len(z.result.rows) {
+	if !z.result.filled || z.at == len(z.result.rows) {
 		return false
 	}
 	z.m.restore(z.slots, z.result.rows[z.at:])

@@ -80,7 +80,7 @@ func (g *mergeRanges) advance(h *rangeHead) bool {
 		g.cursors++
 		g.m.seeks += int64(h.reader.Seeks())
 	}
-	if !h.cursor.Next() {
+	if g.m.steps++; !h.cursor.Next() {
 		g.m.check(h.cursor.Err())
 		g.release(h)
 		return false

@@ -163,6 +163,7 @@ func (s *scan) readBatch() {
 	} else if s.cursor.Next() { // which leaves a large value on the disk
 		n, s.batch[0] = 1, kv.Pair{Key: s.cursor.Key()}
 	}
+	s.m.steps += int64(n)
 	if s.taken, s.unread = s.taken+n, s.batch[:n]; n == 0 {
 		s.endRange()
 	} else {
@@ -221,6 +222,7 @@ func (s *scan) step() bool {
 		case s.cursor == nil:
 			more = s.openNextRange()
 		case s.cursor.Next():
+			s.m.steps++
 			return true
 		default:
 			s.endRange()

@@ -7,13 +7,14 @@ import (
 
 // A subquery runs for each row if it is correlated, and else once in a statement.
 type subquery struct {
-	m     *machine
-	plan  *plan.Subquery
-	root  operator
-	fresh bool // row or set holds the result
-	row   []value.Value
-	found bool
-	set   *rowSet
+	m       *machine
+	plan    *plan.Subquery
+	root    operator
+	fresh   bool // row or set holds the result
+	row     []value.Value
+	found   bool
+	running turnstile
+	set     *rowSet
 	// lookup is compiled only where IN is tested, since a scan needs all the rows.
 	lookup *lookup
 }
@@ -40,6 +41,7 @@ func (c *compiler) subquery(node *plan.Subquery) *subquery {
 	c.subqueries[node] = s
 	m.forget = append(m.forget, func() {
 		s.fresh = false
+		s.running.leave()
 		clear(s.row)
 	})
 	return s
@@ -48,12 +50,14 @@ func (c *compiler) subquery(node *plan.Subquery) *subquery {
 // firstRow returns nil if there is none.
 func (s *subquery) firstRow() []value.Value {
 	if !s.fresh {
+		if !s.running.enter(s.m) {
+			return nil
+		}
 		s.root.open()
 		if s.found = s.root.next(); s.found {
 			s.row = s.m.save(s.row[:0], s.plan.Slots)
 		}
-		s.root.close()
-		s.fresh = !s.plan.Correlated()
+		s.finish()
 	}
 	if !s.found {
 		return nil
@@ -62,16 +66,24 @@ func (s *subquery) firstRow() []value.Value {
 }
 
 func (s *subquery) allRows() *rowSet {
-	if !s.fresh {
+	if !s.fresh && s.running.enter(s.m) {
 		s.set.clear()
 		for s.root.open(); s.root.next(); {
 			s.row = s.m.save(s.row[:0], s.plan.Slots)
 			s.set.insert(s.row)
 		}
-		s.root.close()
-		s.fresh = !s.plan.Correlated()
+		s.finish()
 	}
 	return s.set
+}
+
+// finish ends a run.
+func (s *subquery) finish() {
+	s.root.close()
+	s.running.leave()
+	if s.fresh = !s.plan.Correlated() && s.m.err == nil; s.m.err != nil && s.set != nil {
+		s.set.clear()
+	}
 }
 
 func (c *compiler) evalFirstRow(e *plan.Expr) eval {
@@ -93,7 +105,7 @@ func (c *compiler) evalFits(e *plan.Expr) eval {
 	m, s, tooLarge := c.m, c.subquery(e.Query), false
 	m.forget = append(m.forget, func() { tooLarge = false })
 	return func() value.Value {
-		if s.fresh || tooLarge {
+		if s.fresh || tooLarge || !s.running.enter(m) {
 			return value.Bool(s.fresh)
 		}
 		for s.root.open(); !tooLarge && s.root.next(); {
@@ -104,8 +116,8 @@ func (c *compiler) evalFits(e *plan.Expr) eval {
 				s.set.insert(s.row)
 			}
 		}
-		s.root.close()
-		s.fresh = !tooLarge
+		s.finish()
+		s.fresh = s.fresh && !tooLarge
 		return value.Bool(s.fresh)
 	}
 }

@@ -54,7 +54,7 @@ func (p *planner) chooseByTerms(r *reading) access {
 	rel, w := r.relation, r.want
 	paths := p.candidates(r)
 	rows := rowsAfter(paths)
-	if x := paths[0]; len(paths) == 1 && x.scan.IsGet() && x.ranges == 1 {
+	if x := paths[0]; len(paths) == 1 && x.isOneKey() {
 		return r.accessBy(x, rows)
 	}
 	unions := p.unions(r)
@@ -79,7 +79,7 @@ func (p *planner) chooseByTerms(r *reading) access {
 	if skip, ok := p.firstOfEach(r, rows); ok && r.total(skip) < r.total(best) {
 		return skip
 	}
-	if apart, ok := p.nullsApart(r); ok && best.sorted < apart.sorted && (hopeful || r.total(apart) < r.total(best) || !best.bounded && !p.isMeasured(rel.table)) {
+	if apart, ok := p.nullsApart(r, paths); ok && best.sorted < apart.sorted && (hopeful || r.total(apart) < r.total(best) || !best.bounded && !p.isMeasured(rel.table)) {
 		return apart
 	}
 	options, chosen := r.alternatives(all, best), best

@@ -16,7 +16,7 @@ func (r *reading) alternatives(all []access, best access) (options []access) {
 	if best.paths[0].scan.Index.Ranked && (r.want.counting || r.want.skipped > 0) {
 		return nil
 	}
-	varies := func(a access) bool { return r.isProbed(a, best) }
+	varies := r.isProbed
 	for _, a := range all {
 		switch {
 		case slices.Equal(a.paths, best.paths):
@@ -38,26 +38,27 @@ func (a access) readsPartOf(other access) bool {
 		return false
 	}
 	x, y := a.paths[0], other.paths[0]
-	return x.prefixes == nil && x.covering && y.scan.Index.Where == "" &&
-		!slices.ContainsFunc(y.scan.Narrowed, func(c *plan.Expr) bool { return !slices.Contains(x.scan.Narrowed, c) })
+	return x.prefixes == nil && x.covering && y.scan.Index.Where == "" && isSubset(y.scan.Narrowed, x.scan.Narrowed)
 }
 
-// isProbed reports whether an access is to be priced again once its values are known. Values that come
-// from other rows or from subqueries cost more to look at, so they must stand to spare a full scan.
-func (r *reading) isProbed(a, best access) bool {
+func (r *reading) fullScanCost() float64 { return r.planner.tableRows(r.table) }
+
+// isProbed reports whether an access is to be priced again once its parameters are known. Values that
+// come from other rows or from subqueries cost more to look at, and are left to a fallback.
+func (r *reading) isProbed(a access) bool {
 	varies := false
 	for _, x := range a.paths {
-		if x.prefixes != nil || !x.scan.Every((*plan.Expr).IsFixed) && (best.bounded || r.planner.costOfRanges(x.scan) > r.total(best)/4) {
+		if !x.isNarrowedBy((*plan.Expr).IsFixed) || x.prefixes != nil && x.fixedCost > r.fullScanCost() {
 			return false
 		}
-		varies = varies || x.statistics != nil && (!x.scan.Every(isConstant) || x.scan.Pattern != nil)
+		varies = varies || x.statistics != nil && (!x.isNarrowedBy(isConstant) || x.scan.Pattern != nil)
 	}
 	return varies
 }
 
 // choice returns the access that picks one of options each time that it runs. Its estimates are those of best.
 func (r *reading) choice(options []access, best access) access {
-	w, usual := r.want, best
+	w := r.want
 	if w.rows > 0 && slices.ContainsFunc(options, func(a access) bool { return a.sorted == len(w.order) }) && best.sorted < len(w.order) {
 		// A LIMIT may end that option early, so the others must give its order too.
 		best.cost += sortCost(best.rows, w.rows)
@@ -78,9 +79,9 @@ func (r *reading) choice(options []access, best access) access {
 				option.Wanted = w.rows + min(w.skipped, a.rows/2)
 			}
 			for _, x := range a.paths {
-				if r.isProbed(a, usual) {
+				if r.isProbed(a) {
 					option.Fixed -= x.keys * x.perKey
-					option.Probes = append(option.Probes, plan.Probe{Scan: x.scan, PerKey: x.perKey + perRow, Statistics: x.statistics, Guess: x.guess})
+					option.Probes = append(option.Probes, plan.Probe{Scan: x.scan, Prefixes: x.prefixes, PerKey: x.perKey + perRow, Statistics: x.statistics, Guess: x.guess})
 				} else {
 					option.Fixed += x.keys * perRow
 				}

@@ -19,8 +19,8 @@ import (
 
 // The cost model. Its unit is one step of a cursor, with the row decoded.
 const (
-	costSeek      = 20  // opening a cursor on a range
-	costGet       = 12  // looking up one key
+	costSeek      = 20 // opening a cursor on a range
+	costGet       = plan.CostOfGet
 	costRank      = 40  // counting, or skipping, through a ranked index
 	costHashBuild = 2   // a row put in a hash table
 	costHashProbe = 0.7 // a row looked for there
@@ -254,7 +254,7 @@ func (p *planner) estimateKeys(x *path) {
 	}
 	x.keys, x.fixedCost = min(rows, x.ranges*max(x.guess, 1)), x.ranges*places*costSeek
 	if x.statistics != nil && len(scan.Narrowed) > 0 && scan.Pattern == nil && x.ranges <= 100 {
-		if keys := x.sampledKeys(); keys > 0 {
+		if keys, ok := x.sampledKeys(); ok {
 			x.keys = max(1, min(rows, keys))
 		}
 	}
@@ -265,34 +265,34 @@ func (p *planner) estimateKeys(x *path) {
 
 func isConstant(e *plan.Expr) bool { return e.Op == plan.OpConst }
 
-// sampledKeys estimates a path's keys from the samples. It returns 0 unless constants are all that narrows it.
-func (x *path) sampledKeys() (keys float64) {
+// sampledKeys estimates a path's keys from the samples, if constants are all that narrows it.
+func (x *path) sampledKeys() (keys float64, ok bool) {
 	skipped, prefixes := 0, [][]byte{x.scan.Index.Prefix()}
 	if x.prefixes != nil {
 		skipped, prefixes = len(x.prefixes.Slots), x.sampledPrefixes()
 	}
-	if rest := changed(x.scan, func(s *plan.Scan) { s.Equal = s.Equal[skipped:] }); !rest.Every(isConstant) {
-		return 0
+	if rest := changed(x.scan, func(s *plan.Scan) { s.Equal = s.Equal[skipped:] }); len(prefixes) == 0 || !rest.Every(isConstant) {
+		return 0, false
 	}
+	var sum catalog.RangeSum
 	for _, prefix := range prefixes {
-		keys += x.sampled(prefix, skipped)
+		x.sample(&sum, prefix, skipped)
 	}
-	if x.prefixes != nil && len(prefixes) > 0 {
-		keys *= x.prefixes.EstimatedRows() / float64(len(prefixes))
+	if x.prefixes != nil {
+		return x.statistics.Total(sum, x.prefixes.EstimatedRows()/float64(len(prefixes))), true
 	}
-	return keys
+	return x.statistics.Total(sum, 1), true
 }
 
-// sampled estimates from the samples the keys that constants select, below a
-// prefix that fixes the first parts.
-func (x *path) sampled(prefix []byte, fixed int) (keys float64) {
+// sample adds to sum the ranges that constants select, below a prefix that fixes the first parts.
+func (x *path) sample(sum *catalog.RangeSum, prefix []byte, fixed int) {
 	scan := x.scan
 	if fixed < len(scan.Equal) {
 		match := scan.Equal[fixed]
 		for _, e := range match.Values {
-			keys += x.sampled(scan.Index.Order[fixed].Append(slices.Clip(prefix), match.Affinity.ForComparison(e.Value)), fixed+1)
+			x.sample(sum, scan.Index.Order[fixed].Append(slices.Clip(prefix), match.Affinity.ForComparison(e.Value)), fixed+1)
 		}
-		return keys
+		return
 	}
 	r := scan.Index.RangeAt(prefix, fixed)
 	for _, bound := range scan.Bounds {
@@ -302,5 +302,5 @@ func (x *path) sampled(prefix []byte, fixed int) (keys float64) {
 		}
 		bound.Narrow(&r, values)
 	}
-	return x.statistics.Estimate(r.Range, x.guess)
+	x.statistics.Add(sum, r.Range, x.guess)
 }

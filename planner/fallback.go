@@ -7,18 +7,19 @@ import (
 	"github.com/settdb/sett/planner/plan"
 )
 
-// This file insures a plan that counts on a LIMIT to end it early.
+// This file insures a plan that was chosen on a guess, by giving it rivals that can take over while it runs.
 //
 // Estimates assume that the rows which pass a filter are spread evenly. A walk in the order of id then finds
 // ten overdue jobs at once, and beats reading them all from an index and sorting. But there may be none, or
-// they may all lie at the far end. So such a plan gets the other as its fallback, and its scans get meters.
-// The executor changes plans when the meters show that the first has cost more than the second would.
+// they may all lie at the far end. Likewise a join is ordered for the average value of a parameter, and a
+// table is read in the way that suits the average outer row or subquery. The executor measures the chosen
+// plan, prices the rivals by their outlines (outline.go), and changes to one that turns out to cost less.
 
 const (
 	// mostUninsured is how many times the other plan's cost a plan may lose, if it can have no fallback.
 	mostUninsured = 10
-	// leastPerKey keeps the counting of a fallback's keys to a fraction of the first plan's work.
-	leastPerKey = 3
+	// mostRivals bounds the outlines that one fallback reads.
+	mostRivals = 3
 )
 
 // stopsEarly reports whether the operators above are likely to take only the first of a source's rows.
@@ -26,144 +27,121 @@ func (w want) stopsEarly(source planned) bool {
 	return w.rows > 0 && (source.sorted > 0 || len(w.order) == 0) && source.cost-source.upfront > negligibleCost
 }
 
-// insure gives chosen a fallback from among all, if one of the options that it may run counts on a LIMIT. The
-// fallback is an access whose ranges settle a condition that the option has to filter by. If there is none, it
-// is one that gives no order and is much cheaper to read to its end.
+// insure gives chosen rivals from among all, where one of the options that it may run rests on a guess.
+// They are the accesses whose ranges settle a condition that the option has to filter by. If there is none
+// and the option counts on a LIMIT, they are those that give no order and are much cheaper to read to the end.
 func (r *reading) insure(chosen access, options, all []access) access {
-	var atStake []*plan.Expr
-	var worst float64
-	for _, a := range options {
-		for _, x := range a.paths {
-			if r.want.stopsEarly(a.planned) && a.sorted >= chosen.sorted && len(x.residual) > 0 {
-				atStake, worst = append(atStake, x.residual...), max(worst, a.cost)
-			}
-		}
-	}
-	safe := slices.DeleteFunc(slices.Clone(all), func(a access) bool {
-		return !a.bounded || a.paths[0].merged || len(a.paths) > 1 && a.sorted > 0 ||
-			!slices.ContainsFunc(a.narrowed, func(c *plan.Expr) bool { return slices.Contains(atStake, c) })
-	})
-	if len(safe) == 0 {
-		safe = slices.DeleteFunc(all, func(a access) bool { return a.cost >= worst/2 || a.sorted > 0 || chosen.sorted == 0 })
-	}
-	if len(safe) == 0 || r.isVolatile() {
+	if r.isVolatile() {
 		return chosen
 	}
-	first, second := chosen, slices.MinFunc(safe, func(a, b access) int { return cmp.Compare(a.cost, b.cost) })
+	var rivals []access
+	hopeful := false
+	for _, a := range options {
+		walks := r.want.stopsEarly(a.planned) && a.sorted >= chosen.sorted && a.filters()
+		found := slices.DeleteFunc(slices.Clone(all), func(other access) bool {
+			return !other.narrowsMoreThan(a) || !walks && !a.isGuessed() && !other.isGuessed()
+		})
+		if walks && len(found) == 0 && chosen.sorted > 0 {
+			found = slices.DeleteFunc(slices.Clone(all), func(other access) bool { return other.cost >= a.cost/2 || other.sorted > 0 })
+		}
+		rivals, hopeful = append(rivals, found...), hopeful || walks
+	}
+	if rivals = worthTrying(rivals); len(rivals) == 0 {
+		return chosen
+	}
+	first := chosen
 	chosen.exact = nil
-	chosen.build = func() plan.Node { return r.planner.insured(r.want, first.built(), second.built(), r.slots) }
+	chosen.build = func() plan.Node {
+		var others []planned
+		for _, a := range rivals {
+			others = append(others, a.built())
+		}
+		return insured(r.want, first.built(), others, r.slots, hopeful)
+	}
 	return chosen
 }
 
-// insured returns the operators that try first, and fall back on second. Both give rows in the given slots.
-func (p *planner) insured(w want, first, second planned, slots []plan.Slot) plan.Node {
-	f := &plan.Fallback{Estimate: plan.Estimate(first.rows), Slots: w.slots.Among(slots), Drivers: drivers(second.node)}
-	safe := sorted(second, w.order[:first.sorted], f.Slots)
-	f.First, f.Second, f.Fixed = metered(first.node, f, 1), safe.node, safe.cost
-	if len(f.Drivers) > 0 {
-		// All but the fixed part of the cost is taken to grow with the keys that the drivers turn out to have.
-		var keys, seeks float64
-		f.Fixed, f.PerRange = second.upfront, costSeek
-		for _, scan := range f.Drivers {
-			f.Fixed = max(f.Fixed, p.costOfRanges(scan))
-			keys, seeks = keys+scan.EstimatedRows(), seeks+costSeek*float64(btoi(!scan.IsGet()))
+// filters reports whether the access may read rows that it does not give.
+func (a access) filters() bool {
+	return slices.ContainsFunc(a.paths, func(x *path) bool { return len(x.residual) > 0 })
+}
+
+// isGuessed reports whether the access's ranges come from an outer row or a subquery, which no estimate has seen.
+func (a access) isGuessed() bool {
+	return slices.ContainsFunc(a.paths, func(x *path) bool { return !x.isNarrowedBy((*plan.Expr).IsFixed) })
+}
+
+// narrowsMoreThan reports whether the access's ranges stand for a condition that another has to filter by.
+func (a access) narrowsMoreThan(other access) bool {
+	if a.paths[0].merged || len(a.paths) > 1 && a.sorted > 0 { // each has a twin that is cheaper to read whole
+		return false
+	}
+	return slices.ContainsFunc(other.paths, func(x *path) bool {
+		return !x.isOneKey() && slices.ContainsFunc(a.narrowed, func(c *plan.Expr) bool {
+			return slices.Contains(x.residual, c) && !slices.Contains(other.narrowed, c)
+		})
+	})
+}
+
+// worthTrying returns the cheapest rivals, without any whose ranges stand for no condition that a cheaper one's do not.
+func worthTrying(rivals []access) (kept []access) {
+	slices.SortStableFunc(rivals, func(a, b access) int { return cmp.Compare(a.cost, b.cost) })
+	for _, a := range rivals {
+		if len(kept) < mostRivals && !slices.ContainsFunc(kept, func(cheaper access) bool { return isSubset(a.narrowed, cheaper.narrowed) }) {
+			kept = append(kept, a)
 		}
-		f.PerKey = max(leastPerKey, (safe.cost-second.upfront-seeks)/max(keys, 1))
+	}
+	return kept
+}
+
+func isSubset(some, all []*plan.Expr) bool {
+	return !slices.ContainsFunc(some, func(c *plan.Expr) bool { return !slices.Contains(all, c) })
+}
+
+// insured returns the operator that tries first, and may fall back on one of the rivals. All give rows in the given slots.
+func insured(w want, first planned, rivals []planned, slots []plan.Slot, hopeful bool) *plan.Fallback {
+	f := &plan.Fallback{Estimate: plan.Estimate(first.rows), First: first.node, Slots: w.slots.Among(slots)}
+	if !hopeful {
+		f.Expected = first.cost
+	}
+	for _, rival := range rivals {
+		node := sorted(rival, w.order[:first.sorted], f.Slots).node
+		f.Rivals = append(f.Rivals, plan.Rival{Node: node, Outline: new(outliner).of(node, 0)})
 	}
 	return f
 }
 
-// drivers returns the scans whose rows all the rest of a plan's work starts from, or nil if they are not known.
-func drivers(node plan.Node) []*plan.Scan {
-	switch n := node.(type) {
-	case *plan.Scan:
-		if n.IsBounded() {
-			return []*plan.Scan{n}
-		}
-	case *plan.Filter:
-		return drivers(n.Input)
-	case *plan.Fetch:
-		return drivers(n.Input)
-	case *plan.Compute:
-		return drivers(n.Input)
-	case *plan.Project:
-		return drivers(n.Input)
-	case *plan.Aggregate:
-		return drivers(n.Input)
-	case *plan.LoopJoin:
-		return drivers(n.Left)
-	case *plan.HashJoin:
-		return drivers(n.Left)
-	case *plan.Choice:
-		if at := slices.IndexFunc(n.Options, func(o plan.Option) bool { return len(o.Probes) > 0 }); at >= 0 {
-			return drivers(n.Options[at].Node)
-		}
-	case *plan.Concat:
-		var all []*plan.Scan
-		for _, input := range n.Inputs {
-			own := drivers(input)
-			if own == nil {
-				return nil
-			}
-			all = append(all, own...)
-		}
-		return all
+// rivalOrders returns orders of the join that start with another relation than chosen does, and with ranges of it that can be counted.
+func (j *joiner) rivalOrders(chosen, best *ordering, gambles bool) (rivals []planned) {
+	if gambles {
+		rivals = append(rivals, j.built(best))
 	}
-	return nil
+	// A plan holds its relations once for each rival, which joins within joins would multiply.
+	if len(j.members) > beamWidth || slices.ContainsFunc(j.members, func(m *member) bool { return m.holdsJoin() }) {
+		return rivals
+	}
+	j.taken = 1
+	for _, m := range j.members {
+		if m.requires != 0 || m.optional || chosen.startsWith(m) || gambles && best.startsWith(m) || !j.mayTry() {
+			continue
+		}
+		var start outliner
+		first := j.extend(nil, m)
+		if start.of(first.step.loop.build(), 0); !start.counts {
+			continue
+		}
+		j.effort += len(j.members) * len(j.members)
+		if o := j.search([]*ordering{&first}); o != nil {
+			rivals = append(rivals, j.built(o))
+		}
+	}
+	slices.SortStableFunc(rivals, func(a, b planned) int { return cmp.Compare(a.cost, b.cost) })
+	return rivals[:min(len(rivals), mostRivals)]
 }
 
-// metered returns a copy of a plan whose scans charge f so much for each row. It leaves alone whatever
-// may keep its rows for a later run, since a meter can end a scan before it is complete.
-func metered(node plan.Node, f *plan.Fallback, cost float64) plan.Node {
-	inside := func(input plan.Node) plan.Node { return metered(input, f, cost) }
-	all := func(inputs []plan.Node) (copies []plan.Node) {
-		for _, input := range inputs {
-			copies = append(copies, inside(input))
-		}
-		return copies
-	}
-	switch n := node.(type) {
-	case *plan.Scan:
-		if n.IsGet() || n.Check != nil {
-			cost += costGet
-		}
-		return &plan.Meter{Estimate: n.Estimate, Input: n, Of: f, Cost: cost}
-	case *plan.MergeRanges, *plan.Meter:
-		return &plan.Meter{Estimate: plan.Estimate(n.EstimatedRows()), Input: n, Of: f, Cost: cost}
-	case *plan.Fetch:
-		return changed(n, func(n *plan.Fetch) { n.Input = metered(n.Input, f, cost+costGet) })
-	case *plan.Filter:
-		if n.Condition.HasQuery {
-			cost += costSeek
-		}
-		return changed(n, func(n *plan.Filter) { n.Input = inside(n.Input) })
-	case *plan.Compute:
-		return changed(n, func(n *plan.Compute) { n.Input = inside(n.Input) })
-	case *plan.Project:
-		return changed(n, func(n *plan.Project) { n.Input = inside(n.Input) })
-	case *plan.Sort:
-		if n.Presorted > 0 {
-			return changed(n, func(n *plan.Sort) { n.Input = inside(n.Input) })
-		}
-	case *plan.Aggregate:
-		return changed(n, func(n *plan.Aggregate) { n.Input = inside(n.Input) })
-	case *plan.LoopJoin:
-		return changed(n, func(n *plan.LoopJoin) { n.Left, n.Right = metered(n.Left, f, cost+costGet), metered(n.Right, f, 1) })
-	case *plan.HashJoin:
-		return changed(n, func(n *plan.HashJoin) { n.Left = metered(n.Left, f, cost+costHashProbe) })
-	case *plan.Concat:
-		return changed(n, func(n *plan.Concat) { n.Inputs = all(n.Inputs) })
-	case *plan.Merge:
-		return changed(n, func(n *plan.Merge) { n.Inputs = all(n.Inputs) })
-	case *plan.Choice:
-		return changed(n, func(n *plan.Choice) {
-			n.Options = slices.Clone(n.Options)
-			for i := range n.Options {
-				n.Options[i].Node = inside(n.Options[i].Node)
-			}
-		})
-	case *plan.Fallback: // its meters know it by its address, so it cannot be copied
-		return &plan.Meter{Estimate: n.Estimate, Input: n, Of: f, Cost: cost}
-	}
-	return node
+// holdsJoin reports whether the relation is made, at any depth, by joining others.
+func (r *relation) holdsJoin() bool {
+	return r.nested != nil || r.derived != nil && slices.ContainsFunc(r.derived.blocks, func(b *block) bool {
+		return len(b.from.relations) > 1 || slices.ContainsFunc(b.from.relations, (*relation).holdsJoin)
+	})
 }

@@ -41,7 +41,7 @@ func (p *planner) planTree(tree joinTree, w want) (planned, error) {
 	case w.total(union, false) < w.total(whole, false):
 		return union, nil
 	case w.stopsEarly(whole):
-		whole.node = p.insured(w, whole, union, tree.slots())
+		whole.node = insured(w, whole, []planned{union}, tree.slots(), true)
 	}
 	return whole, nil
 }
@@ -62,7 +62,7 @@ func (p *planner) planWhole(tree joinTree, w want) (planned, error) {
 	}
 	result, err := p.planRelations(joinTree{tree.relations, conditions}, w)
 	if len(upFront) > 0 {
-		result.node = &plan.LoopJoin{Estimate: plan.Estimate(result.rows), Left: filtered(plan.OneRow(), upFront, 1), Right: result.node}
+		result.node = &plan.LoopJoin{Estimate: plan.Estimate(result.rows), Left: filtered(plan.OneRow(), upFront, 1), Right: result.node, SingleLeft: true}
 		result.exact = nil
 	}
 	return result, err
@@ -87,21 +87,28 @@ func (p *planner) planRelations(tree joinTree, w want) (planned, error) {
 	if best == nil {
 		return planned{}, errors.New("a table-valued function reads a table that an outer join puts after it")
 	}
-	if p.Naive || len(w.order) == 0 && w.rows == 0 {
+	if p.Naive {
 		return j.built(best), nil
 	}
-	switch hopeful := j.soonest(best); {
-	case !w.stopsEarly(hopeful.planned) || hopeful.hasOrderOf(best):
-		return j.built(hopeful), nil
-	case tree.isRepeatable():
-		result := j.built(hopeful)
-		result.node = p.insured(w, result, j.built(best), tree.slots())
+	chosen, repeatable := best, tree.isRepeatable()
+	if len(w.order) > 0 || w.rows > 0 {
+		chosen = j.soonest(best)
+	}
+	hopeful := w.stopsEarly(chosen.planned)
+	gambles := hopeful && !chosen.hasOrderOf(best)
+	if gambles && !repeatable && chosen.cost > mostUninsured*best.cost {
+		chosen, hopeful, gambles = best, w.stopsEarly(best.planned), false
+	}
+	result := j.built(chosen)
+	if chosen.cost < negligibleCost || tree.isVolatile() {
 		return result, nil
-	case hopeful.cost <= mostUninsured*best.cost:
-		return j.built(hopeful), nil
-	default:
-		return j.built(best), nil
 	}
+	rivals := j.rivalOrders(chosen, best, gambles)
+	if len(rivals) > 0 {
+		f := insured(w, result, rivals, tree.slots(), hopeful)
+		result.node, f.Unmixed = f, !repeatable
+	}
+	return result, nil
 }
 
 // exprs returns the expressions that making the relation's own rows evaluates.

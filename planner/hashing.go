@@ -101,6 +101,7 @@ func (h *hashing) addDirectLookup(join *plan.HashJoin, direct access) {
 	if h.input.rows > mostHashedRows {
 		budget = h.buildCost()
 	}
+	join.DirectCost = direct.cost
 	join.Direct, join.DirectRows = direct.build(), 1+int(min(budget/max(direct.cost, 1), math.MaxInt32-1))
 }
 

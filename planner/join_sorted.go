@@ -116,6 +116,13 @@ func (j *joiner) isComplete(o *ordering) bool {
 	return bits.OnesCount64(uint64(o.set())) == len(j.members)
 }
 
+func (o *ordering) startsWith(m *member) bool {
+	for o.before != nil {
+		o = o.before
+	}
+	return o.step.member == m
+}
+
 // hasOrderOf reports whether two orderings join the same relations in the same order.
 func (o *ordering) hasOrderOf(other *ordering) bool {
 	return o == nil || o.step.member == other.step.member && o.before.hasOrderOf(other.before)

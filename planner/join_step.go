@@ -85,7 +85,7 @@ func (j *joiner) build(o *ordering) plan.Node {
 	carried := j.want.slots.Among(s.slots)
 	switch {
 	case o.before == nil && s.optional:
-		node = &plan.LoopJoin{Estimate: plan.Estimate(o.rows), Kind: kind, Left: plan.OneRow(), Right: s.loop.build(), RightSlots: carried}
+		node = &plan.LoopJoin{Estimate: plan.Estimate(o.rows), Kind: kind, Left: plan.OneRow(), Right: s.loop.build(), RightSlots: carried, SingleLeft: true}
 	case o.before == nil:
 		node = s.loop.build()
 	case o.hashed:
@@ -94,7 +94,10 @@ func (j *joiner) build(o *ordering) plan.Node {
 			s.hash.addDirectLookup(join, s.loop)
 		}
 	default:
-		node = &plan.LoopJoin{Estimate: plan.Estimate(o.rows), Kind: kind, Left: j.build(o.before), Right: s.loop.build(), RightSlots: carried}
+		node = &plan.LoopJoin{
+			Estimate: plan.Estimate(o.rows), Kind: kind, Left: j.build(o.before), Right: s.loop.build(), RightSlots: carried,
+			RightCost: s.loop.cost, SingleLeft: o.before.rows <= 1 && o.before.cost < negligibleCost,
+		}
 	}
 	return filtered(node, s.after, o.rows)
 }

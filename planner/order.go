@@ -81,30 +81,48 @@ func (r *reading) merging(x *path) *path {
 	return &merged
 }
 
-// nullsApart serves an order that puts NULL above all values with two reads: one of the NULLs, and one of the rest.
-func (p *planner) nullsApart(r *reading) (_ access, ok bool) {
-	at := slices.IndexFunc(r.want.order, func(key plan.SortKey) bool { return !r.isSettled(key) })
-	if at < 0 {
+// nullsApart serves an order that puts NULL above all values of one key with two reads: one of the NULLs, and one of
+// the rest. If rows differ in an earlier key the two are merged, and otherwise one follows the other.
+func (p *planner) nullsApart(r *reading, paths []*path) (_ access, ok bool) {
+	order := r.want.order
+	leading := slices.IndexFunc(order, func(key plan.SortKey) bool { return !r.isSettled(key) })
+	at := slices.IndexFunc(order, func(key plan.SortKey) bool {
+		column := r.partOf(key).Column
+		return key.NullsHigh && !r.isSettled(key) && r.isIndexed(column) && r.mayBeNull(column)
+	})
+	merged := at > leading
+	if at < 0 || merged && (r.want.rows == 0 || !p.mayTry() || !slices.ContainsFunc(paths, func(x *path) bool { return x.sorted == at })) {
 		return access{}, false
 	}
-	key := r.want.order[at]
-	part := r.partOf(key)
-	if !key.NullsHigh || !r.isIndexed(part.Column) || !r.mayBeNull(part.Column) {
+	p.effort += effortOfJoin * btoi(merged)
+	read := func(cmp plan.Cmp) (a access, narrowed bool) {
+		test := nullTest(cmp, order[at].Expr)
+		test.Rule.Collation = order[at].Collation
+		a = p.chooseAccess(r.relation, append(slices.Clip(r.conditions), test), r.want, r.alone)
+		return a, slices.Contains(a.narrowed, test)
+	}
+	values, _ := read(plan.IsNot)
+	nulls, narrowed := read(plan.Is)
+	// A merge starts by finding the first NULL, which must not take a search.
+	if values.sorted <= at || merged && !narrowed {
 		return access{}, false
 	}
-	read := func(cmp plan.Cmp) access {
-		test := nullTest(cmp, key.Expr)
-		test.Rule.Collation = key.Collation
-		return p.chooseAccess(r.relation, append(slices.Clip(r.conditions), test), r.want, r.alone)
+	order, carry := order[:values.sorted], r.want.slots.Among(r.slots)
+	priced := sorted(nulls.planned, order, carry)
+	both := planned{rows: values.rows + nulls.rows, cost: values.cost + priced.cost, upfront: values.upfront, sorted: len(order)}
+	if merged || order[at].Desc {
+		both.upfront += priced.upfront
 	}
-	first, second := read(plan.IsNot), read(plan.Is)
-	if key.Desc {
-		first, second = second, first
-	}
-	both := planned{rows: first.rows + second.rows, cost: first.cost + second.cost, upfront: first.upfront, sorted: min(first.sorted, second.sorted)}
-	return access{planned: both, bounded: first.bounded && second.bounded, build: func() plan.Node {
-		return &plan.Concat{Estimate: plan.Estimate(both.rows), Label: "NULLs apart", Inputs: []plan.Node{first.build(), second.build()}}
-	}}, both.sorted > at
+	return access{planned: both, bounded: values.bounded && nulls.bounded, build: func() plan.Node {
+		inputs := []plan.Node{values.build(), sorted(nulls.built(), order, carry).node}
+		if merged {
+			return &plan.Merge{Estimate: plan.Estimate(both.rows), Inputs: inputs, Keys: order, Carry: carry}
+		}
+		if order[at].Desc {
+			slices.Reverse(inputs)
+		}
+		return &plan.Concat{Estimate: plan.Estimate(both.rows), Label: "NULLs apart", Inputs: inputs}
+	}}, true
 }
 
 // commonPrefix returns how many leading keys two orders share.

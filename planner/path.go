@@ -34,6 +34,19 @@ type path struct {
 	statistics        *catalog.IndexStatistics
 }
 
+// isNarrowedBy reports whether all the expressions that the query gives the path's ranges pass a test.
+func (x *path) isNarrowedBy(test func(*plan.Expr) bool) bool {
+	if x.prefixes == nil {
+		return x.scan.Every(test)
+	}
+	rest := *x.scan
+	rest.Equal = rest.Equal[len(x.prefixes.Slots):]
+	return rest.Every(test) && x.prefixes.Scan.Every(test)
+}
+
+// isOneKey reports whether the path is a single get.
+func (x *path) isOneKey() bool { return x.scan.IsGet() && x.ranges == 1 }
+
 // A reading is a request to read one table: the conditions on its rows, and what the operators above want
 // of them.
 type reading struct {

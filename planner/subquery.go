@@ -94,27 +94,6 @@ func (p *planner) costOfTesting(c *plan.Expr, rows float64) float64 {
 	return 0
 }
 
-// costOfRanges is that of the subqueries that must run before a scan's ranges are known.
-func (p *planner) costOfRanges(scan *plan.Scan) (cost float64) {
-	var add func(exprs []*plan.Expr)
-	add = func(exprs []*plan.Expr) {
-		for _, e := range exprs {
-			if add(e.Args); e.Query != nil {
-				cost += p.estimated(e.Query).whole.costOfFirst(1)
-			}
-		}
-	}
-	for _, match := range scan.Equal {
-		if add(match.Values); match.Query != nil {
-			cost += p.estimated(match.Query).whole.cost
-		}
-	}
-	for _, bound := range scan.Bounds {
-		add(bound.Values)
-	}
-	return cost
-}
-
 // listLength guesses how many values an IN subquery has. If it has conditions, a large estimate is likely to be too large.
 func (sub *subquery) listLength() float64 {
 	if !slices.ContainsFunc(sub.query.blocks, func(b *block) bool { return len(b.from.conditions)+len(b.having) > 0 }) {

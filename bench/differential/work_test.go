@@ -22,7 +22,7 @@ var (
 
 const (
 	queriesPerSeed = 100
-	// A query may read freeKeys, or else mostWork times as many keys as SQLite visits rows.
+	// A query may read freeKeys, or else mostWork times as many keys as SQLite visits rows or makes seeks, whichever is more.
 	freeKeys, mostWork = 200, 20
 )
 
@@ -33,7 +33,7 @@ func TestSettWorksNoHarderThanSQLite(t *testing.T) {
 	operators := []string{
 		"Merge by", "Merge (", "ranges merged", "NULLs apart", "Skip to each prefix", "Branch on", "Try, or fall back", "Union of joins", "looked up",
 	}
-	uses, withRows, excessive := map[string]int{}, 0, 0
+	uses, withRows, excessive, overRows := map[string]int{}, 0, 0, 0
 	for i := range uint64((*queries + queriesPerSeed - 1) / queriesPerSeed) {
 		t.Run(fmt.Sprint("seed_", *firstSeed+i), func(t *testing.T) {
 			tr, visits := newTrial(t, *firstSeed+i, nil, nil), startVisitor(t, program)
@@ -57,15 +57,18 @@ func TestSettWorksNoHarderThanSQLite(t *testing.T) {
 				for _, operator := range operators {
 					uses[operator] += btoi(strings.Contains(plan, operator))
 				}
-				if rows := visits(s); keys > max(freeKeys, mostWork*rows) {
+				e := visits(s)
+				overRows += btoi(keys > max(freeKeys, mostWork*e.rows))
+				if keys > max(freeKeys, mostWork*e.rows, mostWork*e.seeks) {
 					excessive++
-					t.Errorf("Sett read %d keys, and SQLite visited %d rows:\n%s\n%s", keys, rows, cmp.Or(s.sqlite, s.sql), plan)
+					t.Errorf("Sett read %d keys, and SQLite visited %d rows with %d seeks:\n%s\n%s", keys, e.rows, e.seeks, cmp.Or(s.sqlite, s.sql), plan)
 					tr.saveScript(cmp.Or(s.sqlite, s.sql) + ";")
 				}
 			}
 		})
 	}
-	t.Logf("%d queries gave rows, and %d took too much work; plans with each operator: %v", withRows, excessive, uses)
+	t.Logf("%d queries gave rows, and %d took too much work (%d if SQLite's seeks are left out); plans with each operator: %v",
+		withRows, excessive, overRows, uses)
 	if withRows < *queries*2/5 {
 		t.Errorf("only %d queries gave rows", withRows)
 	}
@@ -100,7 +103,8 @@ func buildVisitor(t *testing.T) string {
 		t.Fatalf("finding SQLite's source: %v", err)
 	}
 	source := strings.TrimSpace(string(listed))
-	output, err := exec.CommandContext(t.Context(), "gcc", "-DSQLITE_ENABLE_STMT_SCANSTATUS", "-DSQLITE_OMIT_LOAD_EXTENSION", "-DSQLITE_THREADSAFE=0",
+	output, err := exec.CommandContext(t.Context(), "gcc", "-DSQLITE_ENABLE_STMT_SCANSTATUS", "-DSQLITE_ENABLE_BYTECODE_VTAB",
+		"-DSQLITE_OMIT_LOAD_EXTENSION", "-DSQLITE_THREADSAFE=0",
 		"-I", source, "-o", program, "testdata/visits.c", filepath.Join(source, "sqlite3-binding.c"), "-lm").CombinedOutput()
 	if err != nil {
 		t.Fatalf("compiling SQLite: %v\n%s", err, output)
@@ -108,8 +112,11 @@ func buildVisitor(t *testing.T) string {
 	return program
 }
 
-// startVisitor returns a function that runs a statement in a new SQLite database, and returns the rows that it visited.
-func startVisitor(t *testing.T, program string) func(statement) int {
+// An effort is what SQLite did for a statement. A seek that finds a row is counted in both.
+type effort struct{ rows, seeks int }
+
+// startVisitor returns a function that runs a statement in a new SQLite database.
+func startVisitor(t *testing.T, program string) func(statement) effort {
 	command := exec.Command(program)
 	input, inputErr := command.StdinPipe()
 	output, outputErr := command.StdoutPipe()
@@ -122,13 +129,13 @@ func startVisitor(t *testing.T, program string) func(statement) int {
 		}
 	})
 	replies := bufio.NewReader(output)
-	return func(s statement) int {
+	return func(s statement) (e effort) {
 		_, writeErr := io.WriteString(input, cmp.Or(s.sqlite, s.sql)+"\n")
 		reply, readErr := replies.ReadString('\n')
-		rows, err := strconv.Atoi(strings.TrimSpace(reply))
+		_, err := fmt.Sscan(reply, &e.rows, &e.seeks)
 		if err := cmp.Or(writeErr, readErr, err); err != nil {
 			t.Fatalf("counting SQLite's work for %s: %v", s.sql, err)
 		}
-		return rows
+		return e
 	}
 }

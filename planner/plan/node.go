@@ -67,6 +67,10 @@ type LoopJoin struct {
 	Kind        JoinKind
 	Left, Right Node
 	RightSlots  []Slot // NULL for a row without a partner
+
+	// The rest is for the planner.
+	RightCost  float64 // of each run
+	SingleLeft bool    // Left is cheap, and is expected to give at most one row
 }
 
 // HashJoin reads Right into memory once, and finds each row of Left's partners there.
@@ -81,6 +85,7 @@ type HashJoin struct {
 	// DirectRows rows, which may be all there are, and the rest too if memory is short.
 	Direct     Node
 	DirectRows int
+	DirectCost float64 // for each row
 	// Kept says that Right is the same at each run, so one hash table serves the whole statement.
 	Kept bool
 }

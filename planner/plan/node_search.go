@@ -41,22 +41,33 @@ type Branch struct {
 	Then, Else Node
 }
 
-// Fallback runs First, and changes to Second once First has cost more than all of Second would. Both give
-// the same rows in Slots and in the same order, but for ties. No row is given twice.
+// CostOfGet is what looking up one key costs, where one step of a cursor costs 1.
+const CostOfGet = 12
+
+// Fallback runs First, and changes to one of its Rivals once all of that would cost less than the rest of
+// First. They all give the same rows in Slots and in the same order, but for ties. No row is given twice.
 type Fallback struct {
 	Estimate
-	First, Second Node
-	Slots         []Slot
-	// Second costs Fixed, plus PerRange and PerKey for each range and key of the scans that drive it.
-	Drivers                 []*Scan
-	Fixed, PerRange, PerKey float64
+	First  Node
+	Rivals []Rival
+	Slots  []Slot
+	// Expected is what First should cost. It is 0 if First counts on ending early.
+	Expected float64
+	// Unmixed says that the plans may give different rows, so that the one which gives the first must give all.
+	Unmixed bool
 }
 
-// Meter charges Cost for each of its rows to a Fallback that it is a part of, and ends when that gives up on First.
+// A Rival is a plan, with a way to find its cost that is cheaper than running it.
+type Rival struct {
+	Node Node
+	// Outline gives rows that mean nothing. Its own work and the charges of its Meters add up to Node's cost.
+	Outline Node
+}
+
+// Meter charges Cost for each of its rows to the Rival in whose outline it is.
 type Meter struct {
 	Estimate
 	Input Node
-	Of    *Fallback
 	Cost  float64
 }
 

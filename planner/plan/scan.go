@@ -117,6 +117,7 @@ type Option struct {
 // A Probe is a scan whose keys are estimated when a Choice opens.
 type Probe struct {
 	Scan       *Scan
+	Prefixes   *Prefixes // if set, Scan runs for each of these
 	PerKey     float64
 	Statistics *catalog.IndexStatistics
 	Guess      float64 // keys a range, where the statistics cannot tell
