@@ -22,7 +22,7 @@ func (c *compiler) newChoice(node *plan.Choice) *choice {
 	for i, option := range node.Options {
 		op.options = append(op.options, c.compile(option.Node))
 		for j := range option.Probes {
-			op.probes[i] = append(op.probes[i], c.newProbe(&option.Probes[j]))
+			op.probes[i] = append(op.probes[i], probe{&option.Probes[j], c.newRanges(option.Probes[j].Scan)})
 		}
 	}
 	op.operator = op.options[0]
@@ -52,7 +52,9 @@ func (c *choice) cheapest() (best int) {
 	least, rows := math.Inf(1), math.Inf(1) // no more rows pass than any option reads
 	for i, probes := range c.probes {
 		option, read := &c.plan.Options[i], 0.0
-		c.costs[i] = option.Fixed
+		if c.costs[i] = option.Fixed; option.Wanted == 0 && option.Fixed > least {
+			continue // it cannot win, which spares looking up the many ranges of a skip scan
+		}
 		for _, probe := range probes {
 			keys := probe.keys(c.m)
 			read, c.costs[i] = read+keys, c.costs[i]+keys*probe.PerKey
@@ -60,7 +62,9 @@ func (c *choice) cheapest() (best int) {
 		if len(probes) > 0 {
 			rows = min(rows, read)
 		}
+		least = min(least, c.costs[i])
 	}
+	least = math.Inf(1)
 	for i, cost := range c.costs {
 		option := &c.plan.Options[i]
 		if option.Wanted > 0 && option.Wanted < rows {
@@ -76,31 +80,27 @@ func (c *choice) cheapest() (best int) {
 // A probe estimates the keys that a scan would read.
 type probe struct {
 	*plan.Probe
-	ranges   *ranges
-	prefixes operator // has a row for each time that the scan runs
-}
-
-func (c *compiler) newProbe(node *plan.Probe) probe {
-	p := probe{Probe: node, ranges: c.newRanges(node.Scan)}
-	if node.Prefixes != nil {
-		p.prefixes = c.newPrefixes(node.Prefixes)
-	}
-	return p
+	ranges *ranges
 }
 
 // keys looks the ranges up in the statistics. A ranked index knows exactly.
-func (p probe) keys(m *machine) float64 {
+func (p probe) keys(m *machine) (keys float64) {
 	const mostProbed = 1000
 	var sum catalog.RangeSum
-	keys, probed := 0.0, 0
-	if p.prefixes != nil {
-		p.prefixes.open()
+	probed, runs, times := 0, 1, 1.0
+	if p.Prefixes != nil {
+		runs, times = len(p.Samples), p.Prefixes.EstimatedRows()/float64(len(p.Samples))
 	}
-	for more := p.prefixes == nil || p.prefixes.next(); more && probed < mostProbed; more = p.prefixes != nil && p.prefixes.next() {
+	for i := range runs {
+		if p.Prefixes != nil {
+			m.decodePrefix(p.Prefixes, p.Samples[i])
+		}
 		p.ranges.open()
-		for r, ok := p.ranges.next(); ok && probed < mostProbed; r, ok = p.ranges.next() {
+		for r, ok := p.ranges.next(); ok; r, ok = p.ranges.next() {
 			switch probed++; {
-			case p.Scan.Index.Ranked:
+			case probed > mostProbed:
+				return max(keys, p.Scan.EstimatedRows()*float64(runs)*times)
+			case p.Scan.Index.Ranked && p.Prefixes == nil:
 				keys += float64(m.count(p.ranges.reader(m.Reader), r))
 			case p.Statistics == nil:
 				keys += p.Guess
@@ -110,10 +110,7 @@ func (p probe) keys(m *machine) float64 {
 		}
 	}
 	if p.Statistics != nil {
-		keys += p.Statistics.Total(sum, 1)
-	}
-	if probed == mostProbed {
-		return max(keys, p.Scan.EstimatedRows())
+		keys += p.Statistics.Total(sum, times)
 	}
 	return keys
 }

@@ -12,15 +12,15 @@ const (
 	firstReview = 48
 	// mostRemembered bounds the rows that a fallback remembers. A plan that has found so many is kept.
 	mostRemembered = 10_000
-	// overrun is how much more a plan is expected to cost, for each unit by which it has passed its estimate.
-	overrun = 3
+	// The work that a plan has left is taken to lie between these shares of what it has done.
+	leastRemaining, mostRemaining = 0.5, 1.5
 )
 
 // A fallback bounds the loss of a plan that was chosen on a guess.
 //
 // For WHERE due < ? ORDER BY id LIMIT 10, walking the table by id is best if many rows are due, and reads
 // the whole table if none is. Reading an index on due and sorting is the opposite. The fallback starts the
-// walk. Each time that its reads have grown by half, it finds out more of what its rivals would cost
+// walk. Each time that its reads have grown by a quarter, it finds out more of what its rivals would cost
 // (rival.go). If one costs less than the running plan is likely to from here on, that one takes over.
 //
 // A rival starts from the beginning, so the fallback remembers the rows that it has given, and leaves out
@@ -30,11 +30,13 @@ type fallback struct {
 	plan   *plan.Fallback
 	first  operator
 	rivals []*rival
+	again  *rival // the first plan, if it may take over from a trial
 
 	running   operator
 	expected  float64  // the cost at which it should end
 	waiting   []*rival // those that may still take over
 	successor *rival   // the one that is about to
+	retried   bool     // again has been among them
 	watch     watch
 	review    int64 // the reads at which the next one is due
 
@@ -48,7 +50,10 @@ type fallback struct {
 func (c *compiler) newFallback(node *plan.Fallback) *fallback {
 	f := &fallback{m: c.m, plan: node, first: c.compile(node.First), memory: account{m: c.m}}
 	for _, r := range node.Rivals {
-		f.rivals = append(f.rivals, c.newRival(r))
+		f.rivals = append(f.rivals, c.newRival(r, c.compile(r.Node)))
+	}
+	if node.Outline != nil {
+		f.again = c.newRival(plan.Rival{Outline: node.Outline}, f.first)
 	}
 	f.running, f.watch.isOver = f.first, f.isOutdone
 	return f
@@ -64,7 +69,7 @@ func (f *fallback) keep(rows int64) {
 
 func (f *fallback) open() {
 	f.running, f.expected, f.waiting = f.first, f.plan.Expected, append(f.waiting[:0], f.rivals...)
-	f.watch.used, f.review = work{}, firstReview
+	f.watch.used, f.review, f.retried = work{}, firstReview, false
 	f.start()
 }
 
@@ -106,10 +111,10 @@ func (f *fallback) isOutdone() bool {
 	if used.reads() < f.review {
 		return false
 	}
-	f.review, f.successor = used.reads()+used.reads()/2, nil
-	// An estimate may be far too high, so even one that has not been reached is trusted only so far.
+	f.review, f.successor = used.reads()+used.reads()/4, nil
+	// An estimate may be far too high. And the further a plan has passed it, the more that plan is likely to have left.
 	spent := used.cost()
-	remaining := max(min(f.expected-spent, overrun*spent), overrun*(spent-f.expected))
+	remaining := min(max(f.expected-spent, mostRemaining*(spent-f.expected), leastRemaining*spent), mostRemaining*spent)
 	for _, r := range f.waiting {
 		if r.costsLess(remaining, used) {
 			f.successor, remaining = r, r.cost()
@@ -119,7 +124,9 @@ func (f *fallback) isOutdone() bool {
 }
 
 func (f *fallback) giveWay() {
-	f.running.close()
+	if f.running.close(); f.running == f.first && f.successor.plan.Wanted > 0 && !f.retried {
+		f.waiting, f.retried = append(f.waiting, f.again), true
+	}
 	f.running, f.expected = f.successor.operator, f.watch.used.cost()+f.successor.cost()
 	f.waiting = slices.DeleteFunc(f.waiting, func(r *rival) bool { return r == f.successor })
 	f.owed = make(map[string]int, f.rows)
@@ -170,6 +177,9 @@ func (f *fallback) remember() {
 func (f *fallback) settle() {
 	for _, r := range f.rivals {
 		r.forget()
+	}
+	if f.again != nil {
+		f.again.forget()
 	}
 	clear(f.given)
 	f.rows, f.given, f.waiting = 0, f.given[:0], f.waiting[:0]

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/settdb/sett/internal/value"
@@ -69,7 +68,7 @@ type hashJoin struct {
 
 	direct     operator // nil if the plan has none
 	inDirect   bool     // it is open for a row of left
-	directRows int      // rows still to be served by it
+	directLeft float64  // the cost that it may still have
 
 	// The right side's rows, each linked to the next with its key.
 	memory  account
@@ -102,9 +101,8 @@ func (c *compiler) newHashJoin(node *plan.HashJoin) *hashJoin {
 		j.leftKeys, j.rightKeys = append(j.leftKeys, c.eval(key.Left)), append(j.rightKeys, c.eval(key.Right))
 		j.rules = append(j.rules, c.m.bindRule(key.Rule))
 	}
-	if j.directRows = node.DirectRows; node.Direct != nil {
-		label := fmt.Sprintf("Without hashing, up to row %d or if memory is short", node.DirectRows)
-		j.direct = c.traced(label, node.Direct, c.compile)
+	if j.directLeft = node.DirectBudget; node.Direct != nil {
+		j.direct = c.traced("Without hashing, for the first rows or if memory is short", node.Direct, c.compile)
 	}
 	if node.Kept {
 		c.m.forget = append(c.m.forget, j.reset)
@@ -114,7 +112,23 @@ func (c *compiler) newHashJoin(node *plan.HashJoin) *hashJoin {
 
 func (j *hashJoin) open() {
 	j.partner, j.inDirect, j.waiting, j.leftDone, j.leftover = none, false, false, false, 0
-	j.left.open()
+	if j.plan.BuildFirst {
+		j.directLeft = 0
+		j.build()
+	}
+	if j.leftDone = j.findsNothing(); !j.leftDone {
+		j.left.open()
+	}
+}
+
+func (j *hashJoin) findsNothing() bool {
+	return j.built && len(j.links) == 0 && j.plan.Kind == plan.InnerJoin
+}
+
+// spend charges the direct way for the work that has been done since before.
+func (j *hashJoin) spend(before work) {
+	done := j.m.work.minus(before)
+	j.directLeft -= float64(done.steps + done.seeks*plan.CostOfGet)
 }
 
 // setKey reports false if a value is a NULL that equals nothing.
@@ -144,7 +158,7 @@ func (j *hashJoin) build() {
 		size := sizeOf(j.rows[start:]) + entryOverhead
 		if j.direct != nil && j.m.memory+int64(size) > j.m.MemoryLimit/2 {
 			j.reset()
-			j.directRows = math.MaxInt
+			j.directLeft = math.Inf(1)
 			return
 		}
 		j.memory.hold(size)
@@ -178,7 +192,9 @@ func (j *hashJoin) next() bool {
 				return true
 			}
 		case j.inDirect:
-			if j.inDirect = j.direct.next(); j.inDirect {
+			before := j.m.work
+			j.inDirect = j.direct.next()
+			if j.spend(before); j.inDirect {
 				j.waiting = false
 				return true
 			}
@@ -187,7 +203,7 @@ func (j *hashJoin) next() bool {
 			j.waiting = false
 			j.m.setNull(j.plan.RightSlots)
 			return true
-		case j.built && len(j.links) == 0 && j.plan.Kind == plan.InnerJoin: // no row will find a partner
+		case j.findsNothing():
 			j.leftDone = true
 		case j.left.next():
 			j.waiting = j.plan.Kind != plan.InnerJoin
@@ -200,12 +216,14 @@ func (j *hashJoin) next() bool {
 }
 
 func (j *hashJoin) seekPartners() {
-	if j.directRows == 0 {
+	if j.directLeft <= 0 {
 		j.build()
 	}
-	if j.inDirect = j.directRows > 0; j.inDirect {
-		j.directRows--
+	if j.inDirect = j.directLeft > 0; j.inDirect {
+		before := j.m.work
 		j.direct.open()
+		j.spend(before)
+		j.directLeft-- // a lookup that reads nothing is not free
 	} else if j.setKey(j.leftKeys) {
 		if n := j.keys.find(j.key); n != none {
 			j.partner = j.chains[n]
@@ -244,6 +262,6 @@ func (j *hashJoin) reset() {
 	j.keys.clear()
 	j.partial = false
 	clear(j.rows)
-	j.built, j.directRows, j.chains, j.rows, j.links = false, j.plan.DirectRows, j.chains[:0], j.rows[:0], j.links[:0]
+	j.built, j.directLeft, j.chains, j.rows, j.links = false, j.plan.DirectBudget, j.chains[:0], j.rows[:0], j.links[:0]
 	j.memory.release()
 }

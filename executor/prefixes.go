@@ -63,18 +63,23 @@ func unpartitioned(index *catalog.Index, key []byte) []byte {
 
 // give decodes the key's first parts, and takes the keys that share them out of the range.
 func (p *prefixes) give(key []byte) bool {
-	index := p.plan.Scan.Index
+	p.rest = beyond(p.rest, p.m.decodePrefix(p.plan, key), p.plan.Scan.Reverse)
+	return p.m.err == nil
+}
+
+// decodePrefix puts a key's first parts in the node's slots, and returns the start of the key that holds them.
+func (m *machine) decodePrefix(node *plan.Prefixes, key []byte) []byte {
+	index := node.Scan.Index
 	end := len(index.Prefix())
-	for i, slot := range p.plan.Slots {
+	for i, slot := range node.Slots {
 		size, err := value.KeySize(key[end:], index.Order[i].Desc)
-		if !p.m.check(err) {
-			return false
+		if !m.check(err) {
+			break
 		}
-		p.m.values[slot] = value.DecodeKey(key[end:end+size], value.AffinityNone, index.Order[i].Desc)
+		m.values[slot] = value.DecodeKey(key[end:end+size], value.AffinityNone, index.Order[i].Desc)
 		end += size
 	}
-	p.rest = beyond(p.rest, key[:end], p.plan.Scan.Reverse)
-	return true
+	return key[:end]
 }
 
 // beyond returns what a reader of r has left, once it has passed all the keys that start with prefix.

@@ -23,6 +23,7 @@ type ranges struct {
 	matches []match
 	bounds  []bound
 	pattern eval
+	guard   test // or nil
 	// partition has a match for each part of the partition key, if the plan narrows that.
 	partition  []match
 	partitions []int // those of the current combination; none means all
@@ -68,6 +69,9 @@ func (c *compiler) newRanges(node *plan.Scan) *ranges {
 	if node.Pattern != nil {
 		r.pattern = c.eval(node.Pattern.Text)
 	}
+	if node.Guard != nil {
+		r.guard = c.test(node.Guard)
+	}
 	return r
 }
 
@@ -80,7 +84,7 @@ func (c *compiler) newMatch(node plan.Match) match {
 }
 
 func (r *ranges) open() {
-	r.more, r.pending = true, r.pending[:0]
+	r.more, r.pending = r.guard == nil || r.guard(), r.pending[:0]
 	for i := range r.matches {
 		r.more = r.more && r.matches[i].open(&r.plan.Equal[i], r.plan.Index.Order[i], r.plan.Reverse)
 	}

@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"math"
+
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -14,41 +16,58 @@ import (
 type rival struct {
 	operator
 	m       *machine
+	plan    plan.Rival
 	outline operator
 
 	state     outlineState
 	watch     watch
-	allowance float64       // the work that the outline may have done by the end of this review
-	wasted    float64       // the work of its last run, if that was given up
+	allowance int64         // the reads that the outline may have made by the end of this review
+	wasted    int64         // the reads of its last run, if that was given up
 	charged   float64       // by its meters
+	rows      int           // that it has given
 	own       []value.Value // its slots, between reviews
 	others    []value.Value // the running plan's, during a review
 }
+
+// trialReads is how many reads a trial may make, times the root of the running plan's. Luck shows early
+// if at all, so a plan that reads a million keys gives less than one in a hundred to each trial.
+const trialReads = 5
+
+// sampleRows is how many rows a trial must give to be judged.
+const sampleRows = 3
 
 type outlineState uint8
 
 const (
 	unopened outlineState = iota
 	paused
+	sampled // it is a trial, and has given enough rows to judge it by
 	ended
 )
 
-func (c *compiler) newRival(node plan.Rival) *rival {
-	r := &rival{operator: c.compile(node.Node), m: c.m}
+func (c *compiler) newRival(node plan.Rival, compiled operator) *rival {
+	r := &rival{operator: compiled, m: c.m, plan: node}
 	defer func(tracing *trace, outer *rival) { c.tracing, c.outlined = tracing, outer }(c.tracing, c.outlined)
 	c.tracing, c.outlined = nil, r
 	r.outline = c.compileInput(node.Outline, false)
 	// Between two rows the outline can pause. Within one, as in a subquery, it can only be given up.
-	r.watch.isOver = func() bool { return r.watch.used.cost() > 1.5*r.allowance }
+	r.watch.isOver = func() bool { return r.watch.used.reads() > r.allowance+r.allowance/2 }
 	return r
 }
 
-// cost is that of the rival as far as its outline has come.
-func (r *rival) cost() float64 { return r.watch.used.cost() + r.charged }
+// cost is that of the rival as far as its outline has come. A trial is taken to go on as it has begun.
+func (r *rival) cost() float64 {
+	if r.state == sampled {
+		return r.watch.used.cost() * max(1, r.plan.Wanted/float64(r.rows))
+	}
+	return r.watch.used.cost() + r.charged
+}
 
-// costsLess reports whether the whole rival costs less than limit. To find out, it does no more work than the running plan has.
+// costsLess reports whether the whole rival costs less than limit. To find out, it reads no more than the running plan has.
 func (r *rival) costsLess(limit float64, running work) bool {
-	r.allowance = running.cost()
+	if r.allowance = running.reads(); r.plan.Wanted > 0 {
+		r.allowance = min(r.allowance, int64(trialReads*math.Sqrt(float64(r.allowance))))
+	}
 	if m := r.m; r.mayGoOn(limit) {
 		watches := m.watch
 		m.watch, r.others = nil, append(r.others[:0], m.values...)
@@ -57,11 +76,11 @@ func (r *rival) costsLess(limit float64, running work) bool {
 		clear(r.others)
 		m.watch = watches
 	}
-	return r.state == ended && r.cost() < limit
+	return r.state >= sampled && r.cost() < limit
 }
 
 func (r *rival) mayGoOn(limit float64) bool {
-	return r.state != ended && r.cost() < limit && max(r.watch.used.cost(), 2*r.wasted) < r.allowance
+	return r.state < sampled && max(r.cost(), r.plan.Least) < limit && max(r.watch.used.reads(), 2*r.wasted) < r.allowance
 }
 
 func (r *rival) goOn(limit float64) {
@@ -75,12 +94,14 @@ func (r *rival) goOn(limit float64) {
 	for ; r.mayGoOn(limit); r.watch.update(m.work) {
 		if !r.outline.next() {
 			r.state = ended
+		} else if r.rows++; r.plan.Wanted > 0 && float64(r.rows) >= min(r.plan.Wanted, sampleRows) {
+			r.state = sampled
 		}
 	}
 	r.own = append(r.own[:0], m.values...)
 	// The statement might never have met the outline's error. If it does, it will fail then.
 	if !m.leave(&r.watch) || m.err != nil {
-		wasted := r.watch.used.cost()
+		wasted := r.watch.used.reads()
 		r.forget()
 		r.wasted, m.err = wasted, nil
 	}
@@ -91,7 +112,7 @@ func (r *rival) forget() {
 	if r.wasted = 0; r.state != unopened {
 		r.outline.close()
 		clear(r.own)
-		r.state, r.watch.used, r.charged = unopened, work{}, 0
+		r.state, r.watch.used, r.charged, r.rows = unopened, work{}, 0, 0
 	}
 }
 

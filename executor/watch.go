@@ -27,8 +27,8 @@ func (w work) minus(other work) work { return work{w.steps - other.steps, w.seek
 
 func (w work) reads() int64 { return w.steps + w.seeks }
 
-// cost is in the planner's unit.
-func (w work) cost() float64 { return float64(w.steps + w.seeks*plan.CostOfGet) }
+// cost is in steps.
+func (w work) cost() float64 { return float64(w.steps + w.seeks*plan.SeekWeight) }
 
 // A watch adds up the work of the calls that are made under it.
 type watch struct {

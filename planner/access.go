@@ -76,17 +76,24 @@ func (p *planner) chooseByTerms(r *reading) access {
 	if walks := slices.DeleteFunc(slices.Clone(all), func(a access) bool { return a.sorted == 0 }); hopeful && len(walks) > 0 {
 		best = r.cheapest(walks)
 	}
-	if skip, ok := p.firstOfEach(r, rows); ok && r.total(skip) < r.total(best) {
-		return skip
+	if skip, ok := p.firstOfEach(r, rows); ok {
+		if r.total(skip) < r.total(best) {
+			return r.insure(skip, all)
+		}
+		all = append(all, skip)
 	}
 	if apart, ok := p.nullsApart(r, paths); ok && best.sorted < apart.sorted && (hopeful || r.total(apart) < r.total(best) || !best.bounded && !p.isMeasured(rel.table)) {
 		return apart
 	}
-	options, chosen := r.alternatives(all, best), best
-	if len(options) > 1 {
-		chosen = r.choice(options, best)
+	return r.hedged(best, all)
+}
+
+// hedged returns best, with the means to change to another of all if its estimates prove wrong.
+func (r *reading) hedged(best access, all []access) access {
+	if options := r.alternatives(all, best); len(options) > 1 {
+		return r.choice(options, all, best)
 	}
-	return r.insure(chosen, append(options, best), all)
+	return r.insure(best, all)
 }
 
 func (r *reading) isVolatile() bool { return anyVolatile(r.conditions) }
@@ -114,10 +121,10 @@ func (p *planner) candidates(r *reading) []*path {
 		}
 		// Walking a whole index is of use only for its order or its counts. Anything
 		// else would shuffle the rows of a plain SELECT for next to no gain.
-		if indexer == indexers[0] || x.scan.IsBounded() || x.sorted > 0 || len(x.scan.Bounds) > 0 || r.want.counting && index.Ranked {
+		if indexer == indexers[0] || x.scan.IsBounded() || r.givesOrder(x) || len(x.scan.Bounds) > 0 || r.want.counting && index.Ranked {
 			paths = append(paths, x)
 		}
-		others = append(others, r.merging(x), p.skipping(r, indexer, x))
+		others = append(others, r.merging(x), p.skipping(r, indexer, x), r.withoutQueries(indexer, x))
 	}
 	paths = append(paths, slices.DeleteFunc(others, func(x *path) bool { return x == nil })...)
 	for _, x := range paths {
@@ -127,6 +134,24 @@ func (p *planner) candidates(r *reading) []*path {
 		paths = r.safest(paths)
 	}
 	return paths
+}
+
+// givesOrder reports whether the path gives a key of the wanted order in which the rows differ.
+func (r *reading) givesOrder(x *path) bool {
+	return slices.ContainsFunc(r.want.order[:x.sorted], func(key plan.SortKey) bool { return !r.isSettled(key) })
+}
+
+// withoutQueries returns the path through x's index that needs no subquery to be read first, or nil if x needs none.
+func (r *reading) withoutQueries(indexer *plan.Indexer, x *path) *path {
+	if !slices.ContainsFunc(x.scan.Narrowed, hasUncorrelated) || !r.planner.isMeasured(r.table) {
+		return nil
+	}
+	plain := *r
+	plain.terms = slices.DeleteFunc(slices.Clone(r.terms), func(t *term) bool { return hasUncorrelated(t.condition) })
+	if y := plain.pathThrough(indexer); y.scan.IsBounded() || r.want.rows > 0 && (indexer.Index.HoldsRows() || r.givesOrder(y)) {
+		return y
+	}
+	return nil
 }
 
 // usableIndexers returns the index of a hint, or else all that hold every row that is

@@ -51,6 +51,8 @@ type relation struct {
 	// optional says that it is the right side of a LEFT JOIN with the conditions on.
 	optional bool
 	on       []*plan.Expr
+
+	implications []implication // found anew each time that its join is rewritten
 }
 
 func treeOf(r *relation) joinTree { return joinTree{relations: []*relation{r}} }

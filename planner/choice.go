@@ -20,6 +20,8 @@ func (r *reading) alternatives(all []access, best access) (options []access) {
 	for _, a := range all {
 		switch {
 		case slices.Equal(a.paths, best.paths):
+		case a.paths[0].first:
+			continue
 		case !varies(a) && !varies(best):
 			continue
 		case !varies(a) && a.sorted < best.sorted, len(a.paths) > 1 && best.bounded:
@@ -41,14 +43,12 @@ func (a access) readsPartOf(other access) bool {
 	return x.prefixes == nil && x.covering && y.scan.Index.Where == "" && isSubset(y.scan.Narrowed, x.scan.Narrowed)
 }
 
-func (r *reading) fullScanCost() float64 { return r.planner.tableRows(r.table) }
-
 // isProbed reports whether an access is to be priced again once its parameters are known. Values that
 // come from other rows or from subqueries cost more to look at, and are left to a fallback.
 func (r *reading) isProbed(a access) bool {
 	varies := false
 	for _, x := range a.paths {
-		if !x.isNarrowedBy((*plan.Expr).IsFixed) || x.prefixes != nil && x.fixedCost > r.fullScanCost() {
+		if !x.isNarrowedBy((*plan.Expr).IsFixed) || x.prefixes != nil && (x.fixedCost > r.planner.tableRows(r.table) || len(x.sampledPrefixes()) == 0) {
 			return false
 		}
 		varies = varies || x.statistics != nil && (!x.isNarrowedBy(isConstant) || x.scan.Pattern != nil)
@@ -56,32 +56,42 @@ func (r *reading) isProbed(a access) bool {
 	return varies
 }
 
+// probe returns the way to estimate the path's keys, each of which costs so much more than reading it.
+func (x *path) probe(perRow float64) plan.Probe {
+	probe := plan.Probe{Scan: x.scan, Prefixes: x.prefixes, PerKey: x.perKey + perRow, Statistics: x.statistics, Guess: x.guess}
+	if x.prefixes != nil {
+		probe.Samples = x.sampledPrefixes()
+	}
+	return probe
+}
+
 // choice returns the access that picks one of options each time that it runs. Its estimates are those of best.
-func (r *reading) choice(options []access, best access) access {
+// The options get their rivals from among all.
+func (r *reading) choice(options, all []access, best access) access {
 	w := r.want
 	if w.rows > 0 && slices.ContainsFunc(options, func(a access) bool { return a.sorted == len(w.order) }) && best.sorted < len(w.order) {
 		// A LIMIT may end that option early, so the others must give its order too.
 		best.cost += sortCost(best.rows, w.rows)
 		best.sorted, best.upfront = len(w.order), best.cost
 	}
+	if r.alone && w.rows > 0 && slices.ContainsFunc(all, func(a access) bool { return a.sorted > 0 }) {
+		best.planned = sorted(best.planned, w.order, nil)
+	}
 	order := w.order[:best.sorted]
 	best.exact = nil
 	best.build = func() plan.Node {
 		choice := &plan.Choice{Estimate: plan.Estimate(best.rows)}
+		// The executor need not price an option whose fixed cost is above another's total.
+		slices.SortStableFunc(options, func(a, b access) int { return btoi(a.skips()) - btoi(b.skips()) })
 		for _, a := range options {
-			option, perRow := plan.Option{Node: a.build(), Fixed: a.cost}, 0.0
-			if a.sorted < len(order) {
-				option.Node = &plan.Sort{
-					Estimate: plan.Estimate(a.rows), Input: option.Node, Keys: order, Carry: w.slots.Among(r.slots), Presorted: a.sorted, Top: r.alone && w.rows > 0,
-				}
-				perRow = 1
-			} else if len(order) > 0 && w.rows > 0 {
+			option, perRow := plan.Option{Node: r.insuredNode(a, r.rivalsOf(a, options, all), order), Fixed: a.cost}, 0.0
+			if perRow = float64(btoi(a.sorted < len(order))); a.sorted > 0 && len(order) > 0 && w.rows > 0 {
 				option.Wanted = w.rows + min(w.skipped, a.rows/2)
 			}
 			for _, x := range a.paths {
 				if r.isProbed(a) {
 					option.Fixed -= x.keys * x.perKey
-					option.Probes = append(option.Probes, plan.Probe{Scan: x.scan, Prefixes: x.prefixes, PerKey: x.perKey + perRow, Statistics: x.statistics, Guess: x.guess})
+					option.Probes = append(option.Probes, x.probe(perRow))
 				} else {
 					option.Fixed += x.keys * perRow
 				}
@@ -91,4 +101,8 @@ func (r *reading) choice(options []access, best access) access {
 		return choice
 	}
 	return best
+}
+
+func (a access) skips() bool {
+	return slices.ContainsFunc(a.paths, func(x *path) bool { return x.prefixes != nil })
 }

@@ -21,6 +21,7 @@ import (
 const (
 	costSeek      = 20 // opening a cursor on a range
 	costGet       = plan.CostOfGet
+	costSkip      = 7   // a seek of a skip scan, which lands near the one before
 	costRank      = 40  // counting, or skipping, through a ranked index
 	costHashBuild = 2   // a row put in a hash table
 	costHashProbe = 0.7 // a row looked for there
@@ -32,7 +33,9 @@ const (
 	// A hash table of more rows than this is likely to pass the memory limit.
 	mostHashedRows = 250_000
 	// A hash join looks rows up directly until that has cost this share of reading the rows for its hash table.
-	directShare = 2.0 / 3
+	directShare = 0.8
+	// A hash join reads the rows for its hash table first if that costs less than this share of its other side.
+	buildFirstShare = 1.0 / 8
 )
 
 // Guesses, where statistics are silent.
@@ -216,7 +219,7 @@ func (p *planner) estimate(x *path) {
 	}
 	p.estimateKeys(x)
 	if x.prefixes != nil {
-		x.fixedCost += x.prefixes.EstimatedRows() * costSeek * float64(x.prefixes.Scan.PartitionsPerRange())
+		x.fixedCost += x.prefixes.EstimatedRows() * costSkip * float64(x.prefixes.Scan.PartitionsPerRange())
 	}
 	if x.fixedCost += x.upfront; x.merged {
 		x.upfront = x.fixedCost
@@ -253,6 +256,9 @@ func (p *planner) estimateKeys(x *path) {
 		x.guess *= guessedKeyShare
 	}
 	x.keys, x.fixedCost = min(rows, x.ranges*max(x.guess, 1)), x.ranges*places*costSeek
+	if x.prefixes != nil {
+		x.fixedCost = x.ranges * places * costSkip
+	}
 	if x.statistics != nil && len(scan.Narrowed) > 0 && scan.Pattern == nil && x.ranges <= 100 {
 		if keys, ok := x.sampledKeys(); ok {
 			x.keys = max(1, min(rows, keys))

@@ -136,8 +136,12 @@ func (j *joiner) lookUp(m *member, conditions []*plan.Expr, w want) (result plan
 	case m.nested != nil:
 		result, err = j.planJoin(joinTree{m.nested.relations, slices.Concat(m.nested.conditions, conditions)}, want{slots: w.slots})
 	case m.derived != nil && !m.isShared():
-		q, rest := m.derived.restricted(conditions, func(c *plan.Expr) bool { return j.needs(c) != m.bit })
-		if q == m.derived {
+		whole := m.derived
+		if !j.want.stable { // its order would show only among the partners of one row
+			whole = whole.unsorted()
+		}
+		q, rest := whole.restricted(conditions, func(c *plan.Expr) bool { return j.needs(c) != m.bit })
+		if q == whole {
 			return result, false
 		}
 		if result, ok, err = j.planFirstRows(m.relation, q, rest, w); !ok {

@@ -20,45 +20,126 @@ const (
 	mostUninsured = 10
 	// mostRivals bounds the outlines that one fallback reads.
 	mostRivals = 3
+	// mostTrials bounds the rivals that it tries besides.
+	mostTrials = 2
 )
 
-// stopsEarly reports whether the operators above are likely to take only the first of a source's rows.
-func (w want) stopsEarly(source planned) bool {
-	return w.rows > 0 && (source.sorted > 0 || len(w.order) == 0) && source.cost-source.upfront > negligibleCost
+// streams reports whether the operators above are likely to take only the first of a source's rows.
+func (w want) streams(source planned) bool {
+	return w.rows > 0 && (source.sorted > 0 || len(w.order) == 0)
 }
 
-// insure gives chosen rivals from among all, where one of the options that it may run rests on a guess.
-// They are the accesses whose ranges settle a condition that the option has to filter by. If there is none
-// and the option counts on a LIMIT, they are those that give no order and are much cheaper to read to the end.
-func (r *reading) insure(chosen access, options, all []access) access {
-	if r.isVolatile() {
+// stopsEarly reports whether that spares much.
+func (w want) stopsEarly(source planned) bool {
+	return w.streams(source) && source.cost-source.upfront > negligibleCost
+}
+
+// A rival is a plan that may take over from another.
+type rival struct {
+	planned
+	// trial says that it counts on ending early, so that only running it shows its cost.
+	trial bool
+	least float64 // the cost of the subqueries that it starts with
+}
+
+// A rivalAccess is a rival whose operators are still to be made.
+type rivalAccess struct {
+	access
+	trial bool
+}
+
+// insure gives chosen its rivals from among all.
+func (r *reading) insure(chosen access, all []access) access {
+	rivals, first := r.rivalsOf(chosen, nil, all), chosen
+	if len(rivals) == 0 {
 		return chosen
 	}
-	var rivals []access
-	hopeful := false
-	for _, a := range options {
-		walks := r.want.stopsEarly(a.planned) && a.sorted >= chosen.sorted && a.filters()
-		found := slices.DeleteFunc(slices.Clone(all), func(other access) bool {
-			return !other.narrowsMoreThan(a) || !walks && !a.isGuessed() && !other.isGuessed()
-		})
-		if walks && len(found) == 0 && chosen.sorted > 0 {
-			found = slices.DeleteFunc(slices.Clone(all), func(other access) bool { return other.cost >= a.cost/2 || other.sorted > 0 })
-		}
-		rivals, hopeful = append(rivals, found...), hopeful || walks
+	if rivals[len(rivals)-1].trial && r.alone {
+		chosen.planned = sorted(chosen.planned, r.want.order, nil)
 	}
-	if rivals = worthTrying(rivals); len(rivals) == 0 {
-		return chosen
-	}
-	first := chosen
-	chosen.exact = nil
-	chosen.build = func() plan.Node {
-		var others []planned
-		for _, a := range rivals {
-			others = append(others, a.built())
-		}
-		return insured(r.want, first.built(), others, r.slots, hopeful)
-	}
+	order := r.want.order[:chosen.sorted]
+	chosen.exact, chosen.build = nil, func() plan.Node { return r.insuredNode(first, rivals, order) }
 	return chosen
+}
+
+// rivalsOf returns those of all that may turn out to be much cheaper than a, which was picked from among options if there are any.
+func (r *reading) rivalsOf(a access, options, all []access) (rivals []rivalAccess) {
+	if r.isVolatile() || a.isRanked() || r.want.counting && !a.filters() {
+		return nil
+	}
+	costly := a.cost > negligibleCost || r.isProbed(a) || a.isGuessed()
+	streams := r.want.streams(a.planned)
+	walks := costly && a.filters() && (streams || a.paths[0].first)
+	// Its ranges may settle a condition that a has to filter by. That matters where an estimate has not seen them.
+	counted := slices.DeleteFunc(slices.Clone(all), func(other access) bool {
+		unseen := other.isGuessed() || r.isProbed(other) && !slices.ContainsFunc(options, other.isSame)
+		spares := other.bounded && slices.ContainsFunc(a.narrowed, hasUncorrelated) && !slices.ContainsFunc(other.narrowed, hasUncorrelated)
+		return !costly || other.paths[0].first || !spares && !other.narrowsMoreThan(a) || !walks && !a.isGuessed() && !unseen
+	})
+	if walks && len(counted) == 0 && (a.sorted > 0 || a.paths[0].first) {
+		whole := slices.MinFunc(all, func(a, b access) int { return cmp.Compare(a.worstCost(), b.worstCost()) })
+		if whole.worstCost() < a.worstCost()/2 {
+			counted = append(counted, whole)
+		}
+	}
+	for _, other := range worthTrying(counted) {
+		rivals = append(rivals, rivalAccess{other, false})
+	}
+	if !costly || streams && !a.filters() && a.sorted == len(r.want.order) || !r.alone && !walks || r.want.rows == 0 || !r.planner.isMeasured(r.table) {
+		return rivals
+	}
+	// Another path that gives its rows as it reads them may find the first ones at once.
+	trials := slices.DeleteFunc(slices.Clone(all), func(other access) bool {
+		return other.isSame(a) || other.sorted == 0 && len(r.want.order) > 0 || other.upfront > negligibleCost ||
+			!r.alone && other.sorted < a.sorted || !a.filters() && streams && other.sorted <= a.sorted ||
+			streams && !other.narrowsMoreThan(a) && (len(r.want.order) == 0 && !a.skips() || other.paths[0].scan.Index == a.paths[0].scan.Index && !other.paths[0].first)
+	})
+	slices.SortStableFunc(trials, func(a, b access) int { return cmp.Compare(r.total(a), r.total(b)) })
+	for _, other := range trials[:min(len(trials), mostTrials)] {
+		rivals = append(rivals, rivalAccess{other, true})
+	}
+	return rivals
+}
+
+// worstCost is that of an access that finds no row.
+func (a access) worstCost() float64 {
+	if x := a.paths[0]; x.first {
+		return x.fixedCost + float64(x.statistics.Keys)*x.perKey
+	}
+	return a.cost
+}
+
+func (a access) isSame(other access) bool { return slices.Equal(a.paths, other.paths) }
+
+// insuredNode makes the operators of an access and its rivals, which all give their rows in the order.
+func (r *reading) insuredNode(a access, rivals []rivalAccess, order []plan.SortKey) plan.Node {
+	first := r.want.sortedTop(a.built(), order, r.slots, r.alone)
+	var others []rival
+	unmixed := a.paths[0].first
+	for _, other := range rivals {
+		if other.trial && len(order) == 0 && len(r.want.order) > 0 {
+			continue
+		}
+		built := rival{planned: other.built(), trial: other.trial}
+		unmixed = unmixed || other.paths[0].first
+		for _, x := range other.paths {
+			built.least += x.upfront * float64(btoi(!x.merged))
+		}
+		others = append(others, built)
+	}
+	first.sorted = len(order)
+	// A path that gives one row of each kind cannot go on where another has left off, if the order matters.
+	terms := insurance{hopeful: r.want.streams(a.planned) || a.paths[0].first, unmixed: unmixed && len(order) > 0}
+	return terms.insured(r.want, first, others, r.slots)
+}
+
+// sortedTop is sorted, for rows of which only the first may be wanted.
+func (w want) sortedTop(source planned, order []plan.SortKey, slots []plan.Slot, alone bool) planned {
+	result := sorted(source, order, w.slots.Among(slots))
+	if source.sorted < len(order) {
+		result.node.(*plan.Sort).Top = alone && w.rows > 0
+	}
+	return result
 }
 
 // filters reports whether the access may read rows that it does not give.
@@ -98,44 +179,66 @@ func isSubset(some, all []*plan.Expr) bool {
 	return !slices.ContainsFunc(some, func(c *plan.Expr) bool { return !slices.Contains(all, c) })
 }
 
+// An insurance is what a fallback needs to know of its first plan.
+type insurance struct {
+	hopeful bool // it counts on ending early
+	unmixed bool // its rivals may give other rows
+}
+
 // insured returns the operator that tries first, and may fall back on one of the rivals. All give rows in the given slots.
-func insured(w want, first planned, rivals []planned, slots []plan.Slot, hopeful bool) *plan.Fallback {
+func (terms insurance) insured(w want, first planned, rivals []rival, slots []plan.Slot) plan.Node {
+	if len(rivals) == 0 {
+		return first.node
+	}
 	f := &plan.Fallback{Estimate: plan.Estimate(first.rows), First: first.node, Slots: w.slots.Among(slots)}
-	if !hopeful {
+	if !terms.hopeful {
 		f.Expected = first.cost
 	}
-	for _, rival := range rivals {
-		node := sorted(rival, w.order[:first.sorted], f.Slots).node
-		f.Rivals = append(f.Rivals, plan.Rival{Node: node, Outline: new(outliner).of(node, 0)})
+	f.Unmixed = terms.unmixed || isWholeSort(first.node) // its work is done once it gives a row
+	for _, r := range rivals {
+		node := sorted(r.planned, w.order[:first.sorted], f.Slots).node
+		if !r.trial {
+			f.Rivals = append(f.Rivals, plan.Rival{Node: node, Outline: new(outliner).of(node, 0), Least: r.least})
+			continue
+		}
+		f.Rivals = append(f.Rivals, plan.Rival{Node: node, Outline: node, Wanted: w.reach(), Least: r.least})
+		if f.Outline == nil {
+			f.Outline = new(outliner).of(first.node, 0)
+		}
 	}
+	// A trial that succeeds does so soon, and then spares reading the other outlines.
+	slices.SortStableFunc(f.Rivals, func(a, b plan.Rival) int { return cmp.Compare(b.Wanted, a.Wanted) })
 	return f
 }
 
-// rivalOrders returns orders of the join that start with another relation than chosen does, and with ranges of it that can be counted.
-func (j *joiner) rivalOrders(chosen, best *ordering, gambles bool) (rivals []planned) {
-	if gambles {
-		rivals = append(rivals, j.built(best))
-	}
-	// A plan holds its relations once for each rival, which joins within joins would multiply.
-	if len(j.members) > beamWidth || slices.ContainsFunc(j.members, func(m *member) bool { return m.holdsJoin() }) {
-		return rivals
-	}
-	j.taken = 1
+func isWholeSort(node plan.Node) bool {
+	sort, ok := node.(*plan.Sort)
+	return ok && sort.Presorted == 0
+}
+
+// allowsRivals reports whether the join is small enough for a plan to hold its relations once for each rival. Joins within joins would multiply that.
+func (j *joiner) allowsRivals() bool {
+	return len(j.members) <= beamWidth && !slices.ContainsFunc(j.members, func(m *member) bool { return m.holdsJoin() })
+}
+
+// rivalOrders returns orders of the join that start with another relation than those taken do, and with ranges of it that can be counted.
+// Tables that give one row come first in all.
+func (j *joiner) rivalOrders(taken ...*ordering) (rivals []rival) {
+	lead := j.withSingleRows(nil, true)
 	for _, m := range j.members {
-		if m.requires != 0 || m.optional || chosen.startsWith(m) || gambles && best.startsWith(m) || !j.mayTry() {
+		if !lead.admits(m) || m.optional || !j.mayTry() || slices.ContainsFunc(taken, func(o *ordering) bool { return o.firstAfter(lead.set()) == m }) {
 			continue
 		}
-		var start outliner
-		first := j.extend(nil, m)
-		if start.of(first.step.loop.build(), 0); !start.counts {
+		first := j.extend(lead, m)
+		if !hasRanges(first.step.loop.build()) {
 			continue
 		}
 		j.effort += len(j.members) * len(j.members)
 		if o := j.search([]*ordering{&first}); o != nil {
-			rivals = append(rivals, j.built(o))
+			rivals = append(rivals, rival{planned: j.built(o)})
 		}
 	}
-	slices.SortStableFunc(rivals, func(a, b planned) int { return cmp.Compare(a.cost, b.cost) })
+	slices.SortStableFunc(rivals, func(a, b rival) int { return cmp.Compare(a.cost, b.cost) })
 	return rivals[:min(len(rivals), mostRivals)]
 }
 

@@ -35,13 +35,19 @@ func (p *planner) planTree(tree joinTree, w want) (planned, error) {
 		return whole, err
 	}
 	union, ok, err := p.joinUnion(tree, w)
+	terms := insurance{hopeful: true, unmixed: len(w.distinct) > 0 && len(w.order) > 0} // the whole may leave repeats out
 	switch {
 	case !ok:
 		return whole, err
 	case w.total(union, false) < w.total(whole, false):
+		if w.stopsEarly(whole) {
+			union = w.sortedTop(union, w.order, tree.slots(), true)
+			terms.hopeful = len(w.order) == 0
+			union.node = terms.insured(w, union, []rival{{planned: whole, trial: true}}, tree.slots())
+		}
 		return union, nil
 	case w.stopsEarly(whole):
-		whole.node = insured(w, whole, []planned{union}, tree.slots(), true)
+		whole.node = terms.insured(w, whole, []rival{{planned: union}}, tree.slots())
 	}
 	return whole, nil
 }
@@ -64,6 +70,9 @@ func (p *planner) planWhole(tree joinTree, w want) (planned, error) {
 	if len(upFront) > 0 {
 		result.node = &plan.LoopJoin{Estimate: plan.Estimate(result.rows), Left: filtered(plan.OneRow(), upFront, 1), Right: result.node, SingleLeft: true}
 		result.exact = nil
+	}
+	if slices.ContainsFunc(upFront, func(c *plan.Expr) bool { return isConstant(c) && !c.Value.Truth() }) {
+		result.rows, result.cost, result.upfront = 0, 0, 0
 	}
 	return result, err
 }
@@ -90,9 +99,15 @@ func (p *planner) planRelations(tree joinTree, w want) (planned, error) {
 	if p.Naive {
 		return j.built(best), nil
 	}
-	chosen, repeatable := best, tree.isRepeatable()
+	return j.insuredOrder(best, tree), nil
+}
+
+// insuredOrder builds the order that gives the wanted rows soonest, with its rivals, given the one that is cheapest in full.
+func (j *joiner) insuredOrder(best *ordering, tree joinTree) planned {
+	w, chosen, repeatable := j.want, best, tree.isRepeatable()
+	var others []*ordering
 	if len(w.order) > 0 || w.rows > 0 {
-		chosen = j.soonest(best)
+		chosen, others = j.soonest(best)
 	}
 	hopeful := w.stopsEarly(chosen.planned)
 	gambles := hopeful && !chosen.hasOrderOf(best)
@@ -100,15 +115,35 @@ func (p *planner) planRelations(tree joinTree, w want) (planned, error) {
 		chosen, hopeful, gambles = best, w.stopsEarly(best.planned), false
 	}
 	result := j.built(chosen)
-	if chosen.cost < negligibleCost || tree.isVolatile() {
-		return result, nil
+	if chosen.cost < negligibleCost && !slices.ContainsFunc(tree.conditions, hasUncorrelated) || tree.isVolatile() {
+		return result
 	}
-	rivals := j.rivalOrders(chosen, best, gambles)
-	if len(rivals) > 0 {
-		f := insured(w, result, rivals, tree.slots(), hopeful)
-		result.node, f.Unmixed = f, !repeatable
+	var rivals []rival
+	others = slices.DeleteFunc(others, func(o *ordering) bool {
+		return o.costOfStarting() > max(negligibleCost, w.total(chosen.planned, false)/2)
+	})
+	if j.allowsRivals() && w.rows > 0 {
+		for _, o := range others[:min(len(others), mostTrials)] {
+			rivals = append(rivals, rival{planned: j.built(o), trial: true})
+		}
+		if len(others) > 0 {
+			result = w.sortedTop(result, w.order, tree.slots(), true)
+		}
 	}
-	return result, nil
+	taken := []*ordering{chosen}
+	if j.taken = 1; gambles {
+		taken, rivals = append(taken, best), append(rivals, rival{planned: j.built(best)})
+	}
+	if j.allowsRivals() {
+		rivals = append(rivals, j.rivalOrders(taken...)...)
+	}
+	result.node = insurance{hopeful, !repeatable}.insured(w, result, rivals, tree.slots())
+	return result
+}
+
+// hasUncorrelated reports whether e holds a subquery that runs once. Its cost is not in any estimate, and only some plans may need it.
+func hasUncorrelated(e *plan.Expr) bool {
+	return e.HasQuery && (e.Query != nil && !e.Query.Correlated() || slices.ContainsFunc(e.Args, hasUncorrelated))
 }
 
 // exprs returns the expressions that making the relation's own rows evaluates.

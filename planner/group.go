@@ -31,10 +31,10 @@ func (p *planner) planGroups(b *block, above want, read plan.SlotSet, carry []pl
 	case p.Naive:
 	case needsOneRow && len(carry) == 0:
 		from.conditions = append(slices.Clip(from.conditions), notNull(extreme.Expr))
-		w.order, w.rows = []plan.SortKey{extreme}, 1
+		w.order, w.rows, w.distinct = []plan.SortKey{extreme}, 1, b.decidingValues()
 	case needsOneRow: // if all values are NULL, the bare columns still come from some row
 		extreme.NullsHigh = !extreme.Desc
-		w.order, w.rows = []plan.SortKey{extreme}, 1
+		w.order, w.rows, w.distinct = []plan.SortKey{extreme}, 1, b.decidingValues()
 	case len(b.groupBy) == 0:
 		w.counting = len(carry) == 0 && !slices.ContainsFunc(b.calls, func(c *plan.AggregateCall) bool { return !c.IsCountOfRows() })
 		w.distinct = b.decidingValues()

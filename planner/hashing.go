@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"math"
 	"math/bits"
 	"slices"
 
@@ -101,8 +100,7 @@ func (h *hashing) addDirectLookup(join *plan.HashJoin, direct access) {
 	if h.input.rows > mostHashedRows {
 		budget = h.buildCost()
 	}
-	join.DirectCost = direct.cost
-	join.Direct, join.DirectRows = direct.build(), 1+int(min(budget/max(direct.cost, 1), math.MaxInt32-1))
+	join.Direct, join.DirectCost, join.DirectBudget = direct.build(), direct.cost, budget
 }
 
 // readTable is chooseAccess, except that a query which runs many times, and would

@@ -62,6 +62,7 @@ type ordering struct {
 	before *ordering
 	step   *step
 	hashed bool
+	single bool // it gives at most one row
 	joined relationSet
 }
 
@@ -223,6 +224,9 @@ func (j *joiner) after(o *ordering, s *step) ordering {
 	outer := max(o.rows, 1)
 	looping := max(o.rows, 0.5) * s.loop.cost // a row that may be absent may spare all that follows
 	next.rows, next.cost, next.upfront, next.sorted = min(outer*s.rows, mostRows), o.cost+looping, o.upfront+s.loop.upfront, o.sorted
+	if o.single {
+		return next
+	}
 	// A query is not run again for each row unless that looks rows up.
 	if s.hash != nil && (s.hash.cost(outer, s.rows) < looping || s.table == nil && !s.looksUp()) {
 		before := s.hash.buildCost()
@@ -230,6 +234,8 @@ func (j *joiner) after(o *ordering, s *step) ordering {
 			before = min(before, looping*j.taken)
 		}
 		next.hashed, next.cost, next.upfront = true, o.cost+s.hash.cost(outer, s.rows), o.upfront+before
+	} else if s.hash != nil && o.rows > 1 && s.loop.cost > negligibleCost && len(s.hash.keys) > 0 && s.looksUp() {
+		next.hashed = true // it still looks rows up, but stops if they are many more than expected
 	}
 	return next
 }

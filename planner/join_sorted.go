@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -16,21 +17,34 @@ import (
 //
 // Such a left side, in which no two rows tie in the keys that it is sorted by, is called a lead.
 
-// soonest returns the ordering that is cheapest for what the operators above take, given the one that is cheapest in full.
-func (j *joiner) soonest(best *ordering) *ordering {
+// soonest returns the ordering that is cheapest for what the operators above take, given the one that is
+// cheapest in full. The others that give their rows as they find them are returned too, the best first.
+func (j *joiner) soonest(best *ordering) (_ *ordering, others []*ordering) {
 	w, rows := j.want, best.rows
 	if w.rows > 0 {
 		j.taken = min(1, w.rows/max(rows, 1))
 	}
 	for _, beam := range j.orderedBeams() {
-		if found := j.search(beam); found != nil {
+		// Each beginning is searched by itself where one that loses may still be tried.
+		size := max(len(beam), 1)
+		if w.rows > 0 && j.allowsRivals() && j.mayTry() {
+			size = 1
+		}
+		for beam := range slices.Chunk(beam, size) {
+			found := j.search(beam)
+			if found == nil {
+				continue
+			}
 			// Both give the same rows, however their estimates differ.
-			if found.rows = rows; w.total(found.planned, false) <= w.total(best.planned, false) {
+			found.rows, others = rows, append(others, found)
+			if w.total(found.planned, false) <= w.total(best.planned, false) {
 				best = found
 			}
 		}
 	}
-	return best
+	others = slices.DeleteFunc(others, func(o *ordering) bool { return o.hasOrderOf(best) && o.sorted <= best.sorted })
+	slices.SortStableFunc(others, func(a, b *ordering) int { return cmp.Compare(w.total(a.planned, false), w.total(b.planned, false)) })
+	return best, others
 }
 
 // orderedBeams returns the ways to begin, as lists of orderings that have one length.
@@ -61,7 +75,9 @@ func (j *joiner) withSingleRows(o *ordering, onlyTables bool) *ordering {
 		grown = false
 		for _, m := range j.members {
 			if o.admits(m) && (m.table != nil || !onlyTables) && m.givesOneRow(m.conditionsAfter(o.set())) {
+				single := o == nil || o.single
 				o, grown = new(j.extend(o, m)), true
+				o.single = single
 			}
 		}
 	}
@@ -116,11 +132,25 @@ func (j *joiner) isComplete(o *ordering) bool {
 	return bits.OnesCount64(uint64(o.set())) == len(j.members)
 }
 
-func (o *ordering) startsWith(m *member) bool {
-	for o.before != nil {
-		o = o.before
+// costOfStarting is the least that an ordering costs before its first row. A nil one costs nothing.
+func (o *ordering) costOfStarting() float64 {
+	switch {
+	case o == nil:
+		return 0
+	case o.hashed && !o.step.looksUp():
+		return o.before.costOfStarting() + o.step.hash.buildCost()
 	}
-	return o.step.member == m
+	return o.before.costOfStarting() + o.step.loop.upfront
+}
+
+// firstAfter returns the first relation of an ordering that is not in the set, or nil.
+func (o *ordering) firstAfter(set relationSet) (first *member) {
+	for ; o != nil; o = o.before {
+		if !o.step.bit.within(set) {
+			first = o.step.member
+		}
+	}
+	return first
 }
 
 // hasOrderOf reports whether two orderings join the same relations in the same order.

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/settdb/sett/planner/plan"
 )
@@ -42,15 +43,27 @@ func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
 	if m.optional {
 		s.after = m.ready(joined)
 	}
-	s.loop = j.read(m, ready, w)
+	looked := m.withoutImplied(ready)
+	s.loop = j.read(m, looked, w)
 	s.rows = s.loop.rows
 	if !m.lateral && (!j.Naive || m.table == nil) {
 		s.hash = j.newHashing(m, ready)
-		if len(s.hash.keys) > 0 && s.loop.bounded == s.hash.input.bounded && s.loop.cost >= s.hash.input.cost {
-			// No index has statistics on the join's keys.
-			s.rows = s.hash.input.rows * shareOfAll(s.hash.rest) / j.partnerRows(compare(plan.Eq, s.hash.keys[0].Left, s.hash.keys[0].Right))
+		h := s.hash
+		if len(looked) < len(ready) { // the other conditions drop no match, since its other side has met them too
+			h = j.newHashing(m, looked)
 		}
-		s.rows = min(s.rows, j.mostMatches(s.hash))
+		if len(h.keys) > 0 && s.loop.bounded == h.input.bounded && s.loop.cost >= h.input.cost {
+			// No index has statistics on the join's keys.
+			s.rows = h.input.rows * shareOfAll(h.rest) / j.partnerRows(compare(plan.Eq, h.keys[0].Left, h.keys[0].Right))
+		}
+		s.rows = min(s.rows, s.hash.input.rows, j.mostMatches(h))
+	}
+	if m.isOnlyMissed(s.after) {
+		partners := s.loop
+		s.loop.cost = partners.costOfFirst(1)
+		s.loop.build = func() plan.Node {
+			return firstRow(partners.build())
+		}
 	}
 	if m.optional {
 		s.rows = max(s.rows, 1) * shareOfAll(s.after)
@@ -58,12 +71,21 @@ func (j *joiner) newStep(m *member, joined relationSet, w want) *step {
 	return s
 }
 
+// isOnlyMissed reports whether conditions keep only the rows for which an outer join finds none of a table's, so that one is as good as all.
+func (m *member) isOnlyMissed(conditions []*plan.Expr) bool {
+	return m.table != nil && slices.ContainsFunc(termsOf(m.relation, conditions), func(t *term) bool {
+		column := t.columns[0]
+		return t.cmp == plan.Is && isConstant(t.values[0]) && t.values[0].Value.IsNull() && column < len(m.slots) &&
+			(m.fields[column].NotNull || slices.ContainsFunc(m.on, func(c *plan.Expr) bool { return rejectsNulls(c, m.slots[column:column+1]) }))
+	})
+}
+
 func (j *joiner) read(m *member, conditions []*plan.Expr, w want) access {
 	if m.table != nil {
 		return j.readTable(m.relation, conditions, w, false)
 	}
 	narrow, bounded := j.lookUp(m, conditions, w)
-	if bounded = bounded && narrow.cost < m.whole.cost/2; !bounded {
+	if bounded = bounded && narrow.cost < m.whole.cost*directShare; !bounded {
 		var ok bool
 		if m.derived != nil && w.rows > 0 && j.mayTry() {
 			narrow, ok, _ = j.planFirstRows(m.relation, m.derived, conditions, w) // planning the whole has reported any error
@@ -90,6 +112,7 @@ func (j *joiner) build(o *ordering) plan.Node {
 		node = s.loop.build()
 	case o.hashed:
 		join := s.hash.join(kind, j.build(o.before), carried, o.rows)
+		join.BuildFirst = !s.optional && s.hash.input.cost < j.certainCost(o.before)*buildFirstShare
 		if node = join; s.looksUp() {
 			s.hash.addDirectLookup(join, s.loop)
 		}
@@ -100,6 +123,16 @@ func (j *joiner) build(o *ordering) plan.Node {
 		}
 	}
 	return filtered(node, s.after, o.rows)
+}
+
+// certainCost is the part of an ordering's expected cost that does not rest on a guess of how many keys lie in a range.
+func (j *joiner) certainCost(o *ordering) float64 {
+	for o.before != nil {
+		o = o.before
+	}
+	var start outliner
+	start.of(o.step.loop.build(), 0)
+	return start.scanned * j.expected(o) / max(o.cost, 1)
 }
 
 // planRelation plans the rows of a relation that is not a table.

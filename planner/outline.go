@@ -15,9 +15,20 @@ import (
 // leastCharge keeps the reading of an outline to a fraction of the work that it is weighed against.
 const leastCharge = 8
 
+// lookupShare turns the planner's cost of a lookup, which is mostly seeks, into the executor's.
+const lookupShare = float64(plan.SeekWeight) / costGet
+
 // An outliner makes the outline of one plan.
 type outliner struct {
-	counts bool // it has met a range whose keys are worth counting
+	counts  bool    // it has met a range whose keys are worth counting
+	scanned float64 // the rows of the whole tables that the plan reads in any case
+}
+
+// hasRanges reports whether a plan starts from index ranges, and not only from whole tables.
+func hasRanges(node plan.Node) bool {
+	var o outliner
+	o.of(node, 0)
+	return o.counts
 }
 
 // of returns the outline of an operator, each of whose rows causes so much work above it.
@@ -39,9 +50,9 @@ func (o *outliner) of(node plan.Node, above float64) plan.Node {
 	case *plan.MergeRanges:
 		return o.ofScan(n.Scan, above)
 	case *plan.Fetch:
-		return o.of(n.Input, above+costGet)
+		return o.of(n.Input, above+plan.SeekWeight)
 	case *plan.Filter:
-		return through(n.Input, costGet*float64(btoi(n.Condition.HasQuery)))
+		return through(n.Input, plan.SeekWeight*float64(btoi(n.Condition.HasQuery)))
 	case *plan.Project:
 		return o.of(n.Input, above)
 	case *plan.Limit:
@@ -67,15 +78,19 @@ func (o *outliner) of(node plan.Node, above float64) plan.Node {
 			// As a left join it has a row, at which it can pause, also where it finds nothing.
 			return &plan.LoopJoin{Kind: plan.LeftJoin, Left: n.Left, Right: o.of(n.Right, above)}
 		}
-		return through(n.Left, n.RightCost)
+		return through(n.Left, n.RightCost*lookupShare)
 	case *plan.HashJoin:
 		if n.Direct != nil {
-			return through(n.Left, n.DirectCost)
+			return through(n.Left, n.DirectCost*lookupShare)
 		}
-		return &plan.Concat{Inputs: []plan.Node{through(n.Left, costHashProbe), o.of(n.Right, costHashBuild)}}
+		// The hash table is built only if the left side has a row.
+		building := &plan.LoopJoin{Left: firstRow(n.Left), Right: o.of(n.Right, costHashBuild)}
+		return &plan.Concat{Inputs: []plan.Node{through(n.Left, costHashProbe), building}}
 	case *plan.Branch:
+		defer func(scanned float64) { o.scanned = scanned }(o.scanned)
 		return changed(n, func(n *plan.Branch) { n.Then, n.Else = o.of(n.Then, above), o.of(n.Else, above) })
 	case *plan.Choice:
+		defer func(scanned float64) { o.scanned = scanned }(o.scanned)
 		return changed(n, func(n *plan.Choice) {
 			n.Options = slices.Clone(n.Options)
 			for i := range n.Options {
@@ -84,22 +99,24 @@ func (o *outliner) of(node plan.Node, above float64) plan.Node {
 		})
 	case *plan.Fallback:
 		var own outliner
-		if first := own.of(n.First, above); own.counts {
-			o.counts = true
-			return first
+		first, at := own.of(n.First, above), slices.IndexFunc(n.Rivals, func(r plan.Rival) bool { return r.Wanted == 0 })
+		if !own.counts && at >= 0 {
+			return o.of(n.Rivals[at].Node, above)
 		}
-		return o.of(n.Rivals[0].Node, above)
+		o.counts, o.scanned = o.counts || own.counts, o.scanned+own.scanned
+		return first
 	}
 	return charge(node.EstimatedRows() * (1 + above))
 }
 
 func (o *outliner) ofScan(scan *plan.Scan, above float64) plan.Node {
 	if len(scan.Narrowed) == 0 && !scan.IsBounded() {
-		return charge(costSeek + scan.EstimatedRows()*(1+above))
+		o.scanned += scan.EstimatedRows()
+		return charge(plan.SeekWeight + scan.EstimatedRows()*(1+above))
 	}
 	o.counts = true
 	keysOnly := changed(scan, func(s *plan.Scan) { s.Columns, s.Check = nil, nil })
-	return &plan.Meter{Input: keysOnly, Cost: max(leastCharge, above+costGet*float64(btoi(scan.Check != nil)))}
+	return &plan.Meter{Input: keysOnly, Cost: max(leastCharge, above+plan.SeekWeight*float64(btoi(scan.Check != nil)))}
 }
 
 // charge returns an outline that takes a cost on trust.

@@ -109,7 +109,7 @@ func (r *reading) partitionMatches(scan *plan.Scan) (matches []plan.PartitionMat
 // bestMatch returns the equality that leaves a part the fewest values, or nil.
 func (r *reading) bestMatch(part catalog.KeyPart) (best *term) {
 	for _, t := range r.terms {
-		if t.isMatch() && t.fits(0, r.relation, part) && (best == nil || t.query == nil && (best.query != nil || len(t.values) < len(best.values))) {
+		if t.isMatch() && t.fits(0, r.relation, part) && (best == nil || t.isNarrowerThan(best)) {
 			best = t
 		}
 	}
@@ -190,7 +190,9 @@ func (r *reading) costPerKey(x *path) float64 {
 
 // build makes a path's operators: the scan, a filter on the entries, the fetch, and a filter on the rows.
 func (r *reading) build(x *path, rows float64) plan.Node {
+	x.scan.Guard = r.guard(x.scan)
 	if x.prefixes != nil {
+		x.prefixes.Scan.Guard = r.guardOfSkipping(x)
 		inner := *x
 		inner.prefixes, inner.keys = nil, x.keys/x.prefixes.EstimatedRows()
 		return x.forEachPrefix(r.build(&inner, rows/x.prefixes.EstimatedRows()), rows)

@@ -17,11 +17,14 @@ import (
 // One more, canMerge, applies earlier, as a view or subquery is bound.
 var rules = []func(*joinTree){
 	equalitiesToList,
+	factorBranches,
 	boundKeysets,
 	outerToInnerJoins,
+	confineConditions,
+	spreadConditions,
+	pinUniqueColumns,
 	dropImpossibleNulls,
 	compareConstants,
-	spreadConstants,
 	pushIntoQueries,
 }
 
@@ -42,7 +45,7 @@ func (p *planner) rewritten(tree joinTree, w want) joinTree {
 func (t *joinTree) forRewriting() joinTree {
 	tree := joinTree{slices.Clone(t.relations), slices.Clone(t.conditions)}
 	for i, r := range tree.relations {
-		tree.relations[i] = changed(r, func(r *relation) { r.on = withoutHints(r.on) })
+		tree.relations[i] = changed(r, func(r *relation) { r.on, r.implications = withoutHints(r.on), nil })
 	}
 	return tree
 }
@@ -125,6 +128,37 @@ func equalitiesToList(tree *joinTree) {
 	}
 }
 
+// factorBranches turns a AND b OR a AND c into a AND (b OR c).
+func factorBranches(tree *joinTree) {
+	for i, c := range tree.conditions {
+		branches := c.Operands(plan.OpOr)
+		if len(branches) < 2 || len(branches) > maxUnionBranches || c.Volatile || mayFail(c) || tree.hasHint() {
+			continue
+		}
+		common := branches[0].Operands(plan.OpAnd)
+		for _, branch := range branches[1:] {
+			parts := branch.Operands(plan.OpAnd)
+			common = slices.DeleteFunc(common, func(e *plan.Expr) bool { return !slices.ContainsFunc(parts, e.Equal) })
+		}
+		if len(common) == 0 {
+			continue
+		}
+		for j, branch := range branches {
+			branches[j] = allOf(slices.DeleteFunc(branch.Operands(plan.OpAnd), func(e *plan.Expr) bool { return slices.ContainsFunc(common, e.Equal) }))
+		}
+		if !slices.Contains(branches, nil) { // a branch with nothing left is true
+			common = append(common, anyOf(branches))
+		}
+		tree.conditions[i] = allOf(common)
+	}
+	tree.conditions = withoutHints(tree.conditions) // which splits each AND
+}
+
+// hasHint reports whether the tree has an INDEXED BY. A partial index that it names may need a condition as it is written.
+func (t *joinTree) hasHint() bool {
+	return slices.ContainsFunc(t.relations, func(r *relation) bool { return r.only != nil })
+}
+
 // boundKeysets adds x >= 5 to x > 5 OR x = 5 AND y > 9, the usual way to ask for the next page.
 func boundKeysets(tree *joinTree) {
 	for _, c := range tree.conditions {
@@ -170,7 +204,7 @@ func dropImpossibleNulls(tree *joinTree) {
 	impossible := func(c *plan.Expr) bool {
 		return c.Op == plan.OpCompare && c.Cmp == plan.Is && c.Args[1].Op == plan.OpConst && c.Args[1].Value.IsNull() &&
 			slices.ContainsFunc(tree.relations, func(r *relation) bool {
-				column := r.columnIn(c.Args[0])
+				column := r.columnIn(unsigned(c.Args[0]))
 				return column >= 0 && r.table != nil && !r.optional && r.fields[column].NotNull
 			})
 	}
@@ -178,8 +212,7 @@ func dropImpossibleNulls(tree *joinTree) {
 		branches := c.Operands(plan.OpOr)
 		possible := slices.DeleteFunc(slices.Clone(branches), func(branch *plan.Expr) bool { return slices.ContainsFunc(branch.Operands(plan.OpAnd), impossible) })
 		switch {
-		case len(possible) == len(branches) || slices.ContainsFunc(tree.relations, func(r *relation) bool { return r.only != nil }):
-			// A partial index that a hint names may need the condition as it is.
+		case len(possible) == len(branches) || tree.hasHint():
 		case len(possible) == 0:
 			tree.conditions[i] = plan.Constant(value.Bool(false))
 		default:
@@ -189,65 +222,30 @@ func dropImpossibleNulls(tree *joinTree) {
 	tree.conditions = withoutHints(tree.conditions) // a lone branch may be an AND
 }
 
-// compareConstants adds ?1 < ?2 to x = ?1 AND x < ?2. That reads no row, so conditions that contradict each other read none.
-func compareConstants(tree *joinTree) {
-	againstFixed := func(c *plan.Expr) bool {
-		return (c.Op == plan.OpCompare || c.Op == plan.OpIn) && c.Args[0].Op == plan.OpSlot && !slices.ContainsFunc(c.Args[1:], func(e *plan.Expr) bool { return !e.IsFixed() })
+// unsigned returns e without its minus signs, which make no value NULL.
+func unsigned(e *plan.Expr) *plan.Expr {
+	for e.Op == plan.OpNegate {
+		e = e.Args[0]
 	}
-	known := map[plan.Slot]*plan.Expr{}
-	for _, c := range tree.conditions {
-		if againstFixed(c) && len(c.Args) == 2 && (c.Op == plan.OpIn || c.Cmp == plan.Eq) {
-			known[c.Args[0].Slot] = c
-		}
-	}
-	for _, c := range tree.conditions {
-		if !againstFixed(c) || c.Cmp == plan.IsNot {
-			continue
-		}
-		if equal := known[c.Args[0].Slot]; equal != nil && !equal.Equal(c) && equal.Rule == c.Rule {
-			tree.conditions = append(tree.conditions, substituted(c, []plan.Slot{c.Args[0].Slot}, equal.Args[1:]))
-		}
-	}
+	return e
 }
 
-// spreadConstants adds v.x = 5 to v.x = t.x AND t.x = 5, where v is a query, so that even the whole of v is small.
-// Where v is a table in which x is unique, v.x = 5 takes the place of v.x = t.x, so that v's one row can come first.
-func spreadConstants(tree *joinTree) {
-	for _, r := range tree.relations {
-		if r.derived == nil && (r.table == nil || len(tree.relations) == 1) {
-			continue
-		}
-		conditions := &tree.conditions
-		if r.optional {
-			conditions = &r.on
-		}
-		for _, t := range termsOf(r, *conditions) {
-			if t.condition.Op != plan.OpCompare || t.cmp != plan.Eq || t.values[0].Op != plan.OpSlot {
-				continue
-			}
-			own := t.condition.Args[btoi(t.condition.Args[0] == t.values[0])]
-			for _, known := range termsOf(&relation{slots: []plan.Slot{t.values[0].Slot}}, tree.conditions) {
-				if known.cmp != plan.Eq || known.query != nil || !t.carries(known.rules[0]) ||
-					slices.ContainsFunc(known.values, func(e *plan.Expr) bool { return !e.IsFixed() }) {
-					continue
-				}
-				spread := plan.NewExpr(plan.Expr{Op: plan.OpIn, Rule: known.rules[0], Args: append([]*plan.Expr{own}, known.values...)})
-				if r.derived != nil {
-					*conditions = append(slices.Clip(*conditions), spread)
-				} else if r.only == nil && r.givesOneRow([]*plan.Expr{spread}) && !r.givesOneRow(without(*conditions, t.condition)) {
-					*conditions = append(without(*conditions, t.condition), spread)
-				}
-			}
-		}
+// rejectsNulls reports whether c cannot be true when all the slots are NULL.
+func rejectsNulls(c *plan.Expr, slots []plan.Slot) bool {
+	isNull := func(e *plan.Expr) bool { return e.Op == plan.OpSlot && slices.Contains(slots, e.Slot) }
+	rejects := func(e *plan.Expr) bool { return rejectsNulls(e, slots) }
+	switch {
+	case c.Op == plan.OpAnd:
+		return slices.ContainsFunc(c.Args, rejects)
+	case c.Op == plan.OpOr:
+		return !slices.ContainsFunc(c.Args, func(branch *plan.Expr) bool { return !rejects(branch) })
+	case c.Op == plan.OpInQuery:
+		return slices.ContainsFunc(c.Args, isNull)
+	case c.Op == plan.OpCompare && c.Cmp != plan.Is && c.Cmp != plan.IsNot:
+		return slices.ContainsFunc(c.Args, isNull)
 	}
-}
-
-// carries reports whether two columns that the term finds equal are equal by another rule too.
-func (t *term) carries(other plan.Rule) bool {
-	own, sides := t.rules[0], t.condition.Args
-	bothText := sides[0].Affinity == value.AffinityText && sides[1].Affinity == value.AffinityText
-	return own == other || own.Collation == other.Collation &&
-		(own.Affinity.IsNumeric() && other.Affinity.IsNumeric() || bothText && other.Affinity == value.AffinityText)
+	t := termOf(&relation{slots: slots}, c)
+	return t != nil && t.cmp != plan.Is
 }
 
 // outerToInnerJoins frees the order of an outer join whose rows of NULLs a condition would drop anyway.
@@ -257,17 +255,18 @@ func outerToInnerJoins(tree *joinTree) {
 		if !r.optional && r.full == nil {
 			continue
 		}
-		terms := termsOf(r, tree.conditions)
-		at := slices.IndexFunc(terms, func(t *term) bool { return t.cmp != plan.Is && t.query == nil && t.columns[0] < len(r.slots) })
-		if at < 0 {
+		isNeeded := func(slots []plan.Slot) bool {
+			return slices.ContainsFunc(tree.conditions, func(c *plan.Expr) bool { return rejectsNulls(c, slots) })
+		}
+		if r.full == nil && !isNeeded(r.slots) || r.full != nil && !isNeeded(r.nested.slots()) && !isNeeded(r.full.slots()) {
 			continue
+		}
+		kept, other := r.nested, r.full
+		if r.full != nil && !isNeeded(kept.slots()) {
+			kept, other = other, kept
 		}
 		tree.conditions = append(tree.conditions, r.on...)
 		if r.optional, r.on = false, nil; r.full != nil {
-			kept, other := r.nested, r.full
-			if !slices.Contains(kept.slots(), r.slots[terms[at].columns[0]]) {
-				kept, other = other, kept
-			}
 			left := joinTrees("LEFT", kept.forRewriting(), other.forRewriting(), withoutHints(r.fullOn))
 			*tree = joinTree{slices.Replace(tree.relations, i, i+1, left.relations...), append(tree.conditions, withoutHints(left.conditions)...)}
 			outerToInnerJoins(tree)

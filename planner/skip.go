@@ -94,10 +94,14 @@ func (r *reading) partsHolding(keys []plan.SortKey, index *catalog.Index) (n int
 // forEachPrefix completes a skip scan, given the operators of its inner half.
 func (x *path) forEachPrefix(inner plan.Node, rows float64) plan.Node {
 	if x.first {
-		inner = &plan.Limit{Estimate: 1, Input: inner, Count: plan.Constant(value.Int(1))}
+		inner = firstRow(inner)
 	}
 	x.prefixes.Scan.Reverse = x.scan.Reverse
 	return &plan.LoopJoin{Estimate: plan.Estimate(rows), Left: x.prefixes, Right: inner}
+}
+
+func firstRow(input plan.Node) plan.Node {
+	return &plan.Limit{Estimate: 1, Input: input, Count: plan.Constant(value.Int(1))}
 }
 
 // sampledPrefixes returns the different values that the samples have in a skip scan's prefix, as starts of keys.

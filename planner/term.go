@@ -150,6 +150,14 @@ func (t *term) fits(i int, r *relation, part catalog.KeyPart) bool {
 
 func (t *term) isMatch() bool { return t.cmp == plan.Eq || t.cmp == plan.Is }
 
+// isNarrowerThan reports whether a match has fewer values than another, or as many that need no subquery.
+func (t *term) isNarrowerThan(other *term) bool {
+	if t.query != nil || other.query != nil {
+		return t.query == nil
+	}
+	return len(t.values) < len(other.values) || len(t.values) == len(other.values) && other.condition.HasQuery && !t.condition.HasQuery
+}
+
 // pins reports whether the term leaves a part of a key only one value.
 func (t *term) pins(r *relation, part catalog.KeyPart) bool {
 	return t.isMatch() && len(t.values) == 1 && t.fits(0, r, part)

@@ -60,6 +60,9 @@ func (p *planner) unionFor(r *reading, or *plan.Expr, ordered bool) (union acces
 			all = append(all, part.accessBy(x, rowsAfter(paths)))
 		}
 		chosen := part.cheapest(all)
+		if !ordered {
+			chosen = part.hedged(chosen, all)
+		}
 		parts, union.paths = append(parts, chosen), append(union.paths, chosen.paths...)
 		union.rows, union.cost, union.sorted = union.rows+chosen.rows, union.cost+chosen.cost, min(union.sorted, chosen.sorted)
 		if ordered {

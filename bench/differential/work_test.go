@@ -22,7 +22,7 @@ var (
 
 const (
 	queriesPerSeed = 100
-	// A query may read freeKeys, or else mostWork times as many keys as SQLite visits rows or makes seeks, whichever is more.
+	// A query may read freeKeys, or else mostWork times as many keys as SQLite visits rows or moves its cursors, whichever is more.
 	freeKeys, mostWork = 200, 20
 )
 
@@ -59,15 +59,15 @@ func TestSettWorksNoHarderThanSQLite(t *testing.T) {
 				}
 				e := visits(s)
 				overRows += btoi(keys > max(freeKeys, mostWork*e.rows))
-				if keys > max(freeKeys, mostWork*e.rows, mostWork*e.seeks) {
+				if keys > max(freeKeys, mostWork*e.rows, mostWork*e.moves) {
 					excessive++
-					t.Errorf("Sett read %d keys, and SQLite visited %d rows with %d seeks:\n%s\n%s", keys, e.rows, e.seeks, cmp.Or(s.sqlite, s.sql), plan)
+					t.Errorf("Sett read %d keys, and SQLite visited %d rows in %d moves:\n%s\n%s", keys, e.rows, e.moves, cmp.Or(s.sqlite, s.sql), plan)
 					tr.saveScript(cmp.Or(s.sqlite, s.sql) + ";")
 				}
 			}
 		})
 	}
-	t.Logf("%d queries gave rows, and %d took too much work (%d if SQLite's seeks are left out); plans with each operator: %v",
+	t.Logf("%d queries gave rows, and %d took too much work (%d by SQLite's visits alone); plans with each operator: %v",
 		withRows, excessive, overRows, uses)
 	if withRows < *queries*2/5 {
 		t.Errorf("only %d queries gave rows", withRows)
@@ -112,8 +112,8 @@ func buildVisitor(t *testing.T) string {
 	return program
 }
 
-// An effort is what SQLite did for a statement. A seek that finds a row is counted in both.
-type effort struct{ rows, seeks int }
+// An effort is what SQLite did for a statement, counted in two ways that testdata/visits.c explains.
+type effort struct{ rows, moves int }
 
 // startVisitor returns a function that runs a statement in a new SQLite database.
 func startVisitor(t *testing.T, program string) func(statement) effort {
@@ -132,7 +132,7 @@ func startVisitor(t *testing.T, program string) func(statement) effort {
 	return func(s statement) (e effort) {
 		_, writeErr := io.WriteString(input, cmp.Or(s.sqlite, s.sql)+"\n")
 		reply, readErr := replies.ReadString('\n')
-		_, err := fmt.Sscan(reply, &e.rows, &e.seeks)
+		_, err := fmt.Sscan(reply, &e.rows, &e.moves)
 		if err := cmp.Or(writeErr, readErr, err); err != nil {
 			t.Fatalf("counting SQLite's work for %s: %v", s.sql, err)
 		}

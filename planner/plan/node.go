@@ -81,11 +81,13 @@ type HashJoin struct {
 	Keys                  []JoinKey
 	Condition             *Expr // the rest of it, or nil
 	LeftSlots, RightSlots []Slot
-	// Direct, if set, gives one row's partners without the hash table. It serves the first
-	// DirectRows rows, which may be all there are, and the rest too if memory is short.
-	Direct     Node
-	DirectRows int
-	DirectCost float64 // for each row
+	// Direct, if set, gives one row's partners without the hash table. It serves the first rows, which may
+	// be all there are, until it has cost DirectBudget. It serves the rest too if memory is short.
+	Direct       Node
+	DirectBudget float64
+	DirectCost   float64 // for each row
+	// BuildFirst says to read Right before Left, which is not read at all if Right has no row.
+	BuildFirst bool
 	// Kept says that Right is the same at each run, so one hash table serves the whole statement.
 	Kept bool
 }

@@ -44,6 +44,10 @@ type Branch struct {
 // CostOfGet is what looking up one key costs, where one step of a cursor costs 1.
 const CostOfGet = 12
 
+// SeekWeight is how many steps of a cursor a get or a seek counts for, where running plans are compared.
+// The planner's own price is higher. This one lies between that and counting keys, so neither measure loses much.
+const SeekWeight = 4
+
 // Fallback runs First, and changes to one of its Rivals once all of that would cost less than the rest of
 // First. They all give the same rows in Slots and in the same order, but for ties. No row is given twice.
 type Fallback struct {
@@ -51,9 +55,11 @@ type Fallback struct {
 	First  Node
 	Rivals []Rival
 	Slots  []Slot
+	// Outline, if set, is that of First, which may then take over again from a rival.
+	Outline Node
 	// Expected is what First should cost. It is 0 if First counts on ending early.
 	Expected float64
-	// Unmixed says that the plans may give different rows, so that the one which gives the first must give all.
+	// Unmixed says that the plan which gives the first row must give all, as when the plans may give different rows.
 	Unmixed bool
 }
 
@@ -62,6 +68,10 @@ type Rival struct {
 	Node Node
 	// Outline gives rows that mean nothing. Its own work and the charges of its Meters add up to Node's cost.
 	Outline Node
+	// Least is a cost below which the outline is not worth starting.
+	Least float64
+	// Wanted, if set, makes it a trial: the outline is the plan itself, of which so many rows are likely to be taken.
+	Wanted float64
 }
 
 // Meter charges Cost for each of its rows to the Rival in whose outline it is.

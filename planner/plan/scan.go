@@ -22,6 +22,8 @@ type Scan struct {
 	Bounds  []Bound
 	Pattern *Pattern
 	Reverse bool
+	// Guard, if set, reads none of the table's rows, and is true unless the query's conditions leave none.
+	Guard *Expr
 	// Partition has a match for each part of the table's partition key, or none to read all partitions.
 	Partition []PartitionMatch
 	// Check is set for an asynchronous index. The scan then reads each entry's whole
@@ -116,8 +118,10 @@ type Option struct {
 
 // A Probe is a scan whose keys are estimated when a Choice opens.
 type Probe struct {
-	Scan       *Scan
-	Prefixes   *Prefixes // if set, Scan runs for each of these
+	Scan *Scan
+	// Prefixes is set for the inner half of a skip scan, and Samples is then the starts of some of the keys that it would give.
+	Prefixes   *Prefixes
+	Samples    [][]byte
 	PerKey     float64
 	Statistics *catalog.IndexStatistics
 	Guess      float64 // keys a range, where the statistics cannot tell

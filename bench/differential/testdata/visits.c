@@ -1,5 +1,5 @@
 // Runs each line of its input as one SQL statement on a database in memory, and
-// prints a line with the rows that SQLite visited for it and the seeks that it made, or with its error.
+// prints a line with the rows that SQLite visited for it and the moves of its cursors, or with its error.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,14 +21,16 @@ static sqlite3_int64 visits(sqlite3_stmt *statement) {
 	return total;
 }
 
-// A seek visits no row if it finds none, if it moves a skip scan to its next prefix, or if it answers IN from an
-// index. So seeks are taken from how often each instruction ran. Only those in stored tables and indexes count.
-static const char seeks_query[] =
-	"WITH code AS MATERIALIZED (SELECT opcode, p1, nexec FROM bytecode(?)) SELECT total(nexec) FROM code"
-	" WHERE opcode IN ('SeekGE', 'SeekGT', 'SeekLE', 'SeekLT', 'SeekRowid', 'NotExists', 'Found', 'NotFound')"
-	" AND p1 IN (SELECT p1 FROM code WHERE opcode IN ('OpenRead', 'ReopenIdx'))";
+// That count leaves some reads out. A seek visits no row if it finds none, if it moves a skip scan to its next prefix, or
+// if it answers IN from an index. A scan that fills an automatic partial index counts only the rows that it keeps. So seeks
+// and steps are also taken from how often each instruction ran on a stored table or index. The larger of the two is the moves.
+static const char moves_query[] =
+	"WITH code AS MATERIALIZED (SELECT opcode, p1, nexec FROM bytecode(?))"
+	" SELECT max(total(nexec) FILTER (WHERE opcode IN ('Next', 'Prev')), total(nexec) FILTER (WHERE opcode IN"
+	" ('SeekGE', 'SeekGT', 'SeekLE', 'SeekLT', 'SeekRowid', 'NotExists', 'Found', 'NotFound')))"
+	" FROM code WHERE p1 IN (SELECT p1 FROM code WHERE opcode IN ('OpenRead', 'ReopenIdx'))";
 
-static sqlite3_int64 seeks(sqlite3_stmt *statement, sqlite3_stmt *counter) {
+static sqlite3_int64 moves(sqlite3_stmt *statement, sqlite3_stmt *counter) {
 	sqlite3_bind_pointer(counter, 1, statement, "stmt-pointer", NULL);
 	if (sqlite3_step(counter) != SQLITE_ROW) {
 		exit(1);
@@ -43,7 +45,7 @@ int main(void) {
 	sqlite3_stmt *counter;
 	char *line = NULL;
 	size_t room = 0;
-	if (sqlite3_open(":memory:", &db) != SQLITE_OK || sqlite3_prepare_v2(db, seeks_query, -1, &counter, NULL) != SQLITE_OK) {
+	if (sqlite3_open(":memory:", &db) != SQLITE_OK || sqlite3_prepare_v2(db, moves_query, -1, &counter, NULL) != SQLITE_OK) {
 		return 1;
 	}
 	while (getline(&line, &room, stdin) > 0) {
@@ -53,7 +55,7 @@ int main(void) {
 			status = sqlite3_step(statement);
 		}
 		if (status == SQLITE_DONE) {
-			printf("%lld %lld\n", visits(statement), seeks(statement, counter));
+			printf("%lld %lld\n", visits(statement), moves(statement, counter));
 		} else {
 			printf("%s\n", sqlite3_errmsg(db));
 		}
