@@ -116,7 +116,13 @@ func (f *fallback) isOutdone() bool {
 	spent := used.cost()
 	remaining := min(max(f.expected-spent, mostRemaining*(spent-f.expected), leastRemaining*spent), mostRemaining*spent)
 	for _, r := range f.waiting {
-		if r.costsLess(remaining, used) {
+		limit := remaining
+		if r.wanted = r.plan.Wanted; r.wanted > 0 && f.rows > 0 {
+			// The running plan is judged by its pace too, and more rows may be wanted than was guessed.
+			r.wanted = max(r.wanted, 2*float64(f.rows))
+			limit = min(limit, spent*(r.wanted/float64(f.rows)-1))
+		}
+		if r.costsLess(limit, used) {
 			f.successor, remaining = r, r.cost()
 		}
 	}
@@ -166,9 +172,13 @@ func (f *fallback) remember() {
 	if len(f.waiting) == 0 {
 		return
 	}
+	if f.plan.Unmixed || f.plan.Blocking && f.running == f.first {
+		f.settle()
+		return
+	}
 	start := len(f.given)
 	f.given, f.rows = f.m.save(f.given, f.plan.Slots), f.rows+1
-	if f.memory.add(sizeOf(f.given[start:])); f.plan.Unmixed || f.rows > mostRemembered || f.memory.bytes > f.m.MemoryLimit/16 {
+	if f.memory.add(sizeOf(f.given[start:])); f.rows > mostRemembered || f.memory.bytes > f.m.MemoryLimit/16 {
 		f.settle()
 	}
 }

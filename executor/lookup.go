@@ -84,6 +84,10 @@ func (l *lookup) hasRow(query operator) bool {
 		return false
 	}
 	defer l.running.leave()
+	return hasRow(query)
+}
+
+func hasRow(query operator) bool {
 	defer query.close()
 	query.open()
 	return query.next()

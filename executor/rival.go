@@ -25,6 +25,7 @@ type rival struct {
 	wasted    int64         // the reads of its last run, if that was given up
 	charged   float64       // by its meters
 	rows      int           // that it has given
+	wanted    float64       // the rows that are likely to be taken, if it is a trial
 	own       []value.Value // its slots, between reviews
 	others    []value.Value // the running plan's, during a review
 }
@@ -58,7 +59,7 @@ func (c *compiler) newRival(node plan.Rival, compiled operator) *rival {
 // cost is that of the rival as far as its outline has come. A trial is taken to go on as it has begun.
 func (r *rival) cost() float64 {
 	if r.state == sampled {
-		return r.watch.used.cost() * max(1, r.plan.Wanted/float64(r.rows))
+		return r.watch.used.cost() * max(1, r.wanted/float64(r.rows))
 	}
 	return r.watch.used.cost() + r.charged
 }

@@ -76,14 +76,17 @@ func (p *planner) chooseByTerms(r *reading) access {
 	if walks := slices.DeleteFunc(slices.Clone(all), func(a access) bool { return a.sorted == 0 }); hopeful && len(walks) > 0 {
 		best = r.cheapest(walks)
 	}
-	if skip, ok := p.firstOfEach(r, rows); ok {
-		if r.total(skip) < r.total(best) {
-			return r.insure(skip, all)
-		}
+	skip, skips := p.firstOfEach(r, rows)
+	if skips && r.total(skip) < r.total(best) {
+		best = skip
+	} else if skips {
 		all = append(all, skip)
 	}
 	if apart, ok := p.nullsApart(r, paths); ok && best.sorted < apart.sorted && (hopeful || r.total(apart) < r.total(best) || !best.bounded && !p.isMeasured(rel.table)) {
 		return apart
+	}
+	if best.paths[0].first {
+		return r.insure(best, all)
 	}
 	return r.hedged(best, all)
 }

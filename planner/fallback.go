@@ -18,6 +18,8 @@ import (
 const (
 	// mostUninsured is how many times the other plan's cost a plan may lose, if it can have no fallback.
 	mostUninsured = 10
+	// mostRisked is the same for a trial, whose fallback gives up only after many rows.
+	mostRisked = 100
 	// mostRivals bounds the outlines that one fallback reads.
 	mostRivals = 3
 	// mostTrials bounds the rivals that it tries besides.
@@ -187,24 +189,28 @@ type insurance struct {
 
 // insured returns the operator that tries first, and may fall back on one of the rivals. All give rows in the given slots.
 func (terms insurance) insured(w want, first planned, rivals []rival, slots []plan.Slot) plan.Node {
-	if len(rivals) == 0 {
-		return first.node
-	}
 	f := &plan.Fallback{Estimate: plan.Estimate(first.rows), First: first.node, Slots: w.slots.Among(slots)}
 	if !terms.hopeful {
 		f.Expected = first.cost
 	}
-	f.Unmixed = terms.unmixed || isWholeSort(first.node) // its work is done once it gives a row
+	f.Unmixed, f.Blocking = terms.unmixed, isWholeSort(first.node)
 	for _, r := range rivals {
 		node := sorted(r.planned, w.order[:first.sorted], f.Slots).node
 		if !r.trial {
 			f.Rivals = append(f.Rivals, plan.Rival{Node: node, Outline: new(outliner).of(node, 0), Least: r.least})
 			continue
 		}
+		// A trial that takes over may be kept to its end, so its worst case must be bearable.
+		if r.cost > mostRisked*first.cost || terms.unmixed && r.cost > mostUninsured*first.cost {
+			continue
+		}
 		f.Rivals = append(f.Rivals, plan.Rival{Node: node, Outline: node, Wanted: w.reach(), Least: r.least})
 		if f.Outline == nil {
 			f.Outline = new(outliner).of(first.node, 0)
 		}
+	}
+	if len(f.Rivals) == 0 {
+		return first.node
 	}
 	// A trial that succeeds does so soon, and then spares reading the other outlines.
 	slices.SortStableFunc(f.Rivals, func(a, b plan.Rival) int { return cmp.Compare(b.Wanted, a.Wanted) })

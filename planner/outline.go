@@ -53,6 +53,8 @@ func (o *outliner) of(node plan.Node, above float64) plan.Node {
 		return o.of(n.Input, above+plan.SeekWeight)
 	case *plan.Filter:
 		return through(n.Input, plan.SeekWeight*float64(btoi(n.Condition.HasQuery)))
+	case *plan.Compute:
+		return o.of(n.Input, above)
 	case *plan.Project:
 		return o.of(n.Input, above)
 	case *plan.Limit:

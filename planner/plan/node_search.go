@@ -61,6 +61,8 @@ type Fallback struct {
 	Expected float64
 	// Unmixed says that the plan which gives the first row must give all, as when the plans may give different rows.
 	Unmixed bool
+	// Blocking says that First has done its work once it gives a row.
+	Blocking bool
 }
 
 // A Rival is a plan, with a way to find its cost that is cheaper than running it.
