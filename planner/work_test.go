@@ -95,6 +95,13 @@ func TestFewRowsCostFewKeys(t *testing.T) {
 		"walk that a skip scan beats":   "SELECT id FROM trip WHERE boat = (SELECT -?) AND +phase = 'a' ORDER BY back LIMIT 20",
 		"join that a parameter narrows": "SELECT sum(trip.id) FROM boat JOIN trip ON boat = boat.id WHERE +name = 'b9' AND day < ?",
 		"join cut short in a subquery":  "SELECT sum(trip.id) FROM boat JOIN trip ON boat = boat.id WHERE name NOT IN (SELECT log FROM trip) AND +name > '' AND day < ?",
+		"range across an equality":      "SELECT sum(n) FROM tally JOIN (SELECT DISTINCT boat FROM trip) AS v USING (boat) WHERE v.boat < 3",
+		"OR across an equality":         "SELECT sum(day) FROM boat JOIN event ON boat = id WHERE name = 'b9' OR boat = 7",
+		"common part of an OR":          "SELECT sum(n) FROM tally WHERE boat = 8 AND n > 5 OR boat = 8 AND n < 2",
+		"list outside a range":          "SELECT id FROM trip WHERE log IN ('a', 'b') AND log > 'c'",
+		"empty range without an index":  "SELECT id FROM trip WHERE log BETWEEN 'b' AND 'a'",
+		"left join for what it misses":  "SELECT count(*) FROM port LEFT JOIN trip ON port = name WHERE trip.id IS NULL",
+		"hash join with an empty side":  "SELECT count(*) FROM trip JOIN port ON +name = +port WHERE +code > 'X'",
 		"bound that a subquery gives":   "SELECT count(log) FROM trip WHERE day > (SELECT max(day) - 5 FROM trip)",
 	} {
 		t.Run(name, func(t *testing.T) {
