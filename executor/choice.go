@@ -11,6 +11,7 @@ import (
 type choice struct {
 	m        *machine
 	plan     *plan.Choice
+	limit    *limit
 	options  []operator
 	probes   [][]probe
 	costs    []float64 // of running each option to its end
@@ -18,7 +19,7 @@ type choice struct {
 }
 
 func (c *compiler) newChoice(node *plan.Choice) *choice {
-	op := &choice{m: c.m, plan: node, probes: make([][]probe, len(node.Options)), costs: make([]float64, len(node.Options))}
+	op := &choice{m: c.m, plan: node, limit: c.limit, probes: make([][]probe, len(node.Options)), costs: make([]float64, len(node.Options))}
 	for i, option := range node.Options {
 		op.options = append(op.options, c.compile(option.Node))
 		for j := range option.Probes {
@@ -66,9 +67,8 @@ func (c *choice) cheapest() (best int) {
 	}
 	least = math.Inf(1)
 	for i, cost := range c.costs {
-		option := &c.plan.Options[i]
-		if option.Wanted > 0 && option.Wanted < rows {
-			cost *= option.Wanted / rows
+		if wanted := c.limit.corrected(c.plan.Options[i].Wanted); wanted > 0 && wanted < rows {
+			cost *= wanted / rows
 		}
 		if cost < least {
 			best, least = i, cost

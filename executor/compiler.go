@@ -25,6 +25,7 @@ type compiler struct {
 	// These describe the part of the plan that is being compiled.
 	tracing  *trace // its trace, under EXPLAIN
 	outlined *rival // whose outline it is in, if any
+	limit    *limit // the nearest one above it, if any
 	live     bool   // its scans read the transaction's latest state
 	drained  bool   // all its rows are wanted, so its scans may read keys before they are asked for
 	timeless bool   // its functions may not read the clock

@@ -28,6 +28,7 @@ const (
 type fallback struct {
 	m      *machine
 	plan   *plan.Fallback
+	limit  *limit
 	first  operator
 	rivals []*rival
 	again  *rival // the first plan, if it may take over from a trial
@@ -36,7 +37,7 @@ type fallback struct {
 	expected  float64  // the cost at which it should end
 	waiting   []*rival // those that may still take over
 	successor *rival   // the one that is about to
-	retried   bool     // again has been among them
+	usurper   *rival   // the trial that took over from the first plan, if one has
 	watch     watch
 	review    int64 // the reads at which the next one is due
 
@@ -48,7 +49,7 @@ type fallback struct {
 }
 
 func (c *compiler) newFallback(node *plan.Fallback) *fallback {
-	f := &fallback{m: c.m, plan: node, first: c.compile(node.First), memory: account{m: c.m}}
+	f := &fallback{m: c.m, plan: node, limit: c.limit, first: c.compile(node.First), memory: account{m: c.m}}
 	for _, r := range node.Rivals {
 		f.rivals = append(f.rivals, c.newRival(r, c.compile(r.Node)))
 	}
@@ -69,7 +70,7 @@ func (f *fallback) keep(rows int64) {
 
 func (f *fallback) open() {
 	f.running, f.expected, f.waiting = f.first, f.plan.Expected, append(f.waiting[:0], f.rivals...)
-	f.watch.used, f.review, f.retried = work{}, firstReview, false
+	f.watch.used, f.review, f.usurper = work{}, firstReview, nil
 	f.start()
 }
 
@@ -117,7 +118,7 @@ func (f *fallback) isOutdone() bool {
 	remaining := min(max(f.expected-spent, mostRemaining*(spent-f.expected), leastRemaining*spent), mostRemaining*spent)
 	for _, r := range f.waiting {
 		limit := remaining
-		if r.wanted = r.plan.Wanted; r.wanted > 0 && f.rows > 0 {
+		if r.wanted = f.limit.corrected(r.plan.Wanted); r.wanted > 0 && f.rows > 0 {
 			// The running plan is judged by its pace too, and more rows may be wanted than was guessed.
 			r.wanted = max(r.wanted, 2*float64(f.rows))
 			limit = min(limit, spent*(r.wanted/float64(f.rows)-1))
@@ -130,8 +131,12 @@ func (f *fallback) isOutdone() bool {
 }
 
 func (f *fallback) giveWay() {
-	if f.running.close(); f.running == f.first && f.successor.plan.Wanted > 0 && !f.retried {
-		f.waiting, f.retried = append(f.waiting, f.again), true
+	// A trial and the first plan are both judged on a guess, so each gets a second turn.
+	switch f.running.close(); {
+	case f.running == f.first && f.successor.plan.Wanted > 0 && f.usurper == nil:
+		f.waiting, f.usurper = append(f.waiting, f.again), f.successor
+	case f.successor == f.again:
+		f.waiting = append(f.waiting, f.usurper)
 	}
 	f.running, f.expected = f.successor.operator, f.watch.used.cost()+f.successor.cost()
 	f.waiting = slices.DeleteFunc(f.waiting, func(r *rival) bool { return r == f.successor })

@@ -23,10 +23,12 @@ type limit struct {
 	before            eval
 
 	left, rank int64
+	end        int64 // the rows that this run may take of the input
 }
 
 func (c *compiler) newLimit(node *plan.Limit) *limit {
-	l := &limit{m: c.m, plan: node, input: c.compileInput(node.Input, false), count: c.eval(node.Count), offset: c.eval(node.Offset)}
+	l := &limit{m: c.m, plan: node}
+	l.input, l.count, l.offset = c.compileUnder(l, node.Input, false), c.eval(node.Count), c.eval(node.Offset)
 	if at := node.Positions; at != nil {
 		l.first, l.last, l.size = c.eval(at.First), c.eval(at.Last), c.eval(at.Size)
 		l.center, l.radius = c.eval(at.Center), c.eval(at.Radius)
@@ -35,6 +37,21 @@ func (c *compiler) newLimit(node *plan.Limit) *limit {
 		l.before = c.eval(node.Rank.Before)
 	}
 	return l
+}
+
+// compileUnder compiles the input of a limit, or a query to which no limit around it applies if l is nil.
+func (c *compiler) compileUnder(l *limit, node plan.Node, drained bool) operator {
+	defer func(outer *limit) { c.limit = outer }(c.limit)
+	c.limit = l
+	return c.compileInput(node, drained)
+}
+
+// corrected turns a number of wanted rows that rests on the planner's guess for LIMIT ? into one for the real value. A nil limit leaves it.
+func (l *limit) corrected(wanted float64) float64 {
+	if l == nil || l.plan.Guessed == 0 || wanted == 0 {
+		return wanted
+	}
+	return max(1, wanted*float64(l.end)/l.plan.Guessed)
 }
 
 // integer reads a value that must be one, as "5" and 5.0 are.
@@ -66,6 +83,7 @@ func (l *limit) open() {
 	if l.before != nil {
 		l.rank = plus(start, l.before().Int())
 	}
+	l.end = end
 	keep(l.input, end)
 	l.input.open()
 	skip(l.input, start)

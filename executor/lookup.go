@@ -33,7 +33,7 @@ func (c *compiler) newLookup(s *subquery) *lookup {
 	if node.Runs < math.MaxInt {
 		label += fmt.Sprintf(" for its first %d values", node.Runs)
 	}
-	firstRow := func(query plan.Node) operator { return c.compileInput(query, false) }
+	firstRow := func(query plan.Node) operator { return c.compileUnder(nil, query, false) }
 	l := &lookup{subquery: s, sought: node.Sought, equal: c.traced(label, node.Equal, firstRow)}
 	l.nulls = c.traced("Subquery, searched for NULL", node.Nulls, firstRow)
 	c.m.forget = append(c.m.forget, func() { l.runs, l.keys, l.hasNulls, l.hasRows = 0, 0, answer{}, answer{} })

@@ -30,8 +30,8 @@ type rival struct {
 	others    []value.Value // the running plan's, during a review
 }
 
-// trialReads is how many reads a trial may make, times the root of the running plan's. Luck shows early
-// if at all, so a plan that reads a million keys gives less than one in a hundred to each trial.
+// trialReads is how many reads a rival that needs luck may make, times the root of the running plan's. Luck shows
+// early if at all, so a plan that reads a million keys gives less than one in a hundred to each such rival.
 const trialReads = 5
 
 // sampleRows is how many rows a trial must give to be judged.
@@ -66,7 +66,7 @@ func (r *rival) cost() float64 {
 
 // costsLess reports whether the whole rival costs less than limit. To find out, it reads no more than the running plan has.
 func (r *rival) costsLess(limit float64, running work) bool {
-	if r.allowance = running.reads(); r.plan.Wanted > 0 {
+	if r.allowance = running.reads(); r.plan.Wanted > 0 || r.plan.Least >= limit {
 		r.allowance = min(r.allowance, int64(trialReads*math.Sqrt(float64(r.allowance))))
 	}
 	if m := r.m; r.mayGoOn(limit) {
@@ -81,7 +81,7 @@ func (r *rival) costsLess(limit float64, running work) bool {
 }
 
 func (r *rival) mayGoOn(limit float64) bool {
-	return r.state < sampled && max(r.cost(), r.plan.Least) < limit && max(r.watch.used.reads(), 2*r.wasted) < r.allowance
+	return r.state < sampled && r.cost() < limit && max(r.watch.used.reads(), 2*r.wasted) < r.allowance
 }
 
 func (r *rival) goOn(limit float64) {
@@ -95,7 +95,7 @@ func (r *rival) goOn(limit float64) {
 	for ; r.mayGoOn(limit); r.watch.update(m.work) {
 		if !r.outline.next() {
 			r.state = ended
-		} else if r.rows++; r.plan.Wanted > 0 && float64(r.rows) >= min(r.plan.Wanted, sampleRows) {
+		} else if r.rows++; r.plan.Wanted > 0 && float64(r.rows) >= min(r.wanted, sampleRows) {
 			r.state = sampled
 		}
 	}

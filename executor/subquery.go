@@ -31,7 +31,7 @@ func (c *compiler) subquery(node *plan.Subquery) *subquery {
 		defer c.runOnce()()
 	}
 	s := &subquery{m: m, plan: node}
-	s.root = c.traced(label, node.Root, func(root plan.Node) operator { return c.compileInput(root, node.Rules != nil) })
+	s.root = c.traced(label, node.Root, func(root plan.Node) operator { return c.compileUnder(nil, root, node.Rules != nil) })
 	if node.Rules != nil {
 		s.set = c.newRowSet(node.Rules)
 	}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"bytes"
 	"maps"
 	"math"
 	"slices"
@@ -295,8 +296,13 @@ func (x *path) sample(sum *catalog.RangeSum, prefix []byte, fixed int) {
 	scan := x.scan
 	if fixed < len(scan.Equal) {
 		match := scan.Equal[fixed]
+		var keys [][]byte
 		for _, e := range match.Values {
-			x.sample(sum, scan.Index.Order[fixed].Append(slices.Clip(prefix), match.Affinity.ForComparison(e.Value)), fixed+1)
+			key := scan.Index.Order[fixed].Append(slices.Clip(prefix), match.Affinity.ForComparison(e.Value))
+			if !slices.ContainsFunc(keys, func(other []byte) bool { return bytes.Equal(key, other) }) {
+				keys = append(keys, key)
+				x.sample(sum, key, fixed+1)
+			}
 		}
 		return
 	}

@@ -170,7 +170,11 @@ func (a access) narrowsMoreThan(other access) bool {
 func worthTrying(rivals []access) (kept []access) {
 	slices.SortStableFunc(rivals, func(a, b access) int { return cmp.Compare(a.cost, b.cost) })
 	for _, a := range rivals {
-		if len(kept) < mostRivals && !slices.ContainsFunc(kept, func(cheaper access) bool { return isSubset(a.narrowed, cheaper.narrowed) }) {
+		// A skip scan has its seeks to make, however few keys it finds.
+		outdoes := func(cheaper access) bool {
+			return isSubset(a.narrowed, cheaper.narrowed) && (a.skips() || !cheaper.skips())
+		}
+		if len(kept) < mostRivals && !slices.ContainsFunc(kept, outdoes) {
 			kept = append(kept, a)
 		}
 	}

@@ -32,7 +32,7 @@ func (j *joiner) soonest(best *ordering) (_ *ordering, others []*ordering) {
 		}
 		for beam := range slices.Chunk(beam, size) {
 			found := j.search(beam)
-			if found == nil {
+			if found == nil || slices.ContainsFunc(others, found.isLike) {
 				continue
 			}
 			// Both give the same rows, however their estimates differ.
@@ -119,6 +119,7 @@ func (j *joiner) orderedSteps(lead *ordering) (beam []*ordering, distinct *order
 		if s.hash = nil; len(w.order) > 0 && s.loop.sorted == 0 {
 			continue
 		}
+		s.loop = m.withTiesBroken(s.loop, w, m.conditionsAfter(lead.set()))
 		next := j.after(lead, s)
 		next.sorted += s.loop.sorted
 		if beam = append(beam, &next); s.loop.sorted < len(w.order) && m.differsIn(w.order[:s.loop.sorted], m.conditionsAfter(lead.set())) {
@@ -126,6 +127,18 @@ func (j *joiner) orderedSteps(lead *ordering) (beam []*ordering, distinct *order
 		}
 	}
 	return beam, distinct
+}
+
+// withTiesBroken sorts a table's rows by the further keys of the order that are its own, if that lets it be a lead.
+// For ORDER BY team.name, team.id, player.id, an index on name then serves as well as one on (name, id).
+func (m *member) withTiesBroken(a access, w want, conditions []*plan.Expr) access {
+	own := slices.IndexFunc(w.order, func(key plan.SortKey) bool { return m.partOf(key).Column < 0 })
+	if w.rows == 0 || own <= a.sorted || m.differsIn(w.order[:a.sorted], conditions) || !m.differsIn(w.order[:own], conditions) {
+		return a
+	}
+	order, carry, tied := w.order[:own], w.slots.Among(m.slots), a
+	a.planned, a.build = sorted(a.planned, order, carry), func() plan.Node { return sorted(tied.built(), order, carry).node }
+	return a
 }
 
 func (j *joiner) isComplete(o *ordering) bool {
@@ -151,6 +164,11 @@ func (o *ordering) firstAfter(set relationSet) (first *member) {
 		}
 	}
 	return first
+}
+
+// isLike reports whether two orderings are one plan, which the search has reached in two ways.
+func (o *ordering) isLike(other *ordering) bool {
+	return o.hasOrderOf(other) && o.sorted == other.sorted && o.cost == other.cost
 }
 
 // hasOrderOf reports whether two orderings join the same relations in the same order.

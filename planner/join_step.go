@@ -84,17 +84,19 @@ func (j *joiner) read(m *member, conditions []*plan.Expr, w want) access {
 	if m.table != nil {
 		return j.readTable(m.relation, conditions, w, false)
 	}
-	narrow, bounded := j.lookUp(m, conditions, w)
-	if bounded = bounded && narrow.cost < m.whole.cost*directShare; !bounded {
-		var ok bool
-		if m.derived != nil && w.rows > 0 && j.mayTry() {
-			narrow, ok, _ = j.planFirstRows(m.relation, m.derived, conditions, w) // planning the whole has reported any error
-		}
-		if !ok {
-			return j.readQuery(m, conditions)
+	narrow, inside := j.lookUp(m, conditions, w)
+	bounded := inside && narrow.cost < m.whole.cost*directShare
+	// Conditions inside it lose nothing where its rows are not kept, and its tables may find a better path as they run.
+	if bounded || inside && !j.repeats {
+		narrow.cost = max(narrow.cost, m.whole.cost*float64(btoi(!bounded)))
+		return access{planned: narrow, bounded: bounded, build: func() plan.Node { return narrow.node }}
+	}
+	if m.derived != nil && w.rows > 0 && j.mayTry() {
+		if first, ok, _ := j.planFirstRows(m.relation, m.derived, conditions, w); ok { // planning the whole has reported any error
+			return access{planned: first, build: func() plan.Node { return first.node }}
 		}
 	}
-	return access{planned: narrow, bounded: bounded, build: func() plan.Node { return narrow.node }}
+	return j.readQuery(m, conditions)
 }
 
 func (j *joiner) build(o *ordering) plan.Node {

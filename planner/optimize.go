@@ -265,6 +265,7 @@ func limited(r planned, limit *plan.Limit) planned {
 	}
 	if rows, skipped := (&query{count: limit.Count, offset: limit.Offset}).wantedRows(); rows > 0 {
 		r.cost, r.rows = r.costOfFirst(rows+skipped), min(r.rows, rows)
+		limit.Guessed = want{rows: rows, skipped: skipped}.reach()
 	} else if limit.Positions != nil {
 		r.rows = min(r.rows, guessedLimit)
 	}

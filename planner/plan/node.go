@@ -127,6 +127,8 @@ type Limit struct {
 	Count, Offset *Expr // each may be nil
 	Positions     *Positions
 	Rank          *Rank
+	// Guessed is how many rows of Input the plan takes to be wanted, or 0 if it makes no guess.
+	Guessed float64
 }
 
 // Positions are First to Last, where a negative one counts back from Size;

@@ -70,7 +70,7 @@ type Rival struct {
 	Node Node
 	// Outline gives rows that mean nothing. Its own work and the charges of its Meters add up to Node's cost.
 	Outline Node
-	// Least is a cost below which the outline is not worth starting.
+	// Least is the estimated cost of the subqueries that it starts with. It needs luck to cost less than that.
 	Least float64
 	// Wanted, if set, makes it a trial: the outline is the plan itself, of which so many rows are likely to be taken.
 	Wanted float64
