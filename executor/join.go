@@ -69,6 +69,7 @@ type hashJoin struct {
 	direct     operator // nil if the plan has none
 	inDirect   bool     // it is open for a row of left
 	directLeft float64  // the cost that it may still have
+	rowLeft    float64  // the part of that which the current row of left may be charged
 
 	// The right side's rows, each linked to the next with its key.
 	memory  account
@@ -128,7 +129,8 @@ func (j *hashJoin) findsNothing() bool {
 // spend charges the direct way for the work that has been done since before.
 func (j *hashJoin) spend(before work) {
 	done := j.m.work.minus(before)
-	j.directLeft -= float64(done.steps + done.seeks*plan.CostOfGet)
+	cost := min(float64(done.steps+done.seeks*plan.CostOfGet), j.rowLeft)
+	j.directLeft, j.rowLeft = j.directLeft-cost, j.rowLeft-cost
 }
 
 // setKey reports false if a value is a NULL that equals nothing.
@@ -220,6 +222,8 @@ func (j *hashJoin) seekPartners() {
 		j.build()
 	}
 	if j.inDirect = j.directLeft > 0; j.inDirect {
+		// One row with very many partners says little of the next, so it alone does not use the budget up.
+		j.rowLeft = max(j.plan.DirectCost, j.plan.DirectBudget/2)
 		before := j.m.work
 		j.direct.open()
 		j.spend(before)

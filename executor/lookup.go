@@ -18,6 +18,8 @@ type lookup struct {
 	sought            []plan.Slot
 	equal, nulls      operator
 	runs, keys        int // spent in this statement
+	tried             int // keys, when reading the subquery was last tried
+	watch             watch
 	hasNulls, hasRows answer
 }
 
@@ -36,12 +38,13 @@ func (c *compiler) newLookup(s *subquery) *lookup {
 	firstRow := func(query plan.Node) operator { return c.compileUnder(nil, query, false) }
 	l := &lookup{subquery: s, sought: node.Sought, equal: c.traced(label, node.Equal, firstRow)}
 	l.nulls = c.traced("Subquery, searched for NULL", node.Nulls, firstRow)
-	c.m.forget = append(c.m.forget, func() { l.runs, l.keys, l.hasNulls, l.hasRows = 0, 0, answer{}, answer{} })
+	c.m.forget = append(c.m.forget, func() { l.runs, l.keys, l.tried, l.hasNulls, l.hasRows = 0, 0, 0, answer{}, answer{} })
+	l.watch.isOver = func() bool { return l.watch.used.reads() > luckyReads(int64(l.tried)) }
 	return l
 }
 
 func (l *lookup) contains(row []value.Value) value.Value {
-	if l.fresh || l.runs == l.plan.Lookup.Runs || l.keys >= l.plan.Lookup.Keys {
+	if l.tryReading(); l.fresh || l.runs == l.plan.Lookup.Runs || l.keys >= l.plan.Lookup.Keys {
 		return l.allRows().contains(row)
 	}
 	var undecided bool
@@ -61,6 +64,18 @@ func (l *lookup) contains(row []value.Value) value.Value {
 	default: // the other columns may still tell the rows apart
 		return l.allRows().contains(row)
 	}
+}
+
+// tryReading starts to read the subquery whole, each time that the lookups have grown fourfold, since it may be far smaller than estimated.
+func (l *lookup) tryReading() {
+	const firstTry = 128
+	if l.fresh || l.keys < max(firstTry, 4*l.tried) || l.plan.Correlated() {
+		return
+	}
+	l.tried, l.watch.used = l.keys, work{}
+	l.m.enter(&l.watch)
+	l.allRows()
+	l.m.leave(&l.watch)
 }
 
 func (l *lookup) find(row []value.Value) bool {

@@ -30,9 +30,9 @@ type rival struct {
 	others    []value.Value // the running plan's, during a review
 }
 
-// trialReads is how many reads a rival that needs luck may make, times the root of the running plan's. Luck shows
-// early if at all, so a plan that reads a million keys gives less than one in a hundred to each such rival.
-const trialReads = 5
+// luckyReads is how many reads may go to a way that needs luck, once the usual way has made so many. Luck shows
+// early if at all, so a plan that reads a million keys gives less than one in a hundred to each such way.
+func luckyReads(usual int64) int64 { return int64(5 * math.Sqrt(float64(usual))) }
 
 // sampleRows is how many rows a trial must give to be judged.
 const sampleRows = 3
@@ -67,7 +67,7 @@ func (r *rival) cost() float64 {
 // costsLess reports whether the whole rival costs less than limit. To find out, it reads no more than the running plan has.
 func (r *rival) costsLess(limit float64, running work) bool {
 	if r.allowance = running.reads(); r.plan.Wanted > 0 || r.plan.Least >= limit {
-		r.allowance = min(r.allowance, int64(trialReads*math.Sqrt(float64(r.allowance))))
+		r.allowance = min(r.allowance, luckyReads(r.allowance))
 	}
 	if m := r.m; r.mayGoOn(limit) {
 		watches := m.watch

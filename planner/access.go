@@ -140,8 +140,10 @@ func (p *planner) candidates(r *reading) []*path {
 }
 
 // givesOrder reports whether the path gives a key of the wanted order in which the rows differ.
-func (r *reading) givesOrder(x *path) bool {
-	return slices.ContainsFunc(r.want.order[:x.sorted], func(key plan.SortKey) bool { return !r.isSettled(key) })
+func (r *reading) givesOrder(x *path) bool { return r.variesIn(r.want.order[:x.sorted]) }
+
+func (r *reading) variesIn(order []plan.SortKey) bool {
+	return slices.ContainsFunc(order, func(key plan.SortKey) bool { return !r.isSettled(key) })
 }
 
 // withoutQueries returns the path through x's index that needs no subquery to be read first, or nil if x needs none.

@@ -131,7 +131,7 @@ func (r *reading) insuredNode(a access, rivals []rivalAccess, order []plan.SortK
 	}
 	first.sorted = len(order)
 	// A path that gives one row of each kind cannot go on where another has left off, if the order matters.
-	terms := insurance{hopeful: r.want.streams(a.planned) || a.paths[0].first, unmixed: unmixed && len(order) > 0}
+	terms := insurance{hopeful: r.want.streams(a.planned) || a.paths[0].first, unmixed: unmixed && r.variesIn(order)}
 	return terms.insured(r.want, first, others, r.slots)
 }
 

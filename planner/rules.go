@@ -21,6 +21,7 @@ var rules = []func(*joinTree){
 	boundKeysets,
 	outerToInnerJoins,
 	confineConditions,
+	projectBranches,
 	spreadConditions,
 	pinUniqueColumns,
 	dropImpossibleNulls,
@@ -152,6 +153,31 @@ func factorBranches(tree *joinTree) {
 		tree.conditions[i] = allOf(common)
 	}
 	tree.conditions = withoutHints(tree.conditions) // which splits each AND
+}
+
+// projectBranches adds a.x = 1 OR a.y = 2 to a.x = 1 AND b.z = 3 OR a.y = 2, so that a can be narrowed before b is joined.
+func projectBranches(tree *joinTree) {
+	if len(tree.relations) == 1 || tree.hasHint() {
+		return
+	}
+	for _, c := range tree.conditions {
+		branches := c.Operands(plan.OpOr)
+		if len(branches) < 2 || len(branches) > maxUnionBranches || c.Volatile || mayFail(c) || !tree.spans(c) {
+			continue
+		}
+		for _, r := range tree.relations {
+			if r.optional || !readsAny(c, r.slots) {
+				continue
+			}
+			own := make([]*plan.Expr, len(branches))
+			for i, branch := range branches {
+				own[i] = allOf(slices.DeleteFunc(branch.Operands(plan.OpAnd), func(e *plan.Expr) bool { return !readsAny(e, r.slots) || tree.spans(e) }))
+			}
+			if !slices.Contains(own, nil) && tree.mayNarrow(anyOf(own)) {
+				tree.conditions = append(tree.conditions, anyOf(own))
+			}
+		}
+	}
 }
 
 // hasHint reports whether the tree has an INDEXED BY. A partial index that it names may need a condition as it is written.

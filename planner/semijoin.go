@@ -36,26 +36,42 @@ func (p *planner) semiJoinTerms(r *relation, conditions []*plan.Expr) (terms []*
 	return terms
 }
 
-// withSemiJoins returns the cheapest of usual and the paths that one of the terms narrows. A statement
-// must not fail for the size of a list that it never asked for, so usual runs if the list is too long.
+// withSemiJoins returns the cheapest of usual and the paths that one of the terms narrows. If usual wins only
+// by counting on a LIMIT, the cheapest of those paths becomes its rival.
 func (p *planner) withSemiJoins(r *reading, usual access, terms []*term) access {
-	best := usual
+	var all []access
 	for _, t := range terms {
 		listed := changed(r, func(r *reading) { r.terms = append(slices.Clip(r.terms), t) })
 		paths := p.candidates(listed)
 		for _, x := range paths {
-			a := listed.accessBy(x, min(usual.rows, rowsAfter(paths)))
-			if !slices.Contains(x.scan.Narrowed, t.condition) || r.total(a) >= r.total(best) {
-				continue
+			if slices.Contains(x.scan.Narrowed, t.condition) {
+				all = append(all, r.ifListFits(t.query, listed.accessBy(x, min(usual.rows, rowsAfter(paths))), usual))
 			}
-			best = access{planned: a.planned, bounded: true, build: func() plan.Node {
-				order, carry := r.want.order[:a.sorted], r.want.slots.Among(r.slots)
-				fits := plan.NewExpr(plan.Expr{Op: plan.OpFits, Query: t.query})
-				return &plan.Branch{Estimate: plan.Estimate(a.rows), Condition: fits, Then: a.build(), Else: sorted(usual.built(), order, carry).node}
-			}}
 		}
 	}
-	return best
+	if len(all) == 0 {
+		return usual
+	}
+	best := r.cheapest(all)
+	if r.total(best) < r.total(usual) {
+		return best
+	}
+	if walk := usual; r.want.stopsEarly(walk.planned) && best.cost < walk.cost && !r.isVolatile() {
+		terms := insurance{hopeful: true, unmixed: len(r.want.distinct) > 0} // the walk may leave repeats out
+		usual.build = func() plan.Node {
+			return terms.insured(r.want, walk.built(), []rival{{planned: best.built()}}, r.slots)
+		}
+	}
+	return usual
+}
+
+// ifListFits returns an access that runs listed, or usual if the list is too long. A statement must not fail for the size of a list that it never asked for.
+func (r *reading) ifListFits(list *plan.Subquery, listed, usual access) access {
+	return access{planned: listed.planned, bounded: true, build: func() plan.Node {
+		order, carry := r.want.order[:listed.sorted], r.want.slots.Among(r.slots)
+		fits := plan.NewExpr(plan.Expr{Op: plan.OpFits, Query: list})
+		return &plan.Branch{Estimate: plan.Estimate(listed.rows), Condition: fits, Then: listed.build(), Else: sorted(usual.built(), order, carry).node}
+	}}
 }
 
 // semiJoins returns one for each equality between the subquery's own tables and a column outside it.

@@ -102,6 +102,8 @@ func TestFewRowsCostFewKeys(t *testing.T) {
 		"empty range without an index":  "SELECT id FROM trip WHERE log BETWEEN 'b' AND 'a'",
 		"left join for what it misses":  "SELECT count(*) FROM port LEFT JOIN trip ON port = name WHERE trip.id IS NULL",
 		"hash join with an empty side":  "SELECT count(*) FROM trip JOIN port ON +name = +port WHERE +code > 'X'",
+		"each side of an OR":            "SELECT sum(n) FROM boat JOIN (SELECT boat, sum(day) AS n FROM trip GROUP BY boat) ON boat = id WHERE name = 'b9' AND n > 5 OR id < 0",
+		"walk that an EXISTS beats":     "SELECT id FROM trip WHERE EXISTS (SELECT 1 FROM boat WHERE boat.id = boat AND boat.id IN (-1, -2, -3)) LIMIT 1",
 		"bound that a subquery gives":   "SELECT count(log) FROM trip WHERE day > (SELECT max(day) - 5 FROM trip)",
 	} {
 		t.Run(name, func(t *testing.T) {
