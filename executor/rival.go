@@ -52,7 +52,7 @@ func (c *compiler) newRival(node plan.Rival, compiled operator) *rival {
 	c.tracing, c.outlined = nil, r
 	r.outline = c.compileInput(node.Outline, false)
 	// Between two rows the outline can pause. Within one, as in a subquery, it can only be given up.
-	r.watch.isOver = func() bool { return r.watch.used.reads() > r.allowance+r.allowance/2 }
+	r.watch.isOver = func() bool { return r.watch.used.reads() > r.mostReads() }
 	return r
 }
 
@@ -81,8 +81,11 @@ func (r *rival) costsLess(limit float64, running work) bool {
 }
 
 func (r *rival) mayGoOn(limit float64) bool {
-	return r.state < sampled && r.cost() < limit && max(r.watch.used.reads(), 2*r.wasted) < r.allowance
+	return r.state < sampled && r.cost() < limit && r.watch.used.reads() < r.allowance && 2*r.wasted < r.mostReads()
 }
+
+// mostReads is where an outline that has had no row to pause at is given up.
+func (r *rival) mostReads() int64 { return r.allowance + r.allowance/2 }
 
 func (r *rival) goOn(limit float64) {
 	m := r.m

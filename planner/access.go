@@ -195,8 +195,8 @@ func (r *reading) isSorted(x *path) bool { return x.sorted > 0 && x.sorted == le
 // rowsAfter estimates the rows that meet all conditions, by the path that leaves least to guess.
 func rowsAfter(paths []*path) float64 {
 	x := slices.MinFunc(paths, func(a, b *path) int {
-		// A skip scan is priced as if every prefix had a match, so it tells least.
-		return cmp.Or(btoi(a.prefixes != nil)-btoi(b.prefixes != nil), len(a.residual)-len(b.residual), cmp.Compare(a.keys, b.keys))
+		// A skip scan to an equality is priced as if every prefix had a match, so it tells least.
+		return cmp.Or(btoi(a.skipsToMatch())-btoi(b.skipsToMatch()), len(a.residual)-len(b.residual), cmp.Compare(a.keys, b.keys))
 	})
 	rows := x.keys * shareOfAll(x.residual)
 	for _, other := range paths {

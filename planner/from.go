@@ -42,7 +42,7 @@ func (p *planner) planTree(tree joinTree, w want) (planned, error) {
 	case w.total(union, false) < w.total(whole, false):
 		if w.stopsEarly(whole) {
 			union = w.sortedTop(union, w.order, tree.slots(), true)
-			terms.hopeful = len(w.order) == 0
+			terms.hopeful = !isWholeSort(union.node)
 			union.node = terms.insured(w, union, []rival{{planned: whole, trial: true}}, tree.slots())
 		}
 		return union, nil

@@ -54,6 +54,10 @@ func (p *planner) skipping(r *reading, indexer *plan.Indexer, x *path) *path {
 	return nil
 }
 
+func (x *path) skipsToMatch() bool {
+	return x.prefixes != nil && len(x.scan.Equal) > len(x.prefixes.Slots)
+}
+
 // firstOfEach returns the cheapest way to read only one row for each value of want.distinct, if an index allows any.
 func (p *planner) firstOfEach(r *reading, rows float64) (best access, ok bool) {
 	if len(r.want.distinct) == 0 || !r.alone || r.isVolatile() {

@@ -110,20 +110,40 @@ func (p *planner) joinUnion(tree joinTree, w want) (union planned, ok bool, err 
 	if at < 0 || !tree.isRepeatable() {
 		return union, false, nil
 	}
-	concat := &plan.Concat{Label: "Union of joins"}
+	each := want{slots: w.slots}
+	if w.rows > 0 && len(w.order) > 0 {
+		each.order, each.rows = w.order, w.reach()
+	}
+	var parts []planned
 	for _, conditions := range disjoint(tree.conditions, tree.conditions[at], maxJoinBranches) {
 		if !p.mayTry() {
 			return union, false, nil
 		}
-		part, err := p.planTree(joinTree{tree.relations, conditions}, want{slots: w.slots})
+		part, err := p.planTree(joinTree{tree.relations, conditions}, each)
 		if err != nil {
 			return union, false, err
 		}
-		concat.Inputs = append(concat.Inputs, part.node)
+		parts = append(parts, part)
+	}
+	return each.united(parts, tree.slots()), true, nil
+}
+
+// united returns the rows of all the parts. If any has some of the wanted order, they are merged, so that a LIMIT can stop that one.
+func (w want) united(parts []planned, slots []plan.Slot) (union planned) {
+	merges := len(w.order) > 0 && slices.ContainsFunc(parts, func(part planned) bool { return part.sorted > 0 })
+	var inputs []plan.Node
+	for _, part := range parts {
+		if merges {
+			part = w.sortedTop(part, w.order, slots, true)
+		}
+		inputs = append(inputs, part.node)
 		union.rows, union.cost, union.upfront = union.rows+part.rows, union.cost+part.cost, union.upfront+part.upfront
 	}
-	concat.Estimate, union.node = plan.Estimate(union.rows), concat
-	return union, true, nil
+	union.node = &plan.Concat{Estimate: plan.Estimate(union.rows), Inputs: inputs, Label: "Union of joins"}
+	if merges {
+		union.node, union.sorted = &plan.Merge{Estimate: plan.Estimate(union.rows), Inputs: inputs, Keys: w.order, Carry: w.slots.Among(slots)}, len(w.order)
+	}
+	return union
 }
 
 // spans reports whether c is more than a condition on one of the tree's relations that every row of it must meet.

@@ -104,6 +104,7 @@ func TestFewRowsCostFewKeys(t *testing.T) {
 		"hash join with an empty side":  "SELECT count(*) FROM trip JOIN port ON +name = +port WHERE +code > 'X'",
 		"each side of an OR":            "SELECT sum(n) FROM boat JOIN (SELECT boat, sum(day) AS n FROM trip GROUP BY boat) ON boat = id WHERE name = 'b9' AND n > 5 OR id < 0",
 		"walk that an EXISTS beats":     "SELECT id FROM trip WHERE EXISTS (SELECT 1 FROM boat WHERE boat.id = boat AND boat.id IN (-1, -2, -3)) LIMIT 1",
+		"OR across tables, in order":    "SELECT trip.id FROM port JOIN trip ON port = name WHERE code = 'B' OR back = 7 ORDER BY day LIMIT 3",
 		"bound that a subquery gives":   "SELECT count(log) FROM trip WHERE day > (SELECT max(day) - 5 FROM trip)",
 	} {
 		t.Run(name, func(t *testing.T) {
