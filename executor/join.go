@@ -128,7 +128,7 @@ func (j *hashJoin) findsNothing() bool {
 
 // spend charges the direct way for the work that has been done since before.
 func (j *hashJoin) spend(before work) {
-	done := j.m.work.minus(before)
+	done := j.m.minus(before)
 	cost := min(float64(done.steps+done.seeks*plan.CostOfGet), j.rowLeft)
 	j.directLeft, j.rowLeft = j.directLeft-cost, j.rowLeft-cost
 }
