@@ -18,6 +18,7 @@ import (
 type programOrder struct {
 	m      *machine
 	named  value.Collation
+	bound  value.Collation // named, with this order
 	labels labels
 	memory account
 }
@@ -27,19 +28,23 @@ func (m *machine) bind(named value.Collation) value.Collation {
 	if named.IsBuiltIn() {
 		return named
 	}
-	if bound, ok := m.collations[named]; ok {
-		return bound
+	for _, order := range m.orders {
+		if order.named == named {
+			return order.bound
+		}
 	}
 	order := &programOrder{m: m, named: named, memory: account{m: m, what: "collation " + named.String()}}
-	m.forget = append(m.forget, func() {
+	order.bound, m.orders = named.BoundTo(order), append(m.orders, order)
+	return order.bound
+}
+
+// forgetLabels is called only as a run ends. A statement and all its triggers share an order,
+// so when one of their steps ends, the others may still hold keys that were made of its labels.
+func (m *machine) forgetLabels() {
+	for _, order := range m.orders {
 		order.labels = labels{}
 		order.memory.release()
-	})
-	if m.collations == nil {
-		m.collations = map[value.Collation]value.Collation{}
 	}
-	m.collations[named] = named.BoundTo(order)
-	return m.collations[named]
 }
 
 func (m *machine) bindRule(rule plan.Rule) plan.Rule {

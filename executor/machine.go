@@ -26,8 +26,7 @@ type machine struct {
 	memory int64
 	now    time.Time
 	funcs  function.Env
-	// collations maps the program's collations, as a plan names them, to their bound forms.
-	collations map[value.Collation]value.Collation
+	orders []*programOrder // of the program's collations that the plan uses
 
 	// forget has a function from each operator that caches something for the length of one run.
 	forget []func()
@@ -63,6 +62,7 @@ func (m *machine) release() {
 	for _, forget := range m.forget {
 		forget()
 	}
+	m.forgetLabels()
 	m.dropPostponed()
 	clear(m.values)
 	m.Env, m.ctx = Env{}, nil

@@ -122,3 +122,24 @@ func TestPanicInACollationFailsOnlyItsStatement(t *testing.T) {
 	_, err = tryQuery(t.Context(), db, "SELECT 1 COLLATE nocas")
 	wantError(t, err, "did you mean NOCASE")
 }
+
+// A sort or a set holds its texts as labels, which must mean the same after a trigger that uses the collation too has ended.
+func TestCollationIsSharedByAStatementAndItsTriggers(t *testing.T) {
+	db := openWith(t, ":memory:", withNumber)
+	exec(t, db, `CREATE TABLE source (n TEXT COLLATE number); CREATE TABLE copies (n); CREATE TABLE starts (x);
+		INSERT INTO source VALUES ('1'), ('2'), ('3'), ('02'), ('01');
+		CREATE TRIGGER sorts AFTER INSERT ON copies BEGIN SELECT n FROM source WHERE n > new.n ORDER BY n; END;
+		CREATE TRIGGER copy AFTER INSERT ON starts BEGIN
+			INSERT INTO copies VALUES ('0');
+			INSERT INTO copies SELECT DISTINCT n FROM source;
+		END;
+		INSERT INTO starts VALUES (1)`)
+	wantRows(t, db, "SELECT n FROM copies ORDER BY n", []any{"0"}, []any{"1"}, []any{"2"}, []any{"3"})
+
+	// The set of the IN lasts for the statement, though the correlated subquery begins anew after each trigger.
+	exec(t, db, `CREATE TRIGGER note AFTER UPDATE ON starts BEGIN INSERT INTO copies VALUES ('0'); END;
+		DROP TRIGGER sorts; DROP TRIGGER copy; INSERT INTO starts VALUES (2), (3), (4), (0);
+		UPDATE starts SET x = (SELECT count(*) FROM copies WHERE n COLLATE number = 'no' || x)
+			+ (('0' || x) COLLATE number IN (SELECT n || '' FROM source))`)
+	wantRows(t, db, "SELECT x FROM starts ORDER BY rowid", []any{1}, []any{1}, []any{1}, []any{0}, []any{0})
+}
