@@ -19,7 +19,7 @@ import (
 // holds is one put. An update of an indexed column adds a delete and a put in that index.
 //
 // The table's own rows are its first index, and get no special treatment. Callers check the constraints
-// first (constraint.go), and fire triggers around it (trigger.go). What can wait for the end of the
+// first (constraint.go, unique.go), and fire triggers around it (trigger.go). What can wait for the end of the
 // statement is done by finishWrites.
 
 // writeState is what a machine knows of the writes of its run.
