@@ -69,8 +69,9 @@ func (p *planner) planChange(c change) (plan.Node, []plan.Column, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if p.fires || len(set) == 0 && len(c.returning) > 0 { // SET then reads the old row late, and RETURNING gives it
-		showsOldRows(target)
+	readsOldRow(target, q.slots[0], valuesOf(set)...)
+	if len(set) == 0 {
+		readsOldRow(target, target.Row, returned.outputs...)
 	}
 	input, err := p.optimize(q)
 	if err != nil {
@@ -98,7 +99,7 @@ func (p *planner) bindChange(c change, target *plan.Target) (q *query, set []pla
 			return err
 		}
 		// A trigger may change a row before the statement comes to it, and SET must then read it as it has become.
-		setsLate := p.fires && c.from == nil && c.pick.ZRange == nil
+		setsLate := p.fires && c.from == nil
 		if !setsLate {
 			if set, err = p.bindAssignments(fieldsOf(table), c.set, b.scope); err != nil {
 				return err
@@ -219,6 +220,13 @@ func (p *planner) bindAssignments(find columnFinder, clauses []parser.Assignment
 		}
 	}
 	return set, nil
+}
+
+func valuesOf(set []plan.Assignment) (values []*plan.Expr) {
+	for _, assignment := range set {
+		values = append(values, assignment.Value)
+	}
+	return values
 }
 
 // bindReturning binds the outputs of a RETURNING clause over the row that is written.

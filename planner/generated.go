@@ -136,10 +136,9 @@ func (p *planner) bindGenerated(t *plan.Target) (err error) {
 	if t.Generated, err = p.generation(table, p.newSlots(len(table.Fields()))); err != nil {
 		return err
 	}
-	var needed []int
-	isWatched := len(t.Feeds) > 0 || len(p.Schema.TriggersOn(&table.Object)) > 0
+	needed := p.oldColumnsInTriggers(table)
 	for position, column := range table.Columns {
-		if column.NotNull || table.Strict || isWatched {
+		if column.NotNull || table.Strict || len(t.Feeds) > 0 {
 			needed = append(needed, position)
 		}
 	}
@@ -156,16 +155,31 @@ func (p *planner) bindGenerated(t *plan.Target) (err error) {
 	return nil
 }
 
-// showsOldRows gives the rows that a write replaces or removes all their virtual columns, since the statement may read any.
-func showsOldRows(t *plan.Target) {
-	if t.Generated == nil {
-		return
+// oldColumnsInTriggers returns the positions of the columns that a table's triggers name as OLD.x.
+func (p *planner) oldColumnsInTriggers(table *catalog.Table) (columns []int) {
+	for _, t := range p.Schema.TriggersOn(&table.Object) {
+		definition, err := parseDefinition[*parser.CreateTrigger](t.SQL)
+		if err != nil {
+			continue // it fails the statements that would fire it
+		}
+		parser.Visit(definition, func(ref *parser.ColumnRef) {
+			if position := table.Column(string(ref.Column)); position >= 0 && same(ref.Table, "old") {
+				columns = append(columns, position)
+			}
+		})
 	}
-	var all []int
-	for _, c := range t.Generated.Columns {
-		all = append(all, c.Column)
+	return columns
+}
+
+// readsOldRow gives the rows that a write replaces or removes the virtual columns that expressions read, in the slots from row on.
+func readsOldRow(t *plan.Target, row plan.Slot, exprs ...*plan.Expr) {
+	needed := columnsRead(t.Table, row, exprs...)
+	if t.Virtual != nil {
+		for _, c := range t.Virtual.Columns {
+			needed = append(needed, c.Column)
+		}
 	}
-	t.Virtual = t.Generated.VirtualFor(all)
+	t.Virtual = t.Generated.VirtualFor(needed)
 }
 
 // completed tests conditions on the stored rows that read gives, and adds the virtual columns among those that it was to decode.

@@ -62,7 +62,7 @@ func (p *planner) insert(s *parser.Insert) (plan.Node, []plan.Column, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		showsOldRows(target)
+		readsOldRow(target, upsert.Existing, append(valuesOf(upsert.Set), upsert.Where)...)
 		insert.Upserts = append(insert.Upserts, upsert)
 	}
 	insert.Fires = p.fires
