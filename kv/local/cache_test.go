@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/settdb/sett/kv"
 )
@@ -230,4 +231,39 @@ func TestGetsStopFillingLeavesThatAreNotKept(t *testing.T) {
 			t.Errorf("%s: a get makes %v allocations, and %v without the cache", name, got, direct)
 		}
 	}
+}
+
+func TestLookupsLeaveLargeFillsToTheWarmer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const keys = 100_000
+		s := openStore(t, kv.Options{})
+		update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, keys, "v") })
+		lookups := map[string]func(r kv.Reader, n int){
+			"get": func(r kv.Reader, n int) { equal(t, "value", "v", valueAt(t, r, 'a', n)) },
+			"short scan": func(r kv.Reader, n int) {
+				c := r.Scan(kv.Range{Start: numbered('a', n), End: numbered('a', n+1)}, true)
+				defer c.Close()
+				equal(t, "found", true, c.Next())
+			},
+		}
+		use(t, s, func(r kv.Reader) {
+			for n := range keys / 2 { // shows that the program reads much
+				lookups["get"](r, n)
+			}
+		})
+		n := keys / 2
+		for name, lookup := range lookups {
+			n += keys / 5
+			synctest.Wait()
+			toWarmer, heldBack, size := s.misses, make(chan miss, mostMisses), s.cache.Size()
+			s.misses = heldBack
+			equal(t, "misses of a cold "+name, 1, use(t, s, func(r kv.Reader) { lookup(r, n) }).Misses)
+			equal(t, "the cache's size after a cold "+name, size, s.cache.Size())
+			s.misses = toWarmer
+			toWarmer <- <-heldBack
+			synctest.Wait()
+			near := use(t, s, func(r kv.Reader) { lookup(r, n-300); lookup(r, n+300) })
+			equal(t, "misses near an earlier "+name, 0, near.Misses)
+		}
+	})
 }

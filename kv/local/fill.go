@@ -20,6 +20,8 @@ const (
 	deadRunsOnly = 256 << 10
 	// firstRun is how many keys a scan first reads if it fills no leaf. Each later run has twice as many.
 	firstRun = 4
+	// A scan whose runs have grown past shortRun is likely to read all of a large fill, and so makes its own.
+	shortRun = 64
 	// A fill is checked against at most so many later writes, and some more for each dead key that it has found.
 	mostBehind, behindPerDeadStep = 1024, 16
 )
@@ -73,17 +75,25 @@ func (h *handle) leavesToFill(ts uint64) int {
 	return 0
 }
 
-// fillAround caches the leaves on both sides of a key that a get has missed, and reports whether it has. If it read
-// only upwards, each of many gets at random would stop at the leaf of an earlier one, and most fills would be short.
-func (h *handle) fillAround(key []byte, ts uint64) bool {
-	leaves := h.leavesToFill(ts)
+// fillForGet sees to the leaves around a key that a get has missed, and reports whether the cache may have it now.
+func (h *handle) fillForGet(key []byte, ts uint64) bool {
+	m, leaves := miss{key: key}, h.leavesToFill(ts)
+	if leaves > 1 && h.store.leaveToWarmer(m) {
+		return false
+	}
+	return h.fillAround(m, ts, leaves)
+}
+
+// fillAround caches so many leaves on both sides of a miss, and reports whether it has. If it read only
+// upwards, each of many gets at random would stop at the leaf of an earlier one, and most fills would be short.
+func (h *handle) fillAround(m miss, ts uint64, leaves int) bool {
 	if leaves == 0 {
 		return false
 	}
-	hole, isHole := h.store.cache.Hole(key, false, cacheable)
+	hole, isHole := h.store.cache.Hole(m.key, m.reverse, cacheable)
 	if isHole {
-		h.fill(bounds{hole, false}.from(key), ts, leaves)
-		h.fill(bounds{hole, true}.from(key), ts, leaves)
+		h.fill(bounds{hole, false}.from(m.key), ts, leaves)
+		h.fill(bounds{hole, true}.from(m.key), ts, leaves)
 	}
 	return isHole
 }
@@ -102,7 +112,11 @@ func (f *filler) forScan(cache *leaf.Cache, edge []byte, scan bounds) kv.Range {
 	f.length = min(2*f.length, 1<<10)
 	if cache != nil {
 		if hole, isHole := cache.Hole(edge, scan.reverse, cacheable); isHole {
-			if keys, leaves = keys.Within(hole), f.handle.leavesToFill(f.disk.ts); leaves > 0 {
+			keys, leaves = keys.Within(hole), f.handle.leavesToFill(f.disk.ts)
+			if leaves > 1 && most.keys <= shortRun && f.handle.store.leaveToWarmer(miss{edge, scan.reverse}) {
+				leaves = 0
+			}
+			if leaves > 0 {
 				keys, most = hole, extent{leaves: leaves}
 			}
 			if leaves > 1 {

@@ -179,7 +179,7 @@ func (h *handle) get(st state, key []byte) writebuf.Entry {
 			h.reads.Hits++
 			return e
 		}
-		if h.reads.Misses++; h.fillAround(key, ts) {
+		if h.reads.Misses++; h.fillForGet(key, ts) {
 			if e, known := cache.Get(key, ts); known {
 				return e
 			}

@@ -10,8 +10,8 @@
 //	a snapshot at 7 reads a = 1, b = 3; one at 9 reads a = 2, and no b
 //
 // Each mechanism is explained where it starts: group commit in commit.go, transactions larger
-// than memory in spill.go, savepoints in undo.go, ranks in bucket.go, the cache in package leaf
-// and fill.go, and failed writes in failure.go. Every write passes apply, in change.go.
+// than memory in spill.go, savepoints in undo.go, ranks in bucket.go, the cache in package leaf,
+// fill.go and warm.go, and failed writes in failure.go. Every write passes apply, in change.go.
 //
 // This package is the engine's inside and may change.
 package local
@@ -47,6 +47,8 @@ type store struct {
 	cache *leaf.Cache // what adds to it holds mu
 	// caching is false if the options turn the cache off. It then keeps only the leaves that cross long runs of dead keys.
 	caching bool
+	misses  chan miss // for the warmer
+	warmer  sync.WaitGroup
 	// persist is writeToTree. Tests put their faults here.
 	persist    func(change) error
 	spillBytes int
@@ -111,6 +113,7 @@ func open(opts kv.Options) (*store, error) {
 		tree:       tree,
 		spillBytes: min(cmp.Or(opts.SpillBytes, largestBuffer), largestBuffer),
 		logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		misses:     make(chan miss, mostMisses),
 		closing:    make(chan struct{}),
 		building:   map[string]chan struct{}{},
 	}
@@ -130,6 +133,7 @@ func open(opts kv.Options) (*store, error) {
 		_ = tree.Close() // the first error says more
 		return nil, err
 	}
+	s.warmer.Go(s.warm)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if tree.TakePostponedVacuum() {
@@ -224,6 +228,7 @@ func (s *store) shutDown() error {
 
 	_ = s.awaitDurable(era, last) // the commits' own callers get any error
 	s.handles.endAll()
+	s.warmer.Wait()
 	s.watchers.Close()
 	s.cache.Clear()
 	s.tree.StopCompacting()
