@@ -78,10 +78,10 @@ func TestTheLastConnectionClosesTheFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	// A store that is open with sync=off cannot be shared with sync=full.
-	if err := open(t, "sqlite3", path).Ping(); err == nil {
+	if err := open(t, "sqlite3", path+"?_sync=FULL").Ping(); err == nil {
 		t.Error("the store closed under an open transaction")
 	}
-	if err := errors.Join(tx.Commit(), open(t, "sqlite3", path).Ping()); err != nil {
+	if err := errors.Join(tx.Commit(), open(t, "sqlite3", path+"?_sync=FULL").Ping()); err != nil {
 		t.Error(err)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -202,4 +204,26 @@ func TestDSNsThatOnlySQLitesDriversTake(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestDSNsThatMakeANewDatabase(t *testing.T) {
+	for i, dsn := range []string{"PATH?mode=rw", "file:PATH?vfs=unix", "PATH?vfs=unix-excl", "PATH?_pragma=synchronous(false)", "file:PATH 100%", "file:PATH%zz%41"} {
+		t.Run(strconv.Itoa(i), func(t *testing.T) { // a test's name is a part of its folder's, so it must hold no escape
+			standsInForBoth(t, func(t *trial) {
+				t.exec(t.open(strings.ReplaceAll(dsn, "PATH", t.path)), "CREATE TABLE made (x)")
+				made, err := os.ReadDir(filepath.Dir(t.path))
+				t.check(err)
+				t.see("name", made[0].Name())
+			})
+		})
+	}
+}
+
+func TestReadersJoinAWriterWithoutSyncs(t *testing.T) {
+	standsInForBoth(t, func(t *trial) {
+		t.exec(t.open(t.path+"?_sync=OFF"), "CREATE TABLE made (x)")
+		for _, options := range []string{"", "?_fk=1", "?mode=ro&_sync=NORMAL"} {
+			t.seeRows(t.open("file:"+t.path+options), listTables)
+		}
+	})
 }

@@ -57,6 +57,8 @@ type Config struct {
 	Imitates govalue.Driver
 	// BeginsImmediate says that under compat=sqlite too, BeginTx takes the writers' turn at once.
 	BeginsImmediate bool
+	// NeedsSync refuses a store that the process has open with sync=off.
+	NeedsSync bool
 }
 
 // Parse reads a data source name, and the file that its key_file option names.
@@ -67,20 +69,24 @@ func ParseFor(driver govalue.Driver, dsn string) (Config, error) {
 	c := Config{MemoryLimit: defaultMemoryLimit, Slow: defaultSlow, Store: kv.Options{BusyTimeout: kv.DefaultBusyTimeout, LeafCache: kv.DefaultLeafCache}}
 	dir, query, _ := strings.Cut(dsn, "?")
 	options, err := url.ParseQuery(query)
-	uri, isURI := strings.CutPrefix(dir, "file:")
-	if isURI && err == nil {
-		dir, err = pathOf(uri)
-	}
 	if err != nil {
 		return c, fmt.Errorf("reading the DSN: %w", err)
 	}
 	if err := c.imitate(driver, options["compat"]); err != nil {
 		return c, fmt.Errorf("DSN option compat: %w", err)
 	}
-	if c.Settings.Compat && !isURI { // SQLite reads these only in a URI, and they decide where the data goes
-		options.Del("cache")
-		options["mode"] = slices.DeleteFunc(options["mode"], func(mode string) bool { return mode == "memory" })
+	uri, isURI := strings.CutPrefix(dir, "file:")
+	if c.Settings.Compat {
+		uri = escapedAsInSQLite(uri)
+		dropIneffective(options, isURI)
 	}
+	if isURI {
+		if dir, err = pathOf(uri); err != nil {
+			return c, fmt.Errorf("reading the DSN: %w", err)
+		}
+	}
+	// A program that was written for SQLite often turns syncs off in its writers' DSN, and says nothing of them in its readers'.
+	c.NeedsSync = !c.Settings.Compat
 	inMemory := dir == ":memory:" || options.Get("mode") == "memory"
 	switch {
 	case options.Get("vfs") == "memdb" && strings.HasPrefix(dir, "/"), inMemory && options.Get("cache") == "shared":
@@ -97,6 +103,7 @@ func ParseFor(driver govalue.Driver, dsn string) (Config, error) {
 			return c, fmt.Errorf("DSN option %s: %w", o.name, err)
 		}
 	}
+	c.NeedsSync = c.NeedsSync && !c.Store.NoSync && (!c.ReadOnly || !c.Settings.Compat)
 	return c, nil
 }
 
@@ -131,7 +138,7 @@ func pathOf(uri string) (string, error) {
 func (c *Config) set(name, text string) (err error) {
 	switch name {
 	case "sync":
-		if c.Store.NoSync = text == "off"; text != "off" && text != "full" {
+		if c.Store.NoSync, c.NeedsSync = text == "off", true; text != "off" && text != "full" {
 			return fmt.Errorf("%q is neither full nor off", text)
 		}
 	case "memory":

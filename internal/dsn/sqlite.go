@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,6 +45,30 @@ func (c *Config) imitate(driver govalue.Driver, compat []string) error {
 		c.Times.Layout, c.Times.KeepsIntegers = govalue.StringLayout, true
 	}
 	return nil
+}
+
+// dropIneffective removes the options that make no difference to an SQLite program, but would in Sett.
+func dropIneffective(options url.Values, isURI bool) {
+	// These differ only in how they lock a file.
+	options["vfs"] = slices.DeleteFunc(options["vfs"], func(vfs string) bool {
+		return strings.HasPrefix(vfs, "unix") || strings.HasPrefix(vfs, "win32")
+	})
+	if !isURI { // SQLite reads these only in a URI. mode=ro is kept, since to ignore it would let writes through.
+		options.Del("cache")
+		options["mode"] = slices.DeleteFunc(options["mode"], func(mode string) bool { return mode == "memory" || mode == "rw" })
+	}
+}
+
+var percentSign = regexp.MustCompile(`%([0-9a-fA-F]{2})?`)
+
+// escapedAsInSQLite respells a URI's path for net/url. To SQLite, a % that starts no escape stands for itself.
+func escapedAsInSQLite(path string) string {
+	return percentSign.ReplaceAllStringFunc(path, func(escape string) string {
+		if escape == "%" {
+			return "%25"
+		}
+		return escape
+	})
 }
 
 // optionsForSQLite picks the options of SQLite's drivers as those do, and puts them in the order in which they are
@@ -121,7 +146,10 @@ func pragmaOf(name, arg string) *parser.Pragma {
 }
 
 // syncOff tells which of SQLite's levels gives up on power cuts. Sett has nothing between off and full.
-var syncOff = map[string]bool{"0": true, "off": true, "1": false, "normal": false, "2": false, "full": false, "3": false, "extra": false}
+var syncOff = map[string]bool{
+	"0": true, "off": true, "no": true, "false": true,
+	"1": false, "normal": false, "on": false, "yes": false, "true": false, "2": false, "full": false, "3": false, "extra": false,
+}
 
 // storedPragmas would change the database, which a DSN cannot. So they are refused even where an unknown pragma is ignored.
 var storedPragmas = []string{"user_version", "application_id", "schema_version"}
@@ -140,6 +168,7 @@ func (c *Config) setPragma(pragma *parser.Pragma) error {
 	case name == "synchronous":
 		var err error
 		c.Store.NoSync, err = choose(syncOff, strings.ToLower(*pragma.Arg))
+		c.NeedsSync = true
 		return err
 	case name == "busy_timeout":
 		milliseconds, err := strconv.ParseInt(*pragma.Arg, 10, 32)

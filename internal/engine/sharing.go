@@ -46,7 +46,7 @@ type identity struct {
 func acquireEngine(c dsn.Config) (*engine, error) {
 	switch {
 	case c.Store.Dir != "":
-		return acquireFolderEngine(c.Store)
+		return acquireFolderEngine(c.Store, c.NeedsSync)
 	case c.SharedName != "":
 		return acquireShared(func() identity { return identity{name: c.SharedName} },
 			func() (*engine, error) { return openEngine(c.Store) })
@@ -54,7 +54,7 @@ func acquireEngine(c dsn.Config) (*engine, error) {
 	return openEngine(c.Store)
 }
 
-func acquireFolderEngine(options kv.Options) (*engine, error) {
+func acquireFolderEngine(options kv.Options, needsSync bool) (*engine, error) {
 	path, err := filepath.Abs(options.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %q: %w", options.Dir, err)
@@ -73,7 +73,7 @@ func acquireFolderEngine(options kv.Options) (*engine, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case e.facts.NoSync && !options.NoSync:
+	case e.facts.NoSync && needsSync:
 		err = fmt.Errorf("%s is already open in this process with sync=off, so it cannot give sync=full", options.Dir)
 	case subtle.ConstantTimeCompare(e.key, options.Key) == 0:
 		err = fmt.Errorf("%w: %s is open in this process with another", sqlerr.ErrKey, options.Dir)
