@@ -39,14 +39,17 @@ var headerPragmas = map[string]catalog.Number{
 
 // pragma plans a PRAGMA that writes, or else a query of its table. The connection has already taken any setting from it.
 func (p *planner) pragma(s *parser.Pragma) (plan.Node, []plan.Column, error) {
-	if _, err := scopeOf(s.Name.Schema); err != nil {
+	in, err := scopeOf(s.Name.Schema)
+	if err != nil {
 		return nil, nil, err
 	}
 	name := catalog.FoldName(string(s.Name.Name))
 	switch which, inHeader := headerPragmas[name]; {
 	case !slices.Contains(knownPragmas(), name):
 		return nil, nil, sqlerr.Unknown("pragma", string(s.Name.Name), knownPragmas())
-	case settings.Tunes(name) && settings.TuningColumns(name, s.Arg != nil) == nil:
+	case inHeader && s.Arg != nil && in == catalog.Temp:
+		return nil, nil, sqlerr.Unsupported("a " + name + " of the temporary database")
+	case name != optimizePragma && settings.Tunes(name) && settings.TuningColumns(name, s.Arg != nil) == nil:
 		return nothingToDo(), nil, nil
 	case inHeader && s.Arg != nil:
 		n, err := headerNumber(*s.Arg)

@@ -14,8 +14,11 @@ import (
 	"github.com/settdb/sett/planner/settings"
 )
 
-// listPragma returns the columns and rows of a pragma that lists what the language has, and nil for any other.
-// Programs read these to learn whether they may use a feature.
+// optimizePragma lists the work that SQLite finds to do. Sett measures its tables by itself, so it lists none.
+const optimizePragma = "optimize"
+
+// listPragma returns the columns and rows of a pragma that gives a fixed list, and nil for any other.
+// Programs read most of these to learn whether they may use a feature.
 func (p *planner) listPragma(name string) (columns []string, rows [][]value.Value) {
 	switch name {
 	case "function_list":
@@ -29,6 +32,8 @@ func (p *planner) listPragma(name string) (columns []string, rows [][]value.Valu
 		return []string{name}, sortedTexts(p.compileOptions())
 	case "module_list":
 		return []string{"name"}, sortedTexts(function.TableNames())
+	case optimizePragma:
+		return []string{name}, nil
 	case "pragma_list":
 		return []string{"name"}, sortedTexts(knownPragmas())
 	}

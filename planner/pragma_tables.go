@@ -90,7 +90,7 @@ func (p *planner) pragmaRows(name string, args []*plan.Expr) (_ plan.Node, colum
 		return &plan.ReadPragma{Estimate: 1, Name: name, Slots: slots}, columns, slots, nil
 	}
 	columns, rows := p.listPragma(name)
-	if v, ok, err := p.pragmaValue(name); err != nil || !ok && columns == nil {
+	if v, ok, err := p.pragmaValue(name, constantText(args, 1)); err != nil || !ok && columns == nil {
 		return nil, nil, nil, err
 	} else if ok {
 		columns, rows = []string{name}, [][]value.Value{{v}}
@@ -105,8 +105,11 @@ func (p *planner) pragmaRows(name string, args []*plan.Expr) (_ plan.Node, colum
 }
 
 // pragmaValue returns the one value of a pragma that follows from the schema or the settings, if this is one.
-func (p *planner) pragmaValue(name string) (_ value.Value, ok bool, err error) {
+func (p *planner) pragmaValue(name string, database *string) (_ value.Value, ok bool, err error) {
 	if field, ok := headerPragmas[name]; ok {
+		if field != catalog.SchemaVersion && database != nil && catalog.SameName(*database, "temp") {
+			return value.Int(0), true, nil
+		}
 		return value.Int(p.Schema.Numbers[field]), true, nil
 	}
 	if name == droppedFeedsPragma {

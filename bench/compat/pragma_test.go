@@ -58,3 +58,25 @@ func TestDeferredForeignKeysLastOneTransaction(t *testing.T) {
 		}
 	})
 }
+
+func TestOptimizeIsATableToo(t *testing.T) {
+	like(t, modernc, func(t *trial) {
+		db := t.open(":memory:")
+		for _, query := range []string{"PRAGMA optimize", "PRAGMA optimize(0x10002)", "SELECT * FROM pragma_optimize", "SELECT * FROM pragma_optimize(2)"} {
+			t.seeRows(db, query)
+		}
+	})
+}
+
+func TestTheTemporaryDatabaseLeavesTheHeaderAlone(t *testing.T) {
+	like(t, modernc, func(t *trial) {
+		db := t.open(":memory:")
+		db.SetMaxOpenConns(1)
+		for _, name := range []string{"user_version", "application_id"} {
+			t.exec(db, "PRAGMA "+name+" = 4")
+			t.seeRows(db, "PRAGMA temp."+name)
+			_, _ = db.Exec("PRAGMA temp." + name + " = 5") // which Sett refuses
+			t.seeRows(db, "PRAGMA main."+name)
+		}
+	})
+}
