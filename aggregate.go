@@ -29,11 +29,11 @@ func WithAggregate(name string, start any) Option {
 			return fmt.Errorf("a %T is not a function without parameters that returns a state", start)
 		}
 		state := constructor.Type().Out(0)
-		step, inverse, result := methodOf(state, "Step"), methodOf(state, "Inverse"), methodOf(state, "Value")
+		step, inverse, result := govalue.MethodOf(state, "Step"), govalue.MethodOf(state, "Inverse"), govalue.MethodOf(state, "Value")
 		switch {
 		case step == nil || result == nil || result.NumIn() > 0:
 			return fmt.Errorf("a %s lacks the method Step, or Value without parameters", state)
-		case step.NumOut() > 1 || step.NumOut() == 1 && step.Out(0) != errorType:
+		case step.NumOut() > 1 || step.NumOut() == 1 && step.Out(0) != govalue.ErrorType:
 			return errors.New("its Step returns something other than an error")
 		case inverse != nil && inverse != step:
 			return errors.New("its Step and Inverse differ in type")
@@ -41,7 +41,7 @@ func WithAggregate(name string, start any) Option {
 		if err := errors.Join(checkParameters(step), checkResults(result)); err != nil {
 			return err
 		}
-		set.AddAggregate(name, requiredParameters(step), step.IsVariadic(), true, func() (function.Accumulator, error) {
+		set.AddAggregate(name, govalue.RequiredParameters(step), step.IsVariadic(), true, func() (function.Accumulator, error) {
 			state := constructor.Call(nil)[0]
 			accumulator := goAccumulator{goFunction{state.MethodByName("Step"), times}, goFunction{state.MethodByName("Value"), times}}
 			if inverse == nil {
@@ -51,18 +51,6 @@ func WithAggregate(name string, start any) Option {
 		})
 		return nil
 	})
-}
-
-// methodOf returns the type of a method without its receiver, or nil if there is none.
-func methodOf(t reflect.Type, name string) reflect.Type {
-	method, ok := t.MethodByName(name)
-	switch {
-	case !ok:
-		return nil
-	case t.Kind() == reflect.Interface:
-		return method.Type
-	}
-	return reflect.Zero(t).Method(method.Index).Type()
 }
 
 type goAccumulator struct{ step, value goFunction }

@@ -36,11 +36,8 @@ func WithPureFunction(name string, f any) Option { return withFunction(name, f, 
 // table, index a sort key that WithPureFunction computes.
 func WithCollation(name string, compare func(a, b string) int) Option {
 	return register("collation", name, func(set *function.Set, _ *govalue.TimeFormat) error {
-		switch {
-		case value.CollationNamed(name).IsBuiltIn():
-			return errors.New("a built-in collation has that name")
-		case compare == nil:
-			return errors.New("it is not a Go function")
+		if err := function.CheckCollation(name, compare); err != nil {
+			return err
 		}
 		set.AddCollation(name, compare)
 		return nil
@@ -73,10 +70,7 @@ func withFunction(name string, f any, stability function.Stability) Option {
 		if err := cmp.Or(checkFunctionName(name), checkResults(t), checkParameters(t)); err != nil {
 			return err
 		}
-		set.Add(name, requiredParameters(t), t.IsVariadic(), stability, func(args []value.Value) (_ value.Value, err error) {
-			defer function.Blame(&err, function.FunctionFormat, name)
-			return g.call(args)
-		})
+		set.Add(name, govalue.RequiredParameters(t), t.IsVariadic(), stability, g.call)
 		return nil
 	})
 }
@@ -88,10 +82,8 @@ func checkFunctionName(name string) error {
 	return nil
 }
 
-var errorType = reflect.TypeFor[error]()
-
 func checkResults(f reflect.Type) error {
-	if n := f.NumOut(); n == 0 || n > 2 || f.Out(0) == errorType || n == 2 && f.Out(1) != errorType {
+	if n := f.NumOut(); n == 0 || n > 2 || f.Out(0) == govalue.ErrorType || n == 2 && f.Out(1) != govalue.ErrorType {
 		return fmt.Errorf("a %s does not return a value, or a value and an error", f)
 	}
 	return nil
@@ -99,25 +91,11 @@ func checkResults(f reflect.Type) error {
 
 func checkParameters(f reflect.Type) error {
 	for i := range f.NumIn() {
-		if !govalue.CanScan(parameterOf(f, i)) {
-			return fmt.Errorf("no SQL value converts to a %s", parameterOf(f, i))
+		if !govalue.CanScan(govalue.ParameterOf(f, i)) {
+			return fmt.Errorf("no SQL value converts to a %s", govalue.ParameterOf(f, i))
 		}
 	}
 	return nil
-}
-
-func requiredParameters(f reflect.Type) int {
-	if f.IsVariadic() {
-		return f.NumIn() - 1
-	}
-	return f.NumIn()
-}
-
-func parameterOf(f reflect.Type, i int) reflect.Type {
-	if i >= requiredParameters(f) {
-		return f.In(f.NumIn() - 1).Elem()
-	}
-	return f.In(i)
 }
 
 // A goFunction is a function or a method of the program's.
@@ -130,7 +108,7 @@ type goFunction struct {
 func (g goFunction) call(args []value.Value) (value.Value, error) {
 	in := make([]reflect.Value, len(args))
 	for i, arg := range args {
-		dest := reflect.New(parameterOf(g.f.Type(), i))
+		dest := reflect.New(govalue.ParameterOf(g.f.Type(), i))
 		if _, scans := dest.Interface().(sql.Scanner); arg.IsNull() && !scans && !govalue.HoldsNull(dest.Elem().Kind()) {
 			return value.Null, nil
 		}
@@ -140,7 +118,7 @@ func (g goFunction) call(args []value.Value) (value.Value, error) {
 		in[i] = dest.Elem()
 	}
 	out := g.f.Call(in)
-	if last := len(out) - 1; last >= 0 && out[last].Type() == errorType {
+	if last := len(out) - 1; last >= 0 && out[last].Type() == govalue.ErrorType {
 		if !out[last].IsNil() {
 			return value.Null, out[last].Interface().(error)
 		}

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/sqldriver"
 	"github.com/settdb/sett/internal/value"
 )
@@ -22,7 +23,7 @@ func (c *SQLiteConn) RegisterAggregator(name string, impl any, _ bool) error {
 	}
 	sqldriver.SessionOf(c.conn).Register(func(set *function.Set) {
 		const windowed = false // since Done may use up the state
-		set.AddAggregate(name, required(step), step.IsVariadic(), windowed, func() (function.Accumulator, error) { return newAggregator(start) })
+		set.AddAggregate(name, govalue.RequiredParameters(step), step.IsVariadic(), windowed, func() (function.Accumulator, error) { return newAggregator(start) })
 	})
 	return nil
 }
@@ -33,30 +34,19 @@ func stepOf(start reflect.Value) (reflect.Type, error) {
 		return nil, errors.New("its constructor is not a function")
 	}
 	t := start.Type()
-	if n := t.NumOut(); t.NumIn() > 0 || n == 0 || n > 2 || n == 2 && !t.Out(1).Implements(errorType) {
+	if n := t.NumOut(); t.NumIn() > 0 || n == 0 || n > 2 || n == 2 && !t.Out(1).Implements(govalue.ErrorType) {
 		return nil, fmt.Errorf("a %s does not take nothing and return an aggregator, or one and an error", t)
 	}
-	step, done := methodOf(t.Out(0), "Step"), methodOf(t.Out(0), "Done")
+	step, done := govalue.MethodOf(t.Out(0), "Step"), govalue.MethodOf(t.Out(0), "Done")
 	switch {
-	case step == nil || done == nil:
+	case step == nil || done == nil || t.Out(0).Kind() != reflect.Pointer && t.Out(0).Kind() != reflect.Interface:
 		return nil, fmt.Errorf("a %s is no pointer or interface with the methods Step and Done", t.Out(0))
-	case step.NumOut() > 1 || step.NumOut() == 1 && step.Out(0) != errorType:
+	case step.NumOut() > 1 || step.NumOut() == 1 && step.Out(0) != govalue.ErrorType:
 		return nil, errors.New("its Step may return only an error")
 	case done.NumIn() > 0:
 		return nil, errors.New("its Done may take no arguments")
 	}
 	return step, errors.Join(checkParameters(step), checkResults(done))
-}
-
-// methodOf returns a method's type without its receiver, or nil.
-func methodOf(t reflect.Type, name string) reflect.Type {
-	switch method, ok := t.MethodByName(name); {
-	case ok && t.Kind() == reflect.Interface:
-		return method.Type
-	case ok && t.Kind() == reflect.Pointer:
-		return reflect.Zero(t).Method(method.Index).Type()
-	}
-	return nil
 }
 
 // An aggregator holds the methods of the program's state for one group.

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/sqldriver"
 	"github.com/settdb/sett/internal/value"
 )
@@ -28,7 +29,7 @@ func (c *SQLiteConn) RegisterFunc(name string, impl any, pure bool) error {
 		stability = function.Immutable
 	}
 	sqldriver.SessionOf(c.conn).Register(func(set *function.Set) {
-		set.Add(name, required(f.Type()), f.Type().IsVariadic(), stability, func(args []value.Value) (value.Value, error) {
+		set.Add(name, govalue.RequiredParameters(f.Type()), f.Type().IsVariadic(), stability, func(args []value.Value) (value.Value, error) {
 			return resultOf(call(f, args))
 		})
 	})
@@ -36,34 +37,18 @@ func (c *SQLiteConn) RegisterFunc(name string, impl any, pure bool) error {
 }
 
 // RegisterCollation lets this connection's SQL order text by compare, which must be a total order that never changes.
+// BINARY, NOCASE and RTRIM cannot be replaced, since stored keys depend on them.
 func (c *SQLiteConn) RegisterCollation(name string, compare func(a, b string) int) error {
-	if compare == nil {
-		return fmt.Errorf("cannot register %s: it has no function", name)
+	if err := function.CheckCollation(name, compare); err != nil {
+		return fmt.Errorf("cannot register %s: %w", name, err)
 	}
 	sqldriver.SessionOf(c.conn).Register(func(set *function.Set) { set.AddCollation(name, compare) })
 	return nil
 }
 
-var errorType = reflect.TypeFor[error]()
-
-// required counts the parameters that are not variadic.
-func required(f reflect.Type) int {
-	if f.IsVariadic() {
-		return f.NumIn() - 1
-	}
-	return f.NumIn()
-}
-
-func parameter(f reflect.Type, i int) reflect.Type {
-	if i >= required(f) {
-		return f.In(f.NumIn() - 1).Elem()
-	}
-	return f.In(i)
-}
-
 func checkParameters(f reflect.Type) error {
 	for i := range f.NumIn() {
-		if t := parameter(f, i); !isAny(t) && kindOf(t) == value.KindNull {
+		if t := govalue.ParameterOf(f, i); !isAny(t) && kindOf(t) == value.KindNull {
 			return fmt.Errorf("no SQL value converts to a %s", t)
 		}
 	}
@@ -71,10 +56,10 @@ func checkParameters(f reflect.Type) error {
 }
 
 func checkResults(f reflect.Type) error {
-	if n := f.NumOut(); n == 0 || n > 2 || n == 2 && !f.Out(1).Implements(errorType) {
+	if n := f.NumOut(); n == 0 || n > 2 || n == 2 && !f.Out(1).Implements(govalue.ErrorType) {
 		return fmt.Errorf("a %s does not return a value, or a value and an error", f)
 	}
-	if t := f.Out(0); !isAny(t) && t != errorType && kindOf(t) == value.KindNull {
+	if t := f.Out(0); !isAny(t) && t != govalue.ErrorType && kindOf(t) == value.KindNull {
 		return fmt.Errorf("a %s converts to no SQL value", t)
 	}
 	return nil
@@ -97,19 +82,18 @@ func kindOf(t reflect.Type) value.Kind {
 	return value.KindNull
 }
 
-// call converts the arguments and calls f. An error among the results, or a panic, becomes its own error.
+// call converts the arguments and calls f. An error among the results becomes its own error.
 func call(f reflect.Value, args []value.Value) (out []reflect.Value, err error) {
-	defer sqldriver.GuardCall(&err)
 	in := make([]reflect.Value, len(args))
 	for i, arg := range args {
-		if in[i], err = argumentOf(arg, parameter(f.Type(), i)); err != nil {
-			return nil, err
+		if in[i], err = argumentOf(arg, govalue.ParameterOf(f.Type(), i)); err != nil {
+			return nil, sqldriver.Verbatim(err)
 		}
 	}
 	out = f.Call(in)
-	if last := len(out) - 1; last >= 0 && (last == 1 || out[last].Type() == errorType) {
+	if last := len(out) - 1; last >= 0 && (last == 1 || out[last].Type() == govalue.ErrorType) {
 		if !out[last].IsZero() {
-			return nil, out[last].Interface().(error)
+			return nil, sqldriver.Verbatim(out[last].Interface().(error))
 		}
 		out = out[:last]
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/sqlite3"
-	_ "github.com/settdb/sett/sqlite3/sqlite"
+	"github.com/settdb/sett/sqlite3/sqlite"
 )
 
 // These tests are of what is Sett's own. bench/compat compares the rest with the drivers that are imitated.
@@ -109,10 +109,15 @@ func TestWhatCannotBeDoneIsRefused(t *testing.T) {
 	if _, err := c.Backup("main", c, "main"); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("a backup gives %v", err)
 	}
+	for _, err := range []error{c.RegisterCollation("nocase", strings.Compare), new(sqlite.Driver).RegisterCollationUtf8("BINARY", strings.Compare)} {
+		if err == nil || !strings.Contains(err.Error(), "a built-in collation has that name") {
+			t.Errorf("replacing a built-in collation gives %v", err)
+		}
+	}
 	if err := c.RegisterFunc("explode", func() int { panic("boom") }, false); err != nil {
 		t.Fatal(err)
 	}
-	for statement, want := range map[string]string{"SELECT explode()": "panicked: boom", "SELECT ?, $1": "cannot mix $N"} {
+	for statement, want := range map[string]string{"SELECT explode()": "explode(): it panicked: boom", "SELECT ?, $1": "cannot mix $N"} {
 		if _, err := c.Exec(statement, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v", statement, err)
 		}

@@ -9,11 +9,11 @@ import (
 	"github.com/settdb/sett/internal/value"
 )
 
-// This file stands between the executor and a program's aggregates and collations. Those get
-// copies of text that may be borrowed, and a panic in one fails only the statement.
+// This file stands between the executor and a program's functions, aggregates and collations.
+// Those never get borrowed text, and a panic in one fails only the statement.
 
-// Blame is deferred around a call of a program's code. It turns a panic into an error, and names the code in any error.
-func Blame(err *error, format, name string) {
+// blame is deferred around a call of a program's code. It turns a panic into an error, and names the code in any error.
+func blame(err *error, format, name string) {
 	if recovered := recover(); recovered != nil {
 		*err = fmt.Errorf("it panicked: %v", recovered)
 	}
@@ -22,12 +22,18 @@ func Blame(err *error, format, name string) {
 	}
 }
 
-// FunctionFormat is Blame's format for a function.
-const FunctionFormat = "function %s()"
+const functionFormat = "function %s()"
+
+func guardScalar(name string, f func(args []value.Value) (value.Value, error)) func(*Env, []value.Value) (value.Value, error) {
+	return func(_ *Env, args []value.Value) (_ value.Value, err error) {
+		defer blame(&err, functionFormat, name)
+		return f(args)
+	}
+}
 
 func guardComparer(name string, compare func(a, b string) int) Comparer {
 	return func(a, b string) (_ int, err error) {
-		defer Blame(&err, "collation %s", name)
+		defer blame(&err, "collation %s", name)
 		return cmp.Compare(compare(strings.Clone(a), strings.Clone(b)), 0), nil
 	}
 }
@@ -56,7 +62,7 @@ func (g *guardedAccumulator) call(f func() error) (err error) {
 	if g.failure != nil {
 		return g.failure
 	}
-	defer Blame(&err, FunctionFormat, g.name)
+	defer blame(&err, functionFormat, g.name)
 	return f()
 }
 

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,10 +32,9 @@ func (s *Set) Clone() *Set {
 	return &Set{slices.Clone(s.functions), maps.Clone(s.collations)}
 }
 
-// Add defines a scalar function of least arguments or, if it is variadic, more.
+// Add defines a scalar function of least arguments or, if it is variadic, more. f may panic.
 func (s *Set) Add(name string, least int, variadic bool, stability Stability, f func(args []value.Value) (value.Value, error)) {
-	call := func(_ *Env, args []value.Value) (value.Value, error) { return f(args) }
-	s.add(name, least, variadic, Added{Scalar: &Scalar{Name: distinctName(name), Stability: stability, InOrder: true, Call: call}})
+	s.add(name, least, variadic, Added{Scalar: &Scalar{Name: distinctName(name), Stability: stability, InOrder: true, Call: guardScalar(name, f)}})
 }
 
 // AddAggregate is Add for an aggregate function, which is also a window function if windowed. The accumulators that
@@ -95,14 +95,23 @@ func (s *Set) Names() (names []string) {
 // A Comparer returns -1, 0 or +1 as text a comes before b, equals it, or comes after it.
 type Comparer func(a, b string) (int, error)
 
-// AddCollation defines an order of text. It replaces any of that name, unless that is built in.
+// CheckCollation returns an error unless AddCollation can take these arguments.
+func CheckCollation(name string, compare func(a, b string) int) error {
+	switch {
+	case value.CollationNamed(name).IsBuiltIn():
+		return errors.New("a built-in collation has that name")
+	case compare == nil:
+		return errors.New("it is not a Go function")
+	}
+	return nil
+}
+
+// AddCollation defines an order of text, and replaces any of that name.
 func (s *Set) AddCollation(name string, compare func(a, b string) int) {
 	if s.collations == nil {
 		s.collations = map[value.Collation]Comparer{}
 	}
-	if c := value.CollationNamed(name); !c.IsBuiltIn() {
-		s.collations[c] = guardComparer(name, compare)
-	}
+	s.collations[value.CollationNamed(name)] = guardComparer(name, compare)
 }
 
 // Comparer returns the function of a collation that is not built in, or nil.

@@ -2,7 +2,6 @@ package sqldriver
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/settdb/sett/internal/sqlerr"
 )
@@ -37,13 +36,11 @@ func (f *Flavor) retyped(err error) error {
 	return err
 }
 
-// GuardCall is deferred around a call of one of the program's SQL functions. A panic
-// then fails only the statement, and an error keeps its words, with SQLite's general code.
-func GuardCall(err *error) {
-	if recovered := recover(); recovered != nil {
-		*err = fmt.Errorf("a function panicked: %v", recovered)
+// Verbatim takes the error of one of the program's SQL functions, or nil. As in
+// SQLite, the statement then fails with just those words, and the general code.
+func Verbatim(err error) error {
+	if err == nil {
+		return nil
 	}
-	if *err != nil {
-		*err = sqlerr.InSQLite(*err, sqlerr.CodeError, (*err).Error())
-	}
+	return sqlerr.InSQLite(err, sqlerr.CodeError, err.Error())
 }

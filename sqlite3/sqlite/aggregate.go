@@ -23,27 +23,23 @@ type AggregateFunction interface {
 // An aggregator is the program's state in the form that the executor asks for.
 type aggregator struct{ state AggregateFunction }
 
-func (f *FunctionImpl) startAggregate() (_ function.Accumulator, err error) {
-	defer sqldriver.GuardCall(&err)
+func (f *FunctionImpl) startAggregate() (function.Accumulator, error) {
 	state, err := f.MakeAggregate(FunctionContext{})
 	if err != nil {
-		return nil, err
+		return nil, sqldriver.Verbatim(err)
 	}
 	return aggregator{state}, nil
 }
 
-func (a aggregator) Step(args []value.Value) (err error) {
-	defer sqldriver.GuardCall(&err)
-	return a.state.Step(&FunctionContext{}, argumentsOf(args))
+func (a aggregator) Step(args []value.Value) error {
+	return sqldriver.Verbatim(a.state.Step(&FunctionContext{}, argumentsOf(args)))
 }
 
-func (a aggregator) Inverse(args []value.Value) (err error) {
-	defer sqldriver.GuardCall(&err)
-	return a.state.WindowInverse(&FunctionContext{}, argumentsOf(args))
+func (a aggregator) Inverse(args []value.Value) error {
+	return sqldriver.Verbatim(a.state.WindowInverse(&FunctionContext{}, argumentsOf(args)))
 }
 
-func (a aggregator) Result() (_ value.Value, err error) {
-	defer sqldriver.GuardCall(&err)
+func (a aggregator) Result() (value.Value, error) {
 	return resultOf(a.state.WindowValue(&FunctionContext{}))
 }
 

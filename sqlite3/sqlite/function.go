@@ -3,7 +3,6 @@ package sqlite
 import (
 	"database/sql/driver"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/settdb/sett/internal/function"
@@ -63,8 +62,7 @@ func (d *Driver) RegisterFunction(name string, impl *FunctionImpl) error {
 			set.AddAggregate(name, least, variadic, true, f.startAggregate)
 			return
 		}
-		set.Add(name, least, variadic, stability, func(args []value.Value) (_ value.Value, err error) {
-			defer sqldriver.GuardCall(&err)
+		set.Add(name, least, variadic, stability, func(args []value.Value) (value.Value, error) {
 			return resultOf(f.Scalar(&FunctionContext{}, argumentsOf(args)))
 		})
 	})
@@ -82,8 +80,8 @@ func (d *Driver) RegisterDeterministicScalarFunction(name string, nArg int32, f 
 
 // RegisterCollationUtf8 defines a collation as RegisterFunction does a function. compare must be a total order that never changes.
 func (d *Driver) RegisterCollationUtf8(name string, compare func(left, right string) int) error {
-	if compare == nil {
-		return fmt.Errorf("cannot register %s: it has no function", name)
+	if err := function.CheckCollation(name, compare); err != nil {
+		return fmt.Errorf("cannot register %s: %w", name, err)
 	}
 	return d.define("collation", name, func(set *function.Set) { set.AddCollation(name, compare) })
 }
@@ -132,20 +130,17 @@ func must(err error) {
 	}
 }
 
-// argumentsOf returns values that the program may keep.
 func argumentsOf(args []value.Value) []driver.Value {
 	converted := make([]driver.Value, len(args))
 	for i, arg := range args {
-		if converted[i] = arg.Any(); arg.Kind() == value.KindText {
-			converted[i] = strings.Clone(arg.Text())
-		}
+		converted[i] = arg.Any()
 	}
 	return converted
 }
 
 func resultOf(result driver.Value, err error) (value.Value, error) {
 	if err != nil {
-		return value.Null, err
+		return value.Null, sqldriver.Verbatim(err)
 	}
 	if bytes, ok := result.([]byte); ok && bytes == nil {
 		result = []byte{}
