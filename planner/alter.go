@@ -23,6 +23,7 @@ type alteration struct {
 }
 
 func (p *planner) alterTable(s *parser.AlterTable) (plan.Node, error) {
+	p.altering = s
 	old, err := p.alterableTable(s.Table)
 	if err != nil {
 		return nil, err
@@ -164,6 +165,9 @@ func (a *alteration) addColumn(def parser.ColumnDef) error {
 		added.NeedsEmpty = errors.New("cannot add a REFERENCES column with a default other than NULL to a table that has rows")
 	}
 	added.Checked = len(table.Checks) > len(a.old.Checks) || column.Virtual && (column.NotNull || table.Strict)
+	if !added.Checked {
+		added.Target.Checks = nil // the rows have met the old ones, which may call a function that this program lacks
+	}
 	if !column.Virtual || added.Checked {
 		a.define.Added = added
 	}

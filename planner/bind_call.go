@@ -111,15 +111,26 @@ func (p *planner) findScalar(e *parser.Call, s *scope) (*function.Scalar, error)
 	if _, err := p.Functions.Find(name, len(e.Args)); err != nil {
 		return nil, err
 	}
-	switch p.Statement.(type) {
-	case *parser.CreateTable, *parser.CreateIndex, *parser.AlterTable:
-	default:
-		if s.stored != "" { // by a program that has the function; others can still read the table
-			return function.Absent(name, s.stored), nil
-		}
+	if p.mayBeAbsent(e.Name, s) {
+		return function.Absent(name, cmp.Or(s.stored, "a view or a trigger")), nil
 	}
 	known := slices.Concat(function.Names(), p.Functions.Names(), []string{"coalesce", "ifnull", "iif", "zrank"})
 	return nil, sqlerr.Unknown("function", string(e.Name), known)
+}
+
+// mayBeAbsent reports whether a call was stored earlier, by a program that had
+// the function. Others can still read the table, and alter it.
+func (p *planner) mayBeAbsent(name parser.Name, s *scope) bool {
+	if p.altering != nil {
+		isNew := false
+		parser.Visit(p.altering, func(call *parser.Call) { isNew = isNew || same(call.Name, name) })
+		return !isNew
+	}
+	switch p.Statement.(type) {
+	case *parser.CreateTable, *parser.CreateIndex:
+		return false
+	}
+	return s.stored != ""
 }
 
 // IsBuiltIn reports whether SQL has a function of this name.

@@ -40,6 +40,9 @@ type Input struct {
 	Tracker   func(table catalog.Space) *catalog.Tracker
 	Store     settings.Store
 	settings.Settings
+
+	// altering is the ALTER TABLE for whose sake stored definitions are being bound, or nil.
+	altering *parser.AlterTable
 }
 
 // A planner holds the state of planning one statement.

@@ -209,3 +209,25 @@ func TestModerncsRegistrations(t *testing.T) {
 		t.see("unfinished", unfinished)
 	})
 }
+
+// A migration tool lacks the functions of the program whose database it changes.
+func TestATableIsAlteredWithoutItsFunctions(t *testing.T) {
+	standsIn(t, mattn, func(t *trial) {
+		tool := t.open(t.path)
+		t.useHook(func(c hookedConn) error { return c.RegisterFunc("twice", func(n int64) int64 { return 2 * n }, true) })
+		program := t.open(t.path)
+		t.exec(program, `CREATE TABLE t (a CHECK (twice(a) < 99), b DEFAULT (twice(4)), g AS (twice(a)) STORED, spare);
+			CREATE INDEX doubled ON t (twice(a));
+			CREATE TABLE log (n);
+			CREATE VIEW v AS SELECT twice(a) AS d FROM t;
+			CREATE TRIGGER logs AFTER INSERT ON t BEGIN INSERT INTO log VALUES (twice(new.a)); END;
+			INSERT INTO t (a) VALUES (1)`)
+		t.exec(tool, "ALTER TABLE log RENAME TO journal; ALTER TABLE t ADD c; ALTER TABLE t RENAME a TO n; ALTER TABLE t RENAME TO u")
+		_, err := tool.Exec("ALTER TABLE journal ADD x CHECK (twice(x) > 0)")
+		t.see("a new call", codesOf(err))
+		t.exec(program, "INSERT INTO u (n) VALUES (2)")
+		for _, query := range []string{"SELECT * FROM u WHERE twice(n) = 4", "SELECT * FROM v ORDER BY d", "SELECT * FROM journal", "PRAGMA integrity_check"} {
+			t.seeRows(program, query)
+		}
+	})
+}
