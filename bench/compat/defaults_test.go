@@ -3,6 +3,7 @@ package compat
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -138,9 +139,16 @@ func TestPrepareReportsAnUnknownName(t *testing.T) {
 		for _, step := range []string{"", "CREATE TABLE t (x)"} {
 			_, err = tx.Exec(step)
 			t.check(err)
-			for _, text := range []string{"SELECT x FROM t WHERE x = ?", "INSERT INTO t VALUES (?)", "UPDATE t SET y = 1", "DELETE FROM t", "SAVEPOINT s"} {
+			for _, text := range []string{
+				"SELECT x FROM t WHERE x = ?", "INSERT INTO t VALUES (?)", "UPDATE t SET y = 1", "DELETE FROM t", "SAVEPOINT s",
+				"ALTER TABLE t ADD y", "DROP TABLE t", "DROP TABLE IF EXISTS t", "CREATE TABLE t (x)", "SELECT x FROM t; SELECT 1", "CREATE TABLE u (x); SELECT x FROM u",
+			} {
 				_, err := tx.Prepare(text)
 				t.see(text, codesOf(err), err)
+			}
+			for _, text := range []string{"CREATE INDEX i ON t (x)", "CREATE TRIGGER r AFTER INSERT ON t BEGIN SELECT 1; END"} {
+				_, err := tx.Prepare(text)
+				t.see(text, codesOf(err))
 			}
 		}
 		t.check(tx.Rollback())
@@ -225,5 +233,32 @@ func TestReadersJoinAWriterWithoutSyncs(t *testing.T) {
 		for _, options := range []string{"", "?_fk=1", "?mode=ro&_sync=NORMAL"} {
 			t.seeRows(t.open("file:"+t.path+options), listTables)
 		}
+	})
+}
+
+func TestTypeNamesAreSpelledAsByTheDriver(t *testing.T) {
+	standsInForBoth(t, func(t *trial) {
+		db := t.open(":memory:")
+		t.exec(db, "CREATE TABLE t (a integer, b Text, c varchar(10), d datetime, e Bool, f real, g blob, h int, i any, j)")
+		rows, err := db.Query("SELECT *, 1 FROM t")
+		t.check(err)
+		defer rows.Close()
+		columns, err := rows.ColumnTypes()
+		t.check(err)
+		for _, column := range columns {
+			t.see(column.Name(), column.DatabaseTypeName())
+		}
+		t.check(rows.Err())
+	})
+}
+
+func TestVacuumIntoTakesItsTargetAsSQLiteDoes(t *testing.T) {
+	standsIn(t, mattn, func(t *trial) {
+		db := t.open(t.path)
+		t.exec(db, "CREATE TABLE made (x)")
+		t.exec(db, "VACUUM INTO ?", "file:"+t.path+"-copy?unknown=1")
+		t.seeRows(t.open(t.path+"-copy"), listTables)
+		_, err := db.Exec("VACUUM INTO ?", t.path+"-copy")
+		t.see("again", codesOf(err), strings.HasPrefix(fmt.Sprint(err), "output file already exists"))
 	})
 }

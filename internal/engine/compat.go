@@ -47,12 +47,21 @@ func (c *Conn) reported(s *statement, outcome session.Result) session.Result {
 
 // Check implements session.Session.
 func (c *Conn) Check(ctx context.Context, prepared session.Statement) error {
+	if text, ok := prepared.(*script); ok {
+		for first, err := range text.statements { // the others may need what it makes
+			if err != nil {
+				return c.worded(err)
+			}
+			return c.Check(ctx, first.statement)
+		}
+	}
 	s, ok := prepared.(*statement)
 	if !ok {
 		return nil
 	}
 	switch s.planned().(type) {
-	case *parser.Select, *parser.Insert, *parser.Update, *parser.Delete:
+	case *parser.Select, *parser.Insert, *parser.Update, *parser.Delete,
+		*parser.CreateTable, *parser.CreateIndex, *parser.CreateTrigger, *parser.AlterTable, *parser.Drop:
 		return c.worded(c.plan(ctx, s))
 	}
 	return nil

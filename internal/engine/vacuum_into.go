@@ -34,7 +34,7 @@ func (c *Conn) vacuumInto(ctx context.Context, s *statement, target parser.Expr,
 	if err != nil {
 		return err
 	}
-	dir, err := c.db.engine.folderForCopy(name)
+	dir, err := c.folderForCopy(name)
 	if err == nil {
 		err = c.db.copyTo(ctx, dir)
 	}
@@ -60,10 +60,10 @@ func (c *Conn) evaluate(ctx context.Context, s *statement, e parser.Expr, args [
 }
 
 // folderForCopy reads a path or, as SQLite does, a URI that starts with "file:".
-func (e *engine) folderForCopy(name value.Value) (string, error) {
+func (c *Conn) folderForCopy(name value.Value) (string, error) {
 	dir := name.Text()
 	if strings.HasPrefix(dir, "file:") {
-		config, err := dsn.Parse(dir)
+		config, err := dsn.ParseFor(c.conventions().Driver, dir)
 		if err != nil {
 			return "", err
 		}
@@ -75,7 +75,7 @@ func (e *engine) folderForCopy(name value.Value) (string, error) {
 		return "", errors.New("it takes the name of a folder, as text")
 	}
 	path, err := filepath.Abs(dir)
-	if own := e.facts.Path; err == nil && own != "" && strings.HasPrefix(resolveLinks(path), resolveLinks(own)+string(filepath.Separator)) {
+	if own := c.db.engine.facts.Path; err == nil && own != "" && strings.HasPrefix(resolveLinks(path), resolveLinks(own)+string(filepath.Separator)) {
 		err = fmt.Errorf("%s is inside the database's own folder", dir)
 	}
 	return dir, err

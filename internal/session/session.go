@@ -49,7 +49,8 @@ type Session interface {
 	// Prepare parses a text that holds any number of statements. If there are several, their
 	// syntax errors are reported only when they run.
 	Prepare(ctx context.Context, text string) (Statement, error)
-	// Check returns the error that planning a query, an INSERT, an UPDATE or a DELETE would give now. Any other text passes.
+	// Check returns the error that planning a statement, or the first of a script, would give
+	// now. Only one that reads, writes or defines a table is checked.
 	Check(ctx context.Context, s Statement) error
 	// Exec runs a statement to its end and discards its rows. The values of args are
 	// driver.Values or ints, and their ordinals are ignored.

@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"io"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,7 @@ type Rows struct {
 	rows    *session.Rows // nil once closed
 	columns []session.Column
 	flavor  *Flavor
+	follows govalue.Driver
 }
 
 // Close implements driver.Rows.
@@ -65,9 +67,14 @@ func (r *Rows) Next(dest []driver.Value) error {
 	return nil
 }
 
-// ColumnTypeDatabaseTypeName returns the declared type.
+// ColumnTypeDatabaseTypeName returns the declared type in upper case. mattn's driver
+// passes on SQLite's spelling, which is as written but for the types of a STRICT table.
 func (r *Rows) ColumnTypeDatabaseTypeName(i int) string {
-	return strings.ToUpper(r.columns[i].Type)
+	upper := strings.ToUpper(r.columns[i].Type)
+	if r.follows == govalue.Mattn && !slices.Contains([]string{"ANY", "BLOB", "INT", "INTEGER", "REAL", "TEXT"}, upper) {
+		return r.columns[i].Type
+	}
+	return upper
 }
 
 // ColumnTypeNullable allows for NULL in any column, since an outer join or an aggregate may put it there.

@@ -31,7 +31,7 @@ func (s *Stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driv
 	if err != nil {
 		return nil, s.conn.flavor.retyped(err)
 	}
-	return &Rows{rows, rows.Columns, s.conn.flavor}, nil
+	return &Rows{rows, rows.Columns, s.conn.flavor, rows.Times.Driver}, nil
 }
 
 // Exec implements driver.Stmt.

@@ -109,8 +109,8 @@ type rewording struct {
 	code   ExtendedCode // zero for CodeError
 }
 
-// rewordings lists the messages that start otherwise in SQLite, or have a code of their own there. Each is compared
-// with SQLite's by TestErrorsHaveSQLitesWordsAndCodes in bench/compat, which therefore fails if a pattern goes stale.
+// rewordings lists the messages that start otherwise in SQLite, or have a code of their own there. They are compared
+// with SQLite's by the tests in bench/compat, which therefore fail if a pattern goes stale.
 var rewordings = sync.OnceValue(func() []rewording {
 	reword := func(sett, sqlite string, code ExtendedCode) rewording {
 		return rewording{regexp.MustCompile(`(?s)^` + sett + `$`), sqlite, code}
@@ -145,6 +145,7 @@ var rewordings = sync.OnceValue(func() []rewording {
 		reword(`(function \S+: argument \d+): .*`, "$1 has the wrong type", 0), // the rest quotes the value
 		reword(`generated column .* is non-deterministic: .*`, "non-deterministic functions prohibited in generated columns: $0", 0),
 		reword(`table .* (must have at least one non-generated column)`, "$1", 0),
+		reword(`VACUUM INTO: .* is in the way.*`, "output file already exists: $0", 0),
 		reword(`datatype mismatch.*`, "", CodeMismatch),
 		reword(`string or blob too big.*`, "$0", CodeTooBig),
 		reword(`(?:row too big|key too long|included columns too long).*`, "string or blob too big: $0", CodeTooBig),
