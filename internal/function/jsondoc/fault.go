@@ -70,7 +70,7 @@ func (e Element) atomFault() int {
 // skipReal returns what follows the well-formed start of s, and whether that start is more than an integer.
 func skipReal(s string, k kind) (rest string, isReal bool) {
 	whole, rest := chars.CutDigits(s)
-	if k == kindReal && whole != "" && whole[0] == '0' && (len(whole) > 1 || len(s) < len("0.0") || !strings.Contains(".eE", s[1:2])) {
+	if k == kindReal && whole != "" && whole[0] == '0' && (len(whole) > 1 || len(s) < len("0.0") || !strings.ContainsAny(s[1:2], ".eE")) {
 		return s, false
 	}
 	if after, ok := strings.CutPrefix(rest, "."); ok {

@@ -44,12 +44,13 @@ func tryDeferred(ctx context.Context, w *worker, n int, begin string) (committin
 	if err := conn.QueryRow(ctx, "SELECT step, n FROM progress, commits WHERE feature = ?", w.name).Scan(&last, &commits); err != nil {
 		return false, err
 	}
-	if last == n && w.inDoubt {
+	switch {
+	case last == n && w.inDoubt:
 		// As any other step does, it takes the turn, so that its commit waits until the earlier one is durable.
 		_, err = conn.Exec(ctx, "UPDATE commits SET n = n")
-	} else if last == n-1 {
+	case last == n-1:
 		err = logIn(ctx, conn, n, commits)
-	} else {
+	default:
 		err = fmt.Errorf("%w: the database is at step %d", errWrong, last)
 	}
 	if err != nil {
