@@ -30,7 +30,11 @@ type mergeInput struct {
 func (c *compiler) newMerge(node *plan.Merge) *merger {
 	g := &merger{m: c.m, plan: node}
 	for _, input := range node.Inputs {
-		g.inputs = append(g.inputs, mergeInput{operator: c.compileInput(input, false)})
+		op := c.compileInput(input, false)
+		if node.SharedSlots {
+			op = &isolated{m: c.m, input: op, carry: node.Carry}
+		}
+		g.inputs = append(g.inputs, mergeInput{operator: op})
 	}
 	g.keyer = c.keyer(node.Keys)
 	return g

@@ -3,7 +3,6 @@ package executor
 import (
 	"math"
 
-	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
 
@@ -21,13 +20,12 @@ type rival struct {
 
 	state     outlineState
 	watch     watch
-	allowance int64         // the reads that the outline may have made by the end of this review
-	wasted    int64         // the reads of its last run, if that was given up
-	charged   float64       // by its meters
-	rows      int           // that it has given
-	wanted    float64       // the rows that are likely to be taken, if it is a trial
-	own       []value.Value // its slots, between reviews
-	others    []value.Value // the running plan's, during a review
+	slots     privateSlots
+	allowance int64   // the reads that the outline may have made by the end of this review
+	wasted    int64   // the reads of its last run, if that was given up
+	charged   float64 // by its meters
+	rows      int     // that it has given
+	wanted    float64 // the rows that are likely to be taken, if it is a trial
 }
 
 // luckyReads is how many reads may go to a way that needs luck, once the usual way has made so many. Luck shows
@@ -71,10 +69,8 @@ func (r *rival) costsLess(limit float64, running work) bool {
 	}
 	if m := r.m; r.mayGoOn(limit) {
 		watches := m.watch
-		m.watch, r.others = nil, append(r.others[:0], m.values...)
+		m.watch = nil
 		r.goOn(limit)
-		copy(m.values, r.others)
-		clear(r.others)
 		m.watch = watches
 	}
 	return r.state >= sampled && r.cost() < limit
@@ -89,11 +85,10 @@ func (r *rival) mostReads() int64 { return r.allowance + r.allowance/2 }
 
 func (r *rival) goOn(limit float64) {
 	m := r.m
+	r.slots.enter(m)
 	if m.enter(&r.watch); r.state == unopened {
 		r.state = paused
 		r.outline.open()
-	} else {
-		copy(m.values, r.own)
 	}
 	for ; r.mayGoOn(limit); r.watch.update(m.work) {
 		if !r.outline.next() {
@@ -102,7 +97,7 @@ func (r *rival) goOn(limit float64) {
 			r.state = sampled
 		}
 	}
-	r.own = append(r.own[:0], m.values...)
+	r.slots.leave(m)
 	// The statement might never have met the outline's error. If it does, it will fail then.
 	if !m.leave(&r.watch) || m.err != nil {
 		wasted := r.watch.used.reads()
@@ -114,8 +109,7 @@ func (r *rival) goOn(limit float64) {
 // forget takes the outline back to its start.
 func (r *rival) forget() {
 	if r.wasted = 0; r.state != unopened {
-		r.outline.close()
-		clear(r.own)
+		r.slots.close(r.m, r.outline)
 		r.state, r.watch.used, r.charged, r.rows = unopened, work{}, 0, 0
 	}
 }

@@ -141,7 +141,8 @@ func (w want) united(parts []planned, slots []plan.Slot) (union planned) {
 	}
 	union.node = &plan.Concat{Estimate: plan.Estimate(union.rows), Inputs: inputs, Label: "Union of joins"}
 	if merges {
-		union.node, union.sorted = &plan.Merge{Estimate: plan.Estimate(union.rows), Inputs: inputs, Keys: w.order, Carry: w.slots.Among(slots)}, len(w.order)
+		union.node = &plan.Merge{Estimate: plan.Estimate(union.rows), Inputs: inputs, Keys: w.order, Carry: w.slots.Among(slots), SharedSlots: true}
+		union.sorted = len(w.order)
 	}
 	return union
 }

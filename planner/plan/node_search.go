@@ -16,6 +16,8 @@ type Merge struct {
 	Inputs []Node
 	Keys   []SortKey
 	Carry  []Slot
+	// SharedSlots says that the inputs are plans of one join, and would overwrite each other's unfinished rows.
+	SharedSlots bool
 }
 
 // MergeRanges reads all of a scan's ranges side by side, so that
