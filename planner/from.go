@@ -118,6 +118,9 @@ func (j *joiner) insuredOrder(best *ordering, tree joinTree) planned {
 	if chosen.cost < negligibleCost && !slices.ContainsFunc(tree.conditions, hasUncorrelated) || tree.isVolatile() {
 		return result
 	}
+	if chosen.streamsEndless() {
+		return result
+	}
 	var rivals []rival
 	others = slices.DeleteFunc(others, func(o *ordering) bool {
 		return o.costOfStarting() > max(negligibleCost, w.total(chosen.planned, false)/2)

@@ -107,7 +107,7 @@ func (p *planner) joinUnion(tree joinTree, w want) (union planned, ok bool, err 
 	at := slices.IndexFunc(tree.conditions, func(c *plan.Expr) bool {
 		return c.Op == plan.OpOr && len(c.Operands(plan.OpOr)) <= maxJoinBranches && tree.spans(c) && tree.mayNarrow(c)
 	})
-	if at < 0 || !tree.isRepeatable() {
+	if at < 0 || !tree.isRepeatable() || tree.mayBeEndless() {
 		return union, false, nil
 	}
 	each := want{slots: w.slots}
