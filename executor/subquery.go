@@ -32,6 +32,9 @@ func (c *compiler) subquery(node *plan.Subquery) *subquery {
 	}
 	s := &subquery{m: m, plan: node}
 	s.root = c.traced(label, node.Root, func(root plan.Node) operator { return c.compileUnder(nil, root, node.Rules != nil) })
+	if node.Volatile && !node.Correlated() { // to cut it short and start again would repeat its functions' effects
+		s.root = &unwatched{over{s.root}, m}
+	}
 	if node.Rules != nil {
 		s.set = c.newRowSet(node.Rules)
 	}

@@ -71,6 +71,27 @@ func (m *machine) consultWatches() {
 	}
 }
 
+// An unwatched operator cannot be cut short by the watches around it. They see its work afterwards.
+type unwatched struct {
+	over
+	m *machine
+}
+
+func (u *unwatched) open() {
+	watches := u.m.watch
+	u.m.watch = nil
+	u.input.open()
+	u.m.watch = watches
+}
+
+func (u *unwatched) next() bool {
+	watches := u.m.watch
+	u.m.watch = nil
+	more := u.input.next()
+	u.m.watch = watches
+	return more
+}
+
 // A turnstile guards an operator that several plans share, such as a subquery's. While a watch is being
 // consulted, one plan is in mid-step, and the plan that the watch runs must not enter what that one is in.
 type turnstile struct{ occupied bool }

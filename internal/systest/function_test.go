@@ -76,6 +76,18 @@ func TestImpureFunctionRunsForEachRowAndStaysOutOfIndexes(t *testing.T) {
 	wantError(t, err, "non-deterministic")
 }
 
+// A plan that is tried and given up must not have made some of the calls already.
+func TestImpureFunctionInASubqueryRunsOnceForEachRow(t *testing.T) {
+	calls := 0
+	db := openWith(t, ":memory:", sett.WithFunction("counted", func(n int) int { calls++; return n }))
+	exec(t, db, `CREATE TABLE job (id INTEGER PRIMARY KEY, due INT); CREATE INDEX by_due ON job (due);
+		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000) INSERT INTO job SELECT i, 3000 - i FROM n; ANALYZE`)
+	wantRows(t, db, "SELECT id FROM job WHERE id NOT IN (SELECT -counted(id) FROM job) AND due < (SELECT 2) ORDER BY id LIMIT 5", []any{2999}, []any{3000})
+	if calls != 3000 {
+		t.Errorf("made %d calls for 3000 rows", calls)
+	}
+}
+
 func TestIndexOnAFunctionNeedsItOnlyForWrites(t *testing.T) {
 	for _, form := range []string{"", "ASYNC"} {
 		dir := filepath.Join(t.TempDir(), "db") + "?sync=off"
