@@ -151,7 +151,8 @@ func TestPlansFollowTheData(t *testing.T) {
 		{"SELECT c.id, count(o.note) FROM customers c LEFT JOIN orders o ON o.customer = c.id GROUP BY c.id LIMIT 3", 100, nil},
 		{"SELECT * FROM customers a JOIN orders b ON a.city IS b.note", 5510, []string{"Hash join on"}},
 		{"SELECT * FROM customers c WHERE NOT EXISTS (SELECT 1 FROM orders WHERE note = c.city)", 10_510, []string{"built once"}},
-		{"WITH r(n) AS (SELECT 1 UNION SELECT id FROM orders, r WHERE day = n) SELECT * FROM r", 10_010, []string{"built once"}},
+		// Two scans, and not one for each of the 14 rounds. The rest is for pricing a skip scan beside the first.
+		{"WITH r(n) AS (SELECT 1 UNION SELECT id FROM orders, r WHERE day = n) SELECT * FROM r", 10_510, []string{"built once"}},
 		{"SELECT (SELECT count(*) FROM spending WHERE spent = c.id) FROM customers c", 5510, []string{"built once"}},
 		{`SELECT * FROM customers WHERE name LIKE 'name49%' ESCAPE '\'`, 30, []string{"Index range by_name"}},
 		{"SELECT * FROM orders WHERE 1 = 0", 0, nil},
