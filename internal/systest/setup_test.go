@@ -2,6 +2,7 @@ package systest
 
 import (
 	"context"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -84,8 +85,11 @@ func wantRows(t testing.TB, r runner, statement string, want ...[]any) {
 			}
 		}
 	}
-	if diff := cmp.Diff(want, query(t, r, statement)); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", statement, diff)
+	// Diff alone would do, but it takes many seconds to find two long blobs equal.
+	if got := query(t, r, statement); !reflect.DeepEqual(want, got) {
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", statement, diff)
+		}
 	}
 }
 
