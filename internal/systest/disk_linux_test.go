@@ -258,7 +258,12 @@ func TestSpaceComesBack(t *testing.T) {
 			}
 			db, before := openDB(t, dir+"?sync=off"), spaceTakenBy(dir)
 			exec(t, db, removal)
-			shrunk := func() bool { return spaceTakenBy(dir) < before/5 }
+			most := before / 5
+			if removal == "DROP TABLE t" {
+				// The rows go in batches. If a vacuum falls between two, the rest may be less than the 8 MiB that call for another.
+				most = before/10 + 8<<20
+			}
+			shrunk := func() bool { return spaceTakenBy(dir) < most }
 			if !strings.HasSuffix(removal, "VACUUM") {
 				eventually(t, "a smaller folder", shrunk)
 			} else if !shrunk() {
