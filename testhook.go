@@ -2,6 +2,7 @@ package sett
 
 import (
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/dsn"
 	"github.com/settdb/sett/internal/engine"
 	"github.com/settdb/sett/internal/testhook"
@@ -26,6 +27,9 @@ func init() {
 	}
 	testhook.WithFreeSpace = func(free func() (int64, error)) any {
 		return Option(func(c *config) { c.parsed.Store.FreeSpace = free })
+	}
+	testhook.WithClock = func(own clock.Clock) any {
+		return Option(func(c *config) { c.parsed.Clock = own })
 	}
 	testhook.Inspect = func(db any, read func(kv.Reader, *catalog.Schema) error) error {
 		return db.(*DB).database.(*engine.DB).Inspect(read)

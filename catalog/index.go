@@ -40,6 +40,7 @@ type Index struct {
 	OutboxSpace Space          `json:"outbox,omitempty"`
 	Unique      bool           `json:"unique,omitempty"`
 	Ranked      bool           `json:"ranked,omitempty"`
+	Expiry      *Expiry        `json:"expiry,omitempty" format:"2"`
 	Origin      Origin         `json:"origin"`
 	Constraint  string         `json:"constraint,omitempty"` // the name after CONSTRAINT
 	OnConflict  ConflictAction `json:"onConflict,omitempty"`
@@ -59,7 +60,9 @@ type Index struct {
 }
 
 func (x *Index) link(t *Table) error {
-	x.Table = t
+	if x.Table = t; x.Expiry != nil {
+		t.Expiring = x
+	}
 	x.collated = slices.ContainsFunc(x.Parts, func(p KeyPart) bool { return p.Collate != "" })
 	x.linkOrder()
 	shape := layout.Shape{

@@ -32,6 +32,9 @@ type Schema struct {
 	asyncIndexes immutable.Map[*Index]       // by space
 	droppedFeeds immutable.Map[*DroppedFeed] // by owner and name
 
+	expiringIndexes immutable.Map[*Index] // by their table's ID
+	expiring        int                   // the number of those
+
 	triggers        immutable.Map[*Trigger] // by the ID of their table or view, then their own
 	triggerMentions immutable.Map[*Trigger] // as mentions
 }
@@ -188,7 +191,9 @@ func (s *Schema) AsyncIndexes() iter.Seq[*Index] { return s.asyncIndexes.Under(n
 func (s *Schema) With(tables []*Table, views []View) *Schema {
 	changed := s.clone()
 	for _, table := range tables {
-		changed.removeTable(s.TableByID(table.ID))
+		if old := s.TableByID(table.ID); old != nil {
+			changed.removeTable(old)
+		}
 		changed.addTable(table)
 	}
 	for _, view := range views {
@@ -217,6 +222,14 @@ func (s *Schema) registerTable(t *Table, present bool) {
 	register(&s.tables, numberKey(t.ID), t, present)
 	if t.Source != 0 {
 		register(&s.feeds, t.keyUnder(numberKey(t.Source)), t, present)
+	}
+	if t.Expiring != nil {
+		register(&s.expiringIndexes, numberKey(t.ID), t.Expiring, present)
+		if present {
+			s.expiring++
+		} else {
+			s.expiring--
+		}
 	}
 	for _, key := range t.ForeignKeys {
 		register(&s.children, t.keyUnder(nameKey(t.Owner, key.Parent)), t, present)

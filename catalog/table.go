@@ -51,6 +51,8 @@ type Table struct {
 
 	// Rows is the index that holds the rows themselves.
 	Rows *Index `json:"-"`
+	// Expiring is the index with EXPIRE AFTER, or nil.
+	Expiring *Index `json:"-"`
 	// Expressions are those that the indexes sort by. In a key part, each has the
 	// position that it would have if it followed the row's values.
 	Expressions []string `json:"-"`
@@ -206,7 +208,7 @@ func (t *Table) Link() error {
 		t.fields = append(slices.Clone(t.Columns), rowid)
 		t.Rows.Parts = []KeyPart{{Column: len(t.Columns)}}
 	}
-	t.Expressions = nil
+	t.Expressions, t.Expiring = nil, nil
 	for _, index := range t.AllIndexes() {
 		if err := index.link(t); err != nil {
 			return err

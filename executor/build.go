@@ -32,7 +32,7 @@ func (m *machine) sortEntries(r kv.Reader, x *indexer, progress *catalog.Build, 
 	var count int64
 	for key, record := range m.entries(r, table.Rows) {
 		progress.Scanned.Add(1)
-		if m.check(decoder.Decode(key, record, row)) && x.encode(&entry, x.virtual.fill(row)) != nil && m.check(x.checkSize(&entry)) {
+		if m.check(decoder.Decode(key, record, row)) && x.encode(&entry, x.virtual.fill(row)) != nil && m.check(x.checkEntry(&entry)) {
 			sorted.add(entry.Key, entry.Record)
 			count++
 		}
@@ -88,7 +88,13 @@ func StartBuild(ctx context.Context, env Env, planned *plan.Plan) (*Builder, err
 	if index == nil || index.Index.Unique && index.Index.IsCollated() { // a builder finds only duplicates that have the same key
 		return nil, nil
 	}
+	if index.Index.Unique && index.Index.Table.Expiring != nil { // and would take a row that expires meanwhile for a duplicate
+		return nil, nil
+	}
 	if large, err := isLarge(env.Tx, index.Index.Table); !large {
+		return nil, err
+	}
+	if err := sweepBeforeBuild(ctx, env, planned); err != nil {
 		return nil, err
 	}
 	build, err := env.Catalog.StartBuild(env.Tx, index.Index.Table)
@@ -186,7 +192,7 @@ func (b *Builder) corrections(rowKeys []string, next kv.Reader) []kv.Pair {
 		if old != nil {
 			writes[string(old.Key)] = kv.Pair{Key: old.Key, Delete: true}
 		}
-		if entry != nil && b.check(x.checkSize(entry)) {
+		if entry != nil && b.check(x.checkEntry(entry)) {
 			added = append(added, entry)
 		}
 	}

@@ -39,6 +39,11 @@ func (w *writer) update(old, row []value.Value, or catalog.ConflictAction, trigg
 	if current == nil || !w.conformBeforeKeys(current, row, or) {
 		return false
 	}
+	if w.evictExpired(current, row, false) { // which may have cascaded to this very row
+		if current = w.reloadChanged(current, row); current == nil {
+			return false
+		}
+	}
 	ok, replaced := w.makeRoom(current, row, or, false)
 	if ok && replaced { // which may have cascaded to this very row
 		current = w.reload(current)
@@ -90,7 +95,7 @@ func (c *change) next() bool {
 	w, m := c.w, c.w.m
 	for m.counts = true; c.input.next(); {
 		if m.changedOthers { // the input reads the table as it was when the statement began
-			if copy(c.old, w.reload(c.old)) == 0 {
+			if copy(c.old, w.reload(c.old)) == 0 || m.hasExpired(w.table, c.old) {
 				continue
 			}
 		} else {

@@ -101,7 +101,7 @@ func (p probe) keys(m *machine) (keys float64) {
 			case probed > mostProbed:
 				return max(keys, p.Scan.EstimatedRows()*float64(runs)*times)
 			case p.Scan.Index.Ranked && p.Prefixes == nil:
-				keys += float64(m.count(p.ranges.reader(m.Reader), r))
+				keys += float64(m.count(p.Scan.Index.Reader(m.Reader, p.ranges.partitions), r))
 			case p.Statistics == nil:
 				keys += p.Guess
 			default:

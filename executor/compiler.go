@@ -114,6 +114,8 @@ func (c *compiler) newOperator(node plan.Node) operator {
 		return &readPragma{m: m, plan: n}
 	case *plan.IndexReport:
 		return &indexReport{m: m, plan: n}
+	case *plan.Sweep:
+		return c.newSweepOperator(n)
 	case *plan.Verify:
 		return c.newVerify(n)
 	case *plan.OrphanCheck:

@@ -30,7 +30,15 @@ func (c *compiler) newDefine(node *plan.Define) operator {
 	for _, x := range node.Build {
 		indexers = append(indexers, c.newIndexer(x))
 	}
+	sweep := c.newSweep(node.Sweep)
 	return action(func() {
+		if sweep != nil {
+			sweep.takeAll()
+			m.saveCounters()
+			view, frozen := m.Tx.View(), m.Reader
+			m.Reader = view
+			defer func() { m.Reader = frozen; view.Close() }()
+		}
 		if node.Parent != nil {
 			m.releaseChildren(*node.Parent, before)
 		}

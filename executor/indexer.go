@@ -68,7 +68,8 @@ func (x *indexer) encodeKey(e *layout.Entry, row []value.Value) bool {
 	return row != nil
 }
 
-func (x *indexer) checkSize(e *layout.Entry) error {
+// checkEntry refuses an entry that the index cannot hold.
+func (x *indexer) checkEntry(e *layout.Entry) error {
 	switch {
 	case len(e.Key) > kv.MaxKeySize && x.HoldsRows():
 		return fmt.Errorf("key too long for the primary key of table %s: it takes %d bytes, and the limit is %d",
@@ -79,6 +80,8 @@ func (x *indexer) checkSize(e *layout.Entry) error {
 	case len(e.Record) > kv.MaxLoadedValue && !x.HoldsRows():
 		return fmt.Errorf("included columns too long for index %s of table %s: they take %d bytes, and the limit is %d",
 			x.Name, x.Table.Name, len(e.Record), kv.MaxLoadedValue)
+	case x.Expiry != nil:
+		return x.checkExpiry(e)
 	}
 	return nil
 }

@@ -71,6 +71,9 @@ func (op *insert) add(row []value.Value) []value.Value {
 	if w.table.Source != 0 && !w.resumeAt(row[w.integerKey].Int()) {
 		return nil
 	}
+	if w.evictExpired(nil, row, newKey) {
+		newKey = false // a trigger may have taken it
+	}
 	for _, u := range op.upserts {
 		for i := range w.indexes {
 			if index := w.inCheckingOrder(i); index.Unique && (u.Index == nil || u.Index == index.Index) {

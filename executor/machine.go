@@ -1,10 +1,13 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
@@ -35,6 +38,8 @@ type machine struct {
 	watch   *watch // the innermost one around the running operator, or nil
 	written int64  // for EXPLAIN ANALYZE
 
+	expiries map[*catalog.Table]*expiry // of the tables whose rows it has had to judge
+
 	// idleActivations has the compiled copies of each trigger that are not running.
 	idleActivations map[*plan.Trigger][]operator
 
@@ -45,7 +50,7 @@ func (m *machine) init(slots int) {
 	m.values = make([]value.Value, slots)
 	m.funcs.Now = func() time.Time {
 		if m.now.IsZero() {
-			m.now = time.Now()
+			m.now = cmp.Or[clock.Clock](m.Clock, clock.System{}).Now()
 		}
 		return m.now
 	}
@@ -61,6 +66,9 @@ func (m *machine) reset(ctx context.Context, env Env) {
 func (m *machine) release() {
 	for _, forget := range m.forget {
 		forget()
+	}
+	for _, e := range m.expiries {
+		e.own.release()
 	}
 	m.forgetLabels()
 	m.dropPostponed()

@@ -58,7 +58,7 @@ func (g *mergeRanges) open() {
 	g.m.countRead(&g.tracker, g.plan.Index)
 	for r, ok := g.ranges.next(); ok && g.m.tick(); r, ok = g.ranges.next() {
 		head := &rangeHead{
-			reader: g.plan.Index.Reader(g.reader(), append([]int(nil), g.ranges.partitions...)),
+			reader: g.plan.Index.Reader(g.ranges.visible(g.reader()), append([]int(nil), g.ranges.partitions...)),
 			rest:   kv.Range{Start: bytes.Clone(r.Start), End: bytes.Clone(r.End)},
 			fixed:  len(g.ranges.prefix), number: g.heads.Len(),
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/mask"
 )
 
 // This file spreads a long scan over several cores.
@@ -37,6 +38,8 @@ type parallelScan struct {
 	ctx    context.Context // of the workers
 	cancel context.CancelFunc
 
+	hidden mask.List // the entries that workers must leave out
+
 	parts   []kv.Range // that nobody has begun, in reading order
 	busy    []*worker  // with the parts before those, in order
 	idle    []*worker
@@ -60,14 +63,31 @@ func (s *scan) divide() bool {
 	if len(parts) < 2 {
 		return false
 	}
+	hidden, listed := s.listHidden()
+	if !listed {
+		return false
+	}
 	if s.plan.Reverse {
 		slices.Reverse(parts)
 	}
 	s.endLoan()
 	s.closeCursor()
-	s.parallel = &parallelScan{scan: s, writes: s.m.Cores.watchWrites(), parts: parts}
+	s.parallel = &parallelScan{scan: s, writes: s.m.Cores.watchWrites(), parts: parts, hidden: hidden}
 	s.parallel.ctx, s.parallel.cancel = context.WithCancel(s.m.ctx)
 	return true
+}
+
+// listHidden returns the index's hidden entries in a form that workers can share, unless they are too many.
+func (s *scan) listHidden() (_ mask.List, listed bool) {
+	if s.ranges.masker == nil {
+		return nil, true
+	}
+	hidden := s.ranges.masker(s.m.Reader)
+	if hidden == nil {
+		return nil, true
+	}
+	runs, listed, err := hidden.Runs(s.index.Extent(), longRange)
+	return runs, s.m.check(err) && listed
 }
 
 // nextRow puts the next row of the current buffer in the slots, if there is one.
@@ -152,7 +172,11 @@ func (p *parallelScan) startWorkers() {
 		} else {
 			w = newWorker(p.ctx, p.scan)
 		}
-		w.start(fork, p.scan.ranges.reader(fork), p.parts[0], int(min(budget/workers, largestBuffer)))
+		var visible kv.Reader = fork
+		if len(p.hidden) > 0 {
+			visible = mask.Over(fork, p.hidden)
+		}
+		w.start(fork, p.scan.index.Reader(visible, p.scan.ranges.partitions), p.parts[0], int(min(budget/workers, largestBuffer)))
 		p.busy, p.parts = append(p.busy, w), p.parts[1:]
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"sync"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
@@ -39,6 +40,10 @@ type Env struct {
 	Schema  *catalog.Schema
 	Session *Session
 	Args    []value.Value
+	// Time is the transaction's, in Unix milliseconds, and decides which rows have expired.
+	Time int64
+	// Clock gives what SQL calls now.
+	Clock clock.Clock
 	// Functions has the program's collations.
 	Functions *function.Set
 	// MemoryLimit bounds, in bytes, what sorts, hash tables and queues hold at once.

@@ -8,6 +8,7 @@ import (
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/mask"
 	"github.com/settdb/sett/planner/plan"
 )
 
@@ -23,7 +24,8 @@ type ranges struct {
 	matches []match
 	bounds  []bound
 	pattern eval
-	guard   test // or nil
+	guard   test   // or nil
+	masker  masker // or nil
 	// partition has a match for each part of the partition key, if the plan narrows that.
 	partition  []match
 	partitions []int // those of the current combination; none means all
@@ -49,7 +51,7 @@ type bound struct {
 }
 
 func (c *compiler) newRanges(node *plan.Scan) *ranges {
-	r := &ranges{plan: node}
+	r := &ranges{plan: node, masker: c.newMasker(node)}
 	if c.rereading != nil {
 		c.rereading.tables = append(c.rereading.tables, node.Index.Table.ID)
 	}
@@ -171,7 +173,17 @@ func (r *ranges) addPartitions(key []byte, i int) {
 
 // reader returns the index in the partitions of the latest range.
 func (r *ranges) reader(store kv.Reader) layout.Reader {
-	return r.plan.Index.Reader(store, r.partitions)
+	return r.plan.Index.Reader(r.visible(store), r.partitions)
+}
+
+// visible returns the store without the index's hidden entries.
+func (r *ranges) visible(store kv.Reader) kv.Reader {
+	if r.masker != nil {
+		if hidden := r.masker(store); hidden != nil {
+			return mask.Over(store, hidden)
+		}
+	}
+	return store
 }
 
 // next returns a range that is valid until the next call. It may be empty.

@@ -104,11 +104,12 @@ func (r *reference) hasParent(row []value.Value) bool {
 		r.sought[part.Column] = parent.Table.Columns[part.Column].Affinity.ForComparison(row[r.ChildColumns[i]])
 	}
 	parent.EncodeKey(&r.entry, r.sought)
-	_, found := r.m.get(r.m.Tx, r.entry.Key)
+	record, found := r.m.get(r.m.Tx, r.entry.Key)
+	entry := layout.Entry{Key: r.entry.Key, Record: record}
 	if !found && parent.IsCollated() {
-		_, found = r.m.findCollated(parent, r.sought, nil)
+		entry, found = r.m.findCollated(parent, r.sought, nil)
 	}
-	return found
+	return found && !r.m.entryHasExpired(r.m.Tx, parent, entry.Key, entry.Record)
 }
 
 func (r *reference) suspect(rowKey []byte) {
@@ -129,7 +130,7 @@ func (r *reference) loadChild(key []byte) []value.Value {
 
 func (s suspect) verify() {
 	if r := s.ref; r.m.tick() {
-		if row := r.loadChild([]byte(s.rowKey)); row != nil && !r.hasParent(row) {
+		if row := r.loadChild([]byte(s.rowKey)); row != nil && !r.hasParent(row) && !r.m.hasExpired(r.Child, row) {
 			r.m.check(r.violation(row))
 		}
 	}

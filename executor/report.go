@@ -39,6 +39,9 @@ func (r *indexReport) next() bool {
 		index, r.indexes = r.indexes[0], r.indexes[1:]
 		var err error
 		lag, err = index.Lag(r.m.Reader)
+		if index.Expiry != nil {
+			lag = r.m.countExpired(index)
+		}
 		if r.m.check(err) && r.plan.Measures {
 			for key, record := range r.m.entries(r.m.Reader, index) {
 				entries, size = entries+1, size+int64(len(key)+len(record))
@@ -95,6 +98,7 @@ func kindOf(x *catalog.Index) string {
 	add(!x.Local && x.Table.Partitions > 0, "global")
 	add(x.Ranked, "ranked")
 	add(x.Async, "async")
+	add(x.Expiry != nil, "expiring")
 	add(len(words) == 0, "plain")
 	return strings.Join(words, " ")
 }

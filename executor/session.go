@@ -14,6 +14,9 @@ type Session struct {
 	ChecksOrphansAtCommit bool
 	Drops                 Drops
 	Pragmas               Pragmas
+	Expiries              ExpiryPlanner
+	// Batch is set while the session runs a sweep in the background.
+	Batch *Batch
 	// Changed counts the open transaction's row changes by table.
 	Changed map[catalog.Space]int64
 

@@ -124,8 +124,11 @@ func (w *writer) clashesBeforeTypes(old, row []value.Value, or catalog.ConflictA
 		return old == nil || slices.ContainsFunc(check.Columns, func(i int) bool { return !value.Identical(old[i], row[i]) })
 	}
 	rowids := w.inCheckingOrder(0)
-	return cmp.Or(or, rowids.OnConflict) != catalog.ConflictReplace &&
-		!slices.ContainsFunc(w.target.Checks, concerned) && w.conflicting(rowids, old, row) != nil
+	if cmp.Or(or, rowids.OnConflict) == catalog.ConflictReplace || slices.ContainsFunc(w.target.Checks, concerned) {
+		return false
+	}
+	rival := w.conflicting(rowids, old, row)
+	return rival != nil && !w.m.hasExpired(w.table, rival)
 }
 
 func (m *machine) refuseDuplicate(resolution catalog.ConflictAction, index *indexer, row []value.Value) {

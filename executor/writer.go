@@ -107,6 +107,7 @@ type writer struct {
 	// integerKey is the position of the INTEGER PRIMARY KEY, or -1.
 	integerKey        int
 	parents, children []*reference
+	sweep             *sweep // nil unless the table expires
 
 	before, after layout.Entry
 	// statementState is nil until touch. It is own, unless another writer of the table was touched first.
@@ -136,6 +137,7 @@ func (c *compiler) writer(target *plan.Target) *writer {
 		w.parents = append(w.parents, c.newReference(ref))
 	}
 	c.explainTriggers(target.ReplaceTriggers)
+	w.sweep = c.newSweep(target.Sweep)
 	for _, ref := range slices.Backward(target.Children) { // as SQLite takes them
 		w.children = append(w.children, c.newChildReference(ref))
 	}
@@ -203,7 +205,7 @@ func (w *writer) write(old, row []value.Value) {
 		before, after := index.encode(&w.before, old), index.encode(&w.after, row)
 		switch {
 		case sameEntry(before, after):
-		case after != nil && !m.check(index.checkSize(after)):
+		case after != nil && !m.check(index.checkEntry(after)):
 		case index.Async:
 			m.Session.noteEvent(index.Index)
 			w.outboxes[i].post(entryAsEvent(before), entryAsEvent(after))

@@ -37,6 +37,7 @@ type CreateIndex struct {
 	Local   bool   `parser:"| @'LOCAL'"`
 	Global  bool   `parser:"| @'GLOBAL'"`
 	Ranked  bool   `parser:"| @'RANKED'"`
+	Expire  []Expr `parser:"| 'EXPIRE' 'AFTER' @@"` // the seconds; one at most
 	Async   bool   `parser:"| @'ASYNC' )*"`
 	Where   Expr   `parser:"('WHERE' @@)?"`
 }
@@ -45,6 +46,9 @@ func (c cursor) createIndex() *CreateIndex {
 	index := need[CreateIndex](c)
 	if index.Local && index.Global {
 		panic(refusal(c.offset(), "an index cannot be both LOCAL and GLOBAL"))
+	}
+	if len(index.Expire) > 1 {
+		panic(refusal(c.offset(), "an index can say EXPIRE AFTER only once"))
 	}
 	index.Columns = keyColumns(index.Columns)
 	return index
@@ -76,7 +80,8 @@ func refuseNulls(terms []OrderTerm) {
 func (i *CreateIndex) String() string {
 	return words("CREATE", sqltext.When(i.Unique, "UNIQUE"), "INDEX", sqltext.When(i.IfNotExists, "IF NOT EXISTS"), i.Name.String(),
 		"ON", i.Table.String(), parens(commas(i.Columns)), clause("INCLUDE", parens(commas(i.Include))),
-		sqltext.When(i.Local, "LOCAL"), sqltext.When(i.Global, "GLOBAL"), sqltext.When(i.Ranked, "RANKED"), sqltext.When(i.Async, "ASYNC"), clause("WHERE", optional(i.Where)))
+		sqltext.When(i.Local, "LOCAL"), sqltext.When(i.Global, "GLOBAL"), sqltext.When(i.Ranked, "RANKED"), sqltext.When(i.Async, "ASYNC"),
+		clause("EXPIRE AFTER", commas(i.Expire)), clause("WHERE", optional(i.Where)))
 }
 
 // WaitForIndex waits until an ASYNC index holds all that was committed before it.

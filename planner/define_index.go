@@ -53,6 +53,9 @@ func (p *planner) defineIndex(table *catalog.Table, s *parser.CreateIndex, sql s
 	if s.Where != nil {
 		index.Where = s.Where.String()
 	}
+	if index.Expiry, err = defineExpiry(table, s); err != nil {
+		return nil, err
+	}
 	index.Local = canBeLocal(table, index) && !s.Global
 	switch {
 	case s.Unique && s.Async:

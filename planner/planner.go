@@ -124,6 +124,9 @@ func (p *planner) statement(statement parser.Statement) (root plan.Node, columns
 	default:
 		err = fmt.Errorf("%s has no plan", statement)
 	}
+	if define, ok := root.(*plan.Define); ok && err == nil {
+		err = p.planExpiryOf(define)
+	}
 	return root, nil, err
 }
 

@@ -32,7 +32,13 @@ func (p *planner) target(table *catalog.Table, removes bool) (*plan.Target, erro
 	if p.targets == nil {
 		p.targets = map[*catalog.Table]*plan.Target{}
 	}
-	p.targets[table] = t // before its children, which may lead back to it
+	p.targets[table] = t       // before its children, which may lead back to it
+	if table.Expiring != nil { // any write may remove an expired row whose key it wants
+		removes = true
+		if t.Sweep, err = p.sweepOf(table); err != nil {
+			return nil, err
+		}
+	}
 	if p.NoForeignKeys {
 		return t, nil
 	}

@@ -70,6 +70,18 @@ func (r Reader) in(partition int, keys kv.Range) kv.Range {
 	return kv.Range{Start: r.index.moveTo(bytes.Clone(keys.Start), partition), End: r.index.moveTo(bytes.Clone(keys.End), partition)}
 }
 
+// InEachPartition returns the ranges of the store that a Reader's range stands for, in order.
+func (x *Keys) InEachPartition(keys kv.Range) []kv.Range {
+	if !x.shape.Local {
+		return []kv.Range{keys}
+	}
+	ranges := make([]kv.Range, len(x.partitions))
+	for i, partition := range x.partitions {
+		ranges[i] = Reader{index: x}.in(partition, keys)
+	}
+	return ranges
+}
+
 // Get looks a key up in each partition, until it finds it.
 func (r Reader) Get(key []byte) (record []byte, found bool, err error) {
 	if !r.index.shape.Local {

@@ -36,6 +36,8 @@ const (
 	LastEvents // by the outbox's ID
 	Building   // the spaces of indexes that are being built
 
+	Clock Space = 11 // one key, with the time of the last commit
+
 	FirstUserSpace Space = 16
 )
 

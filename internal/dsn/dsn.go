@@ -26,6 +26,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
@@ -47,6 +48,8 @@ type Config struct {
 	Settings settings.Settings
 	Tuning   settings.Tuning
 	Times    govalue.TimeFormat
+	// Clock is nil unless a test has one in place of the system's.
+	Clock clock.Clock
 	// MemoryLimit bounds, in bytes, what one statement's sorts and hash tables hold.
 	MemoryLimit int64
 	// Slow is how long a statement may take before it is logged.

@@ -33,7 +33,7 @@ func Restore(ctx context.Context, config dsn.Config, from io.Reader) error {
 	}
 	config.Store.LeafCache = 0 // nothing is read twice
 	return local.Restore(ctx, config.Store, from, func(store kv.Store) error {
-		e, err := newEngine(store, nil)
+		e, err := newEngine(store, dsn.Config{})
 		if err == nil {
 			e.workers.close()
 		}

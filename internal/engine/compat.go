@@ -95,6 +95,7 @@ func (c *Conn) plan(ctx context.Context, s *statement) (err error) {
 func (c *Conn) Register(add func(*function.Set)) {
 	c.settings.Functions = c.settings.Functions.Clone()
 	add(c.settings.Functions)
+	c.db.engine.sweeper.serve(c.db, c.settings.Functions)
 	// A statement keeps one plan, and no other session can use this one's. In the shared cache, they would take turns replanning.
 	if c.statements == &c.db.engine.statements {
 		c.statements = new(statementCache)

@@ -52,7 +52,7 @@ func open(config dsn.Config) (*DB, error) {
 
 // OpenOver is Open on a store that the caller has opened. Closing the DB closes the store.
 func OpenOver(store kv.Store, config dsn.Config) (*DB, error) {
-	e, err := newEngine(store, config.Store.Logger)
+	e, err := newEngine(store, config)
 	if err != nil {
 		return nil, err
 	}
@@ -62,13 +62,16 @@ func OpenOver(store kv.Store, config dsn.Config) (*DB, error) {
 func newDB(e *engine, config dsn.Config) *DB {
 	db := &DB{engine: e, config: config, compatTimes: config.Times, closing: make(chan struct{})}
 	db.compatTimes.Driver = cmp.Or(config.Imitates, govalue.Mattn)
+	e.sweeper.serve(db, config.Settings.Functions)
 	return db
 }
 
 // Connect implements session.Database.
-func (db *DB) Connect() session.Session {
+func (db *DB) Connect() session.Session { return db.connect() }
+
+func (db *DB) connect() *Conn {
 	c := &Conn{db: db, owner: db.engine.catalog.NewSession(), settings: db.config.Settings, tuning: db.config.Tuning, statements: &db.engine.statements}
-	c.state.Pragmas = c
+	c.state.Pragmas, c.state.Expiries = c, c
 	return c
 }
 
@@ -94,5 +97,6 @@ func (db *DB) Close() error {
 		return nil
 	}
 	close(db.closing)
+	db.engine.sweeper.leave(db)
 	return db.engine.release()
 }

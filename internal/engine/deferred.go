@@ -23,7 +23,8 @@ import (
 //	A: UPDATE t SET n = 2           is refused as busy, and A can only read on or start again
 //
 // As in SQLite, any session's commit makes a snapshot stale, whatever it changed. The commits of background
-// work do not: they change no row, and a program with one connection must never be told that it is busy.
+// work do not: they change no row, and a program with one connection must never be told that it is busy. The
+// sweeper is the exception. It deletes rows and fires triggers, so it is a session like any other.
 
 var errStaleSnapshot = sqlerr.InSQLite(
 	fmt.Errorf("%w: another connection has written since this transaction first read", sqlerr.ErrBusy), sqlerr.CodeBusySnapshot, "")
@@ -55,7 +56,7 @@ func (c *Conn) stopDeferring(ctx context.Context) error {
 			t.snapshot = nil
 		}
 	}
-	t.startWriting(writer)
+	t.startWriting(c.db.engine, writer)
 	for i := range t.savepoints {
 		t.savepoints[i].mark = c.mark()
 	}

@@ -14,11 +14,13 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
-	"log/slog"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/clock"
+	"github.com/settdb/sett/internal/dsn"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local"
 	"github.com/settdb/sett/planner/settings"
@@ -29,6 +31,8 @@ type engine struct {
 	store      kv.Store
 	catalog    *catalog.Catalog
 	workers    *workers
+	sweeper    sweeper
+	time       timeline
 	statements statementCache
 	// pops and claims wait in lines of their own, since a member may be there to pop and not yet due.
 	pops, claims *lines
@@ -44,12 +48,13 @@ type engine struct {
 	planHits, planMisses stripedCounter
 }
 
-func openEngine(options kv.Options) (*engine, error) {
+func openEngine(config dsn.Config) (*engine, error) {
+	options := config.Store
 	store, err := local.Open(options)
 	if err != nil {
 		return nil, err
 	}
-	e, err := newEngine(store, options.Logger)
+	e, err := newEngine(store, config)
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
@@ -57,12 +62,17 @@ func openEngine(options kv.Options) (*engine, error) {
 	return e, nil
 }
 
-func newEngine(store kv.Store, logger *slog.Logger) (_ *engine, err error) {
+func newEngine(store kv.Store, config dsn.Config) (_ *engine, err error) {
 	e := &engine{store: store, pops: newLines(store), claims: newLines(store)}
-	if e.workers, err = startWorkers(store, logger); err != nil {
+	if e.workers, err = startWorkers(store, config.Store.Logger); err != nil {
 		return nil, err
 	}
-	e.catalog = e.workers.catalog
+	e.catalog, e.time.clock = e.workers.catalog, cmp.Or[clock.Clock](config.Clock, clock.System{})
+	e.sweeper.engine, e.sweeper.wanted = e, make(chan struct{}, 1)
+	if err := e.workers.view(e.resumeExpiry); err != nil {
+		e.workers.close()
+		return nil, err
+	}
 	return e, nil
 }
 

@@ -101,7 +101,7 @@ func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*res
 		reader = rows.snapshot
 	default:
 		if c.tx.reader == nil {
-			if err := c.tx.startReading(c.db.engine.store); err != nil {
+			if err := c.tx.startReading(c.db.engine); err != nil {
 				return nil, err
 			}
 		}
@@ -197,6 +197,8 @@ func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	c.state.DeferForeignKeys = c.settings.DeferForeignKeys
 	c.state.ChecksOrphansAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
 	env.Closing, env.Cores, env.Functions = c.db.closing, &c.db.engine.cores, c.settings.Functions
-	env.Schema, err = env.Catalog.Schema(env.Reader)
+	if env.Schema, err = env.Catalog.Schema(env.Reader); err == nil {
+		env.Time, env.Clock = c.timeOf(env.Schema), c.db.engine.time.clock
+	}
 	return env, err
 }

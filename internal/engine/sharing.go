@@ -11,7 +11,6 @@ import (
 
 	"github.com/settdb/sett/internal/dsn"
 	"github.com/settdb/sett/internal/sqlerr"
-	"github.com/settdb/sett/kv"
 )
 
 // A folder can be locked only once, but a program may well open it twice, for example from two packages.
@@ -46,15 +45,16 @@ type identity struct {
 func acquireEngine(c dsn.Config) (*engine, error) {
 	switch {
 	case c.Store.Dir != "":
-		return acquireFolderEngine(c.Store, c.NeedsSync)
+		return acquireFolderEngine(c)
 	case c.SharedName != "":
 		return acquireShared(func() identity { return identity{name: c.SharedName} },
-			func() (*engine, error) { return openEngine(c.Store) })
+			func() (*engine, error) { return openEngine(c) })
 	}
-	return openEngine(c.Store)
+	return openEngine(c)
 }
 
-func acquireFolderEngine(options kv.Options, needsSync bool) (*engine, error) {
+func acquireFolderEngine(c dsn.Config) (*engine, error) {
+	options := c.Store
 	path, err := filepath.Abs(options.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %q: %w", options.Dir, err)
@@ -64,7 +64,7 @@ func acquireFolderEngine(options kv.Options, needsSync bool) (*engine, error) {
 		return identity{folder: folder, path: resolveLinks(path)}
 	}
 	e, err := acquireShared(identify, func() (*engine, error) {
-		e, err := openEngine(options)
+		e, err := openEngine(c)
 		if err == nil {
 			e.facts.Path = path
 		}
@@ -73,7 +73,7 @@ func acquireFolderEngine(options kv.Options, needsSync bool) (*engine, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case e.facts.NoSync && needsSync:
+	case e.facts.NoSync && c.NeedsSync:
 		err = fmt.Errorf("%s is already open in this process with sync=off, so it cannot give sync=full", options.Dir)
 	case subtle.ConstantTimeCompare(e.key, options.Key) == 0:
 		err = fmt.Errorf("%w: %s is open in this process with another", sqlerr.ErrKey, options.Dir)

@@ -30,6 +30,8 @@ type transaction struct {
 	snapshot kv.Snapshot
 	// began is the writer's timestamp before its first write.
 	began uint64
+	// time is taken along with its first reader (time.go).
+	time int64
 	// deferred says that it has no writer yet, but may get one.
 	deferred   bool
 	waivesSync bool
@@ -57,7 +59,7 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) error {
 	}
 	t := newTransaction(ctx)
 	if readOnly || c.db.config.ReadOnly || c.settings.QueryOnly {
-		if err := t.startReading(c.db.engine.store); err != nil {
+		if err := t.startReading(c.db.engine); err != nil {
 			return err
 		}
 	} else {
@@ -65,7 +67,7 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) error {
 		if err != nil {
 			return err
 		}
-		t.startWriting(writer)
+		t.startWriting(c.db.engine, writer)
 	}
 	c.tx = t
 	return nil
@@ -83,15 +85,18 @@ func (c *Conn) takeTurn(ctx context.Context) (kv.Tx, error) {
 	return writer, err
 }
 
-func (t *transaction) startReading(store kv.Store) error {
-	snapshot, err := store.Snapshot()
+func (t *transaction) startReading(e *engine) error {
+	snapshot, err := e.store.Snapshot()
 	if err == nil {
-		t.snapshot, t.reader = snapshot, snapshot
+		t.snapshot, t.reader, t.time = snapshot, snapshot, e.time.now()
 	}
 	return err
 }
 
-func (t *transaction) startWriting(writer kv.Tx) {
+func (t *transaction) startWriting(e *engine, writer kv.Tx) {
+	if t.reader == nil {
+		t.time = e.time.now()
+	}
 	t.writer, t.reader, t.began, t.deferred = writer, writer, writer.Timestamp(), false
 	if t.waivesSync {
 		writer.WaiveSync()
@@ -169,6 +174,9 @@ func (c *Conn) finish(t *transaction, commit bool) (err error) {
 	case commit:
 		defer func() { _ = t.writer.Rollback() }() // which does nothing unless Commit panics
 		if t.writer.Timestamp() != t.began {
+			if err := c.db.engine.stampCommit(t); err != nil {
+				return err
+			}
 			c.db.engine.commits.note(c.owner, t.began+1)
 		}
 		posted, err := c.state.Commit(t.writer)

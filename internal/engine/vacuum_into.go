@@ -106,7 +106,7 @@ func (db *DB) copyTo(ctx context.Context, dir string) (err error) {
 		<-written
 	}()
 	return local.Restore(ctx, kv.Options{Dir: dir, Key: db.engine.key}, from, func(store kv.Store) error {
-		e, err := newEngine(store, nil)
+		e, err := newEngine(store, dsn.Config{})
 		if err != nil {
 			return err
 		}

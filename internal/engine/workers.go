@@ -17,7 +17,7 @@ import (
 // workers does the work that no statement waits for. Three goroutines run for as long as the engine: one
 // applies events to asynchronous indexes (applier.go), one deletes the keys of dropped tables and indexes
 // (reclaim.go), and one drops what ended sessions and builds have left (cleanup.go). A goroutine is also
-// started for each refresh of a table's statistics (statistics.go). The catalog supplies the single steps,
+// started for each refresh of a table's statistics (statistics.go), and one for the sweeper (sweeper.go). The catalog supplies the single steps,
 // and this type decides when they run and in which transactions.
 //
 // Each worker writes in short, ordinary transactions, and what remains to be done can be found in the store.

@@ -21,7 +21,7 @@ const module = "github.com/settdb/sett"
 
 // basics may be imported by any package. They import only each other.
 var basics = []string{
-	"internal/function/...", "internal/govalue", "internal/immutable", "internal/merge",
+	"internal/clock", "internal/function/...", "internal/govalue", "internal/immutable", "internal/merge",
 	"internal/redis", "internal/sqlerr", "internal/sqltext", "internal/tabular", "internal/value/...",
 }
 
@@ -37,11 +37,12 @@ var mayImport = map[string][]string{
 	"planner":              {"planner/...", "parser", "catalog/..."},
 	"planner/...":          {"planner/plan", "parser", "catalog/..."},
 	"planner/plan":         {"catalog/..."},
-	"executor/...":         {"executor/...", "planner/plan", "catalog/...", "kv"},
+	"executor/...":         {"executor/...", "planner/plan", "catalog/...", "kv", "kv/mask"},
 	"catalog":              {"catalog/layout", "kv"},
 	"catalog/layout":       {"kv"},
 	"kv":                   {},
 	"kv/backup":            {"kv"},
+	"kv/mask":              {"kv"},
 	"kv/kvtest":            {"kv"},
 	"kv/local":             {"kv", "kv/backup", "kv/local/..."},
 	"kv/local/...":         {"kv", "kv/local/..."},

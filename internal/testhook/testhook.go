@@ -7,6 +7,7 @@ package testhook
 
 import (
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/kv"
 )
 
@@ -20,6 +21,9 @@ var (
 
 	// WithFreeSpace returns a sett.Option that asks free, not the file system, how many bytes are left.
 	WithFreeSpace func(free func() (int64, error)) (option any)
+
+	// WithClock returns a sett.Option that gives the database a clock of the test's own.
+	WithClock func(clock.Clock) (option any)
 
 	// Inspect calls read with the latest snapshot of a *sett.DB, and that snapshot's schema.
 	Inspect func(db any, read func(kv.Reader, *catalog.Schema) error) error

@@ -22,6 +22,8 @@ type Target struct {
 	Parents, Children []*Reference
 	// ReplaceTriggers fire for the rows that REPLACE deletes.
 	ReplaceTriggers *Triggers
+	// Sweep removes an expired row that is in the way. It is nil unless the table expires.
+	Sweep *Sweep
 }
 
 // A Check is a CHECK constraint.
@@ -115,6 +117,8 @@ type Verify struct {
 // new or anew. If Fill is set, it then inserts those rows into the one table put.
 type Define struct {
 	Estimate
+	// Sweep, if set, comes before all else.
+	Sweep *Sweep
 	// Parent is set if other tables refer to DropTable. Then Before deletes its rows, unless
 	// the children are left to the commit.
 	Parent          *DroppedParent

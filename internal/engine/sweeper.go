@@ -1,0 +1,264 @@
+package engine
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/function"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/planner/settings"
+)
+
+// The sweeper is the worker that removes expired rows. It starts when the database first has anything that expires.
+//
+// It sleeps until the oldest row is due, or until a commit adds a row that might be due sooner. It then takes turns with the
+// other writers. Each of its turns is short, by the clock and not by rows, since a row may have any number of cascades, and
+// after each it rests. Statements hide expired rows themselves, so nothing but space and speed depends on how soon it comes.
+//
+// A trigger or an index may call a program's functions, and only a DB knows those. So the sweeper works through a
+// session of the DB that was last opened for writing, and waits if there is none.
+
+const (
+	// A turn lasts about as long as a commit waits for the disk, which is what other writers are used to, but within these bounds.
+	shortestTurn, longestTurn = 250 * time.Microsecond, 5 * time.Millisecond
+	// sweepRest is how many times as long as a turn took the sweeper then leaves to others, if they are writing.
+	sweepRest = 3
+	// gathering is the least time between two looks once all is removed. Rows that fall due meanwhile share a commit.
+	gathering = 50 * time.Millisecond
+	// The wait before rows that could not be removed are tried again doubles between these bounds.
+	firstRetry, lastRetry = time.Second, time.Minute
+
+	never = math.MaxInt64
+)
+
+type sweeper struct {
+	engine  *engine
+	started sync.Once
+	wanted  chan struct{} // signals a commit to a watched space, or a change of hosts
+
+	mu    sync.Mutex
+	hosts []host // the latest last
+
+	// The rest belongs to its goroutine.
+	host    host
+	conn    *Conn
+	version uint64 // of the schema that the jobs are for
+	jobs    []*sweepJob
+	turn    time.Duration
+	// othersAt is the timestamp of the latest commit by others that it has noticed.
+	othersAt uint64
+}
+
+// A host is a DB that may write, with the functions that it has or that one of its sessions last registered.
+type host struct {
+	db        *DB
+	functions *function.Set
+}
+
+// A sweepJob is a sweep with its place in the sweeper's day.
+type sweepJob struct {
+	sweep
+	stopWatching func()
+	due          int64
+	// retryAt, unless it is zero, is when the sweep starts again from the oldest row.
+	retryAt    int64
+	retryDelay time.Duration
+}
+
+// serve offers a DB as the host.
+func (s *sweeper) serve(db *DB, functions *function.Set) {
+	s.setHosts(db, host{db, functions})
+}
+
+// leave takes that back.
+func (s *sweeper) leave(db *DB) { s.setHosts(db, host{}) }
+
+func (s *sweeper) setHosts(db *DB, h host) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hosts = slices.DeleteFunc(s.hosts, func(other host) bool { return other.db == db })
+	if h.db != nil && !db.config.ReadOnly && !db.closed.Load() {
+		s.hosts = append(s.hosts, h)
+	}
+	signal(s.wanted)
+}
+
+func (s *sweeper) latestHost() host {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.hosts) == 0 {
+		return host{}
+	}
+	return s.hosts[len(s.hosts)-1]
+}
+
+func (s *sweeper) start() { s.started.Do(func() { s.engine.workers.inBackground(s.work) }) }
+
+const sweeping = "removing expired rows"
+
+func (s *sweeper) work() {
+	w := s.engine.workers
+	defer w.store.Watch(catalog.SchemaKey(), s.wanted)()
+	defer s.dropJobs()
+	for w.closing.Err() == nil && !w.readOnly.Load() {
+		if err := guard(s.round); err != nil {
+			w.report(sweeping, err)
+			w.sleep(retryDelay)
+		}
+	}
+}
+
+// round waits until something is due or has changed, and removes a batch of all that is due.
+func (s *sweeper) round() error {
+	e := s.engine
+	select {
+	case <-s.wanted: // the look below answers it
+	default:
+	}
+	if err := e.workers.view(s.look); err != nil {
+		return err
+	}
+	first := int64(never)
+	for _, job := range s.jobs {
+		first = min(first, job.due)
+	}
+	if first > e.time.now() && !e.workers.sleep(gathering) || !s.await(first) {
+		return nil
+	}
+	for _, job := range s.jobs {
+		if now := e.time.now(); job.due <= now {
+			s.attend(job, now)
+		}
+	}
+	return nil
+}
+
+// await reports whether the time has come, and false if there is something else to look at first.
+func (s *sweeper) await(due int64) bool {
+	var rings <-chan struct{}
+	if due != never {
+		var cancel func()
+		rings, cancel = s.engine.time.alarm(due)
+		defer cancel()
+	}
+	wanted := s.wanted
+	if due <= s.engine.time.now() {
+		wanted = nil // a stream of commits must not keep it looking
+	}
+	select {
+	case <-rings:
+		return true
+	case <-wanted:
+	case <-s.engine.workers.closing.Done():
+	}
+	return false
+}
+
+// look finds out when each job is next due.
+func (s *sweeper) look(r kv.Reader, schema *catalog.Schema) error {
+	if h := s.latestHost(); h != s.host || schema.Version != s.version {
+		s.makeJobs(h, schema)
+		signal(s.wanted) // for commits between r and the start of the watches
+	}
+	now := s.engine.time.now()
+	for _, job := range s.jobs {
+		due, found, err := job.nextDue(r, job.after)
+		if err != nil {
+			return err
+		}
+		if job.due = never; found {
+			job.due = due
+		}
+		job.schedule(now)
+	}
+	return nil
+}
+
+// schedule sets the time of the next pass, once a pass that has left rows behind is at its end.
+func (j *sweepJob) schedule(now int64) {
+	switch {
+	case j.due <= now && j.retryAt == 0:
+	case !j.stuck:
+		j.retryDelay = 0
+	default:
+		if j.retryAt == 0 {
+			j.retryDelay = min(max(2*j.retryDelay, firstRetry), lastRetry)
+			j.retryAt = now + j.retryDelay.Milliseconds()
+		}
+		j.due = min(j.due, j.retryAt)
+	}
+}
+
+func (s *sweeper) makeJobs(h host, schema *catalog.Schema) {
+	s.dropJobs()
+	if s.host, s.version = h, schema.Version; h.db == nil {
+		return
+	}
+	s.conn = h.db.connect()
+	s.conn.settings = settings.Settings{Functions: h.functions, Compat: s.conn.settings.Compat, RecursiveTriggers: s.conn.settings.RecursiveTriggers}
+	for _, p := range perishablesOf(schema) {
+		s.jobs = append(s.jobs, &sweepJob{sweep: sweep{perishable: p}, stopWatching: s.engine.store.Watch(p.space.Prefix(), s.wanted)})
+	}
+}
+
+func (s *sweeper) dropJobs() {
+	for _, job := range s.jobs {
+		job.stopWatching()
+	}
+	s.jobs, s.conn = nil, nil
+}
+
+// attend gives a job one turn, and rests.
+func (s *sweeper) attend(job *sweepJob, now int64) {
+	w := s.engine.workers
+	if job.retryAt != 0 && job.retryAt <= now {
+		job.after, job.stuck, job.retryAt = nil, false, 0
+	}
+	held, waited, err := s.takeTurn(job)
+	if !s.host.db.closed.Load() {
+		w.report(sweeping, err)
+	}
+	s.turn = min(max((7*s.turn+waited)/8, shortestTurn), longestTurn)
+	var rest time.Duration
+	if othersAt := s.engine.commits.latestNotBy(s.conn.owner); othersAt != s.othersAt || err != nil {
+		s.othersAt, rest = othersAt, sweepRest*held-waited
+	}
+	if _, stuck := errors.AsType[stuckError](err); err != nil && !stuck {
+		rest = retryDelay
+	}
+	if rest > 0 {
+		w.sleep(rest)
+	}
+}
+
+// takeTurn removes one batch. It returns how long it held the turn, and how long the commit then took.
+func (s *sweeper) takeTurn(job *sweepJob) (held, waited time.Duration, err error) {
+	c, ctx := s.conn, s.engine.workers.closing
+	defer c.rollBackOnPanic(&err)
+	if err := c.begin(ctx, false); err != nil {
+		return 0, 0, err
+	}
+	c.tx.lone = true
+	began := time.Now()
+	if c.tx.writer.Epoch() != s.version { // the next look makes new jobs
+		return 0, 0, c.rollback()
+	}
+	err = job.step(ctx, c, began.Add(max(s.turn, shortestTurn)))
+	held = time.Since(began)
+	if _, stuck := errors.AsType[stuckError](err); err != nil && !stuck {
+		return held, 0, errors.Join(err, c.rollback())
+	} else if stuck {
+		// The row stays, so only the stored time keeps it from coming back after a restart.
+		if stampErr := s.engine.stampCommit(c.tx); stampErr != nil {
+			return held, 0, errors.Join(stampErr, c.rollback())
+		}
+	}
+	if commitErr := c.end(true); commitErr != nil { // the step has verified the foreign keys
+		err = commitErr
+	}
+	return held, time.Since(began) - held, err
+}
