@@ -31,14 +31,6 @@ type Member struct {
 	Rank int64
 }
 
-// A runner is what a handle was taken from: a *DB or a *Tx.
-type runner interface {
-	Exec(ctx context.Context, script string, args ...any) (Result, error)
-	Query(ctx context.Context, statement string, args ...any) (*Rows, error)
-	QueryRow(ctx context.Context, statement string, args ...any) Row
-	atomically(ctx context.Context, write func(*Tx) error) error
-}
-
 // SortedSet returns the set with this name, lowest score first.
 func (db *DB) SortedSet(name string) *SortedSet { return &SortedSet{in: db, name: name} }
 
@@ -164,20 +156,15 @@ func (s *SortedSet) zrange(bounds string) string {
 }
 
 func (s *SortedSet) members(ctx context.Context, clause string, args ...any) ([]Member, error) {
-	rows, err := s.in.Query(ctx, "SELECT member, score, zrank() FROM main.zsets WHERE key = ? "+clause, append([]any{s.name}, args...)...)
+	var members []Member
+	err := s.in.each(ctx, "SELECT member, score, zrank() FROM main.zsets WHERE key = ? "+clause, append([]any{s.name}, args...), func(row Row) error {
+		var m Member
+		err := row.Scan(&m.Name, &m.Score, &m.Rank)
+		members = append(members, m)
+		return err
+	})
 	if err != nil {
 		return nil, err
-	}
-	var members []Member
-	for row, err := range rows.All() {
-		var m Member
-		if err == nil {
-			err = row.Scan(&m.Name, &m.Score, &m.Rank)
-		}
-		if err != nil {
-			return nil, err
-		}
-		members = append(members, m)
 	}
 	return members, nil
 }

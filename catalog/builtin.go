@@ -16,13 +16,21 @@ const (
 // IsBuiltin reports whether every database has this table.
 func (t *Table) IsBuiltin() bool { return t.ID != 0 && t.ID < layout.FirstUserSpace }
 
+// IsSystem reports whether this is a built-in table in which Sett keeps its own books. Such a
+// table gathers no statistics, and sett_indexes leaves it out.
+func (t *Table) IsSystem() bool { return t.IsBuiltin() && t.ID != layout.Sets }
+
+// IsWrittenDirectly reports whether the executor changes this table's rows without a
+// plan for it. No trigger or change feed would see those changes.
+func (t *Table) IsWrittenDirectly() bool { return t.ID == layout.Sequence || t.ID == layout.Jobs }
+
 // SetPrefix returns the start of the keys that hold a sorted set in the order of its scores.
 func SetPrefix(key string) []byte {
 	return KeyPart{}.Append(layout.SetsByScore.Prefix(), value.Text(key))
 }
 
 func builtinTables() []*Table {
-	return []*Table{{
+	return append([]*Table{{
 		Object: Object{
 			Name: SetsTable, ID: layout.Sets,
 			SQL: "CREATE TABLE zsets (key TEXT, member TEXT, score REAL NOT NULL, PRIMARY KEY (key, member)) STRICT",
@@ -45,5 +53,5 @@ func builtinTables() []*Table {
 		Key:     []KeyPart{{Column: 0}},
 		// A dump inserts a table's row here after the table's own rows have made one.
 		KeyOnConflict: ConflictReplace,
-	}}
+	}}, queueTables()...)
 }

@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/settdb/sett/catalog/layout"
+	"github.com/settdb/sett/kv"
 )
 
 // This file decides which format version a database has.
@@ -37,6 +38,16 @@ func (e *Edit) writeHeader(h header) error {
 	}
 	h.Format = max(stored.Format, e.format, formatOf(reflect.ValueOf(h)))
 	return putRecord(e.tx, SchemaKey(), h)
+}
+
+// RaiseFormat gives the database version 2, for the sake of a row (see Table.NeedsFormat2).
+func RaiseFormat(tx kv.Tx) error {
+	h, err := readHeader(tx)
+	if err != nil || h.Format == latestFormat {
+		return err
+	}
+	h.Format = latestFormat
+	return putRecord(tx, SchemaKey(), h)
 }
 
 // formatOf returns the lowest version that can hold a record, or a part of one.

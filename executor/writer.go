@@ -64,7 +64,7 @@ func (m *machine) finishWrites() {
 		}
 	}
 	for _, w := range m.touched {
-		if m.err == nil && w.table.Name != catalog.SequenceTable {
+		if m.err == nil && !w.table.IsSystem() {
 			m.Session.noteChanges(w.table, w.own.changes)
 		}
 		w.statementState, w.own = nil, statementState{}
@@ -108,6 +108,8 @@ type writer struct {
 	integerKey        int
 	parents, children []*reference
 	sweep             *sweep // nil unless the table expires
+	// jobs writes sqlite_jobs for a writer of zsets, which makes it when it first needs it.
+	jobs *writer
 
 	before, after layout.Entry
 	// statementState is nil until touch. It is own, unless another writer of the table was touched first.
@@ -118,10 +120,11 @@ type writer struct {
 // statementState is what a statement knows of a table that it writes. Its triggers may bring more writers
 // of that table, which share this, or else two of them would assign the same key.
 type statementState struct {
-	changes   int64
-	serials   [2]serial // the rowid of a heap, and the INTEGER PRIMARY KEY
-	sequence  sequence
-	lastEvent int64 // of an outbox
+	changes    int64
+	serials    [2]serial // the rowid of a heap, and the INTEGER PRIMARY KEY
+	sequence   sequence
+	lastEvent  int64      // of an outbox
+	checkedSet checkedSet // of zsets
 }
 
 func (c *compiler) writer(target *plan.Target) *writer {
@@ -220,6 +223,9 @@ func (w *writer) write(old, row []value.Value) {
 	}
 	w.logChange(old, row)
 	w.noteSerials(old, row)
+	if w.table.IsBuiltin() {
+		w.followJob(old, row)
+	}
 	w.followReferences(old, row)
 }
 

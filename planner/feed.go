@@ -17,7 +17,7 @@ func (p *planner) createChangefeed(s *parser.CreateChangefeed) (plan.Node, error
 	if err != nil {
 		return nil, err
 	}
-	if source.Name == catalog.SequenceTable {
+	if source.IsWrittenDirectly() {
 		return nil, errBuiltin(source)
 	}
 	name := string(s.Name.Name)

@@ -66,7 +66,7 @@ var indexesColumns = []string{"name", "tbl_name", "kind", "state", "progress", "
 func (p *planner) bindIndexReport(alias parser.Name) (joinTree, names) {
 	report := &plan.IndexReport{Slots: p.newSlotList(len(indexesColumns))}
 	for _, table := range p.Schema.Tables() {
-		if table.Name != catalog.SequenceTable {
+		if !table.IsSystem() {
 			report.Indexes = append(report.Indexes, table.AllIndexes()...)
 		}
 	}

@@ -101,7 +101,8 @@ func (d *dumper) writePragmas(ctx context.Context) error {
 // change feeds and triggers too, which would otherwise see the restoring.
 func (d *dumper) chosenEntries(ctx context.Context) ([]schemaEntry, error) {
 	const entries = `SELECT type, name, tbl_name, rootpage, sql FROM sqlite_schema WHERE sql IS NOT NULL AND name <> 'sqlite_sequence'
-		UNION ALL SELECT 'table', 'zsets', 'zsets', 0, ''`
+		UNION ALL SELECT 'table', column1, 'zsets', column2, ''
+		FROM (VALUES ('zsets', 0), ('sqlite_jobs', 1), ('sqlite_dead_jobs', 2), ('sqlite_queues', 3))`
 	var conditions []string
 	var args []any
 	for _, pattern := range d.patterns {
@@ -131,7 +132,7 @@ func (d *dumper) chosenEntries(ctx context.Context) ([]schemaEntry, error) {
 }
 
 func (d *dumper) writeEntry(ctx context.Context, e schemaEntry) error {
-	if e.sql == "" { // the sorted sets, whose table is built in
+	if e.sql == "" { // the sorted sets and queues, whose tables are built in
 		return d.writeRows(ctx, e.name, false)
 	}
 	if !d.dataOnly {

@@ -38,6 +38,11 @@ const (
 
 	Clock Space = 11 // one key, with the time of the last commit
 
+	// The tables of queues.
+	Jobs     Space = 13
+	DeadJobs Space = 14
+	Queues   Space = 15
+
 	FirstUserSpace Space = 16
 )
 

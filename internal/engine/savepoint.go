@@ -103,9 +103,15 @@ func (c *Conn) beginNested(ctx context.Context) error {
 	switch err := c.checkUsable(); {
 	case err != nil:
 		return err
-	case !c.managed:
-		return errors.New("cannot nest a transaction: none was begun from Go")
-	case c.tx.writer == nil && !c.tx.deferred:
+	case c.tx == nil:
+		return errors.New("cannot nest a transaction: none is open")
+	case c.tx.deferred && !c.settings.QueryOnly && !c.db.config.ReadOnly:
+		// If the part read first, any commit before its first write would have that refused.
+		if err := c.stopDeferring(ctx); err != nil {
+			return err
+		}
+		c.setIdle(true)
+	case c.tx.writer == nil:
 		return sqlerr.ErrReadOnly
 	}
 	c.nested++

@@ -110,7 +110,7 @@ const (
 	ReadWrite Mode = iota
 	// ReadOnly takes a snapshot and never waits.
 	ReadOnly
-	// Nested starts a part of the open ReadWrite transaction that End can roll back on its own.
+	// Nested starts a part of the open transaction that End can roll back on its own. It makes a Deferred one ReadWrite.
 	Nested
 	// Deferred takes a snapshot at its first read, and becomes ReadWrite at its first write. That
 	// write fails with sqlerr.ErrBusy if another session has committed since the snapshot.

@@ -36,9 +36,10 @@ var (
 
 // A Conn is a session in the form that database/sql asks for.
 type Conn struct {
-	session session.Session
-	flavor  *Flavor
-	leave   func() error // tells the connector
+	session   session.Session
+	flavor    *Flavor
+	connector *connector
+	leave     func() error // tells the connector
 }
 
 // SessionOf is no method, because public types embed a Conn.
@@ -95,7 +96,7 @@ func (c *Conn) PrepareContext(ctx context.Context, text string) (driver.Stmt, er
 	if err != nil {
 		return nil, c.flavor.retyped(err)
 	}
-	return &Stmt{c, s}, nil
+	return &Stmt{c, s, text}, nil
 }
 
 // ExecContext implements driver.ExecerContext.
@@ -104,7 +105,7 @@ func (c *Conn) ExecContext(ctx context.Context, script string, args []driver.Nam
 	if err != nil {
 		return nil, c.flavor.retyped(err)
 	}
-	return (&Stmt{c, s}).ExecContext(ctx, args)
+	return (&Stmt{c, s, script}).ExecContext(ctx, args)
 }
 
 // QueryContext implements driver.QueryerContext.
@@ -113,7 +114,7 @@ func (c *Conn) QueryContext(ctx context.Context, text string, args []driver.Name
 	if err != nil {
 		return nil, c.flavor.retyped(err)
 	}
-	return (&Stmt{c, s}).QueryContext(ctx, args)
+	return (&Stmt{c, s, text}).QueryContext(ctx, args)
 }
 
 // Exec is for a program that uses the connection without database/sql, as a hook does.

@@ -55,7 +55,7 @@ func (f *Flavor) Open(name string) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.waitsForUsers = true
+	c.waitsForUsers, c.servesOne = true, true
 	conn, err := c.Connect(context.Background())
 	if closeErr := c.Close(); closeErr != nil { // only if there is no connection to wait for
 		err = errors.Join(err, closeErr)
@@ -85,6 +85,8 @@ type connector struct {
 	// waitsForUsers keeps the database open after Close, until the last connection has closed. SQLite's connections
 	// are independent, so with its drivers sql.DB.Close lets a running statement and an open transaction finish.
 	waitsForUsers bool
+	// servesOne says that it was made for one connection, and not for a pool.
+	servesOne bool
 
 	mu     sync.Mutex
 	db     session.Database
@@ -122,7 +124,7 @@ func (c *connector) connect() (*Conn, error) {
 		c.db = db
 	}
 	c.users++
-	return &Conn{session: c.db.Connect(), flavor: c.flavor, leave: sync.OnceValue(c.leave)}, nil
+	return &Conn{session: c.db.Connect(), flavor: c.flavor, connector: c, leave: sync.OnceValue(c.leave)}, nil
 }
 
 func (c *connector) Driver() driver.Driver { return c.flavor.Driver }

@@ -11,6 +11,7 @@ import (
 type Stmt struct {
 	conn      *Conn
 	statement session.Statement
+	text      string
 }
 
 // Close implements driver.Stmt.
@@ -21,6 +22,9 @@ func (*Stmt) NumInput() int { return -1 }
 
 // ExecContext implements driver.StmtExecContext.
 func (s *Stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
+	if s.text == lendingText && s.conn.lend(ctx) {
+		return result{}, nil
+	}
 	outcome, err := s.conn.session.Exec(ctx, s.statement, args)
 	return result{outcome}, s.conn.flavor.retyped(err)
 }

@@ -31,9 +31,13 @@ var formatCases = []struct {
 	{1, "ALTER TABLE t ALTER b SET NOT NULL; ALTER TABLE t ADD CONSTRAINT c CHECK (b != 'x'); ALTER TABLE t ADD CHECK (a > 0); ALTER TABLE t DROP CONSTRAINT c"},
 	{1, "CREATE TEMP TRIGGER g AFTER INSERT ON t BEGIN SELECT 1; END; PRAGMA user_version = 7"},
 	{1, "BEGIN; CREATE TABLE u (a, b AS (a)); ROLLBACK; CREATE TABLE u (a)"},
+	{1, "ZADD q 0 job; INSERT INTO sqlite_jobs (queue, job, attempts) VALUES ('q', 'job', 1); ANALYZE"},
 
 	{2, "CREATE TABLE u (a, b AS (a) STORED)"},
 	{2, "PRAGMA application_id = 7"},
+	{2, "ZADD q 0 job; INSERT INTO sqlite_jobs (queue, job) VALUES ('q', 'job'); UPDATE sqlite_jobs SET payload = 'p'; CREATE TABLE u (a)"},
+	{2, "INSERT INTO sqlite_queues (queue, max_attempts) VALUES ('q', 3)"},
+	{2, "INSERT INTO sqlite_dead_jobs (queue, job, died) VALUES ('q', 'job', 0)"},
 	{2, "CREATE TRIGGER g AFTER INSERT ON t BEGIN SELECT 1; END"},
 	{2, "ALTER TABLE t ADD c AS (b)"},
 	{2, "CREATE TABLE u (a, b AS (a)); DROP TABLE u"},
