@@ -39,7 +39,7 @@ func (r *indexReport) next() bool {
 		index, r.indexes = r.indexes[0], r.indexes[1:]
 		var err error
 		lag, err = index.Lag(r.m.Reader)
-		if index.Expiry != nil {
+		if index.Expiry != nil && r.plan.CountsLag {
 			lag = r.m.countExpired(index)
 		}
 		if r.m.check(err) && r.plan.Measures {

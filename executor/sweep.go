@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/settdb/sett/internal/value"
@@ -104,7 +105,7 @@ func (s *sweep) remove(old []value.Value) bool {
 		current = w.reload(old)
 		return m.err == nil && (current == nil || !m.hasExpired(w.table, current))
 	}
-	if m.hasExpired(w.table, current) {
+	if slices.EqualFunc(current, old, value.Identical) { // or else a trigger has put another row in its place
 		w.write(current, nil)
 		w.fireAfter(s.triggers, old, nil)
 	}

@@ -195,7 +195,7 @@ func dropIndex(define *plan.Define, index *catalog.Index) error {
 	table := index.Table.Clone()
 	table.Indexes = slices.DeleteFunc(table.Indexes, func(x *catalog.Index) bool { return x.Space == index.Space })
 	define.PutTables = []*catalog.Table{table}
-	return nil
+	return table.Link()
 }
 
 // dropTable plans both ways to deal with other tables' rows that refer to the table: to delete its

@@ -42,6 +42,9 @@ func BuildRedirect(in Input, dropped plan.DroppedParent) (*plan.Plan, error) {
 				return nil, err
 			}
 		}
+		if err := p.planExpiryOf(define); err != nil {
+			return nil, err
+		}
 		return p.finish(define, nil)
 	}
 	return nil, nil

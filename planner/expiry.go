@@ -16,6 +16,9 @@ import (
 // removal, a sweep, which is a DELETE with its triggers and cascades. The engine runs sweeps in the background. A write has one
 // at hand for the expired row whose key it wants. And a change of the schema starts with one, if the rows would otherwise matter again.
 
+// RemoveExpiredPragma has the engine run its sweeps at once. It has no plan of its own.
+const RemoveExpiredPragma = "remove_expired"
+
 // defineExpiry checks the EXPIRE AFTER of a new index.
 func defineExpiry(table *catalog.Table, s *parser.CreateIndex) (*catalog.Expiry, error) {
 	if len(s.Expire) == 0 {

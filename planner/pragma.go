@@ -49,7 +49,7 @@ func (p *planner) pragma(s *parser.Pragma) (plan.Node, []plan.Column, error) {
 		return nil, nil, sqlerr.Unknown("pragma", string(s.Name.Name), knownPragmas())
 	case inHeader && s.Arg != nil && in == catalog.Temp:
 		return nil, nil, sqlerr.Unsupported("a " + name + " of the temporary database")
-	case name != optimizePragma && settings.Tunes(name) && settings.TuningColumns(name, s.Arg != nil) == nil:
+	case name == RemoveExpiredPragma, name != optimizePragma && settings.Tunes(name) && settings.TuningColumns(name, s.Arg != nil) == nil:
 		return nothingToDo(), nil, nil
 	case inHeader && s.Arg != nil:
 		n, err := headerNumber(*s.Arg)

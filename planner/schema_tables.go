@@ -76,5 +76,6 @@ func (p *planner) bindIndexReport(alias parser.Name) (joinTree, names) {
 
 // measureIfRead has the report walk each index only if the query reads a column that needs it.
 func measureIfRead(r *plan.IndexReport, slots plan.SlotSet) {
+	r.CountsLag = slots[r.Slots[slices.Index(indexesColumns, "lag")]]
 	r.Measures = slots[r.Slots[slices.Index(indexesColumns, "entries")]] || slots[r.Slots[slices.Index(indexesColumns, "size")]]
 }

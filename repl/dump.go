@@ -42,7 +42,7 @@ func (s *shell) dump(ctx context.Context, args []string) (err error) {
 			err = errors.Join(err, endErr)
 		}()
 	}
-	return d.write(ctx)
+	return d.writeSettled(ctx)
 }
 
 // write ends with COMMIT, so a dump that was cut short restores nothing.
@@ -98,7 +98,8 @@ func (d *dumper) writePragmas(ctx context.Context) error {
 }
 
 // chosenEntries puts indexes after the rows, where they are quicker to build, and
-// change feeds and triggers too, which would otherwise see the restoring.
+// change feeds and triggers too, which would otherwise see the restoring. Expiring
+// indexes come last of all, so that those do see the removal of rows which have expired by then.
 func (d *dumper) chosenEntries(ctx context.Context) ([]schemaEntry, error) {
 	const entries = `SELECT type, name, tbl_name, rootpage, sql FROM sqlite_schema WHERE sql IS NOT NULL AND name <> 'sqlite_sequence'
 		UNION ALL SELECT 'table', column1, 'zsets', column2, ''
@@ -116,7 +117,7 @@ func (d *dumper) chosenEntries(ctx context.Context) ([]schemaEntry, error) {
 		conditions, args = append(conditions, `tbl_name LIKE ? ESCAPE '\'`), append(args, pattern)
 	}
 	rows, err := d.conn.Query(ctx, "SELECT type, name, sql FROM ("+entries+") WHERE "+cmp.Or(strings.Join(conditions, " OR "), "true")+
-		" ORDER BY type <> 'table', type <> 'index', type <> 'view', type = 'trigger', rootpage", args...)
+		" ORDER BY type = 'index' AND name IN (SELECT name FROM sett_indexes WHERE kind GLOB '*expiring*'), type <> 'table', type <> 'index', type <> 'view', type = 'trigger', rootpage", args...)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/parser"
+	"github.com/settdb/sett/planner"
 )
 
 var errManaged = errors.New("this transaction was begun from Go, and must end there")
@@ -51,6 +52,9 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 		// Migration tools wrap each file in a transaction, and the files count on SQLite ignoring this pragma there.
 		if c.settings.Compat && c.tx != nil && s.Arg != nil && catalog.SameName(string(s.Name.Name), "foreign_keys") {
 			return true, nil
+		}
+		if catalog.SameName(string(s.Name.Name), planner.RemoveExpiredPragma) {
+			return true, c.removeExpired(ctx, s)
 		}
 		return c.setPragma(s)
 	}

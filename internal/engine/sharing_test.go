@@ -77,7 +77,7 @@ func TestClosingAFolderHoldsUpOnlyItsNextOpening(t *testing.T) {
 func TestOpeningADatabaseHoldsUpNoOther(t *testing.T) {
 	e, err := acquireShared(func() identity { return identity{name: "slow"} }, func() (*engine, error) {
 		useOtherDatabases(t)
-		return openEngine(kv.Options{})
+		return openEngine(dsn.Config{})
 	})
 	if err == nil {
 		err = e.release()

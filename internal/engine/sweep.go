@@ -46,6 +46,7 @@ type sweep struct {
 	// after is the key that the pass has come to. It matters only while stuck, and is nil otherwise.
 	after []byte
 	stuck bool // it has passed over something
+	more  bool // its last batch left rows that were due
 	most  int  // rows in the next batch, or zero for the largest
 }
 
@@ -66,7 +67,8 @@ func (s *sweep) step(ctx context.Context, c *Conn, until time.Time) error {
 	batch := executor.Batch{After: s.after, Most: s.most, Until: until}
 	before := c.mark()
 	defer c.tx.writer.Release(before.writes)
-	switch err := s.run(ctx, c, &batch); {
+	err := s.run(ctx, c, &batch)
+	switch s.more = err != nil || batch.IsFull(); {
 	case err == nil:
 		s.most = min(2*s.most, largestBatch)
 		if batch.Kept > 0 {
@@ -112,7 +114,7 @@ func (s *sweep) run(ctx context.Context, c *Conn, batch *executor.Batch) (err er
 	defer func() { c.state.Batch = nil }()
 	run := s.program.Start(ctx, env)
 	defer run.Close()
-	if err := run.Err(); err != nil {
+	if err := run.Err(); err != nil || !c.tx.lone {
 		return err
 	}
 	return c.verifyDeferred(ctx) // now, while the batch can still be told from others

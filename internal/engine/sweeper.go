@@ -59,7 +59,7 @@ type host struct {
 	functions *function.Set
 }
 
-// A sweepJob is a sweep with its place in the sweeper's day.
+// A sweepJob is a sweep with the times at which it is next to run.
 type sweepJob struct {
 	sweep
 	stopWatching func()
@@ -122,11 +122,11 @@ func (s *sweeper) round() error {
 	if err := e.workers.view(s.look); err != nil {
 		return err
 	}
-	first := int64(never)
+	first, behind := int64(never), false
 	for _, job := range s.jobs {
-		first = min(first, job.due)
+		first, behind = min(first, job.due), behind || job.more && job.due <= e.time.now()
 	}
-	if first > e.time.now() && !e.workers.sleep(gathering) || !s.await(first) {
+	if !behind && !e.workers.sleep(gathering) || !s.await(first) {
 		return nil
 	}
 	for _, job := range s.jobs {

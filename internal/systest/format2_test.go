@@ -20,12 +20,12 @@ const format2Folder = "testdata/format2"
 var remakeFormat2 = flag.Bool("remake-format2", false, "write "+format2Folder+" anew; never after a release has that format")
 
 // openFormat2 registers the collation uint, which for these digits is that of the sqlite3 shell.
-func openFormat2(t *testing.T, dir string) *sett.DB {
-	db, err := sett.Open(dir+"?sync=off", sett.WithCollation("uint", func(a, b string) int {
+func openFormat2(t *testing.T, dir string, options ...sett.Option) *sett.DB {
+	db, err := sett.Open(dir+"?sync=off", append(options, sett.WithCollation("uint", func(a, b string) int {
 		x, _ := strconv.Atoi(a)
 		y, _ := strconv.Atoi(b)
 		return stdcmp.Compare(x, y)
-	}))
+	}))...)
 	succeed(t, err)
 	return db
 }
@@ -34,7 +34,7 @@ func makeFormat2Fixture(t *testing.T) {
 	script, err := os.ReadFile(filepath.Join(format2Folder, "database.sql"))
 	succeed(t, err)
 	dir := t.TempDir()
-	db := openFormat2(t, dir)
+	db := openFormat2(t, dir, withClock(heldClock())) // so that the fixture has an expired row
 	defer db.Close()
 	exec(t, db, string(script))
 	var backup bytes.Buffer
@@ -90,6 +90,7 @@ func readFormat2Fixture(t *testing.T, db *sett.DB) {
 	wantRows(t, db, "SELECT * FROM middle", []any{12.0})
 	wantRows(t, db, "SELECT * FROM parts ORDER BY number", []any{"9"}, []any{"10"})
 	wantRows(t, db, "SELECT * FROM bare ORDER BY n", []any{1}, []any{"text"})
+	wantRows(t, db, "SELECT holder FROM passes ORDER BY issued", []any{"for life"}, []any{"valid"})
 }
 
 func writeFormat2Fixture(t *testing.T, db *sett.DB) {
@@ -98,6 +99,7 @@ func writeFormat2Fixture(t *testing.T, db *sett.DB) {
 		"INSERT INTO docs VALUES ('b', '{}')":        "CHECK",
 		"INSERT INTO parts VALUES ('09')":            "UNIQUE",
 		"INSERT INTO bare VALUES (NULL)":             "NOT NULL",
+		"UPDATE passes SET issued = 'today'":         "EXPIRE AFTER",
 		"DELETE FROM middle":                         "the middle stays",
 	} {
 		_, err := db.Exec(t.Context(), statement)
@@ -107,10 +109,13 @@ func writeFormat2Fixture(t *testing.T, db *sett.DB) {
 		INSERT INTO docs VALUES (NULL, jsonb('{"score":1}'));
 		ALTER TABLE docs RENAME score TO points;
 		UPDATE docs SET code = 'y', body = jsonb_set(body, '$.score', points - 25) WHERE code = 'z';
-		DELETE FROM docs WHERE points = 8`)
+		DELETE FROM docs WHERE points = 8;
+		UPDATE passes SET issued = unixepoch() - 60 WHERE holder = 'valid';
+		INSERT INTO passes VALUES ('lapsed', NULL)`)
 }
 
 func readWrittenFormat2Fixture(t *testing.T, db *sett.DB) {
 	wantRows(t, db, "SELECT rowid, label, points FROM docs INDEXED BY by_score ORDER BY points", []any{4, nil, 1}, []any{1, "Y", 5}, []any{3, "A", 12})
 	wantRows(t, db, "SELECT * FROM log ORDER BY rowid", []any{"Z", 30}, []any{nil, 8}, []any{"A", 12}, []any{nil, 1})
+	wantRows(t, db, "SELECT holder FROM passes ORDER BY 1", []any{"for life"}, []any{"lapsed"})
 }

@@ -1,8 +1,11 @@
 package systest
 
 import (
+	"time"
+
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/testhook"
 	"github.com/settdb/sett/kv"
 )
@@ -10,6 +13,16 @@ import (
 // openSpilling is Open with a write buffer of this many bytes, so that small transactions spill. Zero is the usual size.
 func openSpilling(dsn string, spillBytes int, options ...sett.Option) (*sett.DB, error) {
 	return sett.Open(dsn, append(options, testhook.WithSpillBytes(spillBytes).(sett.Option))...)
+}
+
+// withClock gives a database a clock of the test's own.
+func withClock(own clock.Clock) sett.Option { return testhook.WithClock(own).(sett.Option) }
+
+// heldClock shows second 1000, and lets no expired row be removed until it is told to.
+func heldClock() *clock.Manual {
+	c := clock.NewManual(time.Unix(1000, 0))
+	c.Hold(true)
+	return c
 }
 
 // openOver is Open on a store of the test's own.

@@ -39,6 +39,7 @@ var formatCases = []struct {
 	{2, "INSERT INTO sqlite_queues (queue, max_attempts) VALUES ('q', 3)"},
 	{2, "INSERT INTO sqlite_dead_jobs (queue, job, died) VALUES ('q', 'job', 0)"},
 	{2, "CREATE TRIGGER g AFTER INSERT ON t BEGIN SELECT 1; END"},
+	{2, "CREATE TABLE e (at); CREATE INDEX by_at ON e (at) EXPIRE AFTER 0"},
 	{2, "ALTER TABLE t ADD c AS (b)"},
 	{2, "CREATE TABLE u (a, b AS (a)); DROP TABLE u"},
 	{2, "PRAGMA compat = sqlite; CREATE TABLE u (a TEXT PRIMARY KEY)"},

@@ -174,6 +174,8 @@ type IndexReport struct {
 	Slots   []Slot
 	// Measures says that entries or size are read, which takes a walk of each index.
 	Measures bool
+	// CountsLag says that lag is read, which may take a walk of the expired rows.
+	CountsLag bool
 }
 
 // A DroppedParent is a dropped table whose children are yet to be checked. Its rows

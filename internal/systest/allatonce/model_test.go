@@ -19,7 +19,7 @@ type state struct {
 	tables results
 	// indexes names those that CREATE INDEX made. Each must give all the rows of its table.
 	indexes []string
-	// others names the triggers and views.
+	// others names the triggers and views, and the tables that background work changes, which only queries check.
 	others []string
 	// prepared names the indexes that the next step makes before it commits, which may exist or not.
 	prepared []string

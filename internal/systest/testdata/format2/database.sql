@@ -16,3 +16,6 @@ CREATE TRIGGER fixed INSTEAD OF DELETE ON middle BEGIN SELECT RAISE(ABORT, 'the 
 INSERT INTO docs VALUES ('z', jsonb('{"score":30}')), (NULL, jsonb('{"score":"8"}')), ('a', jsonb('{"score":12}'));
 INSERT INTO parts VALUES ('10'), ('9');
 INSERT INTO bare VALUES ('text'), (1);
+CREATE TABLE passes (holder TEXT PRIMARY KEY, issued INTEGER);
+CREATE INDEX by_issue ON passes (issued) EXPIRE AFTER 60;
+INSERT INTO passes VALUES ('lapsed', 1), ('valid', 90000000000), ('for life', NULL);

@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/parser"
+)
+
+// An expired row is hidden at once, but its cascades, triggers and feeds follow only when it is removed. A dump that left
+// out the row and had none of those would be a state that no removal ever completes: children without their parent, a counter
+// that is too high. So a dump starts with PRAGMA remove_expired, which does the sweeper's work inside the present transaction.
+//
+// A transaction that may not write rehearses that instead. It takes the writers' turn, removes the rows, reads on in the result,
+// and rolls that back at its end. It does so only if some waiting row has such effects, since writers wait meanwhile.
+
+var errRehearsalTooLate = fmt.Errorf("%w: expired rows wait, and the database has changed since this transaction first read", sqlerr.ErrBusy)
+
+func (c *Conn) removeExpired(ctx context.Context, s *parser.Pragma) error {
+	if s.Arg != nil || s.Name.Schema != "" {
+		return fmt.Errorf("PRAGMA %s takes no argument and no database's name", s.Name.Name)
+	}
+	mayWrite := !c.db.config.ReadOnly && !c.settings.QueryOnly
+	switch t := c.tx; {
+	case t == nil && c.db.config.ReadOnly:
+		return errOpenedReadOnly
+	case t == nil && c.settings.QueryOnly:
+		return errQueryOnly
+	case t == nil:
+		if err := c.begin(ctx, false); err != nil {
+			return err
+		}
+		c.tx.lone = true
+		if err := c.sweepAll(ctx, false); err != nil {
+			return errors.Join(err, c.rollback())
+		}
+		return c.commitOrRollback(ctx)
+	case t.writer != nil && c.settings.QueryOnly:
+		if due, err := c.duePerishables(true); len(due) == 0 {
+			return err
+		}
+		return errQueryOnly
+	case t.writer != nil:
+		return c.sweepAll(ctx, false)
+	case t.reader == nil:
+		if err := t.startReading(c.db.engine); err != nil {
+			return err
+		}
+	}
+	unread := c.tx.reader.KeysRead() == 0
+	if due, err := c.duePerishables(true); len(due) == 0 {
+		return err
+	}
+	if !c.tx.deferred || !mayWrite {
+		return c.rehearseSweeps(ctx, unread)
+	}
+	if unread { // so it need not be stale
+		c.tx.snapshot.Close()
+		c.tx.snapshot, c.tx.reader = nil, nil
+	}
+	if err := c.stopDeferring(ctx); err != nil {
+		return err
+	}
+	return c.sweepAll(ctx, false)
+}
+
+// duePerishables lists those of which something has expired for the transaction. It may leave out those whose removal no query could notice.
+func (c *Conn) duePerishables(noticeableOnly bool) (due []perishable, _ error) {
+	schema, err := c.db.engine.catalog.Schema(c.tx.reader)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range perishablesOf(schema) {
+		if !slices.Contains([]catalog.Session{0, c.owner}, p.table.Owner) || noticeableOnly && !hasDependents(schema, p.table) {
+			continue
+		}
+		if at, found, err := p.nextDue(c.tx.reader, nil); err != nil {
+			return nil, err
+		} else if found && at <= c.tx.time {
+			due = append(due, p)
+		}
+	}
+	return due, nil
+}
+
+func hasDependents(schema *catalog.Schema, table *catalog.Table) bool {
+	return len(schema.Children(table))+len(schema.Feeds(table))+len(schema.TriggersOn(&table.Object)) > 0
+}
+
+// sweepAll makes one pass over all that has expired. As the sweeper does, it passes over what cannot be removed.
+func (c *Conn) sweepAll(ctx context.Context, noticeableOnly bool) error {
+	due, err := c.duePerishables(noticeableOnly)
+	if err != nil {
+		return err
+	}
+	for _, p := range due {
+		s := sweep{perishable: p, stuck: true} // so it never looks back, whatever triggers add
+		for {
+			at, found, err := s.nextDue(c.tx.writer, s.after)
+			if err != nil {
+				return err
+			} else if !found || at > c.tx.time {
+				break
+			}
+			err = s.step(ctx, c, time.Time{})
+			if _, stuck := errors.AsType[stuckError](err); err != nil && !stuck {
+				return err
+			}
+			c.db.engine.workers.report(sweeping, err)
+		}
+	}
+	return nil
+}
+
+// rehearseSweeps moves a reading transaction to the state that sweepAll would leave. One that has not read yet may move past later commits too.
+func (c *Conn) rehearseSweeps(ctx context.Context, unread bool) error {
+	t, e := c.tx, c.db.engine
+	if _, rehearsed := t.snapshot.(*rehearsal); rehearsed {
+		return nil
+	}
+	writer, err := c.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	now := t.time
+	if writer.Timestamp() != t.snapshot.Timestamp() {
+		if !unread || len(c.open) > 0 {
+			return errors.Join(errRehearsalTooLate, writer.Rollback())
+		}
+		now = e.time.now()
+	}
+	changes := c.state.TotalChanges
+	c.tx = &transaction{reader: writer, writer: writer, time: now, lone: true}
+	err = guard(func() error { return c.sweepAll(ctx, true) })
+	c.tx, c.state.TotalChanges = t, changes
+	if c.state.EndTransaction(); err != nil {
+		return errors.Join(err, writer.Rollback())
+	}
+	writer.SetIdle(true)
+	t.snapshot = &rehearsal{Snapshot: writer.View(), writer: writer, earlier: t.snapshot}
+	t.reader, t.time, t.deferred = t.snapshot, now, false
+	return nil
+}
+
+// A rehearsal is a view of writes that are undone when it closes.
+type rehearsal struct {
+	kv.Snapshot
+	writer  kv.Tx
+	earlier kv.Snapshot // which open rows may still be reading
+}
+
+func (r *rehearsal) Close() {
+	r.Snapshot.Close()
+	r.earlier.Close()
+	_ = r.writer.Rollback() // the next Begin undoes whatever this could not
+}
