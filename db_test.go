@@ -57,7 +57,7 @@ func TestBadInputGetsAPlainErrorAndChangesNothing(t *testing.T) {
 		"DROP TABLE zsets":                                               {"built in"},
 		"SELECT * FROM users ZRANGE age 0 TO 'x'":                        {"must be an integer"},
 		"SELECT zrank() FROM users":                                      {"ZRANGE clause"},
-		"SELECT * FROM users a, users b ZRANGE a.age 0 TO 1":             {"one table"},
+		"SELECT * FROM (SELECT * FROM users) ZRANGE age 0 TO 1":          {"one table"},
 		"SELECT * FROM users INDEXED BY nothing_like_it":                 {"no such index"},
 		"INSERT INTO users (id) VALUES (1) ON CONFLICT (age) DO NOTHING": {"does not match"},
 	} {

@@ -104,6 +104,28 @@ func (c *compiler) evalRowCompare(e *plan.Expr) eval {
 	}
 }
 
+func (c *compiler) evalPrecedes(e *plan.Expr) eval {
+	type pair struct {
+		own, other eval
+		rule       plan.Rule
+		outcome    [3]bool
+	}
+	deciding, _ := e.Deciding()
+	pairs := make([]pair, len(deciding))
+	for i, arg := range deciding {
+		pairs[i] = pair{c.eval(arg.Args[0]), c.eval(arg.Args[1]), c.m.bindRule(arg.Rule), outcomes[arg.Cmp]}
+	}
+	return func() value.Value {
+		for i := range pairs {
+			p := &pairs[i]
+			if o := order(p.rule, p.own(), p.other()); o != equal {
+				return value.Bool(p.outcome[o])
+			}
+		}
+		return value.Bool(false)
+	}
+}
+
 func (c *compiler) evalIn(e *plan.Expr) eval {
 	const longestSearched = 8
 	sought, list, rule := c.eval(e.Args[0]), c.evals(e.Args[1:]), c.m.bindRule(e.Rule)

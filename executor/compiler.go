@@ -77,7 +77,7 @@ func (c *compiler) newOperator(node plan.Node) operator {
 	case *plan.Filter:
 		return c.newFilter(n)
 	case *plan.Project:
-		return &project{over{c.compile(n.Input)}, m, c.evals(n.Exprs), n.Slots}
+		return &project{over{c.compile(n.Input)}, m, c.evals(n.Exprs), n.Slots, isSelfContained(n.Exprs...)}
 	case *plan.LoopJoin:
 		return &loopJoin{m: m, plan: n, left: c.compile(n.Left), right: c.compile(n.Right)}
 	case *plan.HashJoin:
@@ -92,6 +92,8 @@ func (c *compiler) newOperator(node plan.Node) operator {
 		return c.newAggregate(n)
 	case *plan.Window:
 		return c.newWindow(n)
+	case *plan.Ranking:
+		return c.newRanking(n)
 	case *plan.Concat:
 		return c.newConcat(n)
 	case *plan.SetOperation:

@@ -61,6 +61,8 @@ func (c *compiler) eval(e *plan.Expr) eval {
 		return func() value.Value { return value.Bool(holds()) }
 	case plan.OpCompare:
 		return c.evalCompare(e)
+	case plan.OpPrecedes:
+		return c.evalPrecedes(e)
 	case plan.OpRowCompare:
 		return c.evalRowCompare(e)
 	case plan.OpIn:

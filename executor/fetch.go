@@ -38,9 +38,7 @@ func (f *fetch) skip(rows int64) {
 		skip(f.input, rows)
 		return
 	}
-	for rows > 0 && f.next() {
-		rows--
-	}
+	discard(f, rows)
 }
 
 func (f *fetch) next() bool {

@@ -25,6 +25,14 @@ func (j *loopJoin) open() {
 // keep passes through because each row of right is a row of the join.
 func (j *loopJoin) keep(rows int64) { keep(j.right, rows) }
 
+func (j *loopJoin) skip(rows int64) {
+	if j.plan.OneEach {
+		skip(j.left, rows)
+		return
+	}
+	discard(j, rows)
+}
+
 func (j *loopJoin) next() bool {
 	for {
 		if !j.inRow {

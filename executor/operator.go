@@ -23,6 +23,11 @@ func skip(op operator, rows int64) {
 		s.skip(rows)
 		return
 	}
+	discard(op, rows)
+}
+
+// discard passes over rows by producing them.
+func discard(op operator, rows int64) {
 	for rows > 0 && op.next() {
 		rows--
 	}

@@ -115,9 +115,18 @@ type project struct {
 	m     *machine
 	exprs []eval
 	slots []plan.Slot
+	pure  bool // nothing can tell whether exprs are evaluated for a row that is skipped
 }
 
 func (p *project) keep(rows int64) { keep(p.input, rows) }
+
+func (p *project) skip(rows int64) {
+	if p.pure {
+		skip(p.input, rows)
+		return
+	}
+	discard(p, rows)
+}
 
 func (p *project) next() bool {
 	if !p.input.next() {

@@ -58,6 +58,9 @@ var statements = [][2]string{
 
 	// ZRANGE.
 	{"SELECT zrank() FROM t ZRANGE t.a 0 TO -1 REV LIMIT 1 OFFSET 2"},
+	{"SELECT * FROM t ZRANGE (a + b) 0 TO 5"},
+	{"SELECT * FROM t ZRANGE (a) (1 + 2) * 3 TO 5"},
+	{"SELECT * FROM t ZRANGE (a DESC, b ASC, c COLLATE nocase NULLS LAST) AROUND (id = 1) BY 2 REV", "SELECT * FROM t ZRANGE (a DESC, b, c COLLATE nocase NULLS LAST) AROUND (id = 1) BY 2 REV"},
 	{"SELECT * FROM t ZRANGE a -inf EXCLUSIVE TO +inf BYSCORE"},
 	{"SELECT * FROM t ZRANGE a (1 + 2) * 3 TO -inf + 1 EXCLUSIVE BYLEX REV", "SELECT * FROM t ZRANGE a (1 + 2) * 3 TO -inf + 1 EXCLUSIVE BYSCORE REV"},
 	{"SELECT * FROM t AS zrange WHERE b ZRANGE around AROUND (id = 1) BY 2 REV", "SELECT * FROM t AS zrange WHERE b ZRANGE `around` AROUND (id = 1) BY 2 REV"},

@@ -50,15 +50,16 @@ func (l *Limit) String() string {
 	return words("LIMIT", l.Count.String(), clause("OFFSET", optional(l.Offset)))
 }
 
-// ZRange picks rows by their place in a column's order. It has From and To, or Around and By.
+// ZRange picks rows by their place in an order. It has Column or Order, and From and To or Around and By.
 type ZRange struct {
-	Column  *ColumnRef `parser:"'ZRANGE' @@"`
-	Around  Expr       `parser:"( 'AROUND' '(' @@ ')'"`
-	By      Expr       `parser:"  'BY' @@"`
-	From    ZBound     `parser:"| @@"`
-	To      ZBound     `parser:"  'TO' @@"`
-	ByScore bool       `parser:"  @('BYSCORE' | 'BYLEX')? )"`
-	Rev     bool       `parser:"@'REV'?"`
+	Column  *ColumnRef  `parser:"'ZRANGE' ( @@"`
+	Order   []OrderTerm `parser:"         | '(' @@ (',' @@)* ')' )"`
+	Around  Expr        `parser:"( 'AROUND' '(' @@ ')'"`
+	By      Expr        `parser:"  'BY' @@"`
+	From    ZBound      `parser:"| @@"`
+	To      ZBound      `parser:"  'TO' @@"`
+	ByScore bool        `parser:"  @('BYSCORE' | 'BYLEX')? )"`
+	Rev     bool        `parser:"@'REV'?"`
 }
 
 type zrangeRule ZRange
@@ -71,6 +72,7 @@ func (z *ZRange) Parse(lex *lexer.PeekingLexer) error {
 	}
 	offset := c.offset()
 	*z = ZRange(*need[zrangeRule](c))
+	c.newerSyntax = c.newerSyntax || z.Order != nil
 	switch {
 	case z.Around != nil && c.at("LIMIT"):
 		panic(refusal(c.offset(), "ZRANGE with AROUND takes no LIMIT"))
@@ -88,10 +90,14 @@ func (z *ZRange) Parse(lex *lexer.PeekingLexer) error {
 }
 
 func (z *ZRange) String() string {
-	if z.Around != nil {
-		return words("ZRANGE", z.Column.String(), "AROUND", parens(z.Around.String()), "BY", z.By.String(), sqltext.When(z.Rev, "REV"))
+	order := parens(commas(z.Order))
+	if z.Column != nil {
+		order = z.Column.String()
 	}
-	return words("ZRANGE", z.Column.String(), z.From.String(), "TO", z.To.String(), sqltext.When(z.ByScore, "BYSCORE"), sqltext.When(z.Rev, "REV"))
+	if z.Around != nil {
+		return words("ZRANGE", order, "AROUND", parens(z.Around.String()), "BY", z.By.String(), sqltext.When(z.Rev, "REV"))
+	}
+	return words("ZRANGE", order, z.From.String(), "TO", z.To.String(), sqltext.When(z.ByScore, "BYSCORE"), sqltext.When(z.Rev, "REV"))
 }
 
 // A ZBound is one end of a ZRange.

@@ -35,6 +35,8 @@ type query struct {
 	volatile bool
 	taken    float64 // how many rows its reader is likely to take, if not all
 	stable   bool    // its reader wants rows that tie to keep their order
+	// Of the rows taken, its reader skips so many and then keeps so many. Both are 0 if that is not known.
+	skipped, kept float64
 }
 
 // A block is one SELECT of a query without its ORDER BY, or a VALUES.
@@ -48,8 +50,10 @@ type block struct {
 	calls   []*plan.AggregateCall
 	having  []*plan.Expr
 	windows []*plan.Window
-	outputs []*plan.Expr
-	names   []string
+	// afterWindows are conditions of the block's reader, which drop rows only once the windows have seen them all.
+	afterWindows []*plan.Expr
+	outputs      []*plan.Expr
+	names        []string
 	// distinct is the values that no two result rows may share.
 	distinct    []plan.SortKey
 	scope       *scope
@@ -100,7 +104,7 @@ func (p *planner) bindBlocks(q *query, sel *parser.Select, outer *scope) error {
 		return err
 	}
 	if sel.Pick.ZRange != nil && len(sel.Compound) > 0 {
-		return errors.New("ZRANGE works on one table, not on a compound SELECT")
+		return errors.New("ZRANGE works on a table or a join, not on a compound SELECT")
 	}
 	// Each such operator nests the ones before it, and sorts their rows again.
 	nesting := slices.DeleteFunc(slices.Clone(sel.Compound), func(term parser.CompoundTerm) bool { return term.Op == "UNION ALL" })

@@ -5,18 +5,18 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
 )
 
-// A zrange is a ZRANGE clause in terms of plain SQL: conditions on the column, an
+// A zrange is a ZRANGE clause in terms of plain SQL: conditions on the score, an
 // order, and positions that come from count(*) subqueries. So the clause needs no
 // operator of its own, and a ranked index serves it as it serves any count or OFFSET.
 type zrange struct {
 	order     []plan.SortKey
+	walked    string // why the rows of a join cannot be picked from its first table alone, if they cannot
 	positions *plan.Positions
 	rank      *plan.Rank // set once zrank() is used
 	// before binds the count of the rows that precede the first bound. It is nil if none can.
@@ -25,7 +25,7 @@ type zrange struct {
 
 var (
 	errMisplacedRank = errors.New("zrank() belongs in the result columns of a statement with a ZRANGE clause")
-	errZRangeTable   = errors.New("ZRANGE works on one table, not on a join, a view or a subquery")
+	errZRangeTable   = errors.New("ZRANGE works on one table, or in a SELECT on a join, but not on a view or a subquery")
 )
 
 func (p *planner) bindRank(s *scope) (*plan.Expr, error) {
@@ -51,22 +51,28 @@ func (b *block) onlyCounts(q *query, carry []plan.Slot) bool {
 type zset struct {
 	*planner
 	clause *parser.ZRange
-	core   *parser.Core // its FROM and WHERE, and the aliases that the conditions use
+	terms  []parser.OrderTerm // the clause's list, with the expression of each result column that it names
+	core   *parser.Core       // its FROM and WHERE, and the aliases that the conditions use
 	outer  *scope
 }
 
 // bindZRange adds the clause to a block whose FROM and WHERE are bound.
 func (p *planner) bindZRange(b *block, clause *parser.ZRange, core *parser.Core) error {
-	if from := core.From; from == nil || len(from.Joins) > 0 || from.First.Table == nil || len(b.from.relations) != 1 {
+	if sources := b.scope.sources; len(sources) == 0 || len(sources) == 1 && sources[0].table == nil {
 		return errZRangeTable
 	}
-	set := zset{p, clause, &parser.Core{From: core.From, Where: core.Where}, b.scope.parent}
-	for _, condition := range []parser.Expr{core.Where, clause.Around} {
-		set.core.Columns = append(set.core.Columns, aliasesIn(condition, core.Columns, b.scope)...)
+	terms, err := zrangeTerms(clause, core.Columns)
+	if err != nil {
+		return err
 	}
+	set := zset{p, clause, terms, &parser.Core{From: core.From, Where: core.Where}, b.scope.parent}
+	named := append(joinConditions(core.From), core.Where, clause.Around)
+	for _, term := range terms {
+		named = append(named, term.Expr)
+	}
+	set.core.Columns = aliasesIn(named, core.Columns, b.scope)
 	z := b.zrange
-	var err error
-	if z.order, err = set.restrict(b); err != nil {
+	if z.order, z.walked, err = set.restrict(b); err != nil {
 		return err
 	}
 	switch {
@@ -83,56 +89,31 @@ func (p *planner) bindZRange(b *block, clause *parser.ZRange, core *parser.Core)
 	return err
 }
 
-func aliasesIn(condition parser.Expr, results []parser.ResultColumn, s *scope) (used []parser.ResultColumn) {
-	parser.Walk(condition, func(e parser.Expr) bool {
-		ref, ok := e.(*parser.ColumnRef)
-		for _, result := range results {
-			if ok && result.Alias != nil && same(*result.Alias, ref.Column) && len(slices.Concat(s.lookUp(ref))) == 0 {
-				used = append(used, result)
-			}
+// joinConditions returns each ON of a FROM clause.
+func joinConditions(from *parser.From) (conditions []parser.Expr) {
+	if from == nil {
+		return nil
+	}
+	conditions = joinConditions(from.First.Nested)
+	for _, join := range from.Joins {
+		conditions = append(append(conditions, join.On), joinConditions(join.Source.Nested)...)
+	}
+	return conditions
+}
+
+// aliasesIn returns the result columns that the expressions name.
+func aliasesIn(exprs []parser.Expr, results []parser.ResultColumn, s *scope) []parser.ResultColumn {
+	return slices.DeleteFunc(slices.Clone(results), func(result parser.ResultColumn) bool {
+		used := false
+		for _, e := range exprs {
+			parser.Walk(e, func(e parser.Expr) bool {
+				ref, ok := e.(*parser.ColumnRef)
+				used = used || ok && result.Alias != nil && same(*result.Alias, ref.Column) && len(slices.Concat(s.lookUp(ref))) == 0
+				return true
+			})
 		}
-		return true
+		return !used
 	})
-	return used
-}
-
-// restrict leaves out b's rows whose column is NULL, and returns the reading order of the others.
-func (z zset) restrict(b *block) ([]plan.SortKey, error) {
-	r := b.from.relations[0]
-	if b.scope.sources[0].table == nil {
-		return nil, errZRangeTable
-	}
-	own := z.newScope(nil)
-	own.names, own.stored = b.scope.names, "ZRANGE"
-	score, err := z.bind(z.clause.Column, own)
-	if err != nil {
-		return nil, err
-	}
-	if score.Op != plan.OpSlot {
-		return nil, fmt.Errorf("ZRANGE needs a column, and %s is none", z.clause.Column)
-	}
-	b.from.conditions = append(b.from.conditions, notNull(score))
-	order := []plan.SortKey{{Expr: score, Collation: score.Collation, Desc: z.clause.Rev}}
-	for _, part := range tieBreakers(r, b.from.conditions, order[0]) {
-		order = append(order, plan.SortKey{Expr: fieldRef(r.table, r.slots[0], part.Column), Collation: part.Declared(), Desc: z.clause.Rev})
-	}
-	return order, nil
-}
-
-// tieBreakers returns the parts of the row's key that can differ between two
-// rows of the set with one score. An index need hold no more to count ranks.
-func tieBreakers(r *relation, conditions []*plan.Expr, score plan.SortKey) []catalog.KeyPart {
-	terms := termsOf(r, conditions)
-	settled := func(part catalog.KeyPart) bool {
-		return part.Column == r.columnIn(score.Expr) && part.Declared() == score.Collation ||
-			slices.ContainsFunc(terms, func(t *term) bool { return t.cmp == plan.Eq && t.pins(r, part) })
-	}
-	for _, x := range r.indexers {
-		if x.Index.Unique && len(slices.DeleteFunc(slices.Clone(x.Index.Parts), settled)) == 0 && r.implied(x.Where, conditions) {
-			return nil
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(r.table.Rows.Parts), settled)
 }
 
 // query binds the set again as a subquery, to which finish adds the outputs.
@@ -142,10 +123,10 @@ func (z zset) query(finish func(q *query, b *block, order []plan.SortKey) error)
 		if err != nil {
 			return err
 		}
-		if plan.Apply(plan.OpAnd, b.from.conditions...).Volatile {
-			return errors.New("ZRANGE has to count the set, which a WHERE with a function like random() changes each time")
+		if b.from.isVolatile() {
+			return errors.New("ZRANGE has to count the set, which a WHERE or FROM with a function like random() changes each time")
 		}
-		order, err := z.restrict(b)
+		order, _, err := z.restrict(b)
 		if err != nil {
 			return err
 		}
@@ -163,14 +144,17 @@ func (z zset) query(finish func(q *query, b *block, order []plan.SortKey) error)
 }
 
 // count binds the number of the set's rows that meet a condition, if one is given.
-func (z zset) count(condition func(order []plan.SortKey) (*plan.Expr, error)) (*plan.Expr, error) {
+func (z zset) count(condition func(b *block, order []plan.SortKey) (*plan.Expr, error)) (*plan.Expr, error) {
 	return z.query(func(_ *query, b *block, order []plan.SortKey) error {
+		if b.from.whyWalked(plan.KeyExprs(order)) == "" {
+			b.from.relations = b.from.relations[:1] // the others change no count
+		}
 		if condition != nil {
-			c, err := condition(order)
+			c, err := condition(b, order)
 			if err != nil {
 				return err
 			}
-			b.from.conditions = append(b.from.conditions, c)
+			b.from.conditions = append(b.from.conditions, c.Operands(plan.OpAnd)...)
 		}
 		count, err := function.FindAggregate("count", 0)
 		call := &plan.AggregateCall{Func: count, Slot: z.newSlots(1)}
@@ -209,26 +193,16 @@ func (z zset) around() (_ *plan.Positions, err error) {
 		if err := z.bindWhere(b, z.clause.Around); err != nil {
 			return err
 		}
-		rank, err := z.count(func(order []plan.SortKey) (*plan.Expr, error) {
-			l, r := make([]*plan.Expr, len(order)), plan.KeyExprs(center)
-			for i, key := range order {
-				l[i] = key.Expr.WithTyping(plan.Typing{Affinity: key.Expr.Affinity, Collation: key.Collation, Claim: plan.CollateClaim})
-				z.noteOuterRead(b.scope, r[i])
+		rank, err := z.count(func(counted *block, order []plan.SortKey) (*plan.Expr, error) {
+			for _, key := range center {
+				z.noteOuterRead(b.scope, key.Expr)
 			}
-			return compareRows(z.reading(plan.Lt), l, r), nil
+			return counted.from.preceding(order, plan.KeyExprs(center)), nil
 		})
 		q.order, b.outputs = center, []*plan.Expr{rank}
 		return err
 	})
 	return at, err
-}
-
-// reading turns a comparison in reading order into one of values.
-func (z zset) reading(cmp plan.Cmp) plan.Cmp {
-	if z.clause.Rev {
-		return cmp.Flipped()
-	}
-	return cmp
 }
 
 func (z zset) byScore(b *block) error {
@@ -252,15 +226,17 @@ func (z zset) byScore(b *block) error {
 	}
 	if from.Expr != nil {
 		b.zrange.before = func() (*plan.Expr, error) {
-			return z.count(func(order []plan.SortKey) (*plan.Expr, error) { return z.against(order, outside, from) })
+			return z.count(func(_ *block, order []plan.SortKey) (*plan.Expr, error) { return z.against(order, outside, from) })
 		}
 	}
 	return nil
 }
 
-// against compares the column with a bound, in reading order. It is nil where every row passes.
+// against compares the score with a bound, in reading order. It is nil where every row passes.
 func (z zset) against(order []plan.SortKey, cmp plan.Cmp, bound parser.ZBound) (*plan.Expr, error) {
-	cmp = z.reading(cmp)
+	if order[0].Desc {
+		cmp = cmp.Flipped()
+	}
 	if bound.Expr == nil {
 		if (bound.Infinity > 0) == (cmp == plan.Lt || cmp == plan.Le) {
 			return nil, nil

@@ -180,6 +180,8 @@ func share(c *plan.Expr) float64 {
 		return guessedEqualShare
 	case plan.OpNot:
 		return 1 - share(c.Args[0])
+	case plan.OpPrecedes:
+		return guessedRangeShare
 	case plan.OpIn:
 		return min(guessedOtherShare, guessedEqualShare*float64(len(c.Args)-1))
 	case plan.OpCompare, plan.OpRowCompare:

@@ -92,6 +92,9 @@ func (p *planner) planFirstRows(r *relation, q *query, conditions []*plan.Expr, 
 			q.order = order
 		}
 		q.taken, q.stable = w.reach()/shareOfAll(conditions), w.stable
+		if q.skipped, q.kept = 0, 0; len(conditions) == 0 {
+			q.skipped, q.kept = w.skipped, w.rows
+		}
 	}
 	sorted := commonPrefix(order, q.order)
 	if sorted == 0 && len(w.order) > 0 {

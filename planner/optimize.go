@@ -52,20 +52,15 @@ func (p *planner) planBlock(q *query, b *block) (planned, error) {
 	late := plan.SlotSet{} // read after grouping and windows
 	late.AddAll(slices.Concat(b.outputs, plan.KeyExprs(q.order), plan.KeyExprs(b.distinct))...)
 	grouped := plan.SlotSet{} // read after grouping
-	grouped.AddAll(slices.Concat(b.outputs, plan.KeyExprs(q.order), b.having, b.windowExprs())...)
+	grouped.AddAll(slices.Concat(b.outputs, plan.KeyExprs(q.order), b.having, b.windowExprs(), b.afterWindows)...)
 	if !p.Naive && b.grouped {
 		b = withoutUnreadCalls(b, grouped)
 	}
-	own := b.ownSlots()
-
-	result, err := p.planRows(q, b, p.wantOfResult(q, b, grouped), own)
+	result, err := p.planWindows(q, b, grouped)
 	if err != nil {
 		return result, err
 	}
-	own = append(own, b.callSlots()...)
-	if len(b.windows) > 0 {
-		result, own = p.windowed(q, b, result, grouped, own), append(own, b.windowSlots()...)
-	}
+	own := slices.Concat(b.ownSlots(), b.callSlots(), b.windowSlots())
 
 	project := func(r planned) planned {
 		r.node, r.exact = &plan.Project{Estimate: plan.Estimate(r.rows), Input: r.node, Exprs: b.outputs, Slots: q.slots}, nil
@@ -92,6 +87,19 @@ func (p *planner) planBlock(q *query, b *block) (planned, error) {
 	return limited(sorted(result, q.order, q.slots), limit), nil
 }
 
+// planWindows plans a block up to and including its windows. The steps after grouping read the slots in read.
+func (p *planner) planWindows(q *query, b *block, read plan.SlotSet) (planned, error) {
+	if result, ok, err := p.planRanks(q, b, read); ok || err != nil {
+		return result, err
+	}
+	own := b.ownSlots()
+	result, err := p.planRows(q, b, p.wantOfResult(q, b, read), own)
+	if err != nil || len(b.windows) == 0 {
+		return result, err
+	}
+	return p.windowed(q, b, result, read, append(own, b.callSlots()...)).filtered(b.afterWindows), nil
+}
+
 // wantOfResult returns what the steps after grouping ask of the rows that it gives. They read the slots in read.
 func (p *planner) wantOfResult(q *query, b *block, read plan.SlotSet) want {
 	w, order := want{slots: read, order: knownEarly(q.order, q.slots), stable: q.stable || len(b.windows) > 0}, q.order
@@ -99,7 +107,7 @@ func (p *planner) wantOfResult(q *query, b *block, read plan.SlotSet) want {
 	if n := len(b.windows); n > 0 {
 		window := b.windows[n-1]
 		w.order = knownEarly(windowOrder(window), nil)
-		if p.Naive || n > 1 || len(order) > 0 && commonPrefix(w.order, order) == 0 || window.Reach().All && len(window.Partition) == 0 {
+		if p.Naive || n > 1 || len(b.afterWindows) > 0 || len(order) > 0 && commonPrefix(w.order, order) == 0 || window.Reach().All && len(window.Partition) == 0 {
 			rows = 0
 		}
 		order = windowOrder(window)
@@ -231,12 +239,17 @@ func (p *planner) planZRange(q *query, b *block, w want) (planned, error) {
 			w.skipped = guessOffset(at.First)
 		}
 	}
-	result, err := p.planJoin(b.from, w)
+	from, lookups := b.from, []*relation(nil)
+	if z.walked == "" && !p.Naive {
+		from, lookups = b.from.withoutLookups(w.slots)
+	}
+	result, err := p.planJoin(from, w)
 	if err != nil {
 		return result, err
 	}
-	result = sorted(result, z.order, w.slots.Among(b.from.slots()))
-	return limited(result, &plan.Limit{Count: q.count, Offset: q.offset, Positions: z.positions, Rank: z.rank}), nil
+	result = sorted(result, z.order, w.slots.Among(from.slots()))
+	result = limited(result, &plan.Limit{Count: q.count, Offset: q.offset, Positions: z.positions, Rank: z.rank, Walked: z.walked})
+	return p.joinLookups(result, lookups, w.slots)
 }
 
 // sorted adds a sort, unless the rows are in that order already.

@@ -63,6 +63,8 @@ func (o *outliner) of(node plan.Node, above float64) plan.Node {
 		return o.of(n.Input, above)
 	case *plan.Window:
 		return o.of(n.Input, above+1)
+	case *plan.Ranking:
+		return o.of(n.Input, above+1+costRank*float64(btoi(!n.Consecutive)))
 	case *plan.Sort:
 		return o.of(n.Input, above+1)
 	case *plan.Distinct:

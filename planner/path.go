@@ -80,6 +80,7 @@ func (r *reading) pathThrough(indexer *plan.Indexer, fixed ...plan.Match) *path 
 		settled[t.condition] = t.settles()
 	}
 	r.narrow(scan, parts, settled)
+	r.narrowByPlace(scan, settled)
 	if index.Local {
 		scan.Partition = r.partitionMatches(scan)
 	}

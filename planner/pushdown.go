@@ -92,13 +92,22 @@ func (q *query) restricted(conditions []*plan.Expr, eligible func(*plan.Expr) bo
 		moved := 0
 		if eligible(c) && q.admits(c) {
 			for i, b := range q.blocks {
-				if inner := q.inside(b, c); inner != nil {
-					if moved++; narrow == q {
-						narrow = q.clone()
-						narrow.free = maps.Clone(q.free)
-					}
-					narrow.blocks[i].from.conditions = append(slices.Clip(narrow.blocks[i].from.conditions), inner)
+				inner, late := q.inside(b, c), false
+				if inner == nil {
+					inner, late = q.afterRanks(b, c), true
 				}
+				if inner == nil {
+					continue
+				}
+				if moved++; narrow == q {
+					narrow = q.clone()
+					narrow.free = maps.Clone(q.free)
+				}
+				tested := &narrow.blocks[i].from.conditions
+				if late {
+					tested = &narrow.blocks[i].afterWindows
+				}
+				*tested = append(slices.Clip(*tested), inner)
 			}
 		}
 		if moved < len(q.blocks) {

@@ -34,7 +34,7 @@ func (p *planner) skipThrough(r *reading, indexer *plan.Indexer, x *path, n int)
 	// What the outer half settles stays settled, unless it narrows parts beyond the prefix.
 	inner := *r
 	inner.conditions = slices.DeleteFunc(slices.Clone(r.conditions), func(c *plan.Expr) bool {
-		return len(x.scan.Equal) < n && c.Op != plan.OpRowCompare && slices.Contains(x.scan.Narrowed, c) && !slices.Contains(x.residual, c)
+		return len(x.scan.Equal) < n && c.Op != plan.OpRowCompare && c.Op != plan.OpPrecedes && slices.Contains(x.scan.Narrowed, c) && !slices.Contains(x.residual, c)
 	})
 	y, outer := inner.pathThrough(indexer, fixed...), *x.scan
 	p.estimate(x)

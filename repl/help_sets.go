@@ -12,6 +12,9 @@ var clauseTopics = []topic{
 	{"SELECT ...", "ZRANGE column AROUND (condition) BY n [REV]",
 		"A row and n neighbours on each side. A RANKED index speeds up all three",
 		"SELECT zrank(), name FROM users ZRANGE name AROUND (id = 1) BY 2;"},
+	{"SELECT ...", "ZRANGE (expression [ASC | DESC], ...) ...",
+		"Any of the three, in an order with tie-breaks. A SELECT may have joins",
+		"SELECT zrank(), name FROM users ZRANGE (length(name) DESC, name) 0 TO 9;"},
 }
 
 var setTopics = func() (topics []topic) {

@@ -14,6 +14,7 @@ type KeyRange struct {
 	kv.Range
 	prefix []byte
 	next   []KeyPart
+	unique int     // how many of next end a unique index's key unless one is NULL, or 0
 	room   *[]byte // in whose spare capacity new ends are built, or nil
 }
 
@@ -27,6 +28,9 @@ func (x *Keys) RangeIn(room *[]byte, prefix []byte, fixed int) KeyRange {
 		*room = (*room)[:0]
 	}
 	r := KeyRange{prefix: prefix, next: x.shape.Order[fixed:], room: room}
+	if x.shape.Unique {
+		r.unique = max(0, x.shape.Declared-fixed)
+	}
 	r.Start, r.End = prefix, r.after(prefix)
 	return r
 }
@@ -73,6 +77,16 @@ func (r *KeyRange) Bound(values []value.Value, upper, exclusive bool) {
 	if upper {
 		r.NotNull()
 	}
+}
+
+// BoundByKey keeps the keys that lie on one side of those whose next parts are values: the side on which the
+// first of those parts rises, or falls if upper. The parts may differ in direction, and NULL is a value like any
+// other. Values may go beyond a unique index's own parts only if the prefix holds no NULL.
+func (r *KeyRange) BoundByKey(values []value.Value, upper, exclusive bool) {
+	if 0 < r.unique && r.unique < len(values) && !slices.ContainsFunc(values[:r.unique], value.Value.IsNull) {
+		values = values[:r.unique]
+	}
+	r.cut(r.join(r.prefix, values...), upper, exclusive)
 }
 
 // StartsWith keeps the keys whose next part is of v's kind, text or blob, and starts with it.

@@ -1,7 +1,7 @@
-// Leaderboard ranks players in a sorted set, and keeps their games in a table.
+// Leaderboard keeps a board for each season. Of equal points, the player who reached them first wins.
 //
-// A game and the points that it gives commit together, so the two never disagree.
-// A rank or a page costs O(log n), however far down the board it lies.
+// One ranked index serves all the queries, so a page, a player's neighbours or a rank
+// costs O(log n), however far down the board it lies.
 package main
 
 import (
@@ -12,45 +12,46 @@ import (
 	"github.com/settdb/sett"
 )
 
-func record(ctx context.Context, db *sett.DB, player string, points float64) error {
-	return db.Update(ctx, func(tx *sett.Tx) error {
-		if _, err := tx.Exec(ctx, "INSERT INTO games (player, points) VALUES (?, ?)", player, points); err != nil {
-			return err
-		}
-		_, err := tx.SortedSet("board").Increment(ctx, player, points)
-		return err
-	})
-}
+const schema = `
+	CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
+	CREATE TABLE scores (
+		season INTEGER, user INTEGER REFERENCES users, points INTEGER NOT NULL, reached INTEGER NOT NULL,
+		PRIMARY KEY (season, user));
+	CREATE INDEX board ON scores (season, points DESC, reached) RANKED;
+	INSERT INTO users VALUES (1, 'ada'), (2, 'bo'), (3, 'cy'), (4, 'di'), (5, 'ed');`
 
-// printTop reads the set from SQL, where it is part of the table zsets.
-func printTop(ctx context.Context, db *sett.DB, n int) error {
-	rows, err := db.Query(ctx, `
-		SELECT zrank() + 1, member, score, (SELECT count(*) FROM games WHERE player = member)
-		FROM zsets WHERE key = 'board' ZRANGE score 0 TO ? REV`, n-1)
+const record = `
+	INSERT INTO scores VALUES (?, ?, ?, ?)
+	ON CONFLICT DO UPDATE SET points = points + excluded.points, reached = excluded.reached`
+
+// A LEFT JOIN on a key neither drops nor repeats a row, so it runs only for the rows that ZRANGE picks.
+const board = `
+	SELECT zrank() + 1, name, points FROM scores LEFT JOIN users ON users.id = user
+	WHERE season = ? ZRANGE (points DESC, reached) `
+
+// rank() gives players with equal points one rank.
+const sharedRank = `
+	SELECT place FROM (SELECT season, user, rank() OVER (PARTITION BY season ORDER BY points DESC) AS place FROM scores)
+	WHERE season = ? AND user = ?`
+
+func show(ctx context.Context, db *sett.DB, title, query string, args ...any) error {
+	rows, err := db.Query(ctx, query, args...)
 	if err != nil {
 		return err
 	}
+	fmt.Println(title)
 	for row, err := range rows.All() {
 		if err != nil {
 			return err
 		}
-		var place, games int
-		var player string
-		var score float64
-		if err := row.Scan(&place, &player, &score, &games); err != nil {
+		var place, points int
+		var name string
+		if err := row.Scan(&place, &name, &points); err != nil {
 			return err
 		}
-		fmt.Printf("%d. %s %v (games: %d)\n", place, player, score, games)
+		fmt.Printf("%d. %s %d\n", place, name, points)
 	}
 	return nil
-}
-
-func printRivals(ctx context.Context, db *sett.DB, player string) error {
-	rivals, err := db.SortedSet("board").Reverse().Around(ctx, player, 1)
-	for _, m := range rivals {
-		fmt.Printf("%d. %s %v\n", m.Rank+1, m.Name, m.Score)
-	}
-	return err
 }
 
 func run(ctx context.Context) error {
@@ -59,26 +60,29 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer db.Close()
-	_, err = db.Exec(ctx, `
-		CREATE TABLE IF NOT EXISTS games (id INTEGER PRIMARY KEY, player TEXT NOT NULL, points REAL NOT NULL);
-		CREATE INDEX IF NOT EXISTS games_by_player ON games (player);`)
-	if err != nil {
+	if _, err := db.Exec(ctx, schema); err != nil {
 		return err
 	}
-	for _, game := range []struct {
-		player string
-		points float64
-	}{{"red", 70}, {"green", 95}, {"blue", 80}, {"grey", 20}, {"pink", 45}, {"red", 40}} {
-		if err := record(ctx, db, game.player, game.points); err != nil {
+	for second, game := range []struct{ season, user, points int }{
+		{6, 5, 500}, {7, 1, 70}, {7, 4, 95}, {7, 3, 110}, {7, 5, 20}, {7, 2, 45}, {7, 1, 25},
+	} {
+		if _, err := db.Exec(ctx, record, game.season, game.user, game.points, second); err != nil {
 			return err
 		}
 	}
-	fmt.Println("Top two:")
-	if err := printTop(ctx, db, 2); err != nil {
+	const season, ada = 7, 1
+	if err := show(ctx, db, "Top two:", board+"0 TO 1", season); err != nil {
 		return err
 	}
-	fmt.Println("Around pink:")
-	return printRivals(ctx, db, "pink")
+	if err := show(ctx, db, "Around ada:", board+"AROUND (user = ?) BY 1", season, ada); err != nil {
+		return err
+	}
+	var place int
+	if err := db.QueryRow(ctx, sharedRank, season, ada).Scan(&place); err != nil {
+		return err
+	}
+	fmt.Println("By points alone, ada shares place", place)
+	return nil
 }
 
 func main() {

@@ -4,10 +4,11 @@ func Example() {
 	main()
 	// Output:
 	// Top two:
-	// 1. red 110 (games: 2)
-	// 2. green 95 (games: 1)
-	// Around pink:
-	// 3. blue 80
-	// 4. pink 45
-	// 5. grey 20
+	// 1. cy 110
+	// 2. di 95
+	// Around ada:
+	// 2. di 95
+	// 3. ada 95
+	// 4. bo 45
+	// By points alone, ada shares place 2
 }

@@ -10,16 +10,18 @@ import (
 	"strings"
 )
 
-// A zrow is a row of the table t (id, g, v, tag). Rows are made with rising ids.
+// A zrow is a row of the table t (id, g, v, tag, w). Rows are made with rising ids.
 type zrow struct {
 	id, g int64
 	v     any
 	tag   int64
+	w     any // a small integer or NULL, which breaks some ties
 }
 
-// A zshape is one way to declare t and its index on (g, v).
+// A zshape is one way to declare t and its index, and an order to read it in.
 type zshape struct {
 	key, column, index string
+	list               []zterm // nil for the bare column v
 }
 
 const (
@@ -29,7 +31,7 @@ const (
 )
 
 func (s zshape) schema() string {
-	return fmt.Sprintf("CREATE TABLE t (id INTEGER, g INTEGER, v %s, tag INTEGER, %s); %s", s.column, s.key, s.index)
+	return fmt.Sprintf("%s; CREATE TABLE t (id INTEGER, g INTEGER, v %s, tag INTEGER, w INTEGER, %s); %s", zpartners, s.column, s.key, s.index)
 }
 
 // compare is SQLite's order of values that are not NULL: numbers, then text, then blobs.
@@ -86,7 +88,8 @@ func (s zshape) value(r *rand.Rand) any {
 // A zpick is a row that a clause picks, with its zrank().
 type zpick struct {
 	zrow
-	rank int64
+	rank    int64
+	partner int64 // the k of the row that it is joined to, or 0
 }
 
 // A zcase draws statements, and works out their results from a slice.
@@ -94,6 +97,7 @@ type zcase struct {
 	zshape
 	*rand.Rand
 	rows []zrow
+	join zjoin
 	args []any
 }
 
@@ -116,6 +120,8 @@ func (c *zcase) where() (string, []zpick) {
 		text, passes = "tag > 0 AND g = "+c.arg(g), func(r zrow) bool { return r.g == g && r.tag > 0 }
 	case 2:
 		text = "g IN (0, 1)"
+	case 9:
+		text, passes = "(g = 0 OR g = 1 AND tag > 0)", func(r zrow) bool { return r.g == 0 || r.tag > 0 }
 	case 3:
 		least := c.value(c.Rand)
 		text, passes = "g = "+c.arg(g)+" AND v >= "+c.arg(least), func(r zrow) bool { return r.g == g && c.compare(r.v, least) >= 0 }
@@ -135,9 +141,11 @@ func (c *zcase) where() (string, []zpick) {
 // clause returns WHERE and ZRANGE, and the rows that they pick.
 func (c *zcase) clause() (string, []zpick) {
 	text, set := c.where()
-	rev, sign := "", 1
+	text, set = text+c.join.where+" ZRANGE "+c.listText()+" ", c.join.apply(set)
+	slices.SortFunc(set, c.comparePicks)
+	rev, sign := "", c.terms()[0].sign()
 	if c.IntN(2) == 0 {
-		rev, sign = " REV", -1
+		rev, sign = " REV", -sign
 		slices.Reverse(set)
 	}
 	for i := range set {
@@ -147,7 +155,7 @@ func (c *zcase) clause() (string, []zpick) {
 	switch c.IntN(3) {
 	case 0:
 		bounds, set = c.around(set)
-		return text + " ZRANGE v " + bounds + rev, set
+		return text + bounds + rev, set
 	case 1:
 		bounds, set = c.byPosition(set)
 	default:
@@ -157,7 +165,7 @@ func (c *zcase) clause() (string, []zpick) {
 	if c.IntN(2) == 0 {
 		limit, set = c.limit(set)
 	}
-	return text + " ZRANGE v " + bounds + rev + limit, set
+	return text + bounds + rev + limit, set
 }
 
 func zkeep(set []zpick, wanted func(zpick) bool) []zpick {
@@ -242,7 +250,11 @@ func zranked(picks []zpick) (rows [][]any) {
 
 // read returns a query and its rows.
 func (c *zcase) read() (string, [][]any) {
-	switch c.IntN(8) {
+	switch c.IntN(14) {
+	case 4, 5, 6:
+		return c.joined()
+	case 7, 8, 9:
+		return c.windowed()
 	case 0:
 		return c.countRange()
 	case 1:

@@ -33,13 +33,39 @@ func TestZRangeAgreesWithASortedSlice(t *testing.T) {
 				if (i+k+c)%effort.Pick(6, 6, 2) != 0 {
 					continue
 				}
-				shape := zshape{key, column, index}
+				shape := zshape{key: key, column: column, index: index}
 				t.Run(strings.Join([]string{index, key, column}, "/"), func(t *testing.T) {
 					t.Parallel()
 					h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(i), uint64(k*len(columns)+c)))}
 					h.run(t.TempDir() + "?sync=off")
 				})
 			}
+		}
+	}
+}
+
+func TestZRangeOverAListAgreesWithASortedSlice(t *testing.T) {
+	keys, columns := []string{zIntegerKey, zCompositeKey, zNoKey}, []string{"INTEGER", "", "TEXT COLLATE NOCASE", "REAL"}
+	for l, list := range zlists() {
+		parts, reversed := zindexParts(list, false), zindexParts(list, true)
+		for i, index := range []string{
+			"",
+			"CREATE INDEX i ON t (g, " + parts + ")",
+			"CREATE INDEX i ON t (g, " + parts + ") RANKED",
+			"CREATE INDEX i ON t (g, " + reversed + ") RANKED",
+			"CREATE UNIQUE INDEX i ON t (g, " + parts + ") RANKED",
+			"CREATE INDEX i ON t (" + parts + ") RANKED",
+		} {
+			// The first list meets every index. The others meet some, and all in a long run.
+			if l > 0 && (l+i)%effort.Pick(9, 6, 1) != 0 {
+				continue
+			}
+			shape := zshape{key: keys[(l+i/2)%len(keys)], column: columns[(l+i)%len(columns)], index: index, list: list}
+			t.Run(strings.Join([]string{shape.listText(), index, shape.key, shape.column}, "/"), func(t *testing.T) {
+				t.Parallel()
+				h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(l), uint64(i)))}
+				h.run(t.TempDir() + "?sync=off")
+			})
 		}
 	}
 }
@@ -108,9 +134,11 @@ func (h *zhistory) transaction() {
 	exec(h.t, h.conn, "COMMIT")
 }
 
-func (h *zhistory) clashes(g int64, v any) bool {
-	return strings.Contains(h.shape.index, "UNIQUE") && v != nil &&
-		slices.ContainsFunc(h.rows, func(r zrow) bool { return r.g == g && r.v != nil && h.shape.compare(r.v, v) == 0 })
+// clashes reports whether a unique index would refuse the row.
+func (h *zhistory) clashes(row zrow) bool {
+	return strings.Contains(h.shape.index, "UNIQUE") &&
+		!slices.ContainsFunc(h.shape.terms(), func(term zterm) bool { return term.of(row) == nil }) &&
+		slices.ContainsFunc(h.rows, func(r zrow) bool { return r.g == row.g && h.shape.compareByList(r, row) == 0 })
 }
 
 // fill keeps each set larger than a few buckets of a ranked index.
@@ -121,8 +149,11 @@ func (h *zhistory) fill() {
 		if h.random.IntN(20) == 0 {
 			row.v = nil
 		}
-		if !h.clashes(row.g, row.v) {
-			exec(h.t, h.conn, "INSERT INTO t VALUES (?, ?, ?, ?)", row.id, row.g, row.v, row.tag)
+		if w := h.random.Int64N(4); w > 0 {
+			row.w = w
+		}
+		if !h.clashes(row) {
+			exec(h.t, h.conn, "INSERT INTO t VALUES (?, ?, ?, ?, ?)", row.id, row.g, row.v, row.tag, row.w)
 			h.rows = append(h.rows, row)
 		}
 	}
@@ -138,7 +169,7 @@ func (h *zhistory) change() {
 		h.rows = slices.DeleteFunc(h.rows, picked)
 	} else {
 		v := h.shape.value(h.random)
-		if strings.Contains(h.shape.index, "UNIQUE") && (len(picks) != 1 || h.clashes(picks[0].g, v)) {
+		if strings.Contains(h.shape.index, "UNIQUE") && (len(picks) != 1 || h.clashes(zrow{id: picks[0].id, g: picks[0].g, v: v, w: picks[0].w})) {
 			v = nil
 		}
 		statement, c.args = "UPDATE t SET tag = (tag + 1) % 3, v = ?", append([]any{v}, c.args...)

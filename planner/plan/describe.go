@@ -34,6 +34,13 @@ func (e *Expr) describe() string {
 			l, r = append(l, pair.Args[0]), append(r, pair.Args[1])
 		}
 		return fmt.Sprintf("(%s) %s (%s)", sqltext.Join(l, ", "), e.Cmp, sqltext.Join(r, ", "))
+	case OpPrecedes:
+		pairs, _ := e.Deciding()
+		keys := make([]SortKey, len(pairs))
+		for i, pair := range pairs {
+			keys[i] = SortKey{Expr: pair.Args[0], Desc: pair.Cmp == Gt}
+		}
+		return "before the row by " + sqltext.Join(keys, ", ")
 	case OpIn:
 		return fmt.Sprintf("%s IN (%s)", e.Args[0], sqltext.Join(e.Args[1:], ", "))
 	case OpAnd:
@@ -129,7 +136,7 @@ func (n *Limit) String() string {
 		parts = append(parts, "zrank()")
 	}
 	text := strings.Join(parts, ", ")
-	return strings.ToUpper(text[:1]) + text[1:]
+	return strings.ToUpper(text[:1]) + text[1:] + sqltext.When(n.Walked != "", ", walking the join because "+n.Walked)
 }
 
 func (n *Aggregate) String() string {
@@ -154,6 +161,14 @@ func (n *HashJoin) String() string {
 func (n *Window) String() string {
 	return "Window" + sqltext.When(len(n.Partition) > 0, " partition by "+sqltext.Join(n.Partition, ", ")) +
 		sqltext.When(len(n.Order) > 0, " order by "+sqltext.Join(n.Order, ", "))
+}
+
+func (n *Ranking) String() string {
+	counted := ", counted for each row"
+	if n.Consecutive {
+		counted = ", counted for the first row"
+	}
+	return n.Window.String() + counted
 }
 
 func (n *Fetch) String() string { return "Fetch rows of " + n.Table.Name }

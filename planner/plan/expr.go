@@ -31,6 +31,7 @@ const (
 	OpIsTrue     // never NULL
 	OpCompare    // Cmp, Rule
 	OpRowCompare // each argument compares one pair, and the first unequal pair decides
+	OpPrecedes   // the same for the pairs that Deciding gives, but each has its own Cmp, and NULL is the lowest value
 	OpIn         // Rule; the first argument is sought among the others
 	OpCase       // condition, result, ..., else
 	OpCoalesce
@@ -203,6 +204,15 @@ func (e *Expr) Operands(op Op) []*Expr {
 		all = append(all, arg.Operands(op)...)
 	}
 	return all
+}
+
+// Deciding splits the arguments of an OpPrecedes. The first pairs compare by < or >, and if all are equal the result is false.
+// Any others are for the planner: each is x IS x, for an x in which the two rows are known to be equal.
+func (e *Expr) Deciding() (pairs, shared []*Expr) {
+	if end := slices.IndexFunc(e.Args, func(pair *Expr) bool { return pair.Cmp == Is }); end >= 0 {
+		return e.Args[:end], e.Args[end:]
+	}
+	return e.Args, nil
 }
 
 // EachSlot visits the slots that e reads from outside itself. A nil e has none.

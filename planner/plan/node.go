@@ -67,6 +67,8 @@ type LoopJoin struct {
 	Kind        JoinKind
 	Left, Right Node
 	RightSlots  []Slot // NULL for a row without a partner
+	// OneEach says that the join gives exactly one row for each of Left.
+	OneEach bool
 
 	// The rest is for the planner.
 	RightCost  float64 // of each run
@@ -129,6 +131,8 @@ type Limit struct {
 	Rank          *Rank
 	// Guessed is how many rows of Input the plan takes to be wanted, or 0 if it makes no guess.
 	Guessed float64
+	// Walked, if set, says for EXPLAIN why a ZRANGE clause has to make all the rows of a join before those that it picks.
+	Walked string
 }
 
 // Positions are First to Last, where a negative one counts back from Size;
@@ -183,6 +187,21 @@ type Window struct {
 	Partition, Order []SortKey
 	Calls            []*WindowCall
 	Carry            []Slot
+}
+
+// Ranking is a Window of only rank() and row_number(), whose Input may be any few of the rows. It finds a
+// row's place by counting the rows before it in a ranked index.
+type Ranking struct {
+	Window
+	// Ahead counts the rows of the current row's partition that come before its peers, and Earlier those that
+	// come before the row itself. Each is nil if it is not needed.
+	Ahead, Earlier *Count
+	// Consecutive says that Input leaves out no row after its first, so the other places follow from that one's.
+	Consecutive bool
+	// From and To may be set if the rows are consecutive and of one partition. The operator then need not give
+	// the rows before place From, nor those whose value in the slot Bounded is above To.
+	From, To *Expr
+	Bounded  Slot
 }
 
 // A WindowCall is an aggregate over a frame or, if Func is nil, the window function Name.

@@ -62,6 +62,9 @@ type Bound struct {
 	Values           []*Expr
 	Affinities       []value.Affinity
 	Upper, Exclusive bool
+	// ByKey says that Values are a place among the index's keys. They may then be NULL, their parts may
+	// differ in direction, and Upper goes by the first part. They need no Affinities.
+	ByKey bool
 }
 
 // A Pattern narrows a scan to the text that starts as a LIKE or GLOB pattern does.
@@ -149,6 +152,10 @@ func (s *Scan) Every(test func(*Expr) bool) bool {
 func (b *Bound) Narrow(r *layout.KeyRange, values []value.Value) {
 	if len(values) == 0 {
 		r.NotNull()
+		return
+	}
+	if b.ByKey {
+		r.BoundByKey(values, b.Upper, b.Exclusive)
 		return
 	}
 	for i, v := range values {
