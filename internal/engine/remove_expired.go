@@ -108,8 +108,7 @@ func (c *Conn) sweepAll(ctx context.Context, noticeableOnly bool) error {
 			} else if !found || at > c.tx.time {
 				break
 			}
-			err = s.step(ctx, c, time.Time{})
-			if _, stuck := errors.AsType[stuckError](err); err != nil && !stuck {
+			if err = s.step(ctx, c, time.Time{}); isFatal(err) {
 				return err
 			}
 			c.db.engine.workers.report(sweeping, err)

@@ -57,6 +57,12 @@ type stuckError struct{ error }
 
 func (e stuckError) Unwrap() error { return e.error }
 
+// isFatal reports whether the outcome of a step ends its sweep.
+func isFatal(err error) bool {
+	_, stuck := errors.AsType[stuckError](err)
+	return err != nil && !stuck
+}
+
 var errKept = errors.New("a DELETE trigger has kept it")
 
 // step removes a batch in the connection's transaction, or leaves that as it was. After a stuckError, the sweep can go on.

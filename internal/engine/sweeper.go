@@ -23,8 +23,12 @@ import (
 // session of the DB that was last opened for writing, and waits if there is none.
 
 const (
-	// A turn lasts about as long as a commit waits for the disk, which is what other writers are used to, but within these bounds.
-	shortestTurn, longestTurn = 250 * time.Microsecond, 5 * time.Millisecond
+	// While others write, a turn lasts a share of the time that a commit takes, which they are used to waiting, but within
+	// these bounds. The share is small, since a longer turn makes a longer commit. Otherwise it has the longest.
+	shortestTurn, longestTurn = 150 * time.Microsecond, 2 * time.Millisecond
+	turnsPerCommit            = 4
+	// othersLinger is for how long after their last commit others count as writing.
+	othersLinger = time.Second
 	// sweepRest is how many times as long as a turn took the sweeper then leaves to others, if they are writing.
 	sweepRest = 3
 	// gathering is the least time between two looks once all is removed. Rows that fall due meanwhile share a commit.
@@ -48,9 +52,11 @@ type sweeper struct {
 	conn    *Conn
 	version uint64 // of the schema that the jobs are for
 	jobs    []*sweepJob
-	turn    time.Duration
-	// othersAt is the timestamp of the latest commit by others that it has noticed.
-	othersAt uint64
+	// commitTakes is a running mean over its own commits.
+	commitTakes time.Duration
+	// othersAt is the timestamp of the latest commit by others, which it noticed at othersSeen.
+	othersAt   uint64
+	othersSeen time.Time
 }
 
 // A host is a DB that may write, with the functions that it has or that one of its sessions last registered.
@@ -218,25 +224,31 @@ func (s *sweeper) attend(job *sweepJob, now int64) {
 	if job.retryAt != 0 && job.retryAt <= now {
 		job.after, job.stuck, job.retryAt = nil, false, 0
 	}
-	held, waited, err := s.takeTurn(job)
+	length, crowded := longestTurn, s.othersAreWriting()
+	if crowded {
+		length = min(max(s.commitTakes/turnsPerCommit, shortestTurn), longestTurn)
+	}
+	held, waited, err := s.takeTurn(job, length)
 	if !s.host.db.closed.Load() {
 		w.report(sweeping, err)
 	}
-	s.turn = min(max((7*s.turn+waited)/8, shortestTurn), longestTurn)
-	var rest time.Duration
-	if othersAt := s.engine.commits.latestNotBy(s.conn.owner); othersAt != s.othersAt || err != nil {
-		s.othersAt, rest = othersAt, sweepRest*held-waited
-	}
-	if _, stuck := errors.AsType[stuckError](err); err != nil && !stuck {
-		rest = retryDelay
-	}
-	if rest > 0 {
-		w.sleep(rest)
+	s.commitTakes = (7*s.commitTakes + waited) / 8
+	if isFatal(err) {
+		w.sleep(retryDelay)
+	} else if crowded || err != nil {
+		w.sleep(sweepRest * held)
 	}
 }
 
+func (s *sweeper) othersAreWriting() bool {
+	if at := s.engine.commits.latestNotBy(s.conn.owner); at != s.othersAt {
+		s.othersAt, s.othersSeen = at, time.Now()
+	}
+	return time.Since(s.othersSeen) < othersLinger
+}
+
 // takeTurn removes one batch. It returns how long it held the turn, and how long the commit then took.
-func (s *sweeper) takeTurn(job *sweepJob) (held, waited time.Duration, err error) {
+func (s *sweeper) takeTurn(job *sweepJob, length time.Duration) (held, waited time.Duration, err error) {
 	c, ctx := s.conn, s.engine.workers.closing
 	defer c.rollBackOnPanic(&err)
 	if err := c.begin(ctx, false); err != nil {
@@ -247,11 +259,11 @@ func (s *sweeper) takeTurn(job *sweepJob) (held, waited time.Duration, err error
 	if c.tx.writer.Epoch() != s.version { // the next look makes new jobs
 		return 0, 0, c.rollback()
 	}
-	err = job.step(ctx, c, began.Add(max(s.turn, shortestTurn)))
+	err = job.step(ctx, c, began.Add(length))
 	held = time.Since(began)
-	if _, stuck := errors.AsType[stuckError](err); err != nil && !stuck {
+	if isFatal(err) {
 		return held, 0, errors.Join(err, c.rollback())
-	} else if stuck {
+	} else if err != nil {
 		// The row stays, so only the stored time keeps it from coming back after a restart.
 		if stampErr := s.engine.stampCommit(c.tx); stampErr != nil {
 			return held, 0, errors.Join(stampErr, c.rollback())
