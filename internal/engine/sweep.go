@@ -50,7 +50,7 @@ type sweep struct {
 	most  int  // rows in the next batch, or zero for the largest
 }
 
-const largestBatch = 1000
+const largestBatch = 1 << 16
 
 // A stuckError says why a sweep has passed over an expired row.
 type stuckError struct{ error }

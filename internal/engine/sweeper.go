@@ -27,6 +27,8 @@ const (
 	// these bounds. The share is small, since a longer turn makes a longer commit. Otherwise it has the longest.
 	shortestTurn, longestTurn = 150 * time.Microsecond, 2 * time.Millisecond
 	turnsPerCommit            = 4
+	// Beside long transactions such turns could never keep up. So a turn may also last as long as the wait for it, up to this bound.
+	longestMatch = 100 * time.Millisecond
 	// othersLinger is for how long after their last commit others count as writing.
 	othersLinger = time.Second
 	// sweepRest is how many times as long as a turn took the sweeper then leaves to others, if they are writing.
@@ -228,15 +230,15 @@ func (s *sweeper) attend(job *sweepJob, now int64) {
 	if crowded {
 		length = min(max(s.commitTakes/turnsPerCommit, shortestTurn), longestTurn)
 	}
-	held, waited, err := s.takeTurn(job, length)
+	took, err := s.takeTurn(job, length)
 	if !s.host.db.closed.Load() {
 		w.report(sweeping, err)
 	}
-	s.commitTakes = (7*s.commitTakes + waited) / 8
+	s.commitTakes = (7*s.commitTakes + took.committing) / 8
 	if isFatal(err) {
 		w.sleep(retryDelay)
 	} else if crowded || err != nil {
-		w.sleep(sweepRest * held)
+		w.sleep(sweepRest * max(took.holding-took.waiting, shortestTurn))
 	}
 }
 
@@ -247,30 +249,34 @@ func (s *sweeper) othersAreWriting() bool {
 	return time.Since(s.othersSeen) < othersLinger
 }
 
-// takeTurn removes one batch. It returns how long it held the turn, and how long the commit then took.
-func (s *sweeper) takeTurn(job *sweepJob, length time.Duration) (held, waited time.Duration, err error) {
-	c, ctx := s.conn, s.engine.workers.closing
+// turnTimes are how long the parts of one of the sweeper's transactions took.
+type turnTimes struct{ waiting, holding, committing time.Duration }
+
+// takeTurn removes one batch, in about so long.
+func (s *sweeper) takeTurn(job *sweepJob, length time.Duration) (took turnTimes, err error) {
+	c, ctx, asked := s.conn, s.engine.workers.closing, time.Now()
 	defer c.rollBackOnPanic(&err)
 	if err := c.begin(ctx, false); err != nil {
-		return 0, 0, err
+		return took, err
 	}
-	c.tx.lone = true
 	began := time.Now()
+	c.tx.lone, took.waiting = true, began.Sub(asked)
 	if c.tx.writer.Epoch() != s.version { // the next look makes new jobs
-		return 0, 0, c.rollback()
+		return took, c.rollback()
 	}
-	err = job.step(ctx, c, began.Add(length))
-	held = time.Since(began)
+	err = job.step(ctx, c, began.Add(max(length, min(took.waiting, longestMatch))))
+	took.holding = time.Since(began)
 	if isFatal(err) {
-		return held, 0, errors.Join(err, c.rollback())
+		return took, errors.Join(err, c.rollback())
 	} else if err != nil {
 		// The row stays, so only the stored time keeps it from coming back after a restart.
 		if stampErr := s.engine.stampCommit(c.tx); stampErr != nil {
-			return held, 0, errors.Join(stampErr, c.rollback())
+			return took, errors.Join(stampErr, c.rollback())
 		}
 	}
 	if commitErr := c.end(true); commitErr != nil { // the step has verified the foreign keys
 		err = commitErr
 	}
-	return held, time.Since(began) - held, err
+	took.committing = time.Since(began) - took.holding
+	return took, err
 }

@@ -69,7 +69,7 @@ func TestTheSweeperTakesShortTurns(t *testing.T) {
 	now.Advance(time.Hour)
 	now.Hold(false)
 	awaitSweep(t, db, 0)
-	if commits := db.Stats().Commits - before; commits < rows/1000 {
+	if commits := db.Stats().Commits - before; commits < 2 {
 		t.Errorf("%d rows went in %d commits", rows, commits)
 	}
 }
