@@ -67,7 +67,7 @@ var mistakes = [][2]string{
 	{"CREATE TABLE t (a, UNIQUE (a), b)", `1:32 found "b", expected CHECK, CONSTRAINT, FOREIGN, PRIMARY or UNIQUE`},
 	{"CREATE TABLE t (a, UNIQUE (a AUTOINCREMENT))", "1:20 AUTOINCREMENT is only allowed on an INTEGER PRIMARY KEY"},
 	{"CREATE TABLE t (a) HEAP, WITHOUT ROWID", "1:39 a table cannot be both HEAP and WITHOUT ROWID"},
-	{"CREATE INDEX i ON t (a) RANKD", `1:25 found "RANKD", expected ASYNC, GLOBAL, INCLUDE, LOCAL, RANKED, WHERE or the end of the statement (did you mean RANKED?)`},
+	{"CREATE INDEX i ON t (a) RANKD", `1:25 found "RANKD", expected ASYNC, EXPIRE, GLOBAL, INCLUDE, LOCAL, RANKED, WHERE or the end of the statement (did you mean RANKED?)`},
 	{"ALTER TABLE t", "1:14 found the end of the statement, expected ADD, ALTER, DROP or RENAME"},
 	{"DROP t", `1:6 found "t", expected CHANGEFEED, INDEX, TABLE, TRIGGER or VIEW`},
 	{"BEGIN IMMEDIATE READ ONLY", "1:1 a transaction cannot be both IMMEDIATE and READ ONLY"},

@@ -90,6 +90,7 @@ var statements = [][2]string{
 	{`CREATE TABLE "" ("" "INTEGER", FOREIGN KEY ("") REFERENCES "" (""))`},
 	{`CREATE TABLE "if" AS SELECT 1`},
 	{"CREATE UNIQUE INDEX IF NOT EXISTS main.i ON t (a DESC, lower(b) COLLATE nocase) RANKED"},
+	{"CREATE INDEX i ON t (a) expire after 60 ranked where a > 1", "CREATE INDEX i ON t (a) RANKED EXPIRE AFTER 60 WHERE a > 1"},
 	{"CREATE INDEX i ON t (a) async ranked global include (b, c) where a > 1", "CREATE INDEX i ON t (a) INCLUDE (b, c) GLOBAL RANKED ASYNC WHERE a > 1"},
 	{"CREATE TABLE t (a, b) STRICT, HEAP PARTITION BY HASH (a, b) PARTITIONS 4"},
 	{"CREATE CHANGEFEED IF NOT EXISTS f ON t"},

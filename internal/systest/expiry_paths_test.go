@@ -264,3 +264,14 @@ func TestOtherTablesReadNoMoreKeysBesideAnExpiringOne(t *testing.T) {
 		t.Errorf("the costs were %v, and are now %v", before, after)
 	}
 }
+
+func TestRanksAreExactWhenTheExpiredKeysDoNotFitInMemory(t *testing.T) {
+	const rows, expired = 3000, 1000
+	now := heldClock()
+	db := openWithClock(t, ":memory:?memory=64KiB", now)
+	makeWindow(t, db, rows)
+	now.Advance(expired * time.Millisecond)
+	ids := survivors(rows, expired)
+	wantRows(t, db, "SELECT count(*) FROM t WHERE score > 0", []any{len(ids)})
+	wantRows(t, db, "SELECT id FROM t ORDER BY score LIMIT 1 OFFSET 1500", []any{ids[1500]})
+}

@@ -152,3 +152,19 @@ func TestOnlyADatabaseThatMayWriteIsSwept(t *testing.T) {
 	openDB(t, dir)
 	awaitSweep(t, reader, 0)
 }
+
+func TestTheSweeperCountsAsAnotherConnection(t *testing.T) {
+	db, now := openSessions(t, ":memory:?compat=sqlite")
+	conn := openConn(t, db)
+	exec(t, conn, "BEGIN")
+	wantRows(t, conn, aftermath, []any{nothingRemoved})
+	version := query(t, conn, "PRAGMA data_version")[0][0]
+	now.Hold(false)
+	awaitSweep(t, db, 0)
+	wantRefusal(t, conn, "DELETE FROM items", "database is locked")
+	exec(t, conn, "ROLLBACK")
+	wantRows(t, conn, aftermath, []any{firstRemoved})
+	if query(t, conn, "PRAGMA data_version")[0][0] == version {
+		t.Error("data_version has not changed")
+	}
+}

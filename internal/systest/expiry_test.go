@@ -286,3 +286,21 @@ func TestRowsThatExpireBeforeTheirDumpIsLoadedStillFireTriggers(t *testing.T) {
 	awaitSweep(t, db, 0)
 	wantRows(t, db, aftermath, []any{firstRemoved})
 }
+
+func TestAReadOnlyTransactionRemovesExpiredRowsForItselfAlone(t *testing.T) {
+	db, _ := openSessions(t, ":memory:")
+	conn := openConn(t, db)
+	exec(t, conn, "BEGIN READ ONLY")
+	exec(t, db, "INSERT INTO sessions VALUES ('d', NULL)")
+	exec(t, conn, "PRAGMA remove_expired; PRAGMA remove_expired")
+	wantRows(t, conn, aftermath, []any{firstRemoved})
+	wantRows(t, db, aftermath, []any{nothingRemoved})
+	wantRefusal(t, conn, "DELETE FROM items", "read-only")
+	exec(t, conn, "COMMIT; BEGIN READ ONLY")
+	wantRows(t, conn, aftermath, []any{nothingRemoved})
+	exec(t, db, "INSERT INTO sessions VALUES ('e', NULL)")
+	if _, err := conn.Exec(t.Context(), "PRAGMA remove_expired"); !errors.Is(err, sett.ErrBusy) {
+		t.Errorf("after a read and another's commit, the error is %v", err)
+	}
+	wantRows(t, conn, liveSessions, []any{"bcd"})
+}

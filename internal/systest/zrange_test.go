@@ -7,10 +7,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/effort"
 )
 
@@ -70,6 +72,27 @@ func TestZRangeOverAListAgreesWithASortedSlice(t *testing.T) {
 	}
 }
 
+// Rows expire between the transactions. Those of the first opening stay in the store, and in the second the sweeper is at work.
+func TestZRangeOverExpiringRowsAgreesWithASortedSlice(t *testing.T) {
+	keys, lists := []string{zIntegerKey, zCompositeKey, zNoKey}, zlists()
+	for l, list := range lists[:effort.Pick(1, 1, len(lists))] {
+		parts := zindexParts(list, false)
+		for i, shape := range []zshape{
+			{list: list},
+			{list: list, index: "CREATE INDEX i ON t (g, " + parts + ")"},
+			{list: list, index: "CREATE INDEX i ON t (g, " + parts + ") RANKED"},
+			{index: "CREATE UNIQUE INDEX i ON t (g, v DESC) RANKED"},
+		} {
+			shape.key, shape.column = keys[(l+i)%len(keys)], "INTEGER"
+			t.Run(strings.Join([]string{shape.listText(), shape.index, shape.key}, "/"), func(t *testing.T) {
+				t.Parallel()
+				h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(l), uint64(i))), clock: heldClock()}
+				h.run(t.TempDir() + "?sync=off")
+			})
+		}
+	}
+}
+
 // A zhistory changes t and the slice that models it in step.
 type zhistory struct {
 	t      *testing.T
@@ -78,15 +101,38 @@ type zhistory struct {
 	conn   *sett.Conn
 	rows   []zrow
 	lastID int64
+	clock  *clock.Manual // nil unless the rows expire
+}
+
+// zexpiry gives each row a life of up to 600 seconds, where one second passes for each row that is added.
+const zexpiry = "CREATE INDEX by_age ON t (id + id * 37 % 600) EXPIRE AFTER 1000"
+
+// age moves the clock on, to just before the end of any row that is yet to come.
+func (h *zhistory) age() {
+	if h.clock != nil {
+		h.clock.Set(time.Unix(1000+h.lastID, 0))
+		h.rows = slices.DeleteFunc(h.rows, func(r zrow) bool { return r.id+r.id*37%600 <= h.lastID })
+	}
+}
+
+func (h *zhistory) open(dsn string, first bool) (db *sett.DB) {
+	schema := h.shape.schema()
+	if h.clock == nil {
+		db = openDB(h.t, dsn)
+	} else {
+		h.clock.Hold(first)
+		db, schema = openWithClock(h.t, dsn, h.clock), schema+";"+zexpiry
+	}
+	if h.conn = openConn(h.t, db); first {
+		exec(h.t, h.conn, schema)
+	}
+	return db
 }
 
 func (h *zhistory) run(dsn string) {
 	t := h.t
 	for opening := range 2 {
-		db := openDB(t, dsn)
-		if h.conn = openConn(t, db); opening == 0 {
-			exec(t, h.conn, h.shape.schema())
-		}
+		db := h.open(dsn, opening == 0)
 		h.session(db)
 		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
 		if err := db.Close(); err != nil {
@@ -102,6 +148,7 @@ func (h *zhistory) session(db *sett.DB) {
 		snapshot, rows, random := openConn(h.t, db), slices.Clone(h.rows), rand.New(rand.NewPCG(h.random.Uint64(), 0))
 		exec(h.t, snapshot, "BEGIN READ ONLY")
 		h.transaction()
+		h.age()
 		// The snapshot is read while the next transaction runs.
 		readers.Go(func() { h.check(snapshot, rows, random, 10) })
 		h.check(h.conn, h.rows, h.random, 10)
