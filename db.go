@@ -17,7 +17,7 @@ import (
 	"database/sql/driver"
 	"errors"
 
-	"github.com/settdb/sett/internal/engine"
+	"github.com/settdb/sett/internal/live"
 	"github.com/settdb/sett/internal/session"
 )
 
@@ -42,6 +42,9 @@ type DB struct{ database session.Database }
 //	foreign_keys  on or off: how each connection starts
 //	optimizer     on or off: the same
 //	compat        sqlite, for SQLite's defaults where Sett has others, as package sqlite3 gives them; sett
+//	attach        on, to work through the process that has the folder open, or off, which gives ErrLocked; on under compat=sqlite
+//	socket        on, or off, which lets no other process attach
+//	lock_timeout  how long to wait for a folder that another process has; 0s
 //
 // A folder whose name holds a question mark is written as "file:" and its URL-escaped path.
 // The DSNs of mattn's and modernc's SQLite drivers are read too.
@@ -50,7 +53,7 @@ func Open(dsn string, options ...Option) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	database, err := engine.Open(config)
+	database, err := live.Open(config)
 	if err != nil {
 		return nil, err
 	}

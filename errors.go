@@ -13,8 +13,14 @@ var (
 	ErrBusy = sqlerr.ErrBusy
 	// ErrClosed means that the database or connection has been closed.
 	ErrClosed = sqlerr.ErrClosed
-	// ErrLocked means that another process has the folder open.
+	// ErrLocked means that another process has the folder open, and was not or could not be attached to.
 	ErrLocked = sqlerr.ErrLocked
+	// ErrSessionLost means that a connection was cut off from the process that owns the database, and has lost its
+	// transaction, its temporary objects or the rest of a result. Nothing was committed, so the work can be begun again.
+	ErrSessionLost = sqlerr.ErrSessionLost
+	// ErrCommitUnknown means that the process that owns the database went away before it answered. The
+	// transaction or the lone statement is either committed whole or not at all, and a script up to some statement.
+	ErrCommitUnknown = sqlerr.ErrCommitUnknown
 	// ErrCorrupt means that stored data is damaged.
 	ErrCorrupt = sqlerr.ErrCorrupt
 	// ErrFull means that a write was refused for lack of disk space. It changed nothing, and may be tried again.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/settdb/sett/internal/dsn"
+	"github.com/settdb/sett/internal/session"
 )
 
 // An Option gives Open what a DSN cannot hold.
@@ -26,6 +27,10 @@ func WithKey(key []byte) Option {
 // Where a store is shared, its background errors go to the logger of the DB that opened it.
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) { c.parsed.Store.Logger = logger }
+}
+
+func init() {
+	session.AsShell = func(serves bool) any { return Option(func(c *config) { c.parsed.ForShell(serves) }) }
 }
 
 // A config is a data source name with its options applied.

@@ -5,6 +5,7 @@ import (
 	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/dsn"
 	"github.com/settdb/sett/internal/engine"
+	"github.com/settdb/sett/internal/live"
 	"github.com/settdb/sett/internal/testhook"
 	"github.com/settdb/sett/kv"
 )
@@ -20,7 +21,7 @@ func init() {
 		if err != nil {
 			return nil, err
 		}
-		return &DB{database}, nil
+		return &DB{live.Alone(database)}, nil
 	}
 	testhook.WithSpillBytes = func(bytes int) any {
 		return Option(func(c *config) { c.parsed.Store.SpillBytes = bytes })
@@ -32,7 +33,7 @@ func init() {
 		return Option(func(c *config) { c.parsed.Clock = own })
 	}
 	testhook.Inspect = func(db any, read func(kv.Reader, *catalog.Schema) error) error {
-		return db.(*DB).database.(*engine.DB).Inspect(read)
+		return db.(*DB).database.(*live.Owned).Inspect(read)
 	}
 	testhook.KeysRead = func(tx any) int64 { return tx.(*Tx).conn.session.(*engine.Conn).KeysRead() }
 }

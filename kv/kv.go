@@ -56,6 +56,8 @@ type Options struct {
 	Logger *slog.Logger
 	// FreeSpace returns the bytes left for the folder. Nil asks the file system.
 	FreeSpace func() (int64, error)
+	// BeforeLock, unless it is nil, is called when the folder exists and is about to be locked.
+	BeforeLock func()
 }
 
 // Counters run from the store's opening.
@@ -203,6 +205,9 @@ type Tx interface {
 	NewEpoch() uint64
 	// SetIdle says whether the transaction is waiting for its user. It starts busy.
 	SetIdle(idle bool)
+	// SetEviction spares the writers behind an idle transaction their ErrBusy. When the busy timeout has passed, evict
+	// is called instead, perhaps many times. It must not block, and must have the transaction's user end it soon.
+	SetEviction(evict func())
 	// WaiveSync lets Commit return before the transaction is on the disk, as under NoSync. No other
 	// transaction is the less durable for it: one that commits later with a sync makes this one durable too.
 	WaiveSync()

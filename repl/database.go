@@ -4,23 +4,51 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/session"
 )
 
 // connect lets go of the present database only once the new one is open.
 func (s *shell) connect(database string, readOnly bool) error {
-	db, err := sett.Open(dataSourceName(database, readOnly), sett.WithLogger(slog.New(dropWarnings{s.stderr})))
+	db, err := sett.Open(dataSourceName(database, readOnly), sett.WithLogger(slog.New(dropWarnings{s.stderr})), session.AsShell(false).(sett.Option))
 	if err != nil {
 		return err
 	}
 	err = s.disconnect()
 	s.db, s.conn = db, db.Conn()
 	return err
+}
+
+// sayIfAttached tells a person that the statements will run in another process, beside that one's own.
+func (s *shell) sayIfAttached() {
+	if owner := session.Of(s.conn).Status().Owner; owner != 0 && isTerminal(s.options.Stdin) {
+		fmt.Fprintf(s.stderr, "Attached to process %d, which has this database open.\n", owner)
+	}
+}
+
+// Serve holds a database open, so that other processes can attach, until the context ends. If another
+// program owns it, Serve attaches, and takes over when that ends. Errors of background work go to Stderr.
+func Serve(ctx context.Context, opts Options) error {
+	logger := slog.New(slog.NewTextHandler(opts.Stderr, nil))
+	db, err := sett.Open(dataSourceName(opts.Database, opts.ReadOnly), sett.WithLogger(logger), session.AsShell(true).(sett.Option))
+	if err != nil {
+		return shownError{err, opts.Stderr}
+	}
+	conn := db.Conn()
+	if owner := session.Of(conn).Status().Owner; owner != 0 {
+		fmt.Fprintf(opts.Stderr, "Attached to process %d, and ready to take over.\n", owner)
+	} else {
+		fmt.Fprintf(opts.Stderr, "Serving as process %d.\n", os.Getpid())
+	}
+	<-ctx.Done()
+	return errors.Join(conn.Close(), db.Close())
 }
 
 func (s *shell) disconnect() error {
@@ -60,5 +88,9 @@ func (s *shell) open(_ context.Context, args []string) error {
 	if s.conn.InTransaction() {
 		return errors.New("a transaction is open: COMMIT or ROLLBACK first")
 	}
-	return s.connect(database, readOnly || s.options.ReadOnly)
+	if err := s.connect(database, readOnly || s.options.ReadOnly); err != nil {
+		return err
+	}
+	s.sayIfAttached()
+	return nil
 }

@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/chzyer/readline"
+
+	"github.com/settdb/sett/internal/session"
 )
 
 // meantAsCommand matches what other shells leave or help with. No statement starts so.
@@ -35,6 +37,7 @@ func (s *shell) interact(ctx context.Context) error {
 	if s.options.Database == "" {
 		fmt.Fprintln(s.stderr, `This database is in memory. Run "sett DIR" for one that lasts.`)
 	}
+	s.sayIfAttached()
 	for ctx.Err() == nil {
 		switch err := s.runEntry(ctx, e); {
 		case err == nil:
@@ -59,7 +62,7 @@ func (s *shell) runEntry(ctx context.Context, e *editor) error {
 	defer func() { e.remember(entry) }()
 	sc := &script{shell: s}
 	e.complete = func(before, after string) completion {
-		return completer{ctx, s.conn}.complete(strings.Join(append(slices.Clip(entry), before), "\n"), after)
+		return completer{session.Aside(ctx), s.conn}.complete(strings.Join(append(slices.Clip(entry), before), "\n"), after)
 	}
 	for len(entry) == 0 || sc.splitter.Pending() {
 		lines, err := e.readLines(s.prompt(len(entry) > 0))

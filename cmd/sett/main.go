@@ -27,7 +27,10 @@ import (
 const usage = `Usage:
   sett [flags] [DIR [SQL...]]
         Open the database in the folder DIR, or one in memory. Run the SQL and dot
-        commands in the arguments, or else those typed or piped in.
+        commands in the arguments, or else those typed or piped in. If another
+        process has DIR open, work through that one.
+  sett -serve DSN
+        Hold a database open for other processes, until a signal comes.
   sett -test [-rewrite] FILE_OR_FOLDER...
         Run sqllogictest files.
 
@@ -70,6 +73,7 @@ func run(ctx context.Context, args []string) int {
 	showHelp := flags.Bool("help", false, "print this help")
 	flags.BoolVar(showHelp, "h", false, "the same as -help")
 	flags.BoolVar(&shell.Header, "header", false, "print column names above the rows")
+	serve := flags.Bool("serve", false, "hold the database open until SIGINT or SIGTERM")
 	test := flags.Bool("test", false, "run sqllogictest files, and exit with 1 if a record fails")
 	flags.BoolVar(&tests.Rewrite, "rewrite", false, "with -test, replace expected results with the actual ones")
 	flags.Usage = func() {
@@ -86,6 +90,14 @@ func run(ctx context.Context, args []string) int {
 	case *showVersion:
 		fmt.Println(version())
 		return 0
+	case *serve && (*test || tests.Rewrite || len(operands) != 1 || operands[0] == ""):
+		return misuse("-serve takes one folder or DSN, and runs nothing")
+	case *serve:
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // so that a second signal ends a close that hangs
+		shell.Database = operands[0]
+		return report(repl.Serve(ctx, shell))
 	case *test && len(operands) == 0:
 		return misuse("-test needs a file or a folder")
 	case *test:

@@ -62,6 +62,9 @@ type Config struct {
 	BeginsImmediate bool
 	// NeedsSync refuses a store that the process has open with sync=off.
 	NeedsSync bool
+	Live      Live
+	// WorkingDir is where a relative path in a statement starts, if not in this process's own working folder.
+	WorkingDir string
 }
 
 // Parse reads a data source name, and the file that its key_file option names.
@@ -90,6 +93,7 @@ func ParseFor(driver govalue.Driver, dsn string) (Config, error) {
 	}
 	// A program that was written for SQLite often turns syncs off in its writers' DSN, and says nothing of them in its readers'.
 	c.NeedsSync = !c.Settings.Compat
+	c.Live.Attach = c.Settings.Compat
 	inMemory := dir == ":memory:" || options.Get("mode") == "memory"
 	switch {
 	case options.Get("vfs") == "memdb" && strings.HasPrefix(dir, "/"), inMemory && options.Get("cache") == "shared":
@@ -140,7 +144,10 @@ func pathOf(uri string) (string, error) {
 
 func (c *Config) set(name, text string) (err error) {
 	switch name {
+	case "socket", "attach", "lock_timeout":
+		return c.Live.set(name, text)
 	case "sync":
+		c.Live.syncGiven = true
 		if c.Store.NoSync, c.NeedsSync = text == "off", true; text != "off" && text != "full" {
 			return fmt.Errorf("%q is neither full nor off", text)
 		}
@@ -187,7 +194,8 @@ func (c *Config) set(name, text string) (err error) {
 		} else if c.Settings.Compat {
 			return nil
 		}
-		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer", "compat"})
+		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer", "compat",
+			"socket", "attach", "lock_timeout"})
 	}
 	return err
 }

@@ -168,7 +168,7 @@ func (c *Config) setPragma(pragma *parser.Pragma) error {
 	case name == "synchronous":
 		var err error
 		c.Store.NoSync, err = choose(syncOff, strings.ToLower(*pragma.Arg))
-		c.NeedsSync = true
+		c.NeedsSync, c.Live.syncGiven = true, true
 		return err
 	case name == "busy_timeout":
 		milliseconds, err := strconv.ParseInt(*pragma.Arg, 10, 32)

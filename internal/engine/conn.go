@@ -21,6 +21,8 @@ type Conn struct {
 	settings settings.Settings
 	tuning   settings.Tuning
 	polled   polledVersion
+	// told is nil until a pragma has set something.
+	told *toldPragmas
 	// statements is the engine's cache, unless the connection has functions of its own.
 	statements *statementCache
 	// state is what statements leave for later ones, such as the last inserted key.

@@ -23,6 +23,8 @@ type DB struct {
 	compatTimes govalue.TimeFormat
 	closed      atomic.Bool
 	closing     chan struct{} // closed by Close, to stop the DB's statements and wake those that wait
+	// guest is nil unless the DB serves another process.
+	guest *session.Guest
 }
 
 // Open opens a database, or shares the engine of one that this process has open already.
@@ -60,9 +62,14 @@ func OpenOver(store kv.Store, config dsn.Config) (*DB, error) {
 }
 
 func newDB(e *engine, config dsn.Config) *DB {
+	db := configuredDB(e, config)
+	e.sweeper.serve(db, config.Settings.Functions)
+	return db
+}
+
+func configuredDB(e *engine, config dsn.Config) *DB {
 	db := &DB{engine: e, config: config, compatTimes: config.Times, closing: make(chan struct{})}
 	db.compatTimes.Driver = cmp.Or(config.Imitates, govalue.Mattn)
-	e.sweeper.serve(db, config.Settings.Functions)
 	return db
 }
 
@@ -98,5 +105,8 @@ func (db *DB) Close() error {
 	}
 	close(db.closing)
 	db.engine.sweeper.leave(db)
+	if db.guest != nil {
+		return nil
+	}
 	return db.engine.release()
 }

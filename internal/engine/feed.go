@@ -16,17 +16,21 @@ import (
 // A followedFeed is the change feed that a name stood for when the connection first waited for it.
 type followedFeed struct {
 	name  string
-	table *catalog.Table
+	id    catalog.Space
+	table *catalog.Table // nil in a session that has just been resumed
 }
 
 // awaitChanges waits for session.FeedChanges. It watches the schema as well as the feed, to learn of a drop.
 func (c *Conn) awaitChanges(ctx context.Context, until session.FeedChanges) (batch []session.Row, err error) {
-	if c.feed == nil || c.feed.name != until.Feed {
+	if c.feed == nil || c.feed.name != until.Feed || c.feed.table == nil {
 		table, err := c.db.engine.feedNamed(until.Feed)
 		if err != nil {
 			return nil, err
 		}
-		c.feed = &followedFeed{until.Feed, table}
+		if c.feed != nil && c.feed.name == until.Feed && c.feed.id != table.ID {
+			return nil, droppedFeed(table)
+		}
+		c.feed = &followedFeed{until.Feed, table.ID, table}
 	}
 	feed := c.feed.table
 	err = c.db.awaitKeys(ctx, [][]byte{feed.Rows.Prefix(), catalog.SchemaKey()}, func() (_ bool, _ time.Time, err error) {
@@ -56,7 +60,11 @@ func (c *Conn) changesAfter(ctx context.Context, feed *catalog.Table, seq int64)
 	if current, err := c.db.engine.feedNamed(feed.Name); err != nil {
 		return nil, err
 	} else if current.ID != feed.ID {
-		return nil, fmt.Errorf("changefeed %s has been dropped", feed.Name)
+		return nil, droppedFeed(feed)
 	}
 	return rows.collect()
+}
+
+func droppedFeed(feed *catalog.Table) error {
+	return fmt.Errorf("changefeed %s has been dropped", feed.Name)
 }

@@ -12,6 +12,9 @@ import (
 
 // setPragma applies a PRAGMA to the connection, and reports whether that is all there is to do.
 func (c *Conn) setPragma(s *parser.Pragma) (done bool, err error) {
+	if s.Arg != nil {
+		c.told = new(toldPragmas)
+	}
 	if done, err = c.settings.Set(s); !done {
 		c.tuning = c.tuning.With(s)
 	}

@@ -29,6 +29,7 @@ type scriptStatement struct {
 }
 
 func (*script) Describe() session.Kind { return session.Script }
+func (*script) Effect() session.Effect { return session.Unbounded }
 
 func (c *statementCache) prepareScript(text string) *script {
 	unparsed := &script{text: text}

@@ -57,6 +57,29 @@ type planKey struct {
 type blank struct{}
 
 func (blank) Describe() session.Kind { return session.Other }
+func (blank) Effect() session.Effect { return session.Reads }
+
+func (s *statement) Effect() session.Effect {
+	switch statement := s.Statement.(type) {
+	case *parser.Begin, *parser.Savepoint, *parser.WaitForIndex:
+		return session.Reads
+	case *parser.Rollback:
+		if statement.To == "" {
+			return session.RollsBack
+		}
+	case *parser.Commit:
+		return session.Commits
+	case *parser.Release:
+		return session.Unbounded
+	}
+	switch {
+	case s.blocks:
+		return session.Pops
+	case s.writes:
+		return session.Writes
+	}
+	return session.Reads
+}
 
 func (s *statement) Describe() session.Kind {
 	switch s.Statement.(type) {

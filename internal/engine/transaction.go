@@ -82,6 +82,9 @@ func (c *Conn) takeTurn(ctx context.Context) (kv.Tx, error) {
 	if err == nil && c.db.closed.Load() {
 		return nil, errors.Join(sqlerr.ErrClosed, writer.Rollback())
 	}
+	if err == nil && c.db.guest != nil {
+		writer.SetEviction(c.db.guest.Evict)
+	}
 	return writer, err
 }
 

@@ -74,6 +74,9 @@ func (c *Conn) folderForCopy(name value.Value) (string, error) {
 	if name.Kind() != value.KindText || dir == "" || dir == ":memory:" {
 		return "", errors.New("it takes the name of a folder, as text")
 	}
+	if start := c.db.config.WorkingDir; start != "" && !filepath.IsAbs(dir) {
+		dir = filepath.Join(start, dir)
+	}
 	path, err := filepath.Abs(dir)
 	if own := c.db.engine.facts.Path; err == nil && own != "" && strings.HasPrefix(resolveLinks(path), resolveLinks(own)+string(filepath.Separator)) {
 		err = fmt.Errorf("%s is inside the database's own folder", dir)

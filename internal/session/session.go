@@ -1,8 +1,8 @@
 // Package session is the interface between Sett's public API and an engine that runs statements.
 //
 // The public API, the database/sql driver, queues, change feeds and the shell are all clients of
-// this interface. The engine in internal/engine implements it within one process. So that another
-// implementation can forward the calls to a different process, the interface keeps two rules:
+// this interface. The engine in internal/engine implements it within one process, and internal/wire
+// by forwarding the calls to another. For that, the interface keeps two rules:
 //
 //   - Arguments and results are plain data, or handles such as Statement and Cursor whose methods
 //     are themselves calls. No type of the store or the catalog appears here.
@@ -88,6 +88,8 @@ var Of func(conn any) Session
 type Statement interface {
 	// Describe tells what the text would do, without running it.
 	Describe() Kind
+	// Effect tells the most that running it can do.
+	Effect() Effect
 }
 
 // A Kind classifies a prepared text, as far as a client needs to treat it differently.
@@ -138,6 +140,8 @@ type Status struct {
 	Compat bool
 	// BeginsImmediate says that the DSN has asked for transactions that are not Deferred, even so.
 	BeginsImmediate bool
+	// Owner is the id of the process that runs the session, if that is not this one.
+	Owner int
 }
 
 // A Result reports on the last statement that Exec ran. Package sett documents the fields.

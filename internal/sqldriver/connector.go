@@ -17,8 +17,8 @@ import (
 	"sync"
 
 	"github.com/settdb/sett/internal/dsn"
-	"github.com/settdb/sett/internal/engine"
 	"github.com/settdb/sett/internal/govalue"
+	"github.com/settdb/sett/internal/live"
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/sqlerr"
 )
@@ -117,7 +117,7 @@ func (c *connector) connect() (*Conn, error) {
 		return nil, sqlerr.ErrClosed
 	}
 	if c.db == nil {
-		db, err := engine.Open(c.config)
+		db, err := live.Open(c.config)
 		if err != nil {
 			return nil, err
 		}

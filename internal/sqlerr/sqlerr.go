@@ -17,6 +17,9 @@ var (
 	ErrFull     = errors.New("the disk is too full")
 	ErrKey      = errors.New("wrong encryption key")
 	ErrTxDone   = sql.ErrTxDone
+
+	ErrSessionLost   = errors.New("the session was cut off from the database's owner")
+	ErrCommitUnknown = errors.New("the database's owner did not answer, so the write may or may not be committed")
 )
 
 // A SyntaxError reports text that is not a statement.

@@ -15,6 +15,11 @@ type SQLiteError struct {
 	cause        error
 }
 
+// NewSQLiteError puts together again an error that another process has translated.
+func NewSQLiteError(code ExtendedCode, errno syscall.Errno, message string, cause error) SQLiteError {
+	return SQLiteError{code.primary(), code, errno, message, cause}
+}
+
 func (e SQLiteError) Error() string { return cmp.Or(e.message, e.Code.Error()) }
 
 // Unwrap returns the error as Sett would give it without compat=sqlite.

@@ -27,9 +27,11 @@ var basics = []string{
 
 // mayImport lists what each package may import of ours, besides the basics. The longest pattern that fits applies.
 var mayImport = map[string][]string{
-	".":                    {"internal/session", "internal/engine", "internal/dsn", "internal/sqldriver", "internal/testhook", "catalog", "kv", "planner"},
+	".":                    {"internal/session", "internal/engine", "internal/live", "internal/dsn", "internal/sqldriver", "internal/testhook", "catalog", "kv", "planner"},
 	"sqlite3/...":          {"internal/sqldriver"},
-	"internal/sqldriver":   {"internal/session", "internal/engine", "internal/dsn"},
+	"internal/sqldriver":   {"internal/session", "internal/live", "internal/dsn"},
+	"internal/live":        {"internal/session", "internal/wire", "internal/engine", "internal/dsn", "kv/local/lsm"},
+	"internal/wire":        {"internal/session"},
 	"internal/session":     {},
 	"internal/dsn":         {"parser", "planner/settings", "kv"},
 	"internal/engine/...":  {"internal/engine/...", "internal/session", "internal/dsn", "parser", "planner/...", "executor", "catalog/...", "kv", "kv/backup", "kv/local"},
@@ -188,6 +190,7 @@ func TestImportsOfTheRootHoldNoNetworkLibrary(t *testing.T) {
 			switch {
 			case strings.Contains(host, ".") && !fits(imported, rootMayLink...):
 				t.Errorf("the root links %s by way of %s: if that is no network library, list it in rootMayLink", imported, name)
+			case imported == "net" && fits(name, "internal/wire", "internal/live"): // for the owner's Unix socket
 			case fits(imported, "net/...", "crypto/tls", "expvar", "log/syslog") && !fits(imported, "net/url", "net/netip"):
 				t.Errorf("the root links %s by way of %s", imported, name)
 			}

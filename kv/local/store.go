@@ -103,6 +103,7 @@ func open(opts kv.Options) (*store, error) {
 	}
 	tree, err := lsm.Open(lsm.Options{
 		Dir: opts.Dir, NoSync: opts.NoSync, Key: opts.Key, Logger: opts.Logger, FreeSpace: opts.FreeSpace, CacheSize: opts.LeafCache,
+		BeforeLock: opts.BeforeLock,
 	})
 	if err != nil {
 		return nil, err

@@ -193,6 +193,12 @@ func (t *tx) SetIdle(idle bool) {
 	}
 }
 
+func (t *tx) SetEviction(evict func()) {
+	if !t.done {
+		t.store.turn.SetEviction(evict)
+	}
+}
+
 func (t *tx) WaiveSync() { t.waived = true }
 
 func (t *tx) Commit() error {

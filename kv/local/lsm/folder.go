@@ -25,7 +25,7 @@ func Exists(dir string) bool {
 }
 
 // claimFolder locks dir, which it makes if need be. It changes nothing in a folder that it refuses.
-func claimFolder(dir string) (*flock.Flock, error) {
+func claimFolder(dir string, beforeLock func()) (*flock.Flock, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, errors.New("it is a file, and a database is a folder (to move an SQLite database, load the output of sqlite3's .dump)")
 	}
@@ -46,6 +46,9 @@ func claimFolder(dir string) (*flock.Flock, error) {
 		}
 	} else if !slices.ContainsFunc(files, named(LockFile)) {
 		return nil, fmt.Errorf("the folder is not a Sett database, and not empty: it holds %q and lacks %s", files[0].Name(), LockFile)
+	}
+	if beforeLock != nil {
+		beforeLock()
 	}
 	lock := flock.New(filepath.Join(dir, LockFile))
 	locked, err := lock.TryLock()

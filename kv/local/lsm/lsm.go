@@ -71,6 +71,8 @@ type Options struct {
 	FreeSpace func() (int64, error)
 	// CacheSize is that of the caller's cache. A tree that fits is read only once, so it is not compacted for its readers' sake.
 	CacheSize int64
+	// BeforeLock is as in kv.Options.
+	BeforeLock func()
 }
 
 // A Tree is safe for concurrent use. Its locks are taken in the order in which they stand here.
@@ -136,7 +138,7 @@ func Open(opts Options) (_ *Tree, err error) {
 	if t.opts.Dir, err = filepath.Abs(opts.Dir); err != nil { // the process may change its directory
 		return nil, err
 	}
-	if t.lock, err = claimFolder(t.opts.Dir); err != nil {
+	if t.lock, err = claimFolder(t.opts.Dir, opts.BeforeLock); err != nil {
 		return nil, explain(err)
 	}
 	if t.folder, err = os.Open(t.opts.Dir); err == nil {

@@ -2,7 +2,8 @@
 //
 // It is a lock whose waiters can give up. A writer waits for as long as its context allows,
 // however long the holder works. Only a holder that sits idle, waiting for its own user, makes
-// the others fail with ErrBusy, since it has probably been left open by mistake.
+// the others fail with ErrBusy, since it has probably been left open by mistake. A holder that
+// can be evicted, as one in another process can, is told to go instead.
 //
 // This package is the engine's inside and may change.
 package turn
@@ -28,6 +29,7 @@ type Lock struct {
 	mu    sync.Mutex
 	taken bool
 	line  []chan struct{} // closing one hands it the turn
+	evict func()          // the holder's, or nil
 }
 
 // New returns a free lock. Its waiters get ErrClosed once closed is.
@@ -67,7 +69,9 @@ func (t *Lock) Take(ctx context.Context) error {
 func (t *Lock) wait(ctx context.Context, granted <-chan struct{}) error {
 	for {
 		patience := t.busyTimeout - t.idleFor()
-		if patience <= 0 {
+		if patience <= 0 && t.evictIdleHolder() {
+			patience = evictionPause
+		} else if patience <= 0 {
 			return fmt.Errorf("%w: another transaction has sat idle for %v; it was probably left open without COMMIT or ROLLBACK",
 				sqlerr.ErrBusy, t.busyTimeout)
 		}
@@ -81,6 +85,29 @@ func (t *Lock) wait(ctx context.Context, granted <-chan struct{}) error {
 		case <-time.After(patience):
 		}
 	}
+}
+
+// evictionPause is how long a waiter gives an evicted holder before it looks again.
+const evictionPause = 10 * time.Millisecond
+
+// evictIdleHolder reports whether it is worth waiting on. It holds the lock, so that it cannot evict a later holder.
+func (t *Lock) evictIdleHolder() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.idleFor() < t.busyTimeout {
+		return true
+	}
+	if t.evict != nil {
+		t.evict()
+	}
+	return t.evict != nil
+}
+
+// SetEviction gives the function that makes the present holder go.
+func (t *Lock) SetEviction(evict func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.evict = evict
 }
 
 // leaveLine reports whether the writer was still waiting.
@@ -99,6 +126,7 @@ func (t *Lock) Pass() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.SetIdle(false)
+	t.evict = nil
 	if len(t.line) == 0 {
 		t.taken = false
 		return
