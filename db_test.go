@@ -101,21 +101,25 @@ func TestOpenRefusesBadOptionsAndForeignFolders(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(foreign, "notes.txt"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	openDB(t, relaxed+"?sync=off")
+	openWith(t, relaxed+"?sync=off")
 	for dsn, want := range map[string]string{
-		"?sync=off":                 "names no folder",
-		":memory:?synk=off":         "did you mean sync?",
-		":memory:?sync=sometimes":   "neither full nor off",
-		":memory:?memory=lots":      "not a size",
-		":memory:?leaf_cache=lots":  `leaf_cache: "lots" is not a size`,
-		":memory:?leaf_cache=-1":    `"-1" is not a size`,
-		":memory:?leaf_cache=9EiB":  `"9EiB" is not a size`,
-		":memory:?leaf_cache=":      `"" is not a size`,
-		":memory:?leafcache=0":      "leaf_cache",
-		":memory:?busy_timeout=-1s": "longer than zero",
-		":memory:?optimizer=maybe":  "ON or OFF",
-		foreign:                     "not a Sett database",
-		relaxed:                     "already open in this process with sync=off",
+		"?sync=off":                  "names no folder",
+		":memory:?synk=off":          "did you mean sync?",
+		":memory:?sync=sometimes":    "neither full nor off",
+		":memory:?memory=lots":       "not a size",
+		":memory:?leaf_cache=lots":   `leaf_cache: "lots" is not a size`,
+		":memory:?leaf_cache=-1":     `"-1" is not a size`,
+		":memory:?leaf_cache=9EiB":   `"9EiB" is not a size`,
+		":memory:?leaf_cache=":       `"" is not a size`,
+		":memory:?leafcache=0":       "leaf_cache",
+		":memory:?busy_timeout=-1s":  "longer than zero",
+		":memory:?attach=yes":        "on or off",
+		":memory:?socket=1":          "on or off",
+		":memory:?lock_timeout=-1s":  "negative",
+		":memory:?lock_timeout=soon": "invalid duration",
+		":memory:?optimizer=maybe":   "ON or OFF",
+		foreign:                      "not a Sett database",
+		relaxed:                      "already open in this process with sync=off",
 	} {
 		_, err := sett.Open(dsn)
 		wantError(t, err, want)

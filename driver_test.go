@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 func must[T any](v T, err error) T {
@@ -23,7 +24,7 @@ func must[T any](v T, err error) T {
 }
 
 func openSQL(t *testing.T) *sql.DB {
-	db := must(sql.Open("sett", ":memory:"))
+	db := must(sql.Open("sett", ownertest.Elsewhere(t, ":memory:")))
 	t.Cleanup(func() { db.Close() })
 	must(db.Exec("CREATE TABLE t (id INTEGER PRIMARY KEY, name varchar(9))"))
 	return db

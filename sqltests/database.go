@@ -35,6 +35,9 @@ func openDatabase(opts Options) (d *database, err error) {
 	if dsn += dsnOptions; opts.leafCache != "" {
 		dsn += "&leaf_cache=" + opts.leafCache
 	}
+	if opts.rename != nil {
+		dsn = opts.rename(dsn)
+	}
 	if d.db, err = sett.Open(dsn); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(d.dir))
 	}

@@ -2,6 +2,7 @@ package sqltests
 
 import (
 	"flag"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/settdb/sett/internal/effort"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 var rewrite = flag.Bool("rewrite", false, "replace the expected results in testdata with the actual ones")
@@ -35,6 +37,24 @@ func TestRegressionFiles(t *testing.T) {
 					t.Errorf("%d failed; error: %v", summary.Failed, err)
 				}
 			})
+		}
+	})
+}
+
+func TestMain(m *testing.M) {
+	ownertest.Main()
+	m.Run()
+}
+
+// The usual run takes one file in eight, since each needs a folder.
+func TestRegressionFilesThroughAnAttachedProcess(t *testing.T) {
+	forEachFile(t, "testdata", func(t *testing.T, path string) {
+		if !effort.Long() && (strings.Contains(path, "large_") || crc32.ChecksumIEEE([]byte(filepath.ToSlash(path)))%8 != 0) {
+			t.Skip("it is left to SETT_LONG=1")
+		}
+		attached := func(dsn string) string { return ownertest.Attached(t, dsn) }
+		if summary, err := Run(t.Context(), Options{Output: t.Output(), rename: attached}, path); err != nil || summary.Failed > 0 {
+			t.Errorf("%d failed; error: %v", summary.Failed, err)
 		}
 	})
 }

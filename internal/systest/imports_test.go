@@ -53,6 +53,7 @@ var mayImport = map[string][]string{
 	"cmd/...":              {"repl", "sqltests"},
 	"examples/...":         {"."},
 	"internal/testhook":    {"catalog", "kv"},
+	"internal/ownertest":   {".", "internal/session"},
 	"internal/effort":      {},
 	"internal/systest/...": {},
 }

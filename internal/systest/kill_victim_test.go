@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 const victimVariable = "SETT_TEST_VICTIM"
@@ -53,7 +54,7 @@ func tell(what event, worker, step int) {
 
 // TestMain turns the test binary into a victim, if it is started as one.
 func TestMain(m *testing.M) {
-	if !isVictim {
+	if ownertest.Main(); !isVictim {
 		os.Exit(m.Run())
 	}
 	var v victim

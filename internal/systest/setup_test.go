@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 // repository is the path from these tests to the top of the module.
@@ -24,7 +25,7 @@ type runner interface {
 
 func openDB(t testing.TB, dsn string) *sett.DB {
 	t.Helper()
-	db, err := sett.Open(dsn)
+	db, err := sett.Open(ownertest.Elsewhere(t, dsn))
 	if err != nil {
 		t.Fatal(err)
 	}

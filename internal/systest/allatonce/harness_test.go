@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"time"
 )
 
@@ -102,5 +104,13 @@ func (h *harness) strike(r round, random *rand.Rand) error {
 
 // keepFolder copies the database to a folder in scratch, which outlasts the mounts.
 func (h *harness) keepFolder(name string) error {
-	return os.CopyFS(filepath.Join(h.scratch, name), os.DirFS(h.database.Dir))
+	return os.CopyFS(filepath.Join(h.scratch, name), withoutSockets{os.DirFS(h.database.Dir)})
+}
+
+// withoutSockets hides the one that a killed owner leaves, which os.CopyFS would refuse.
+type withoutSockets struct{ fs.FS }
+
+func (w withoutSockets) ReadDir(name string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(w.FS, name)
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Type() == fs.ModeSocket }), err
 }

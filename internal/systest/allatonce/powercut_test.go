@@ -50,7 +50,7 @@ func writeBackParts(dir string, random *rand.Rand) error {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.IsDir() || oneIn(random, 3) {
+		if !entry.Type().IsRegular() || oneIn(random, 3) {
 			continue
 		}
 		file, err := os.Open(filepath.Join(dir, entry.Name()))
