@@ -20,6 +20,9 @@ import (
 func folderImage(dir string) map[string][]byte {
 	files := map[string][]byte{}
 	for _, file := range must(os.ReadDir(dir)) {
+		if !file.Type().IsRegular() { // the socket of an open database
+			continue
+		}
 		data := must(os.ReadFile(filepath.Join(dir, file.Name())))
 		if len(data) >= 1<<20 { // made large in advance
 			data = data[:len(bytes.TrimRight(data, "\x00"))+1024]
