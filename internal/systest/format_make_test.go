@@ -107,6 +107,9 @@ func zipOpenFolder(t *testing.T, dir string) []byte {
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
 	for _, file := range files {
+		if !file.Type().IsRegular() { // the owner's socket
+			continue
+		}
 		data, err := os.ReadFile(filepath.Join(dir, file.Name()))
 		succeed(t, err)
 		if filepath.Ext(file.Name()) == ".mem" {
