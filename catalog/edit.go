@@ -42,6 +42,7 @@ func (e *Edit) putHeader() error {
 	n := e.schema.Numbers
 	return e.writeHeader(header{
 		LastSpace: Space(e.catalog.lastSpace.Load()), UserVersion: n[UserVersion], ApplicationID: n[ApplicationID], SchemaVersion: &n[SchemaVersion],
+		SetStates: e.schema.SetStates,
 	})
 }
 

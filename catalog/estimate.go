@@ -40,6 +40,9 @@ func (s *Statistics) isLarge(indexes int) bool { return s != nil && s.Rows*int64
 // estimateTable takes statistics of a table that has about so many rows. Those of an index that
 // known has are copied from there. It reports whether it has read the table and its indexes whole.
 func estimateTable(ctx context.Context, r kv.Reader, table *Table, rows int64, known *Statistics) (_ *Statistics, exact bool, err error) {
+	if r, err = readerToMeasure(r, table); err != nil {
+		return nil, false, err
+	}
 	stats, indexes := &Statistics{Indexes: map[Space]*IndexStatistics{}}, table.AllIndexes()
 	budget := int64(quickKeys)
 	if rows*int64(len(indexes)) > 2*quickKeys { // twice, since the tracker takes every change for a new row

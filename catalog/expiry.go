@@ -83,7 +83,7 @@ func (x *Index) NextDue(r kv.Reader, after []byte) (due int64, found bool, _ err
 func (s *Schema) ExpiringIndexes() iter.Seq[*Index] { return s.expiringIndexes.Under(nil) }
 
 // HasExpiry reports whether anything in the database depends on the time.
-func (s *Schema) HasExpiry() bool { return s.expiring > 0 }
+func (s *Schema) HasExpiry() bool { return s.expiring > 0 || s.SetStates }
 
 // CommitTime returns the time of the last commit that was made while the schema had expiry, or else zero.
 func CommitTime(r kv.Reader) (int64, error) {

@@ -16,6 +16,7 @@ type header struct {
 	// Release 1 would lose these two at its next change of the schema, and only the second can be made up again.
 	ApplicationID int64  `json:"applicationID,omitempty" format:"2"`
 	SchemaVersion *int64 `json:"schemaVersion,omitempty" format:"any"`
+	SetStates     bool   `json:"setStates,omitempty" format:"2"`
 }
 
 // A definition has one field set.
@@ -86,7 +87,7 @@ func readSchema(r kv.Reader) (*Schema, error) {
 	for _, table := range builtinTables() {
 		definitions = append(definitions, definition{Table: table})
 	}
-	s := &Schema{Version: r.Epoch(), Numbers: h.numbers()}
+	s := &Schema{Version: r.Epoch(), Numbers: h.numbers(), SetStates: h.SetStates}
 	for _, d := range definitions {
 		switch {
 		case d.View != nil:

@@ -22,6 +22,8 @@ type Schema struct {
 	Version uint64
 	Numbers Numbers
 	Session Session
+	// SetStates says that sorted sets may have deadlines and generations. It never goes back to false.
+	SetStates bool
 
 	// Tables, views and indexes share one namespace for each owner, and triggers have another.
 	objects      immutable.Map[object]       // by owner and name

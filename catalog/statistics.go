@@ -79,6 +79,10 @@ func (s *IndexStatistics) Total(sum RangeSum, times float64) float64 {
 
 // MeasureTable reads a table and its indexes whole, and returns their statistics.
 func MeasureTable(ctx context.Context, r kv.Reader, table *Table) (*Statistics, error) {
+	r, err := readerToMeasure(r, table)
+	if err != nil {
+		return nil, err
+	}
 	stats := &Statistics{Indexes: map[Space]*IndexStatistics{}}
 	for _, index := range table.AllIndexes() {
 		measured, _, err := measureIndex(ctx, r, index, math.MaxInt64)

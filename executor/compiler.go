@@ -112,6 +112,12 @@ func (c *compiler) newOperator(node plan.Node) operator {
 		return c.newInsteadOf(n)
 	case *plan.Command:
 		return c.newCommand(n)
+	case *plan.ReadExpiry:
+		return c.newReadExpiry(n)
+	case *plan.WriteExpiry:
+		return c.newWriteExpiry(n)
+	case *plan.DeleteSet:
+		return c.newDeleteSet(n)
 	case *plan.ReadPragma:
 		return &readPragma{m: m, plan: n}
 	case *plan.IndexReport:

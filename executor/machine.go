@@ -60,6 +60,7 @@ func (m *machine) reset(ctx context.Context, env Env) {
 	m.Env, m.ctx, m.err = env, ctx, ctx.Err()
 	m.memory, m.now, m.watch = 0, time.Time{}, nil
 	m.resetWrites()
+	m.hideEndedSets()
 }
 
 // release lets go of the run's data, while the machine waits in its pool.
@@ -73,7 +74,7 @@ func (m *machine) release() {
 	m.forgetLabels()
 	m.dropPostponed()
 	clear(m.values)
-	m.Env, m.ctx = Env{}, nil
+	m.Env, m.ctx, m.sets = Env{}, nil, nil
 }
 
 // check records err, and reports whether the run may go on.

@@ -26,12 +26,13 @@ const maxDepth = 1000
 // found its parent is harmless, so a rollback to a savepoint has nothing to undo here.
 type reference struct {
 	*plan.Reference
-	m       *machine
-	find    operator      // only where the parent is written
-	child   *writer       // only where an action changes the child
-	virtual *generator    // completes the foreign key of a stored child
-	sought  []value.Value // a parent with only its key filled in
-	entry   layout.Entry
+	m         *machine
+	find      operator      // only where the parent is written
+	findInSet operator      // likewise, if the parent is zsets
+	child     *writer       // only where an action changes the child
+	virtual   *generator    // completes the foreign key of a stored child
+	sought    []value.Value // a parent with only its key filled in
+	entry     layout.Entry
 }
 
 // A suspect is a row that lacked its parent when it was last seen.
@@ -54,6 +55,11 @@ func (c *compiler) newChildReference(node *plan.Reference) *reference {
 	if node.Broken == nil {
 		c.live = true
 		ref.find = c.compileInput(node.Find, false)
+		if node.FindInSet != nil {
+			tracing := c.tracing // it is no part of the writes that EXPLAIN shows
+			c.tracing = nil
+			ref.findInSet, c.tracing = c.compileInput(node.FindInSet, false), tracing
+		}
 		c.live = false
 	}
 	if node.Target != nil {

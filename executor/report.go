@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/keyspace"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -41,6 +43,8 @@ func (r *indexReport) next() bool {
 		lag, err = index.Lag(r.m.Reader)
 		if index.Expiry != nil && r.plan.CountsLag {
 			lag = r.m.countExpired(index)
+		} else if index.Space == layout.SetsByScore && r.plan.CountsLag {
+			lag, err = keyspace.CountHidden(r.m.ctx, r.m.Reader)
 		}
 		if r.m.check(err) && r.plan.Measures {
 			for key, record := range r.m.entries(r.m.Reader, index) {

@@ -48,10 +48,13 @@ func (c *compiler) newSweep(node *plan.Sweep) *sweep {
 func (c *compiler) newSweepOperator(node *plan.Sweep) operator {
 	m, s := c.m, c.newSweep(node)
 	return action(func() {
-		if batch := m.Session.Batch; batch != nil {
-			s.take(batch)
-		} else {
+		switch batch := m.Session.Batch; {
+		case batch == nil:
 			s.takeAll()
+		case s.w.writesSets():
+			s.takeSets(batch)
+		default:
+			s.take(batch)
 		}
 	})
 }
@@ -117,6 +120,8 @@ func (s *sweep) remove(old []value.Value) bool {
 func (w *writer) evictExpired(old, row []value.Value, newKey bool) (evicted bool) {
 	if w.sweep == nil {
 		return false
+	} else if w.writesSets() {
+		return w.sweep.evictSet(row[0].Text())
 	}
 	m := w.m
 	// A row has one rival at most in each index. Any more are the work of triggers, which might never end.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/keyspace"
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
@@ -32,6 +33,9 @@ type writeState struct {
 	depth      int // of cascades and triggers
 	postponed  *postponed
 	actedOn    map[*catalog.Table]int64 // the rows that foreign key actions have changed, while a drop counts them
+	// sets is the machine's Tx if sets may have states, and shrinking names those with a state that may have become empty.
+	sets      *keyspace.Tx
+	shrinking map[string]bool
 }
 
 // progress is how far a statement has got, or a step of a trigger.
@@ -54,6 +58,7 @@ func (m *machine) finishWrites() {
 		m.err = nil
 	}
 	m.writePostponed()
+	m.forgetEmptySets()
 	m.saveCounters()
 	for _, s := range m.suspects {
 		s.verify()
@@ -107,7 +112,7 @@ type writer struct {
 	// integerKey is the position of the INTEGER PRIMARY KEY, or -1.
 	integerKey        int
 	parents, children []*reference
-	sweep             *sweep // nil unless the table expires
+	sweep             *sweep // nil unless the table, or a set in it, can expire
 	// jobs writes sqlite_jobs for a writer of zsets, which makes it when it first needs it.
 	jobs *writer
 
@@ -201,6 +206,9 @@ func (w *writer) write(old, row []value.Value) {
 	if size := sizeOf(row) - len(row)*value.Null.Size(); size > value.MaxSize {
 		m.failf("row too big: its text and blobs take %d bytes, and the limit is %d", size, value.MaxSize)
 		return
+	}
+	if w.writesSets() && old != nil && (row == nil || old[0].Text() != row[0].Text()) {
+		m.noteShrinking(old[0].Text())
 	}
 	w.touch()
 	w.changes++

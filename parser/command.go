@@ -29,7 +29,14 @@ func isCommand(word string) bool {
 	return ok
 }
 
-// Command is a sorted-set command. The planner checks its arguments.
+// isTableInPlaceOfCommand reports whether a command's name lacks the arguments that it needs. After
+// EXPLAIN ANALYZE it is then the name of a table to analyze, such as keys.
+func isTableInPlaceOfCommand(name, next *lexer.Token) bool {
+	command, _ := redis.Lookup(name.Value)
+	return name.Type == tokenCommand && command.Least > 0 && (next.EOF() || next.Type == tokenSymbol)
+}
+
+// Command is a command on sorted sets or their keys. The planner checks its arguments.
 type Command struct {
 	Name string // upper case
 	Args []Word

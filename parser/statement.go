@@ -2,6 +2,7 @@ package parser
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/participle/v2/lexer"
 
@@ -116,6 +117,11 @@ type Explain struct {
 func (c cursor) explain() *Explain {
 	c.expect("EXPLAIN")
 	explain := &Explain{}
+	if c.at("ANALYZE") && isTableInPlaceOfCommand(c.ahead(1), c.ahead(2)) {
+		c.Next()
+		explain.Statement = &Analyze{Name: &TableName{Name: Name(strings.ToLower(c.Next().Value))}}
+		return explain
+	}
 	if !c.accept("QUERY", "PLAN") && !c.atAnalyzeStatement() {
 		explain.Analyze = c.accept("ANALYZE")
 	}

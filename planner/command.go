@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner/plan"
@@ -9,6 +10,8 @@ import (
 
 // A commandPlanner lends the planner to package zcommand.
 type commandPlanner struct{ p *planner }
+
+func (c commandPlanner) Schema() *catalog.Schema { return c.p.Schema }
 
 func (c commandPlanner) NewSlot() plan.Slot { return c.p.newSlots(1) }
 

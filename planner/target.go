@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
@@ -32,8 +33,9 @@ func (p *planner) target(table *catalog.Table, removes bool) (*plan.Target, erro
 	if p.targets == nil {
 		p.targets = map[*catalog.Table]*plan.Target{}
 	}
-	p.targets[table] = t       // before its children, which may lead back to it
-	if table.Expiring != nil { // any write may remove an expired row whose key it wants
+	p.targets[table] = t // before its children, which may lead back to it
+	// Any write may remove an expired row whose key it wants, or an expired set whose name it does.
+	if table.Expiring != nil || table.ID == layout.Sets && p.Schema.SetStates {
 		removes = true
 		if t.Sweep, err = p.sweepOf(table); err != nil {
 			return nil, err
@@ -154,6 +156,9 @@ func (p *planner) reference(child *catalog.Table, key catalog.ForeignKey) *plan.
 	// Any index on the key will do, so the plan need not follow the child's statistics.
 	unmeasured := &planner{Input: p.Input, measured: []plan.Measurement{{Table: child}}}
 	ref.Find = unmeasured.chooseAccess(r, conditions, w, true).build()
+	if parent.ID == layout.Sets {
+		ref.FindInSet = unmeasured.chooseAccess(r, conditions[:1], w, true).build()
+	}
 	return ref
 }
 

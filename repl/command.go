@@ -33,7 +33,7 @@ func commands() []command {
 		{".exit", "", "Leave the shell", ".exit", (*shell).quit},
 		{".headers", "on|off", "Print column names above the rows, or not", ".headers on", (*shell).setHeaders},
 		{".help", "[TOPIC]", "List the commands, or explain one with an example", ".help zadd", (*shell).help},
-		{".import", "[FLAGS...] FILE TABLE", "Add the rows of a CSV, TSV or JSON file to a table, new or not", ".import users.csv users", (*shell).importFile},
+		{".import", "[FLAGS...] FILE TABLE", "Add the rows of a CSV, TSV or JSON file to a table, new or not; redis://HOST zsets copies sorted sets", ".import users.csv users", (*shell).importFile},
 		{".indexes", "[PATTERN]", "List the indexes of the tables LIKE the pattern", ".indexes users", (*shell).listIndexes},
 		{".mode", "[MODE] [-unguarded]", "Print as table, list, csv, json, markdown or line", ".mode json", (*shell).setMode},
 		{".nullvalue", "TEXT", "Print this for NULL", ".nullvalue (none)", (*shell).setNullValue},

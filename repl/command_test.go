@@ -106,7 +106,7 @@ func TestEveryCommandIsInTheHelpAndTheManual(t *testing.T) {
 		}
 	}
 	for _, name := range parser.Commands() {
-		if one := pipe(t, ".help "+strings.ToLower(name)).Stdout; !strings.Contains(one, "Example: "+name+" ") {
+		if one := pipe(t, ".help "+strings.ToLower(name)).Stdout; !strings.Contains(one, "Example: "+name) {
 			t.Errorf(".help %s gave %q", name, one)
 		}
 	}

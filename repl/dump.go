@@ -134,7 +134,10 @@ func (d *dumper) chosenEntries(ctx context.Context) ([]schemaEntry, error) {
 
 func (d *dumper) writeEntry(ctx context.Context, e schemaEntry) error {
 	if e.sql == "" { // the sorted sets and queues, whose tables are built in
-		return d.writeRows(ctx, e.name, false)
+		if err := d.writeRows(ctx, e.name, false); err != nil || e.name != "zsets" {
+			return err
+		}
+		return d.writeSetDeadlines(ctx)
 	}
 	if !d.dataOnly {
 		if err := d.writeKeyRulesOf(e); err != nil {

@@ -151,7 +151,7 @@ func (e *editor) completeWord(before, after string) string {
 }
 
 func (e *editor) remember(lines []string) {
-	entry := strings.Join(lines, "\n")
+	entry := hideImportPasswords(strings.Join(lines, "\n"))
 	repeated := len(e.entries) > 0 && e.entries[len(e.entries)-1] == entry
 	if strings.TrimSpace(entry) != "" && !repeated {
 		e.offer(entry)

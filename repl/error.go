@@ -91,6 +91,9 @@ func isBareName(name string) bool {
 func (p place) excerpt(width int, colours palette) string {
 	const indent, ellipsis = "  ", "…"
 	shown := func(text string) string { return escape(strings.ReplaceAll(text, "\t", " ")) }
+	if hideImportPasswords(p.before+p.after) != p.before+p.after {
+		return ""
+	}
 	before := shown(p.before[strings.LastIndexByte(p.before, '\n')+1:])
 	after, _, _ := strings.Cut(p.after, "\n")
 	after = shown(after)

@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -83,5 +84,8 @@ func findTopics(word string) ([]topic, error) {
 		return nil, fmt.Errorf("%w; .help sets lists the commands", sqlerr.Unknown("command", word, names))
 	}
 	c, err := findCommand("." + strings.TrimPrefix(word, "."))
-	return []topic{{c.name, c.params, c.summary, c.example}}, err
+	if err != nil {
+		return nil, cmp.Or(refuseLacking(word), err)
+	}
+	return []topic{{c.name, c.params, c.summary, c.example}}, nil
 }

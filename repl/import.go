@@ -16,6 +16,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/tabular"
+	"github.com/settdb/sett/repl/redisclient"
 )
 
 // An importer copies one file into one table.
@@ -33,6 +34,9 @@ func (s *shell) importFile(ctx context.Context, args []string) error {
 	opts, err := parseImportArgs(args)
 	if err != nil {
 		return err
+	}
+	if redisclient.IsURL(opts.file) {
+		return s.importRedis(ctx, opts)
 	}
 	file, err := os.Open(opts.file)
 	if err != nil {

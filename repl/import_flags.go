@@ -29,6 +29,8 @@ type importOptions struct {
 	nulls       []string
 	textColumns []string
 	resolution  string // "OR IGNORE", "OR REPLACE" or nothing
+	// describesFile says that some flag was given which only a file can have.
+	describesFile bool
 }
 
 var formatsByName = map[string]tabular.Format{
@@ -69,6 +71,7 @@ func parseImportArgs(args []string) (*importOptions, error) {
 		return nil, errors.New("--no-quotes goes with neither --quotes nor --backslash")
 	}
 	o.file, o.table = operands[0], operands[1]
+	flags.Visit(func(f *flag.Flag) { o.describesFile = o.describesFile || f.Name != "or" })
 	// CSV is the default anyway, and a download of JSON is often named so.
 	if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(o.file), ".")); o.Format == tabular.Unknown && extension != "csv" {
 		o.Format = formatsByName[extension]

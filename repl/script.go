@@ -2,6 +2,7 @@ package repl
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -55,6 +56,11 @@ func (sc *script) feed(ctx context.Context, line string) error {
 	if !sc.splitter.Pending() && hidesLines(start) {
 		return sc.place(errors.New("a carriage return (CR) alone does not end a line: use LF or CRLF"))
 	}
+	if !sc.splitter.Pending() { // as SQL, such a line would wait for a semicolon
+		if err := refuseLacking(start); err != nil {
+			return sc.place(err)
+		}
+	}
 	if sc.splitter.Pending() || !strings.HasPrefix(start, ".") && !strings.HasPrefix(start, "#") {
 		return sc.execute(ctx, sc.splitter.Feed(line)...)
 	}
@@ -62,7 +68,7 @@ func (sc *script) feed(ctx context.Context, line string) error {
 	if strings.HasPrefix(start, "#") {
 		return nil
 	}
-	return sc.place(sc.shell.runCommand(ctx, start))
+	return sc.place(withoutPasswords(sc.shell.runCommand(ctx, start), start))
 }
 
 // hidesLines reports whether a CR lies in a comment or a command that runs to the end
@@ -84,7 +90,7 @@ func hidesLines(line string) bool {
 func (sc *script) execute(ctx context.Context, pieces ...parser.Piece) error {
 	for _, piece := range pieces {
 		if err := sc.shell.runStatement(ctx, piece); err != nil {
-			return newStatementError(sc.name, piece, err)
+			return newStatementError(sc.name, piece, cmp.Or(refuseLacking(piece.Text), err))
 		}
 	}
 	return nil

@@ -62,7 +62,14 @@ func (p *pair) run(commands int) {
 		} else if len(rows) > 0 {
 			answered[name] = true
 		}
+		if name == "EXPIRE" || name == "PEXPIRE" {
+			p.alignExpiry(words[1:])
+		}
+		if i%400 == 0 {
+			p.enlarge(p.word("key"))
+		}
 		if i++; i%10 == 0 {
+			p.compare("PEXPIRETIME", []string{"PEXPIRETIME", p.word("anykey")})
 			p.compare("ZRANGE", []string{"ZRANGE", p.word("anykey"), "0", "-1", "WITHSCORES"})
 		}
 	}
@@ -77,12 +84,52 @@ func (p *pair) run(commands int) {
 	p.Logf("%d commands, of which both refused %d", commands, refused)
 }
 
-// isIncomparable picks out the commands that could wait long, and the ZSCANs that are
-// known to differ: Sett takes only cursor 0, and checks the options of an absent set too.
+// enlarge makes a set so large that Sett deletes it whole, and does that at once or leaves it to chance.
+func (p *pair) enlarge(key string) {
+	words := []string{"ZADD", key}
+	for i := range 300 {
+		words = append(words, strconv.Itoa(i%7), fmt.Sprint("many", i))
+	}
+	p.compare("ZADD", words)
+	if !p.oneIn(4) {
+		p.compare("DEL", []string{"DEL", key})
+	}
+}
+
+// slack is how far apart, in milliseconds, the two may have read the clock.
+const slack = 30_000
+
+// alignExpiry follows a command whose time counts from now. It checks the deadlines, and makes them the very same.
+func (p *pair) alignExpiry(args []string) {
+	if len(args) == 0 {
+		return
+	}
+	reply, _ := p.do("PEXPIRETIME", args[0])
+	rows, err := p.query("PEXPIRETIME ?", args[0])
+	if want := reply.(int64); err != nil || !isNear(rows[0][0].(int64), want, slack) {
+		p.Fatalf("after %q, Sett's deadline is %v (%v), and Redis's %d", args, rows, err, want)
+	} else if want > 0 {
+		p.compare("PEXPIREAT", []string{"PEXPIREAT", args[0], strconv.FormatInt(want, 10)})
+	}
+}
+
+// isNear compares times, or the replies that stand for none.
+func isNear(got, want, within int64) bool {
+	return got == want || min(got, want) >= 0 && max(got, want)-min(got, want) <= within
+}
+
+// isIncomparable picks out the commands that could wait long or let a set expire between the two, and those that are
+// known to differ: Sett has only cursor 0 and database 0, and checks the options of ZSCAN for an absent set too.
 func (p *pair) isIncomparable(name string, words []string) bool {
 	switch {
+	case name == "SCAN":
+		return len(words) > 1 && words[1] != "0"
 	case len(words) < 3:
 		return false
+	case name == "EXPIRE" || name == "PEXPIRE":
+		return words[2] == "1"
+	case name == "COPY":
+		return slices.Contains(words[3:], "1")
 	case name == "ZSCAN":
 		return words[2] != "0" || len(words) > 3 && p.redis.Exists(p.Context(), words[1]).Val() == 0
 	case name == "BZMPOP":
@@ -108,6 +155,10 @@ func (p *pair) compare(name string, words []string) (rows [][]any, ok bool) {
 	case name == "ZRANDMEMBER":
 		p.checkDrawn(words, rows, len(want))
 		return rows, true
+	case name == "TTL" && isNear(rows[0][0].(int64), want[0].(int64), slack/1000), name == "PTTL" && isNear(rows[0][0].(int64), want[0].(int64), slack):
+		return rows, true
+	case name == "KEYS":
+		slices.SortFunc(want, func(a, b any) int { return strings.Compare(a.(string), b.(string)) })
 	case name == "ZSCAN":
 		slices.SortFunc(rows, func(a, b []any) int { return strings.Compare(a[0].(string), b[0].(string)) })
 	}
@@ -213,7 +264,9 @@ func (p *pair) do(words ...string) (any, error) {
 // askRedis returns the values of Redis's reply, in the shape that Sett documents.
 func (p *pair) askRedis(name string, words []string) (values []any, err error) {
 	if name == "ZSCAN" {
-		return p.scan(words)
+		return p.scan(words, 2, 2)
+	} else if name == "SCAN" {
+		return p.scan(words, 1, 1)
 	}
 	reply, err := p.do(words...)
 	list, isList := reply.([]any)
@@ -231,24 +284,24 @@ func (p *pair) askRedis(name string, words []string) (values []any, err error) {
 	return list, nil
 }
 
-// scan follows Redis's cursor to its end, and sorts by member.
-func (p *pair) scan(words []string) (values []any, err error) {
+// scan follows the cursor that is one of the words to its end. It sorts the items, which have so many values each.
+func (p *pair) scan(words []string, cursor, width int) (values []any, err error) {
 	words = slices.Clone(words)
-	found := map[string]any{}
+	found := map[string][]any{}
 	for {
 		reply, err := p.do(words...)
 		if err != nil {
 			return nil, err
 		}
-		for pair := range slices.Chunk(reply.([]any)[1].([]any), 2) {
-			found[pair[0].(string)] = pair[1]
+		for item := range slices.Chunk(reply.([]any)[1].([]any), width) {
+			found[item[0].(string)] = item
 		}
-		if words[2] = reply.([]any)[0].(string); words[2] == "0" {
+		if words[cursor] = reply.([]any)[0].(string); words[cursor] == "0" {
 			break
 		}
 	}
-	for _, member := range slices.Sorted(maps.Keys(found)) {
-		values = append(values, member, found[member])
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		values = append(values, found[name]...)
 	}
 	return values, nil
 }

@@ -30,6 +30,11 @@ var shapes = slices.Concat(slices.Repeat([]string{"ZADD key pairs", "ZADD lexkey
 	"ZUNION|ZINTER keys [WEIGHTS,weights] [AGGREGATE,SUM|MIN|MAX] [WITHSCORES]", "ZUNION|ZINTER keys WITHSCORES WEIGHTS weights",
 	"ZUNIONSTORE|ZINTERSTORE key keys [AGGREGATE,SUM|MIN|MAX] [WEIGHTS,weights]",
 	"ZDIFF keys [WITHSCORES]", "ZDIFFSTORE key keys", "ZINTERCARD keys [LIMIT,count]",
+	"DEL|UNLINK anykey [anykey]", "EXISTS anykey [anykey] [anykey]", "TYPE anykey", "DBSIZE", "KEYS pattern",
+	"SCAN 0 [MATCH,pattern] [COUNT,count] [TYPE,ZSET|ZSET|STRING]",
+	"RENAME|RENAMENX key key", "RENAME|RENAMENX lexkey lexkey", "COPY anykey key [DB,0] [REPLACE]",
+	"EXPIRE|PEXPIRE anykey span [NX|XX] [GT|LT]", "EXPIREAT|PEXPIREAT anykey time [NX|XX|GT|LT]", "EXPIREAT|PEXPIREAT anykey time [XX] [GT|LT]",
+	"TTL|PTTL anykey", "EXPIRETIME|PEXPIRETIME anykey", "PERSIST anykey",
 })
 
 var (
@@ -42,7 +47,7 @@ var (
 	oddNumbers = append(strings.Fields(`nan -nan NaN Infinity -INF infi 1e999 -1e999 1e-999 0e-999 0x10 0X.8p1 -0x1e 0x 0x1p 0x1_0 1_0 .5 5. . +3
 		1e 1E+2 007 -0 1.0 abc ( (( --1 9223372036854775808 -9223372036854775809`), "", " 1", "1 ", " ")
 	timeouts = strings.Fields(`0.002 0.002 2e-3 .003 -1 soon nan`)
-	options  = strings.Fields(`NX XX GT LT CH INCR REV BYSCORE LIMIT WITHSCORES WEIGHTS AGGREGATE SUM MIN MAX COUNT MATCH`)
+	options  = strings.Fields(`NX XX GT LT CH INCR REV BYSCORE LIMIT WITHSCORES WEIGHTS AGGREGATE SUM MIN MAX COUNT MATCH TYPE REPLACE DB`)
 )
 
 type generator struct {
@@ -64,7 +69,7 @@ func (g *generator) command() (words []string) {
 		}
 	}
 	// A spoilt write could give a lex set other scores.
-	if g.oneIn(8) && !strings.HasPrefix(shape, "ZADD lexkey") {
+	if g.oneIn(8) && len(words) > 1 && !strings.HasPrefix(shape, "ZADD lexkey") {
 		words = g.spoil(words)
 	}
 	return words
@@ -131,6 +136,10 @@ func (g *generator) word(kind string) string {
 		return strconv.Itoa(g.IntN(7) - 2 + g.IntN(2)*(g.IntN(50)-25))
 	case "count":
 		return strconv.Itoa(g.IntN(6) - g.IntN(2))
+	case "span": // none ends while the test runs, and no two of one command are so near that the order of their ends is in doubt
+		return g.oneOf("0", "-5", "9223372036854775807", "-9223372036854775808", "9223372036854775", g.farOff(), g.farOff(), g.farOff())
+	case "time":
+		return g.oneOf("0", "-1", "1000", "9223372036854776", "4102444800", "4102444801", "4102444800000", "4102444800499", "4102444800500")
 	case "timeout":
 		return g.oneOf(timeouts...)
 	case "pattern":
@@ -141,4 +150,8 @@ func (g *generator) word(kind string) string {
 		return pattern
 	}
 	return g.oneOf(kind, kind, strings.ToLower(kind))
+}
+
+func (g *generator) farOff() string {
+	return strconv.FormatInt(1e7*(1+g.Int64N(1e5))+g.Int64N(1e6), 10)
 }

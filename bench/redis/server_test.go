@@ -13,7 +13,10 @@ import (
 )
 
 // startRedis runs a server that only this test can reach.
-func startRedis(t *testing.T) *redis.Client {
+func startRedis(t *testing.T) *redis.Client { return startRedisAt(t, "0", "") }
+
+// startRedisAt also opens a port of the loopback interface, unless that is 0.
+func startRedisAt(t *testing.T, port, password string) *redis.Client {
 	t.Helper()
 	program, err := exec.LookPath("redis-server")
 	if err != nil && os.Getenv("CI") == "true" {
@@ -24,7 +27,8 @@ func startRedis(t *testing.T) *redis.Client {
 	dir := t.TempDir()
 	socket := filepath.Join(dir, "s")
 	// Sets of up to eight members get one of Redis's two encodings, and larger ones the other.
-	server := exec.CommandContext(t.Context(), program, "--port", "0", "--unixsocket", socket, "--unixsocketperm", "700",
+	server := exec.CommandContext(t.Context(), program, "--bind", "127.0.0.1", "--port", port, "--requirepass", password,
+		"--unixsocket", socket, "--unixsocketperm", "700",
 		"--dir", dir, "--save", "", "--loglevel", "warning", "--zset-max-listpack-entries", "8",
 		"--hz", "500") // so that short timeouts end on time
 	var log strings.Builder
@@ -40,7 +44,7 @@ func startRedis(t *testing.T) *redis.Client {
 	})
 
 	client := redis.NewClient(&redis.Options{
-		Network: "unix", Addr: socket, Protocol: 2, ReadTimeout: time.Minute, MaxRetries: -1, DisableIdentity: true,
+		Network: "unix", Addr: socket, Password: password, Protocol: 2, ReadTimeout: time.Minute, MaxRetries: -1, DisableIdentity: true,
 	})
 	t.Cleanup(func() { client.Close() })
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {

@@ -35,6 +35,8 @@ const (
 	Sequence
 	LastEvents // by the outbox's ID
 	Building   // the spaces of indexes that are being built
+	SetStates  // a sorted set's deadline and generation, by its name
+	SetsDue    // the sorted sets that have keys to remove, by the time from which they do
 
 	Clock Space = 11 // one key, with the time of the last commit
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/keyspace"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/parser"
@@ -77,8 +79,15 @@ func (c *Conn) duePerishables(noticeableOnly bool) (due []perishable, _ error) {
 		return nil, err
 	}
 	for _, p := range perishablesOf(schema) {
-		if !slices.Contains([]catalog.Session{0, c.owner}, p.table.Owner) || noticeableOnly && !hasDependents(schema, p.table) {
+		if !slices.Contains([]catalog.Session{0, c.owner}, p.table.Owner) {
 			continue
+		}
+		if noticeableOnly {
+			if noticeable, err := c.isNoticeable(schema, p); err != nil {
+				return nil, err
+			} else if !noticeable {
+				continue
+			}
 		}
 		if at, found, err := p.nextDue(c.tx.reader, nil); err != nil {
 			return nil, err
@@ -87,6 +96,25 @@ func (c *Conn) duePerishables(noticeableOnly bool) (due []perishable, _ error) {
 		}
 	}
 	return due, nil
+}
+
+// isNoticeable reports whether a query could notice the removal of what has expired. It never could that of a deleted set's keys.
+func (c *Conn) isNoticeable(schema *catalog.Schema, p perishable) (bool, error) {
+	if p.space != layout.SetsDue {
+		return hasDependents(schema, p.table), nil
+	}
+	r := c.tx.reader
+	for due, err := range keyspace.DueBy(r, c.tx.time, nil) {
+		if err != nil {
+			return false, err
+		}
+		state, stateErr := keyspace.StateOf(r, due.Set)
+		isQueue, queueErr := catalog.HasJobState(r, due.Set)
+		if err := errors.Join(stateErr, queueErr); err != nil || state.ExpiredAt(c.tx.time) && (isQueue || hasDependents(schema, p.table)) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 func hasDependents(schema *catalog.Schema, table *catalog.Table) bool {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/govalue"
+	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
@@ -133,7 +135,7 @@ func commandOf(words []string) (*statement, error) {
 	}
 	command := &parser.Command{Name: strings.ToUpper(words[0])}
 	if names := parser.Commands(); !slices.Contains(names, command.Name) {
-		return nil, sqlerr.Unknown("command", words[0], names)
+		return nil, cmp.Or(redis.Lacking(command.Name), sqlerr.Unknown("command", words[0], names))
 	}
 	for _, word := range words[1:] {
 		if len(word) > value.MaxSize {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/catalog/keyspace"
+	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
@@ -34,6 +36,12 @@ func perishablesOf(schema *catalog.Schema) (all []perishable) {
 		all = append(all, perishable{
 			name: index.Table.Name, space: index.Space, table: index.Table, nextDue: index.NextDue,
 			plan: func(in planner.Input) (*plan.Plan, error) { return planner.BuildSweep(in, index.Table) },
+		})
+	}
+	if sets := schema.TableByID(layout.Sets); schema.SetStates {
+		all = append(all, perishable{
+			name: sets.Name, space: layout.SetsDue, table: sets, nextDue: keyspace.NextDue,
+			plan: func(in planner.Input) (*plan.Plan, error) { return planner.BuildSweep(in, sets) },
 		})
 	}
 	return all

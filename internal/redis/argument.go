@@ -85,6 +85,19 @@ func Integer(arg value.Value) (value.Value, error) {
 	return Between(math.MinInt64, math.MaxInt64, "value is not an integer or out of range")(arg)
 }
 
+const invalidExpireTime = "invalid expire time"
+
+// Milliseconds returns a reader of a time in units of so many milliseconds.
+func Milliseconds(unit int64) Reader {
+	return func(arg value.Value) (value.Value, error) {
+		n, err := Integer(arg)
+		if n.Int() > math.MaxInt64/unit || n.Int() < math.MinInt64/unit {
+			return refuse(invalidExpireTime, arg)
+		}
+		return value.Int(n.Int() * unit), err
+	}
+}
+
 // AtLeast returns a reader of the integers from least on.
 func AtLeast(least int64, refusal string) Reader { return Between(least, math.MaxInt64, refusal) }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A Command describes one sorted-set command. The parser recognizes commands by these
+// A Command describes one command on sorted sets or their keys. The parser recognizes commands by these
 // entries, the planner checks their arguments by them, and the shell prints its help from them.
 type Command struct {
 	Name             string // in upper case
@@ -52,6 +52,7 @@ const unbounded = math.MaxInt
 
 const (
 	limitUsage   = " [LIMIT offset count]"
+	expireUsage  = " [NX|XX] [GT|LT]"
 	setsUsage    = "numkeys key [key ...]"
 	weightsUsage = setsUsage + " [WEIGHTS weight ...] [AGGREGATE SUM|MIN|MAX]"
 	popUsage     = setsUsage + " MIN|MAX [COUNT count]"
@@ -133,4 +134,44 @@ var commands = []Command{
 		"List the members of the first set only", "ZDIFF 2 june may"},
 	{"ZDIFFSTORE", "destination " + setsUsage, 3, unbounded, Writes,
 		"Replace a set with a difference", "ZDIFFSTORE new 2 june may"},
+
+	{"DEL", "key [key ...]", 1, unbounded, Writes,
+		"Delete sets", "DEL may june"},
+	{"UNLINK", "key [key ...]", 1, unbounded, Writes,
+		"The same as DEL", "UNLINK may june"},
+	{"EXISTS", "key [key ...]", 1, unbounded, Reads,
+		"Count the keys that name a set", "EXISTS board"},
+	{"TYPE", "key", 1, 1, Reads,
+		"Give zset, or none if there is no such set", "TYPE board"},
+	{"RENAME", "key newkey", 2, 2, Writes,
+		"Give a set another name, in place of any set of that name", "RENAME jobs paused"},
+	{"RENAMENX", "key newkey", 2, 2, Writes,
+		"Give a set another name, if that is free", "RENAMENX jobs paused"},
+	{"COPY", "source destination [DB 0] [REPLACE]", 2, unbounded, Writes,
+		"Copy a set with its expiry", "COPY board may REPLACE"},
+	{"KEYS", "pattern", 1, 1, Reads,
+		"List the sets whose names match a glob", "KEYS board:*"},
+	{"SCAN", "0 [MATCH pattern] [COUNT count] [TYPE type]", 1, unbounded, Reads,
+		"As KEYS: one call gives every match", "SCAN 0 MATCH board:*"},
+	{"DBSIZE", "", 0, 0, Reads,
+		"Count the sets", "DBSIZE"},
+
+	{"EXPIRE", "key seconds" + expireUsage, 2, unbounded, Writes,
+		"Have a set deleted after some seconds", "EXPIRE board 3600"},
+	{"PEXPIRE", "key milliseconds" + expireUsage, 2, unbounded, Writes,
+		"Have a set deleted after some milliseconds", "PEXPIRE board 1500 NX"},
+	{"EXPIREAT", "key unix-time-seconds" + expireUsage, 2, unbounded, Writes,
+		"Have a set deleted at a Unix time", "EXPIREAT board 4102444800"},
+	{"PEXPIREAT", "key unix-time-milliseconds" + expireUsage, 2, unbounded, Writes,
+		"Have a set deleted at a Unix time in milliseconds", "PEXPIREAT board 4102444800000"},
+	{"TTL", "key", 1, 1, Reads,
+		"Give the seconds that a set has left; -1 is for ever, and -2 no such set", "TTL board"},
+	{"PTTL", "key", 1, 1, Reads,
+		"TTL in milliseconds", "PTTL board"},
+	{"EXPIRETIME", "key", 1, 1, Reads,
+		"Give the Unix time at which a set expires, or -1 or -2 as TTL does", "EXPIRETIME board"},
+	{"PEXPIRETIME", "key", 1, 1, Reads,
+		"EXPIRETIME in milliseconds", "PEXPIRETIME board"},
+	{"PERSIST", "key", 1, 1, Writes,
+		"Take a set's expiry away", "PERSIST board"},
 }

@@ -13,6 +13,12 @@ func Function(name string) *function.Scalar {
 	switch name {
 	case "zincr":
 		return &function.Scalar{Name: name, Call: increment}
+	case "zdeadline":
+		return &function.Scalar{Name: name, Call: deadline}
+	case "zfound":
+		return &function.Scalar{Name: name, Call: requireFound}
+	case "zdiffer":
+		return &function.Scalar{Name: name, Call: requireDifferent}
 	case "zmatch":
 		return &function.Scalar{Name: name, Call: func(_ *function.Env, args []value.Value) (value.Value, error) {
 			matched, err := matches(args[0].Text(), args[1].Text())
@@ -28,6 +34,29 @@ func increment(_ *function.Env, args []value.Value) (value.Value, error) {
 		return value.Null, errors.New("resulting score is not a number (NaN)")
 	}
 	return value.Real(sum), nil
+}
+
+// deadline adds milliseconds to a time that is not negative.
+func deadline(_ *function.Env, args []value.Value) (value.Value, error) {
+	if args[1].Int() > math.MaxInt64-args[0].Int() {
+		return refuse(invalidExpireTime, args[1])
+	}
+	return value.Int(args[0].Int() + args[1].Int()), nil
+}
+
+// requireFound takes whether a key exists, and the key.
+func requireFound(_ *function.Env, args []value.Value) (value.Value, error) {
+	if !args[0].Truth() {
+		return refuse("no such key", args[1])
+	}
+	return args[0], nil
+}
+
+func requireDifferent(_ *function.Env, args []value.Value) (value.Value, error) {
+	if args[0].Text() == args[1].Text() {
+		return refuse("source and destination objects are the same", args[0])
+	}
+	return value.Bool(true), nil
 }
 
 // Aggregate returns SUM, MIN or MAX as Redis folds weighted scores, where NULL stands for NaN.

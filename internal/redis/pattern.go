@@ -4,7 +4,26 @@ import (
 	"strings"
 
 	"github.com/settdb/sett/internal/function/chars"
+	"github.com/settdb/sett/internal/value"
 )
+
+// MinMatch reads a glob as the least text that can match it: the plain bytes that it starts with.
+func MinMatch(arg value.Value) (value.Value, error) { return value.Text(plainStart(arg.Text())), nil }
+
+// MaxMatch reads a glob as a value above all that match it.
+func MaxMatch(arg value.Value) (value.Value, error) {
+	start := []byte(plainStart(arg.Text()))
+	for i := len(start) - 1; i >= 0; i-- {
+		if start[i]++; start[i] != 0 {
+			return value.Text(string(start[:i+1])), nil
+		}
+	}
+	return value.Blob(""), nil // which sorts above all text
+}
+
+func plainStart(pattern string) string {
+	return pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
+}
 
 // matches is Redis's glob. Unlike SQL's it compares bytes, and a backslash escapes.
 func matches(pattern, text string) (bool, error) {

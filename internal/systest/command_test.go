@@ -15,7 +15,7 @@ import (
 	"github.com/settdb/sett/parser"
 )
 
-const twoSets = "ZADD a 1 x 2 y 3 z; ZADD b 5 y 6 z"
+const twoSets = "ZADD a 1 x 2 y 3 z; ZADD b 5 y 6 z; EXPIREAT b 4102444800"
 
 // commandSamples run on twoSets. The counts are those of Redis's replies, or else the members changed.
 var commandSamples = []struct {
@@ -61,6 +61,25 @@ var commandSamples = []struct {
 	{"ZINTERSTORE a 2 a b", "count", true, 2},
 	{"ZDIFFSTORE b 2 a b", "count", true, 1},
 	{"ZINTERCARD 2 a b", "count", false, 2},
+	{"DEL a none a", "count", true, 1},
+	{"UNLINK a b", "count", true, 2},
+	{"EXISTS a none a", "count", false, 2},
+	{"TYPE a", "type", false, 0},
+	{"RENAME a b", "status", true, 3},
+	{"RENAMENX a c", "count", true, 1},
+	{"COPY a b REPLACE", "count", true, 1},
+	{"KEYS *", "key", false, 0},
+	{"SCAN 0 MATCH a", "key", false, 0},
+	{"DBSIZE", "count", false, 2},
+	{"EXPIRE a 0", "count", true, 1},
+	{"PEXPIRE a -1 NX", "count", true, 1},
+	{"EXPIREAT a 1 LT", "count", true, 1},
+	{"PEXPIREAT a 0", "count", true, 1},
+	{"TTL a", "ttl", false, 0},
+	{"PTTL a", "ttl", false, 0},
+	{"EXPIRETIME a", "time", false, 0},
+	{"PEXPIRETIME a", "time", false, 0},
+	{"PERSIST b", "count", true, 1},
 }
 
 func columnNames(t *testing.T, r runner, statement string) string {
@@ -81,8 +100,10 @@ func TestEveryCommandExplainsCountsAndRollsBack(t *testing.T) {
 	conn := openConn(t, openDB(t, ":memory:"))
 	// None of these is to be taken for what a command's SQL names.
 	exec(t, conn, twoSets+"; CREATE TEMP TABLE zsets (key, member, score); CREATE TABLE sets (name); CREATE VIEW pairs AS SELECT 1")
-	const everything = "SELECT * FROM main.zsets"
-	before := query(t, conn, everything)
+	everything := func() [][]any {
+		return slices.Concat(query(t, conn, "SELECT * FROM main.zsets"), query(t, conn, "EXPIRETIME b"))
+	}
+	before := everything()
 	untried := parser.Commands()
 	for _, sample := range commandSamples {
 		name := strings.Fields(sample.command)[0]
@@ -94,14 +115,17 @@ func TestEveryCommandExplainsCountsAndRollsBack(t *testing.T) {
 		if got := exec(t, conn, sample.command).RowsAffected; got != sample.affected {
 			t.Errorf("%s affected %d rows, want %d", sample.command, got, sample.affected)
 		}
-		if changed := !cmp.Equal(before, query(t, conn, everything)); changed != sample.writes {
+		if changed := !cmp.Equal(before, everything()); changed != sample.writes {
 			t.Errorf("%s: changed the sets = %t", sample.command, changed)
 		}
+		exec(t, conn, "ROLLBACK; BEGIN")
 		if got := columnNames(t, conn, sample.command); got != sample.columns {
 			t.Errorf("%s has the columns %q, want %q", sample.command, got, sample.columns)
 		}
 		exec(t, conn, "ROLLBACK")
-		wantRows(t, conn, everything, before...)
+		if diff := cmp.Diff(before, everything()); diff != "" {
+			t.Errorf("%s was not rolled back:\n%s", sample.command, diff)
+		}
 	}
 	if len(untried) > 0 {
 		t.Errorf("no sample for %v", untried)

@@ -88,6 +88,8 @@ func readFormat2Fixture(t *testing.T, db *sett.DB) {
 		[]any{1, "z", "9C5773636F7265233330", 30, "Z"}, []any{2, nil, "8C5773636F72651738", 8, nil}, []any{3, "a", "9C5773636F7265233132", 12, "A"})
 	wantRows(t, db, "SELECT zrank(), score FROM docs INDEXED BY by_score ZRANGE score 1 TO 2", []any{1, 12}, []any{2, 30})
 	wantRows(t, db, "SELECT * FROM middle", []any{12.0})
+	wantRows(t, db, "SELECT * FROM zsets WHERE key IN ('ended', 'season') ORDER BY score", []any{"season", "1", 5.0}, []any{"season", "ann", 6.0})
+	wantRows(t, db, "EXPIRETIME season", []any{int64(90000000000)})
 	wantRows(t, db, "SELECT * FROM parts ORDER BY number", []any{"9"}, []any{"10"})
 	wantRows(t, db, "SELECT * FROM bare ORDER BY n", []any{1}, []any{"text"})
 	wantRows(t, db, "SELECT holder FROM passes ORDER BY issued", []any{"for life"}, []any{"valid"})
@@ -108,6 +110,7 @@ func writeFormat2Fixture(t *testing.T, db *sett.DB) {
 	exec(t, db, `
 		INSERT INTO docs VALUES (NULL, jsonb('{"score":1}'));
 		ALTER TABLE docs RENAME score TO points;
+		RENAME season ended;
 		UPDATE docs SET code = 'y', body = jsonb_set(body, '$.score', points - 25) WHERE code = 'z';
 		DELETE FROM docs WHERE points = 8;
 		UPDATE passes SET issued = unixepoch() - 60 WHERE holder = 'valid';
@@ -115,6 +118,8 @@ func writeFormat2Fixture(t *testing.T, db *sett.DB) {
 }
 
 func readWrittenFormat2Fixture(t *testing.T, db *sett.DB) {
+	wantRows(t, db, "ZRANGE ended 0 -1", []any{"1"}, []any{"ann"})
+	wantRows(t, db, "EXPIRETIME ended", []any{int64(90000000000)})
 	wantRows(t, db, "SELECT rowid, label, points FROM docs INDEXED BY by_score ORDER BY points", []any{4, nil, 1}, []any{1, "Y", 5}, []any{3, "A", 12})
 	wantRows(t, db, "SELECT * FROM log ORDER BY rowid", []any{"Z", 30}, []any{nil, 8}, []any{"A", 12}, []any{nil, 1})
 	wantRows(t, db, "SELECT holder FROM passes ORDER BY 1", []any{"for life"}, []any{"lapsed"})

@@ -185,6 +185,9 @@ func TestAJobThatIsRemovedLeavesNothingBehind(t *testing.T) {
 		"ZPOPMIN q 39; ZPOPMAX q",
 		"ZREM q 0 1 2; ZREMRANGEBYSCORE q -inf +inf",
 		"ZUNIONSTORE q 1 empty",
+		"DEL q",
+		"RENAME plain q; RENAME q plain",
+		"EXPIRE q 0; PRAGMA remove_expired",
 		"CREATE TEMP VIEW v AS SELECT 1; CREATE TEMP TRIGGER g INSTEAD OF DELETE ON v BEGIN DELETE FROM zsets WHERE key = 'q'; END; DELETE FROM v",
 	} {
 		queueTest(t, func(c queueCase) {

@@ -22,7 +22,7 @@ type Target struct {
 	Parents, Children []*Reference
 	// ReplaceTriggers fire for the rows that REPLACE deletes.
 	ReplaceTriggers *Triggers
-	// Sweep removes an expired row that is in the way. It is nil unless the table expires.
+	// Sweep removes an expired row, or sorted set, that is in the way. It is nil unless the table can have one.
 	Sweep *Sweep
 }
 
@@ -48,6 +48,8 @@ type Reference struct {
 	// key that lies in the slots from Key on.
 	Find     Node
 	Key, Row Slot
+	// FindInSet, where the parent is zsets, is Find for all members of the set in slot Key.
+	FindInSet Node
 	// Virtual computes those of the key's columns that a stored child lacks.
 	Virtual *Generation
 	// Target is the child's, if an action changes it, and the triggers are those that this fires.

@@ -95,8 +95,7 @@ func zintercard(c *command) rows {
 		c.take("most", redis.AtLeast(0, "LIMIT can't be negative"))
 	}
 	common := c.intersect(redis.Aggregate("SUM"))
-	limit, err := c.planner.Expr(`iif(arg.most > 0, arg.most, -1)`, c)
-	c.check(err)
+	limit := c.expr(`iif(arg.most > 0, arg.most, -1)`)
 	common.node = &plan.Limit{Estimate: plan.Estimate(common.node.EstimatedRows()), Input: common.node, Count: limit}
 	return common.counted()
 }

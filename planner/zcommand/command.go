@@ -1,7 +1,7 @@
 // Package zcommand turns Redis's sorted-set commands into plans.
 //
-// All sets live in the built-in table zsets (key, member, score), so a command needs no operator of
-// its own. This package reads the command's words by Redis's grammar, and has the planner plan the SQL
+// All sets live in the built-in table zsets (key, member, score), so a command on members needs no operator of
+// its own. Those on keys add three, to read and write an expiry and to delete a whole set. This package reads the command's words by Redis's grammar, and has the planner plan the SQL
 // that the command stands for. In that SQL, arg.name is one of the command's arguments:
 //
 //	ZCOUNT board (5 ?
@@ -15,8 +15,10 @@
 package zcommand
 
 import (
+	"cmp"
 	"fmt"
 
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
 	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/parser"
@@ -25,6 +27,8 @@ import (
 
 // A Planner plans the pieces of SQL that a command is made of. They all become part of one plan.
 type Planner interface {
+	// Schema returns the definitions that the plan is for.
+	Schema() *catalog.Schema
 	// NewSlot reserves a slot in the plan.
 	NewSlot() plan.Slot
 	// Statement plans a SELECT, INSERT, UPDATE or DELETE that may use the command's names.
@@ -82,6 +86,27 @@ var translations = map[string]func(*command) rows{
 	"ZINTERCARD":  zintercard,
 	"ZDIFF":       zdiff,
 	"ZDIFFSTORE":  stored(zdiff),
+
+	"DEL":      del,
+	"UNLINK":   del,
+	"EXISTS":   existing,
+	"TYPE":     typeOf,
+	"RENAME":   rename,
+	"RENAMENX": renamenx,
+	"COPY":     copySet,
+	"KEYS":     keys,
+	"SCAN":     scan,
+	"DBSIZE":   dbsize,
+
+	"EXPIRE":      inSeconds.expire,
+	"PEXPIRE":     inMilliseconds.expire,
+	"EXPIREAT":    atSecond.expire,
+	"PEXPIREAT":   atMillisecond.expire,
+	"TTL":         inSeconds.read,
+	"PTTL":        inMilliseconds.read,
+	"EXPIRETIME":  atSecond.read,
+	"PEXPIRETIME": atMillisecond.read,
+	"PERSIST":     persist,
 }
 
 // EffectOf says whether a command reads, writes or blocks.
@@ -94,7 +119,7 @@ func EffectOf(s *parser.Command) redis.Effect {
 func Plan(p Planner, s *parser.Command) (plan.Node, []plan.Column, error) {
 	form, _ := redis.Lookup(s.Name)
 	if len(s.Args) < form.Least || len(s.Args) > form.Most {
-		return nil, nil, fmt.Errorf("wrong number of arguments for %s: it takes %s", s.Name, form.Usage)
+		return nil, nil, fmt.Errorf("wrong number of arguments for %s: it takes %s", s.Name, cmp.Or(form.Usage, "none"))
 	}
 	if err := checkParamsUsed(s); err != nil {
 		return nil, nil, err

@@ -132,9 +132,11 @@ func zrandmember(c *command) rows {
 	return drawn
 }
 
+var firstCursor = redis.Between(0, 0, "invalid cursor (it is always 0, since one call gives every match)")
+
 func zscan(c *command) rows {
 	c.take("key", redis.Text)
-	c.take("cursor", redis.Between(0, 0, "invalid cursor (it is always 0, since one call gives every match)"))
+	c.take("cursor", firstCursor)
 	filter := ""
 	for len(c.words) > 0 {
 		switch c.expect("MATCH", "COUNT") {

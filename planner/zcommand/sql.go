@@ -49,6 +49,13 @@ func (c *command) planSQL(text string) (plan.Node, []plan.Column, error) {
 	return c.planner.Statement(parsed.Statement, c)
 }
 
+// expr binds an expression that is made only of constant text. After an error it is nil.
+func (c *command) expr(text string) *plan.Expr {
+	e, err := c.planner.Expr(text, c)
+	c.check(err)
+	return e
+}
+
 func (c *command) withLists(own *parser.With) *parser.With {
 	if own == nil {
 		own = &parser.With{}
@@ -84,11 +91,18 @@ func (r rows) slots() (slots []plan.Slot) {
 
 // forEach runs a statement for each row, which it and all later ones read by the alias.
 // It is a join whose order and method are fixed, and whose right side may write.
-func (r rows) forEach(alias parser.Name, text string) rows {
+func (r rows) forEach(alias parser.Name, text string) rows { return r.as(alias).then(r.sql(text)) }
+
+// as lets all that is planned later read the columns by an alias.
+func (r rows) as(alias parser.Name) rows {
 	for _, column := range r.columns {
 		r.names[qualifiedName{alias, parser.Name(column.Name)}] = r.column(column.Name)
 	}
-	inner := r.sql(text)
+	return r
+}
+
+// then runs inner for each row, and gives its rows.
+func (r rows) then(inner rows) rows {
 	inner.node = &plan.LoopJoin{Estimate: plan.Estimate(r.node.EstimatedRows() * inner.node.EstimatedRows()), Left: r.node, Right: inner.node}
 	return inner
 }
@@ -106,11 +120,14 @@ func (c *command) countCall() *plan.AggregateCall {
 }
 
 // counted replies with the number of rows. Those of a write are the rows that it changed.
-func (r rows) counted() rows {
+func (r rows) counted() rows { return r.drained().asCount() }
+
+// drained reads all the rows, and gives one with their number.
+func (r rows) drained() rows {
 	call := r.countCall()
 	r.node = &plan.Aggregate{Estimate: 1, Input: r.node, Calls: []*plan.AggregateCall{call}, Presorted: true}
 	r.columns = []plan.Column{{Slot: call.Slot}}
-	return r.asCount()
+	return r
 }
 
 // asCount replies with the one value that there is, as a count.
@@ -130,7 +147,11 @@ func stored(members func(*command) rows) func(*command) rows {
 		c.take("destination", redis.Text)
 		c.storing = true
 		found := members(c)
-		c.root.Before = c.sql(`DELETE FROM` + inScoreOrder + `WHERE key = arg.destination`).node
+		if c.planner.Schema().SetStates {
+			c.root.Before = c.deleteSet("arg.destination").then(c.writeExpiry("arg.destination", "NULL")).node
+		} else { // no set has an expiry, and a command that release 1 has must not raise the format's version
+			c.root.Before = c.sql(`DELETE FROM` + inScoreOrder + `WHERE key = arg.destination`).node
+		}
 		return found.forEach("found", `INSERT INTO main.zsets VALUES (arg.destination, found.member, found.score)`).counted()
 	}
 }

@@ -47,6 +47,7 @@ func init() {
 		documents, generated, expiry,
 		boards,
 		compat,
+		seasons,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},
 		{name: "readers", pause: 400 * time.Millisecond, prepare: readFor(0)},
