@@ -43,6 +43,7 @@ type match struct {
 	query  *subquery
 	keys   [][]byte
 	at     int
+	isNull bool // its one value is
 }
 
 type bound struct {
@@ -105,11 +106,12 @@ func (r *ranges) open() {
 
 // open reports whether any value can match.
 func (x *match) open(node *plan.Match, part catalog.KeyPart, reverse bool) bool {
-	x.keys, x.at = x.keys[:0], 0
+	x.keys, x.at, x.isNull = x.keys[:0], 0, false
 	add := func(v value.Value) {
 		if v.IsNull() && !node.MatchNull {
 			return
 		}
+		x.isNull = v.IsNull()
 		n := len(x.keys)
 		x.keys = slices.Grow(x.keys, 1)[:n+1] // keeps the buffer of an earlier run
 		x.keys[n] = part.Append(x.keys[n][:0], node.Affinity.ForComparison(v))
@@ -198,6 +200,11 @@ func (r *ranges) next() (kv.Range, bool) {
 		return kv.Range{}, false
 	}
 	first := r.plan.Index.RangeIn(&r.room, prefix, len(r.matches))
+	for i := range r.matches {
+		if r.matches[i].isNull {
+			first.NoteNullInPrefix()
+		}
+	}
 	for i := range r.bounds {
 		r.plan.Bounds[i].Narrow(&first, r.bounds[i].values)
 	}

@@ -98,12 +98,11 @@ func (r *relation) partIn(pair *plan.Expr) catalog.KeyPart {
 
 // placeParts returns the parts after a scan's equalities that a bound at a row's key may hold.
 //
-// A unique index's key goes on after its own parts only if one of them is NULL. A bound can follow it there only
-// if its own values tell whether it does, and if its row meets the equalities, so that no other row has such a key.
+// A unique index's key goes on after its own parts only if one of them is NULL. Otherwise a bound must end there
+// too, which is right only if its row meets the equalities, so that the key at which it ends is that row's.
 func placeParts(scan *plan.Scan, rowMeetsEqualities bool) []catalog.KeyPart {
 	index, fixed := scan.Index, len(scan.Equal)
-	matchesNull := slices.ContainsFunc(scan.Equal, func(m plan.Match) bool { return m.MatchNull })
-	if index.Unique && (fixed == len(index.Parts) || matchesNull || !rowMeetsEqualities) {
+	if index.Unique && (fixed == len(index.Parts) || !rowMeetsEqualities) {
 		return index.Parts[fixed:]
 	}
 	return index.Order[fixed:]

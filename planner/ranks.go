@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -19,25 +20,23 @@ func (q *query) afterRanks(b *block, c *plan.Expr) *plan.Expr {
 	if !b.isPlain(q) || b.standings() == nil {
 		return nil
 	}
-	inner, r := substituted(c, q.slots, b.outputs), b.from.relations[0]
-	if readsAny(inner, b.windowSlots()) {
-		if b.placeTerm(inner) == nil {
-			return nil
-		}
-		return inner
+	inner := substituted(c, q.slots, b.outputs)
+	picks := b.placeTerm(inner) != nil
+	if !readsAny(inner, b.windowSlots()) {
+		picks = slices.ContainsFunc(b.from.relations, func(r *relation) bool { return r.seeksUniquePart(inner) })
 	}
-	t := termOf(r, inner)
-	if t == nil || !t.isMatch() || readsAny(inner, b.from.slots()[len(r.slots):]) {
+	if !picks {
 		return nil
 	}
-	for _, x := range r.indexers {
-		for _, part := range x.Index.Parts {
-			if x.Index.Unique && t.fits(0, r, part) {
-				return inner
-			}
-		}
-	}
-	return nil
+	return inner
+}
+
+// seeksUniquePart reports whether c gives values to a part of one of the relation's unique keys.
+func (r *relation) seeksUniquePart(c *plan.Expr) bool {
+	t := termOf(r, c)
+	return t != nil && t.isMatch() && slices.ContainsFunc(r.indexers, func(x *plan.Indexer) bool {
+		return x.Index.Unique && slices.ContainsFunc(x.Index.Parts, func(part catalog.KeyPart) bool { return t.fits(0, r, part) })
+	})
 }
 
 // placeTerm returns c as a comparison of a window function's result with a value that is known beforehand, or nil.
@@ -130,7 +129,9 @@ func (p *planner) planRanks(q *query, b *block, read plan.SlotSet) (_ planned, o
 		w.slots.AddAll(plan.KeyExprs(s.order)...)
 	}
 	from, lookups := b.from.withoutLookups(w.slots)
-	from.conditions = slices.Concat(from.conditions, pick.onRows)
+	if len(pick.onRows) > 0 { // which may read a lookup, and so start the join from there
+		from, lookups = joinTree{b.from.relations, slices.Concat(b.from.conditions, pick.onRows)}, nil
+	}
 	result, err := p.planJoin(from, w)
 	if err != nil {
 		return result, false, err

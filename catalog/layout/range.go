@@ -79,9 +79,12 @@ func (r *KeyRange) Bound(values []value.Value, upper, exclusive bool) {
 	}
 }
 
+// NoteNullInPrefix says that one of the fixed parts is NULL, which BoundByKey needs to know.
+func (r *KeyRange) NoteNullInPrefix() { r.unique = 0 }
+
 // BoundByKey keeps the keys that lie on one side of those whose next parts are values: the side on which the
 // first of those parts rises, or falls if upper. The parts may differ in direction, and NULL is a value like any
-// other. Values may go beyond a unique index's own parts only if the prefix holds no NULL.
+// other. A unique index's key ends with its own parts unless one is NULL, and then so does the bound.
 func (r *KeyRange) BoundByKey(values []value.Value, upper, exclusive bool) {
 	if 0 < r.unique && r.unique < len(values) && !slices.ContainsFunc(values[:r.unique], value.Value.IsNull) {
 		values = values[:r.unique]

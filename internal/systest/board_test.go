@@ -57,6 +57,7 @@ func boardProbes() []rankedProbe {
 		{"SELECT max(place) FROM (" + numbers + ") WHERE place BETWEEN ?1 - 8 AND ?1 + 1", number},
 		{"SELECT place FROM (" + ranks + ") WHERE id = ?", rank},
 		{"SELECT place + 0 * team FROM (SELECT team, rank" + window + named + " WHERE season = 7 LIMIT 1 OFFSET ?)", rank},
+		{"SELECT place FROM (SELECT users.id AS who, rank" + window + named + " WHERE season = 7) WHERE who = ?", rank},
 		{"SELECT shared FROM places WHERE id = ?", rank},
 		{"SELECT own FROM places WHERE code = 'c' || ?", number},
 		{"SELECT own FROM places WHERE season = 7 AND id IN (?, -1)", number},
@@ -92,6 +93,29 @@ func TestRanksWithTieBreaksDoNotGrowWithTheTable(t *testing.T) {
 		return costs
 	}
 	rankedCompare(t, costs(2000), costs(effort.Pick[int64](12_000, 200_000, 200_000)), 2)
+}
+
+// The keys of a unique index leave out the row's own key, unless they hold a NULL.
+func TestAUniqueIndexCountsRowsThatTieInNulls(t *testing.T) {
+	t.Parallel()
+	const size = 3000
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY, season, points, reached); CREATE UNIQUE INDEX i ON t (season, points DESC, reached) RANKED")
+	// The seasons NULL, 1 and 2 take turns. In each, the positions follow the ids, and only season 2 has no NULL.
+	exec(t, db, rankedSeries+"INSERT INTO t SELECT n, nullif(n % 3, 0), -n / 30, CASE n % 3 WHEN 0 THEN 5 WHEN 2 THEN n END FROM series", 0, size)
+	for _, statement := range []string{
+		"SELECT zrank() FROM t WHERE season IS nullif(?1 % 3, 0) ZRANGE (points DESC, reached) AROUND (id = ?1) BY 0",
+		"SELECT n - 1 FROM (SELECT id, row_number() OVER (PARTITION BY season ORDER BY points DESC, reached, id) AS n FROM t) WHERE id = ?",
+	} {
+		for id := int64(2000); id < 2040; id++ {
+			if diff := cmp.Diff([][]any{{id / 3}}, query(t, db, statement, id)); diff != "" {
+				t.Fatalf("%s with %d (-want +got):\n%s", statement, id, diff)
+			}
+			if keys := keysRead(t, db, statement, id); keys > size/10 {
+				t.Fatalf("%s with %d read %d keys", statement, id, keys)
+			}
+		}
+	}
 }
 
 func TestExplainSaysWhyZRangeWalksAJoin(t *testing.T) {
