@@ -133,7 +133,7 @@ func (f *fallback) isOutdone() bool {
 func (f *fallback) giveWay() {
 	// A trial and the first plan are both judged on a guess, so each gets a second turn.
 	switch f.running.close(); {
-	case f.running == f.first && f.successor.plan.Wanted > 0 && f.usurper == nil:
+	case f.running == f.first && f.successor.plan.Wanted > 0 && f.usurper == nil && f.again != nil:
 		f.waiting, f.usurper = append(f.waiting, f.again), f.successor
 	case f.successor == f.again:
 		f.waiting = append(f.waiting, f.usurper)

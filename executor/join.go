@@ -78,6 +78,8 @@ type hashJoin struct {
 	inDirect   bool     // it is open for a row of left
 	directLeft float64  // the cost that it may still have
 	rowLeft    float64  // the part of that which the current row of left may be charged
+	directRows float64  // the rows of left that it has served
+	renewed    bool     // it has been given its budget a second time
 
 	// The right side's rows, each linked to the next with its key.
 	memory  account
@@ -136,8 +138,7 @@ func (j *hashJoin) findsNothing() bool {
 
 // spend charges the direct way for the work that has been done since before.
 func (j *hashJoin) spend(before work) {
-	done := j.m.minus(before)
-	cost := min(float64(done.steps+done.seeks*plan.CostOfGet), j.rowLeft)
+	cost := min(j.m.minus(before).plannedCost(), j.rowLeft)
 	j.directLeft, j.rowLeft = j.directLeft-cost, j.rowLeft-cost
 }
 
@@ -226,8 +227,12 @@ func (j *hashJoin) next() bool {
 }
 
 func (j *hashJoin) seekPartners() {
-	if j.directLeft <= 0 {
-		j.build()
+	if j.directLeft <= 0 && !j.built {
+		if j.isNearlyDone() {
+			j.directLeft, j.renewed = j.plan.DirectBudget, true
+		} else {
+			j.build()
+		}
 	}
 	if j.inDirect = j.directLeft > 0; j.inDirect {
 		// One row with very many partners says little of the next, so it alone does not use the budget up.
@@ -236,11 +241,19 @@ func (j *hashJoin) seekPartners() {
 		j.direct.open()
 		j.spend(before)
 		j.directLeft-- // a lookup that reads nothing is not free
+		j.directRows++
 	} else if j.setKey(j.leftKeys) {
 		if n := j.keys.find(j.key); n != none {
 			j.partner = j.chains[n]
 		}
 	}
+}
+
+// isNearlyDone reports whether the direct way, which has used its budget up, has served most of the rows that left
+// should have. The rest then cost less than the hash table. That estimate is trusted only once.
+func (j *hashJoin) isNearlyDone() bool {
+	expected := j.plan.Left.EstimatedRows()
+	return !j.renewed && j.directRows < expected && expected < 2*j.directRows
 }
 
 func (j *hashJoin) nextLeftover() bool {
@@ -272,7 +285,7 @@ func (j *hashJoin) reset() {
 		j.chains, j.rows, j.links = nil, nil, nil
 	}
 	j.keys.clear()
-	j.partial = false
+	j.partial, j.renewed, j.directRows = false, false, 0
 	clear(j.rows)
 	j.built, j.directLeft, j.chains, j.rows, j.links = false, j.plan.DirectBudget, j.chains[:0], j.rows[:0], j.links[:0]
 	j.memory.release()

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -17,8 +16,12 @@ type lookup struct {
 	*subquery
 	sought            []plan.Slot
 	equal, nulls      operator
-	runs, keys        int // spent in this statement
-	tried             int // keys, when reading the subquery was last tried
+	spent             float64  // on lookups in this statement
+	keys              int      // that those have read
+	tried             int      // keys, when reading the subquery was last tried
+	asked             keyTable // the first values that were looked up, if the answers hold for the whole statement
+	askedBytes        int
+	present           []bool // for each of those
 	watch             watch
 	hasNulls, hasRows answer
 }
@@ -32,19 +35,25 @@ func (c *compiler) newLookup(s *subquery) *lookup {
 	}
 	node := s.plan.Lookup
 	label := "Subquery, looked up"
-	if node.Runs < math.MaxInt {
-		label += fmt.Sprintf(" for its first %d values", node.Runs)
+	if !math.IsInf(node.Budget, 1) {
+		label += " for its first values"
 	}
 	firstRow := func(query plan.Node) operator { return c.compileUnder(nil, query, false) }
 	l := &lookup{subquery: s, sought: node.Sought, equal: c.traced(label, node.Equal, firstRow)}
 	l.nulls = c.traced("Subquery, searched for NULL", node.Nulls, firstRow)
-	c.m.forget = append(c.m.forget, func() { l.runs, l.keys, l.tried, l.hasNulls, l.hasRows = 0, 0, 0, answer{}, answer{} })
+	c.m.forget = append(c.m.forget, l.forget)
 	l.watch.isOver = func() bool { return l.watch.used.reads() > luckyReads(int64(l.tried)) }
 	return l
 }
 
+func (l *lookup) forget() {
+	l.spent, l.keys, l.tried, l.hasNulls, l.hasRows = 0, 0, 0, answer{}, answer{}
+	l.asked.clear()
+	l.askedBytes, l.present = 0, l.present[:0]
+}
+
 func (l *lookup) contains(row []value.Value) value.Value {
-	if l.tryReading(); l.fresh || l.runs == l.plan.Lookup.Runs || l.keys >= l.plan.Lookup.Keys {
+	if l.tryReading(); l.fresh || l.spent >= l.plan.Lookup.Budget {
 		return l.allRows().contains(row)
 	}
 	var undecided bool
@@ -78,11 +87,30 @@ func (l *lookup) tryReading() {
 	l.m.leave(&l.watch)
 }
 
+// find reports whether the subquery has a row. It remembers its first answers, since a column often has few different values.
 func (l *lookup) find(row []value.Value) bool {
-	before := l.m.Reader.KeysRead()
+	const mostAskedBytes = 4 << 10
+	if l.plan.Correlated() {
+		return l.search(row)
+	}
+	if n := l.asked.find(l.set.keyOf(row)); n != none {
+		return l.present[n]
+	}
+	found := l.search(row)
+	// A rival that ran during the search may have asked for the same value.
+	if key := l.set.keyOf(row); l.m.err == nil && l.askedBytes+len(key) <= mostAskedBytes && l.asked.find(key) == none {
+		l.asked.add(key)
+		l.askedBytes, l.present = l.askedBytes+len(key), append(l.present, found)
+	}
+	return found
+}
+
+func (l *lookup) search(row []value.Value) bool {
+	keysBefore, before := l.m.Reader.KeysRead(), l.m.work
 	l.m.restore(l.sought, row)
 	found := l.hasRow(l.equal)
-	l.runs, l.keys = l.runs+1, l.keys+int(l.m.Reader.KeysRead()-before)
+	l.keys += int(l.m.Reader.KeysRead() - keysBefore)
+	l.spent += l.m.minus(before).plannedCost() + 1 // a lookup that reads nothing is not free
 	return found
 }
 

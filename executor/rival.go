@@ -17,6 +17,7 @@ type rival struct {
 	m       *machine
 	plan    plan.Rival
 	outline operator
+	passes  test // whether a row of the outline is one that the plan would give
 
 	state     outlineState
 	watch     watch
@@ -30,7 +31,7 @@ type rival struct {
 
 // luckyReads is how many reads may go to a way that needs luck, once the usual way has made so many. Luck shows
 // early if at all, so a plan that reads a million keys gives less than one in a hundred to each such way.
-func luckyReads(usual int64) int64 { return int64(5 * math.Sqrt(float64(usual))) }
+func luckyReads(usual int64) int64 { return int64(6 * math.Sqrt(float64(usual))) }
 
 // sampleRows is how many rows a trial must give to be judged.
 const sampleRows = 3
@@ -48,7 +49,7 @@ func (c *compiler) newRival(node plan.Rival, compiled operator) *rival {
 	r := &rival{operator: compiled, m: c.m, plan: node}
 	defer func(tracing *trace, outer *rival) { c.tracing, c.outlined = tracing, outer }(c.tracing, c.outlined)
 	c.tracing, c.outlined = nil, r
-	r.outline = c.compileInput(node.Outline, false)
+	r.outline, r.passes = c.compileInput(node.Outline, false), c.test(node.Filter)
 	// Between two rows the outline can pause. Within one, as in a subquery, it can only be given up.
 	r.watch.isOver = func() bool { return r.watch.used.reads() > r.mostReads() }
 	return r
@@ -91,10 +92,13 @@ func (r *rival) goOn(limit float64) {
 		r.outline.open()
 	}
 	for ; r.mayGoOn(limit); r.watch.update(m.work) {
-		if !r.outline.next() {
+		switch {
+		case !r.outline.next():
 			r.state = ended
-		} else if r.rows++; r.plan.Wanted > 0 && float64(r.rows) >= min(r.wanted, sampleRows) {
-			r.state = sampled
+		case r.passes():
+			if r.rows++; r.plan.Wanted > 0 && float64(r.rows) >= min(r.wanted, sampleRows) {
+				r.state = sampled
+			}
 		}
 	}
 	r.slots.leave(m)

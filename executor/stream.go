@@ -75,41 +75,6 @@ func (g *generate) next() bool {
 	return true
 }
 
-type filter struct {
-	over
-	holds test
-}
-
-// newFilter hands as much of the condition as it can to the operator that decodes the rows. That is
-// the terms up to the first that is not self-contained, so all are still tested in the same order.
-func (c *compiler) newFilter(node *plan.Filter) operator {
-	input := c.compile(node.Input)
-	reader, ok := input.(selector)
-	if !ok || c.naive {
-		return &filter{over{input}, c.test(node.Condition)}
-	}
-	terms, taken := node.Condition.Operands(plan.OpAnd), 0
-	for taken < len(terms) && isSelfContained(terms[taken]) {
-		taken++
-	}
-	if taken > 0 && reader.where(c, terms[:taken]) {
-		terms = terms[taken:]
-	}
-	if len(terms) == 0 {
-		return input
-	}
-	return &filter{over{input}, c.testAll(terms)}
-}
-
-func (f *filter) next() bool {
-	for f.input.next() {
-		if f.holds() {
-			return true
-		}
-	}
-	return false
-}
-
 type project struct {
 	over
 	m     *machine

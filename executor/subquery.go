@@ -27,7 +27,7 @@ func (c *compiler) subquery(node *plan.Subquery) *subquery {
 	label := "Subquery, run once"
 	if node.Correlated() {
 		label = "Subquery, correlated"
-	} else {
+	} else if !node.Implied {
 		defer c.runOnce()()
 	}
 	s := &subquery{m: m, plan: node}
@@ -78,6 +78,17 @@ func (s *subquery) allRows() *rowSet {
 		s.finish()
 	}
 	return s.set
+}
+
+// gaveNoValue reports whether the subquery has run for the whole statement, and gave nothing that a comparison or IN could be true of.
+func (s *subquery) gaveNoValue() bool {
+	switch {
+	case !s.fresh:
+		return false
+	case s.set != nil:
+		return len(s.set.withoutNull) == 0
+	}
+	return !s.found || s.row[0].IsNull()
 }
 
 // finish ends a run.

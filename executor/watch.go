@@ -30,6 +30,9 @@ func (w work) reads() int64 { return w.steps + w.seeks }
 // cost is in steps.
 func (w work) cost() float64 { return float64(w.steps + w.seeks*plan.SeekWeight) }
 
+// plannedCost is in the planner's terms, to be set against one of its budgets.
+func (w work) plannedCost() float64 { return float64(w.steps + w.seeks*plan.CostOfGet) }
+
 // A watch adds up the work of the calls that are made under it.
 type watch struct {
 	// isOver is called at each tick, and reports whether to cut the call short.

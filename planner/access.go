@@ -67,6 +67,7 @@ func (p *planner) chooseByTerms(r *reading) access {
 	}
 	best := r.cheapest(all)
 	for _, union := range unions {
+		union.rows = rows // or the union with the loosest estimate would seem to fill a LIMIT soonest
 		if all = append(all, union); r.total(union) < r.total(best) || !best.bounded && !p.isMeasured(rel.table) {
 			best = union
 		}
@@ -76,11 +77,10 @@ func (p *planner) chooseByTerms(r *reading) access {
 	if walks := slices.DeleteFunc(slices.Clone(all), func(a access) bool { return a.sorted == 0 }); hopeful && len(walks) > 0 {
 		best = r.cheapest(walks)
 	}
-	skip, skips := p.firstOfEach(r, rows)
-	if skips && r.total(skip) < r.total(best) {
-		best = skip
-	} else if skips {
-		all = append(all, skip)
+	if skips := p.firstOfEach(r, rows); len(skips) > 0 && r.total(skips[0]) < r.total(best) {
+		best, all = skips[0], append(all, skips[1:]...)
+	} else if len(skips) > 0 {
+		all = append(all, skips[0])
 	}
 	if apart, ok := p.nullsApart(r, paths); ok && best.sorted < apart.sorted && (hopeful || r.total(apart) < r.total(best) || !best.bounded && !p.isMeasured(rel.table)) {
 		return apart
@@ -217,7 +217,15 @@ func (r *reading) cheapest(all []access) access {
 	return slices.MinFunc(all, func(a, b access) int { return cmp.Compare(r.total(a), r.total(b)) })
 }
 
+func (r *reading) sortByTotal(all []access) {
+	slices.SortStableFunc(all, func(a, b access) int { return cmp.Compare(r.total(a), r.total(b)) })
+}
+
 func (r *reading) accessBy(x *path, rows float64) access {
+	if !x.covering && !x.scan.Index.HoldsRows() {
+		// Each row that it gives is fetched, however few entries were guessed to pass their filter.
+		x.perKey = max(x.perKey, 1+min(1, rows/max(x.keys, 1))*costGet)
+	}
 	return access{planned: x.price(rows), bounded: x.scan.IsBounded(), paths: []*path{x}, narrowed: x.scan.Narrowed, build: func() plan.Node {
 		if r.only != nil && r.only != x.scan.Index && !r.planner.Naive {
 			r.planner.refusal = fmt.Errorf("INDEXED BY %s: the query's conditions do not imply the index's WHERE", r.only.Name)

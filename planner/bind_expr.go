@@ -238,11 +238,9 @@ func (p *planner) bindSubquery(sel *parser.Select, s *scope) (*subquery, error) 
 // A subquery pairs a plan's subquery with the bound query that its operators will be chosen for.
 type subquery struct {
 	*plan.Subquery
-	query  *query
-	exists bool // all that matters is whether it has a row
-	// semiJoins is nil until they are sought. The list of one is implied: the statement does not hold it.
-	semiJoins []semiJoin
-	implied   bool
+	query     *query
+	exists    bool       // all that matters is whether it has a row
+	semiJoins []semiJoin // nil until they are sought
 
 	// These are set once it has been planned.
 	whole      planned

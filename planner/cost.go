@@ -151,18 +151,50 @@ func (p *planner) tableRows(table *catalog.Table) float64 {
 
 // rowsPerValue estimates how many of a join's rows are equal in all the keys, or returns guess if no index tells.
 func (p *planner) rowsPerValue(tree joinTree, keys []plan.SortKey, guess float64) float64 {
-	if len(tree.relations) != 1 || len(keys) == 0 {
+	if len(keys) == 0 {
 		return guess
 	}
-	r := &reading{relation: tree.relations[0]}
-	for _, x := range r.indexers {
-		if r.partsHolding(keys, x.Index) == len(keys) && x.Where == nil {
-			if s := p.statistics(r.table).Of(x.Index); s != nil {
-				return float64(s.Keys) / float64(max(1, s.Distinct[len(keys)-1]))
+	if len(tree.relations) == 1 {
+		r := &reading{relation: tree.relations[0]}
+		for _, x := range r.indexers {
+			if r.partsHolding(keys, x.Index) == len(keys) && x.Where == nil {
+				if s := p.statistics(r.table).Of(x.Index); s != nil {
+					return float64(s.Keys) / float64(max(1, s.Distinct[len(keys)-1]))
+				}
 			}
 		}
 	}
-	return guess
+	if guess <= 1 {
+		return guess
+	}
+	return min(guess, p.mostRowsPerValue(tree, keys))
+}
+
+// mostRowsPerValue bounds that by the indexes on some of the keys: rows that are equal in all are made from rows of each
+// relation that are equal in its own. It is infinite if some relation has no such index.
+func (p *planner) mostRowsPerValue(tree joinTree, keys []plan.SortKey) float64 {
+	product := 1.0
+	for _, r := range tree.relations {
+		own := slices.DeleteFunc(slices.Clone(keys), func(key plan.SortKey) bool { return r.columnIn(key.Expr) < 0 })
+		most := math.Inf(1)
+		if q := r.derived; q != nil && len(own) > 0 && len(q.blocks) == 1 && q.blocks[0].isPlain(q) {
+			most = p.mostRowsPerValue(q.blocks[0].from, q.blocks[0].orderInside(q, own))
+		}
+		for _, x := range r.indexers {
+			n := 0
+			for n < len(x.Index.Parts) && slices.ContainsFunc(own, func(key plan.SortKey) bool { return r.partOf(key).SortsAs(x.Index.Parts[n]) }) {
+				n++
+			}
+			if n == 0 || x.Where != nil {
+				continue
+			}
+			if s := p.statistics(r.table).Of(x.Index); s != nil {
+				most = min(most, max(1, float64(s.Keys)/float64(max(1, s.Distinct[n-1]))))
+			}
+		}
+		product *= most
+	}
+	return product
 }
 
 // share guesses the share of rows that meet a condition.
@@ -216,7 +248,7 @@ func (p *planner) estimate(x *path) {
 			continue
 		}
 		sub := p.estimated(match.Query)
-		if x.ranges *= sub.listLength(); sub.Lookup != nil || sub.implied {
+		if x.ranges *= sub.listLength(); sub.Lookup != nil || sub.Implied {
 			x.upfront += sub.whole.cost // which other paths can do without
 		}
 	}

@@ -137,19 +137,30 @@ func partnerOf(column plan.Slot, c *plan.Expr) *plan.Expr {
 // carries reports whether c cannot tell apart two values of a column that an equality finds equal.
 func carries(equality, c *plan.Expr, column plan.Slot) bool {
 	own, sides := equality.Rule, equality.Args
+	// Values that are equal without being converted are also equal as numbers. As texts, 1 and 1.0 are not.
+	equalAsNumbers := own.Affinity.IsNumeric() || own.Affinity != value.AffinityText && own.Collation == value.Binary
 	bothText := sides[0].Affinity == value.AffinityText && sides[1].Affinity == value.AffinityText
 	return judgesOnly(c, []plan.Slot{column}, func(e *plan.Expr, other plan.Rule) bool {
 		return e.Op == plan.OpSlot && (own == other || own.Collation == other.Collation &&
-			(own.Affinity.IsNumeric() && other.Affinity.IsNumeric() || bothText && other.Affinity == value.AffinityText))
+			(equalAsNumbers && other.Affinity.IsNumeric() || bothText && other.Affinity == value.AffinityText))
 	})
+}
+
+// fixedValues reads c as x = ?1 or x IN (?1, ?2), whose values are known before any row is read. It returns none for another condition.
+func fixedValues(c *plan.Expr) (column plan.Slot, values []*plan.Expr) {
+	if c.Op != plan.OpIn && (c.Op != plan.OpCompare || c.Cmp != plan.Eq) || c.Args[0].Op != plan.OpSlot ||
+		slices.ContainsFunc(c.Args[1:], func(e *plan.Expr) bool { return !e.IsFixed() }) {
+		return 0, nil
+	}
+	return c.Args[0].Slot, c.Args[1:]
 }
 
 // compareConstants adds ?1 < ?2 to x = ?1 AND x < ?2. That reads no row, so conditions that contradict each other read none.
 func compareConstants(tree *joinTree) {
 	known := map[plan.Slot]*plan.Expr{}
 	for _, c := range tree.conditions {
-		if len(c.Args) == 2 && (c.Op == plan.OpIn || c.Op == plan.OpCompare && c.Cmp == plan.Eq) && c.Args[0].Op == plan.OpSlot && c.Args[1].IsFixed() {
-			known[c.Args[0].Slot] = c
+		if column, values := fixedValues(c); len(values) == 1 {
+			known[column] = c
 		}
 	}
 	if len(known) == 0 || len(tree.conditions) == 1 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/planner/plan"
 )
 
@@ -56,7 +57,7 @@ func (r *reading) insure(chosen access, all []access) access {
 	if len(rivals) == 0 {
 		return chosen
 	}
-	if rivals[len(rivals)-1].trial && r.alone {
+	if rivals[len(rivals)-1].trial && r.alone && r.want.rows > 0 {
 		chosen.planned = sorted(chosen.planned, r.want.order, nil)
 	}
 	order := r.want.order[:chosen.sorted]
@@ -87,20 +88,50 @@ func (r *reading) rivalsOf(a access, options, all []access) (rivals []rivalAcces
 	for _, other := range worthTrying(counted) {
 		rivals = append(rivals, rivalAccess{other, false})
 	}
-	if !costly || streams && !a.filters() && a.sorted == len(r.want.order) || !r.alone && !walks || r.want.rows == 0 || !r.planner.isMeasured(r.table) {
+	if !costly || streams && !a.filters() && a.sorted == len(r.want.order) || !r.alone && !walks || !r.planner.isMeasured(r.table) {
 		return rivals
 	}
-	// Another path that gives its rows as it reads them may find the first ones at once.
-	trials := slices.DeleteFunc(slices.Clone(all), func(other access) bool {
-		return other.isSame(a) || other.sorted == 0 && len(r.want.order) > 0 || other.upfront > negligibleCost ||
-			!r.alone && other.sorted < a.sorted || !a.filters() && streams && other.sorted <= a.sorted ||
-			streams && !other.narrowsMoreThan(a) && (len(r.want.order) == 0 && !a.skips() || other.paths[0].scan.Index == a.paths[0].scan.Index && !other.paths[0].first)
-	})
-	slices.SortStableFunc(trials, func(a, b access) int { return cmp.Compare(r.total(a), r.total(b)) })
-	for _, other := range trials[:min(len(trials), mostTrials)] {
+	for _, other := range r.trialsOf(a, all) {
 		rivals = append(rivals, rivalAccess{other, true})
 	}
 	return rivals
+}
+
+// trialsOf returns other paths that give their rows as they read them, and so may find the wanted ones at once where a does not.
+func (r *reading) trialsOf(a access, all []access) (trials []access) {
+	streams := r.want.streams(a.planned)
+	candidates := slices.DeleteFunc(slices.Clone(all), func(other access) bool {
+		if r.want.rows == 0 { // only a search for the first row of each prefix ends early
+			return !a.paths[0].first || !a.filters() || !other.paths[0].first || other.sorted < a.sorted
+		}
+		return other.sorted == 0 && len(r.want.order) > 0 || other.upfront > negligibleCost ||
+			other.paths[0].first && r.want.reach() == 1 || // up to its first row, it is the plain walk of its index
+			!r.alone && other.sorted < a.sorted || !a.filters() && streams && other.sorted <= a.sorted ||
+			streams && !other.narrowsMoreThan(a) && (len(r.want.order) == 0 && !a.skips() || other.paths[0].scan.Index == a.paths[0].scan.Index && !other.paths[0].first)
+	})
+	r.sortByTotal(candidates)
+	for _, other := range candidates {
+		if len(trials) < mostTrials && !other.readsLike(a) && !slices.ContainsFunc(trials, other.readsLike) {
+			trials = append(trials, other)
+		}
+	}
+	if streams && a.filters() && len(trials) < mostTrials {
+		if reversed, ok := r.tiesReversed(a); ok {
+			trials = append(trials, reversed)
+		}
+	}
+	return trials
+}
+
+// readsLike reports whether two accesses meet the same rows in the same order, as with an index and its descending twin.
+func (a access) readsLike(other access) bool {
+	return slices.EqualFunc(a.paths, other.paths, func(x, y *path) bool {
+		return x == y || x.prefixes == nil && y.prefixes == nil && x.merged == y.merged && x.covering == y.covering &&
+			x.scan.Index.Where == y.scan.Index.Where && slices.Equal(x.scan.Narrowed, y.scan.Narrowed) &&
+			slices.EqualFunc(x.scan.Index.Order, y.scan.Index.Order, func(p, q catalog.KeyPart) bool {
+				return p.SortsAs(q) && (p.Desc != x.scan.Reverse) == (q.Desc != y.scan.Reverse)
+			})
+	})
 }
 
 // worstCost is that of an access that finds no row.
@@ -208,8 +239,10 @@ func (terms insurance) insured(w want, first planned, rivals []rival, slots []pl
 		if r.cost > mostRisked*first.cost || terms.unmixed && r.cost > mostUninsured*first.cost {
 			continue
 		}
-		f.Rivals = append(f.Rivals, plan.Rival{Node: node, Outline: node, Wanted: w.reach(), Least: r.least})
-		if f.Outline == nil {
+		outline, filter := withoutLastFilter(node)
+		f.Rivals = append(f.Rivals, plan.Rival{Node: node, Outline: outline, Filter: filter, Wanted: cmp.Or(w.reach(), max(1, r.rows)), Least: r.least})
+		// Without a LIMIT, first searches each prefix for a row. No outline shows how long that takes, so it gets no second turn.
+		if f.Outline == nil && w.rows > 0 {
 			f.Outline = new(outliner).of(first.node, 0)
 		}
 	}

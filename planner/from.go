@@ -25,7 +25,7 @@ func (p *planner) planJoin(tree joinTree, w want) (planned, error) {
 	if !p.Naive {
 		tree.conditions = withoutHints(tree.conditions)
 	}
-	return p.planBranches(tree, w, 0)
+	return p.planBranches(tree, w, 0, nil)
 }
 
 // planTree plans a join as a whole, or as a union if that is cheaper.
@@ -113,6 +113,9 @@ func (j *joiner) insuredOrder(best *ordering, tree joinTree) planned {
 	gambles := hopeful && !chosen.hasOrderOf(best)
 	if gambles && !repeatable && chosen.cost > mostUninsured*best.cost {
 		chosen, hopeful, gambles = best, w.stopsEarly(best.planned), false
+	}
+	if !w.streams(chosen.planned) {
+		j.taken = 1
 	}
 	result := j.built(chosen)
 	if chosen.cost < negligibleCost && !slices.ContainsFunc(tree.conditions, hasUncorrelated) || tree.isVolatile() {

@@ -38,16 +38,21 @@ func (r *reading) guard(scan *plan.Scan) *plan.Expr {
 func (r *reading) agreement(t, other *term, scan *plan.Scan) []*plan.Expr {
 	switch {
 	case t.cmp == plan.Eq && (len(t.values) > 1 || !t.values[0].IsFixed()): // compareConstants has seen to the others
-		var branches []*plan.Expr
-		for _, v := range t.values {
-			branches = append(branches, substituted(other.condition, r.slots[t.columns[0]:][:1], []*plan.Expr{v}))
-		}
-		return []*plan.Expr{anyOf(branches)}
+		return []*plan.Expr{holdsOfAny(other.condition, r.slots[t.columns[0]], t.values)}
 	case slices.Contains(scan.Narrowed, t.condition): // the range is empty by itself
 	case (t.cmp == plan.Gt || t.cmp == plan.Ge) && (other.cmp == plan.Lt || other.cmp == plan.Le) && t.rules[0] == other.rules[0]:
 		return []*plan.Expr{substituted(other.condition, r.slots[t.columns[0]:][:1], t.values)}
 	}
 	return nil
+}
+
+// holdsOfAny returns a test that c holds with one of the values in place of a column.
+func holdsOfAny(c *plan.Expr, column plan.Slot, values []*plan.Expr) *plan.Expr {
+	var branches []*plan.Expr
+	for _, v := range values {
+		branches = append(branches, substituted(c, []plan.Slot{column}, []*plan.Expr{v}))
+	}
+	return anyOf(branches)
 }
 
 // guardOfSkipping is for the outer half of a skip scan. It need not pass through the prefixes if a subquery gives the inner half a NULL.

@@ -134,7 +134,11 @@ func (j *joiner) certainCost(o *ordering) float64 {
 	}
 	var start outliner
 	start.of(o.step.loop.build(), 0)
-	return start.scanned * j.expected(o) / max(o.cost, 1)
+	certain := start.scanned
+	if certain > 0 && !start.counts && o.step.table != nil {
+		certain = o.step.loop.cost // with the subqueries that the table's rows are tested by
+	}
+	return certain * j.expected(o) / max(o.cost, 1)
 }
 
 // planRelation plans the rows of a relation that is not a table.

@@ -125,3 +125,16 @@ func (o *outliner) ofScan(scan *plan.Scan, above float64) plan.Node {
 
 // charge returns an outline that takes a cost on trust.
 func charge(cost float64) plan.Node { return &plan.Meter{Input: plan.OneRow(), Cost: cost} }
+
+// withoutLastFilter splits a plan into the rows that reach its last filter, and that filter's condition. It returns nil for that if there is none.
+func withoutLastFilter(node plan.Node) (plan.Node, *plan.Expr) {
+	switch n := node.(type) {
+	case *plan.Filter:
+		return n.Input, n.Condition
+	case *plan.LoopJoin:
+		if right, condition := withoutLastFilter(n.Right); condition != nil && n.Kind == plan.InnerJoin {
+			return changed(n, func(n *plan.LoopJoin) { n.Right = right }), condition
+		}
+	}
+	return node, nil
+}

@@ -26,6 +26,8 @@ type path struct {
 	merged   bool           // its ranges are read side by side (order.go)
 	prefixes *plan.Prefixes // the outer half, if it is a skip scan (skip.go)
 	first    bool           // it gives only one row for each prefix
+	// tiesReversed says that its prefixes come in the opposite direction to the keys of each.
+	tiesReversed bool
 
 	ranges, keys      float64
 	guess             float64 // keys in one range, before any sample is seen

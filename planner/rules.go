@@ -39,6 +39,7 @@ func (p *planner) rewritten(tree joinTree, w want) joinTree {
 	for _, rule := range rules {
 		rule(&tree)
 	}
+	p.existsForConstants(&tree)
 	return tree
 }
 

@@ -3,6 +3,7 @@ package planner
 import (
 	"slices"
 
+	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
 
@@ -76,19 +77,13 @@ func (r *reading) ifListFits(list *plan.Subquery, listed, usual access) access {
 
 // semiJoins returns one for each equality between the subquery's own tables and a column outside it.
 func (p *planner) semiJoins(sub *subquery) []semiJoin {
-	q, b := sub.query, sub.query.blocks[0]
-	if sub.semiJoins != nil || len(q.blocks) > 1 || b.grouped || b.values != nil {
+	if sub.semiJoins != nil {
 		return sub.semiJoins
 	}
 	sub.semiJoins = []semiJoin{}
-	correlated := func(e *plan.Expr) (reads bool) {
-		e.EachSlot(func(slot plan.Slot) { reads = reads || q.free[slot] })
-		return reads
-	}
-	unfit := func(e *plan.Expr) bool { return correlated(e) || mayFail(e) }
-	from := joinTree{b.from.relations, slices.DeleteFunc(slices.Clone(b.from.conditions), unfit)}
-	if slices.ContainsFunc(from.exprs(), unfit) ||
-		slices.ContainsFunc(from.relations, func(r *relation) bool { return r.nested != nil || r.derived != nil && len(r.derived.free) > 0 }) {
+	q, b := sub.query, sub.query.blocks[0]
+	from, ok := q.uncorrelatedJoin(b.from.conditions)
+	if !ok {
 		return nil
 	}
 	for _, c := range b.from.conditions {
@@ -96,18 +91,72 @@ func (p *planner) semiJoins(sub *subquery) []semiJoin {
 			continue
 		}
 		inner, outer := c.Args[0], c.Args[1]
-		if correlated(inner) {
+		if q.readsOuterRow(inner) {
 			inner, outer = outer, inner
 		}
-		if !unfit(inner) && outer.Op == plan.OpSlot && correlated(outer) {
-			values := &query{free: plan.SlotSet{}}
-			p.start(values, &block{from: from, outputs: []*plan.Expr{inner}, names: []string{""}})
-			list := p.subquery(values)
-			list.Rules, list.implied = []plan.Rule{c.Rule}, true
+		if !q.needsOuterRow(inner) && outer.Op == plan.OpSlot && q.readsOuterRow(outer) {
+			list := p.selecting(inner, from)
+			list.Rules = []plan.Rule{c.Rule}
 			sub.semiJoins = append(sub.semiJoins, semiJoin{outer, list.Subquery})
 		}
 	}
 	return sub.semiJoins
+}
+
+// selecting returns an implied subquery, which gives one value for each row of a join that reads no outer row.
+func (p *planner) selecting(output *plan.Expr, from joinTree) *subquery {
+	q := &query{free: plan.SlotSet{}}
+	p.start(q, &block{from: from, outputs: []*plan.Expr{output}, names: []string{""}})
+	sub := p.subquery(q)
+	sub.Implied = true
+	return sub
+}
+
+// uncorrelatedJoin returns the relations of a subquery with those of the conditions that need no outer row. It
+// reports false if the relations themselves need one, or if the subquery may have a row where they have none.
+func (q *query) uncorrelatedJoin(conditions []*plan.Expr) (from joinTree, ok bool) {
+	b := q.blocks[0]
+	from = joinTree{b.from.relations, slices.DeleteFunc(slices.Clone(conditions), q.needsOuterRow)}
+	return from, len(q.blocks) == 1 && !b.grouped && b.values == nil && !slices.ContainsFunc(from.exprs(), q.needsOuterRow) &&
+		!slices.ContainsFunc(from.relations, func(r *relation) bool { return r.nested != nil || r.derived != nil && len(r.derived.free) > 0 })
+}
+
+func (q *query) readsOuterRow(e *plan.Expr) (reads bool) {
+	e.EachSlot(func(slot plan.Slot) { reads = reads || q.free[slot] })
+	return reads
+}
+
+// needsOuterRow reports whether e reads an outer row, or may count on one to keep it from a row on which it fails.
+func (q *query) needsOuterRow(e *plan.Expr) bool { return q.readsOuterRow(e) || mayFail(e) }
+
+// existsForConstants adds EXISTS (SELECT 1 FROM boat WHERE id = ?1) to x = ?1 AND EXISTS (SELECT 1 FROM boat WHERE id = x).
+// That reads no row of the join, so it is tested before any is read. It is added only if it costs next to nothing.
+func (p *planner) existsForConstants(tree *joinTree) {
+	for _, c := range tree.conditions {
+		if c.Op != plan.OpExists || c.Query.Volatile || !c.Query.Correlated() || !p.mayTry() {
+			continue
+		}
+		q := p.subqueryOf(c.Query).query
+		original := q.blocks[0].from.conditions
+		conditions := slices.Clone(original)
+		for _, equality := range tree.conditions {
+			column, values := fixedValues(equality)
+			for i, inner := range conditions {
+				if len(values) == 1 && !mayFail(equality) && q.free[column] && carries(equality, inner, column) {
+					conditions[i] = substituted(inner, []plan.Slot{column}, values)
+				}
+			}
+		}
+		from, ok := q.uncorrelatedJoin(conditions)
+		if !ok || isSubset(from.conditions, original) {
+			continue
+		}
+		test := p.selecting(plan.Constant(value.Null), from)
+		test.exists, test.query.taken = true, 1
+		if p.estimated(test.Subquery).whole.cost < negligibleCost {
+			tree.conditions = append(tree.conditions, plan.NewExpr(plan.Expr{Op: plan.OpExists, Query: test.Subquery}))
+		}
+	}
 }
 
 // mayFail reports whether e could raise an error for the values of some rows and not of others. Matching a pattern cannot.

@@ -58,10 +58,10 @@ func (x *path) skipsToMatch() bool {
 	return x.prefixes != nil && len(x.scan.Equal) > len(x.prefixes.Slots)
 }
 
-// firstOfEach returns the cheapest way to read only one row for each value of want.distinct, if an index allows any.
-func (p *planner) firstOfEach(r *reading, rows float64) (best access, ok bool) {
+// firstOfEach returns the ways to read only one row for each value of want.distinct, the cheapest first.
+func (p *planner) firstOfEach(r *reading, rows float64) (all []access) {
 	if len(r.want.distinct) == 0 || !r.alone || r.isVolatile() {
-		return best, false
+		return nil
 	}
 	for _, indexer := range r.usableIndexers() {
 		n := r.partsHolding(r.want.distinct, indexer.Index)
@@ -76,11 +76,28 @@ func (p *planner) firstOfEach(r *reading, rows float64) (best access, ok bool) {
 		p.estimate(y)
 		found := min(rows, y.prefixes.EstimatedRows())
 		y.first, y.keys = true, min(y.keys, y.keys*y.prefixes.EstimatedRows()/max(rows, 1))
-		if a := r.accessBy(y, found); !ok || r.want.total(a.planned, false) < r.want.total(best.planned, false) {
-			best, ok = a, true
-		}
+		all = append(all, r.accessBy(y, found))
 	}
-	return best, ok
+	r.sortByTotal(all)
+	return all
+}
+
+// tiesReversed returns a walk in the same order as a, which reads each run of rows that tie from its other end. It
+// reports false unless those runs are long. The rows that pass a filter often lie together, among the oldest or the newest.
+func (r *reading) tiesReversed(a access) (_ access, ok bool) {
+	x := a.paths[0]
+	n := r.partsHolding(r.want.order, x.scan.Index)
+	if len(a.paths) > 1 || x.merged || x.prefixes != nil || !r.isSorted(x) || n <= len(x.scan.Equal) {
+		return a, false
+	}
+	indexer := r.indexers[slices.IndexFunc(r.indexers, func(indexer *plan.Indexer) bool { return indexer.Index == x.scan.Index })]
+	y := r.planner.skipThrough(r, indexer, x, n)
+	if y == nil || y.scan.IsGet() {
+		return a, false
+	}
+	y.sorted, y.scan.Reverse, y.tiesReversed = x.sorted, !x.scan.Reverse, true
+	r.planner.estimate(y)
+	return r.accessBy(y, a.rows), true
 }
 
 // partsHolding returns how many of an index's first parts it takes to fix all the keys, or 0 if they cannot.
@@ -100,7 +117,7 @@ func (x *path) forEachPrefix(inner plan.Node, rows float64) plan.Node {
 	if x.first {
 		inner = firstRow(inner)
 	}
-	x.prefixes.Scan.Reverse = x.scan.Reverse
+	x.prefixes.Scan.Reverse = x.scan.Reverse != x.tiesReversed
 	return &plan.LoopJoin{Estimate: plan.Estimate(rows), Left: x.prefixes, Right: inner}
 }
 

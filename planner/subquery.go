@@ -28,7 +28,7 @@ func (p *planner) planSubquery(sub *subquery) error {
 	case sub.Rules != nil:
 		q = q.unsorted()
 	}
-	if sub.whole, sub.err = p.optimize(q); sub.err == nil && sub.Rules != nil && !sub.implied && !p.Naive && p.mayTry() {
+	if sub.whole, sub.err = p.optimize(q); sub.err == nil && sub.Rules != nil && !sub.Implied && !p.Naive && p.mayTry() {
 		sub.err = p.planLookup(sub, q)
 	}
 	sub.Root = sub.whole.node
@@ -40,7 +40,7 @@ func (p *planner) planLookup(sub *subquery, q *query) error {
 	if sub.whole.cost < negligibleCost {
 		return nil
 	}
-	lookup := &plan.Lookup{Sought: p.newSlotList(len(q.slots)), Runs: math.MaxInt, Keys: math.MaxInt}
+	lookup := &plan.Lookup{Sought: p.newSlotList(len(q.slots)), Budget: math.Inf(1)}
 	var equal, nulls []*plan.Expr
 	for i, c := range q.columns {
 		sought := plan.SlotRef(lookup.Sought[i], "the value", plan.Typing{})
@@ -63,8 +63,7 @@ func (p *planner) planLookup(sub *subquery, q *query) error {
 	}
 	withNull, err := firstWhere(anyOf(nulls))
 	if !sub.Correlated() {
-		budget := min(sub.whole.cost+sub.whole.rows*costHashBuild, math.MaxInt32-1)
-		lookup.Runs, lookup.Keys = 1+int(budget/sub.lookupCost), int(budget)
+		lookup.Budget = sub.whole.cost + sub.whole.rows*costHashBuild
 	}
 	lookup.Equal, lookup.Nulls, sub.Lookup = found.node, withNull.node, lookup
 	return err

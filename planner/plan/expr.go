@@ -150,6 +150,8 @@ type Subquery struct {
 	Free SlotSet
 	// Volatile says that it calls a function such as random().
 	Volatile bool
+	// Implied says that the statement does not hold it. The planner derived it from a correlated one, so it must read the same state.
+	Implied bool
 }
 
 // Correlated reports whether the result depends on a row outside. If not, it is computed once.

@@ -84,7 +84,7 @@ type HashJoin struct {
 	Condition             *Expr // the rest of it, or nil
 	LeftSlots, RightSlots []Slot
 	// Direct, if set, gives one row's partners without the hash table. It serves the first rows, which may
-	// be all there are, until it has cost DirectBudget. It serves the rest too if memory is short.
+	// be all there are, until it has cost DirectBudget, or twice that near the end of Left. It serves the rest too if memory is short.
 	Direct       Node
 	DirectBudget float64
 	DirectCost   float64 // for each row

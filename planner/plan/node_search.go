@@ -76,6 +76,8 @@ type Rival struct {
 	Least float64
 	// Wanted, if set, makes it a trial: the outline is the plan itself, of which so many rows are likely to be taken.
 	Wanted float64
+	// Filter, if set, is a trial's last one. Its outline then gives the rejected rows too, so that it can pause at each.
+	Filter *Expr
 }
 
 // Meter charges Cost for each of its rows to the Rival in whose outline it is.
@@ -90,8 +92,8 @@ type Lookup struct {
 	// Equal gives those of the subquery's rows that equal the values in Sought, and Nulls those that hold a NULL.
 	Sought       []Slot
 	Equal, Nulls Node
-	// Once a statement has used it for so many runs, or to read so many keys, reading the subquery whole is cheaper.
-	Runs, Keys int
+	// Budget is what a statement may spend on it, after which reading the subquery whole is cheaper. It may be infinite.
+	Budget float64
 }
 
 func (n *Merge) String() string {
