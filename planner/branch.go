@@ -15,7 +15,7 @@ import (
 // A branch of an OR can be optional too. Beside city IN (?1, ?2), the branch city > ?3 holds for no row unless
 // ?1 > ?3 OR ?2 > ?3. So the join is planned with and without that branch, which may be the one that no index serves.
 
-// mostActive bounds how many optional conditions one plan has in force, so that n of them take about n² plans and not 2ⁿ.
+// mostActive bounds how many optional conditions and branches one plan has in force, so that n of them take about n² plans and not 2ⁿ.
 const mostActive = 2
 
 // optionalCondition finds a condition of the form off OR rest, where off reads none of the tree's rows and an index may serve rest.

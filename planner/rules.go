@@ -14,7 +14,7 @@ import (
 // cost.
 
 // rules rewrite a join before it is priced, in this order. None changes a result.
-// One more, canMerge, applies earlier, as a view or subquery is bound.
+// Two more need the planner: canMerge applies earlier, as a view or subquery is bound, and existsForConstants last.
 var rules = []func(*joinTree){
 	equalitiesToList,
 	factorBranches,
