@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/settdb/sett"
@@ -123,5 +124,24 @@ func BenchmarkRateLimiter(b *testing.B) {
 				}))
 			}
 		})
+	}
+}
+
+// BenchmarkCommandsBesideExpiry shows what a command pays once some set has had an expiry, and when its own set has one.
+func BenchmarkCommandsBesideExpiry(b *testing.B) {
+	const members = 1000
+	for _, setup := range []struct{ name, script string }{{"none", ""}, {"other", "ZADD other 1 m; EXPIRE other 3600"}, {"own", "EXPIRE board 3600"}} {
+		for _, command := range []string{"ZSCORE board ?", "ZRANK board ?", "ZINCRBY board 1 ?"} {
+			b.Run(setup.name+"/"+strings.Fields(command)[0], func(b *testing.B) {
+				db, ctx := openDB(b, b.TempDir()), sett.WithoutSync(b.Context())
+				for i := range members {
+					must(db.Exec(ctx, "ZADD board ? ?", i, i))
+				}
+				must(db.Exec(ctx, setup.script))
+				for i := 0; b.Loop(); i++ {
+					must(db.Exec(ctx, command, i%members))
+				}
+			})
+		}
 	}
 }
