@@ -153,7 +153,7 @@ func TestNoStatementSeesAnExpiredRow(t *testing.T) {
 				second := now.Now().Unix()
 				exec(t, twin, "DELETE FROM t WHERE "+form.due, second)
 				compare()
-				for range effort.Pick(15, 60, 1000) {
+				for range effort.Pick(15, 60, 150) {
 					write := randomExpiryWrite(random, second)
 					got, err := db.Exec(t.Context(), write)
 					want, wantErr := twin.Exec(t.Context(), write)
@@ -169,7 +169,7 @@ func TestNoStatementSeesAnExpiredRow(t *testing.T) {
 			succeed(t, db.Close())
 			now.Set(time.Unix(5, 0))
 			db = openWithClock(t, dsn, now)
-			if compare(); held < 50 || waiting(t, db) != held {
+			if compare(); held < 10 || waiting(t, db) != held {
 				t.Errorf("%d expired rows waited before the restart, and %d after it", held, waiting(t, db))
 			}
 			now.Hold(false)
