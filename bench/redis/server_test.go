@@ -13,10 +13,10 @@ import (
 )
 
 // startRedis runs a server that only this test can reach.
-func startRedis(t *testing.T) *redis.Client { return startRedisAt(t, "0", "") }
+func startRedis(t testing.TB) *redis.Client { return startRedisAt(t, "0", "") }
 
 // startRedisAt also opens a port of the loopback interface, unless that is 0.
-func startRedisAt(t *testing.T, port, password string) *redis.Client {
+func startRedisAt(t testing.TB, port, password string) *redis.Client {
 	t.Helper()
 	program, err := exec.LookPath("redis-server")
 	if err != nil && os.Getenv("CI") == "true" {

@@ -109,7 +109,7 @@ func (l *listener) accept() {
 		} else if err := checkUser(conn); err != nil {
 			wire.Refuse(conn, err)
 		} else {
-			l.server.Serve(conn)
+			l.server.Serve(eager(conn))
 		}
 	}
 }
@@ -142,7 +142,7 @@ func dial(ctx context.Context, dir string) (net.Conn, error) {
 		_ = conn.Close() // nothing has been sent
 		return nil, err
 	}
-	return conn, nil
+	return eager(conn), nil
 }
 
 var errOtherUser = fmt.Errorf("%w, and only a process of the same user may attach", sqlerr.ErrLocked)

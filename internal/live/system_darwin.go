@@ -2,6 +2,7 @@ package live
 
 import (
 	"errors"
+	"net"
 	"os"
 	"time"
 
@@ -15,6 +16,9 @@ func peerUser(socket int) (int, error) {
 	}
 	return int(peer.Uid), nil
 }
+
+// eager changes nothing here. Polling a socket has been shown to pay only on Linux.
+func eager(conn *net.UnixConn) net.Conn { return conn }
 
 // lockShared tries a few times, since isLockedShared holds the lock alone for an instant.
 func lockShared(folder *os.File) {

@@ -28,6 +28,8 @@ const (
 
 	// resumed gives the step at which a feature was found on opening.
 	resumed eventKind = "resumed"
+	// started follows the last of those.
+	started eventKind = "started"
 	// acknowledged follows the answer to a commit.
 	acknowledged eventKind = "acknowledged"
 	// seen gives a step that a reader's snapshot has, which binds as an answer does.

@@ -46,7 +46,7 @@ func init() {
 		small, savepoints, spills, loads, blobs, sets, queue, builds, drops, async, feed, limiter, triggers,
 		documents, generated, expiry,
 		boards,
-		compat,
+		compat, attached,
 		seasons,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},

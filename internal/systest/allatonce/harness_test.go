@@ -81,18 +81,25 @@ func (h *harness) strike(r round, random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
+	guest := attach(p, r)
 	p.await(r.aim, r.delay)
+	if r.strike != kill {
+		guest.leave()
+	}
 	if r.strike == powerCut {
 		err = h.disk.cutPower(p, r.Database.Dir, random)
 	}
+	guest.ownerDies()
 	p.kill()
+	guest.takeOver()
+	p.events = append(p.events, guest.events...)
 	if r.Shortage.takesReserve() && p.diedOfFullDisk() {
 		h.summary.busErrors++
 		err = removeBallast(r.Database.Dir)
 	} else {
 		err = errors.Join(err, p.fault(r.orders))
 	}
-	if err := errors.Join(err, h.promised.hear(p.events)); err != nil {
+	if err := errors.Join(err, guest.err, h.promised.hear(p.events)); err != nil {
 		return err
 	}
 	if r.strike == powerCut {

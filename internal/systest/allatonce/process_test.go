@@ -37,7 +37,7 @@ func startVictim(o orders, patience time.Duration) (*process, error) {
 		return nil, err
 	}
 	p := &process{command: self(victimVariable + "=" + string(encoded)), reached: map[eventKind]chan struct{}{}, ended: make(chan struct{})}
-	for _, kind := range []eventKind{opening, closing, finished} {
+	for _, kind := range []eventKind{opening, started, closing, finished} {
 		p.reached[kind] = make(chan struct{})
 	}
 	p.command.Stderr = &p.stderr

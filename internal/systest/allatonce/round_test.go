@@ -34,6 +34,8 @@ type round struct {
 	// The victim is killed, or loses power, this long after it tells of aim.
 	aim   eventKind
 	delay time.Duration
+	// attaches says that the parent attaches to the victim.
+	attaches bool
 }
 
 func planRound(number int, s strike, running []feature, random *rand.Rand) round {
@@ -64,6 +66,9 @@ func planRound(number int, s strike, running []feature, random *rand.Rand) round
 	case r.Moment == inClose:
 		r.aim, r.delay = closing, upTo(random, pick(random, 30*time.Millisecond, 300*time.Millisecond))
 	}
+	// If a victim died of a full disk, the parent would take over on that disk.
+	_, r.attaches = r.Pauses[attached.name]
+	r.attaches = r.attaches && r.Moment != inOpen && (r.Shortage == nil || r.Moment == atWork && !r.Shortage.takesReserve())
 	return r
 }
 

@@ -64,7 +64,7 @@ func (v *victim) live() {
 	firstSteps := v.startWorkers()
 	time.Sleep(v.Work)
 	if v.Thorough {
-		for range v.Pauses {
+		for range cap(firstSteps) {
 			<-firstSteps
 		}
 	}
@@ -128,16 +128,21 @@ func (v *victim) awaitWrites() {
 	time.Sleep(v.Work / 2)
 }
 
-// startWorkers returns a channel on which each worker sends once, after its first step.
+// startWorkers returns a channel on which each worker sends once, after its first step. Its capacity is their number.
 func (v *victim) startWorkers() <-chan struct{} {
 	at, err := readPosition(context.Background(), v.db)
 	must(err)
 	for name, n := range at {
 		tell(event{Kind: resumed, Feature: name, Step: n})
 	}
-	firstSteps := make(chan struct{}, len(features))
+	tell(event{Kind: started})
+	workers := len(v.Pauses)
+	if _, runs := v.Pauses[attached.name]; runs { // in the parent
+		workers--
+	}
+	firstSteps := make(chan struct{}, workers)
 	for i, f := range features {
-		if pause, runs := v.Pauses[f.name]; runs {
+		if pause, runs := v.Pauses[f.name]; runs && f.name != attached.name {
 			f.pause = pause
 			w := &worker{feature: f, db: v.db, random: rand.New(rand.NewPCG(v.Seed, uint64(i))), backups: v.Backups, source: v.Database}
 			go v.work(w, at[f.name]+1, firstSteps)

@@ -41,8 +41,8 @@ func (w *worker) take(ctx context.Context, n int) error {
 	}
 	committing, err := transact(ctx, w, n)
 	if err != nil {
-		// ErrFull promises that nothing has changed.
-		w.inDoubt = w.inDoubt || committing && !errors.Is(err, sett.ErrFull)
+		// ErrFull and ErrSessionLost promise that nothing has changed.
+		w.inDoubt = w.inDoubt || committing && !errors.Is(err, sett.ErrFull) && !errors.Is(err, sett.ErrSessionLost)
 		return fmt.Errorf("%s, step %d: %w", w.name, n, err)
 	}
 	w.inDoubt = false
