@@ -110,7 +110,7 @@ func (q *Queue) claimOrWait(ctx context.Context, s session.Session, lease time.D
 	if _, isDB := q.in.(*DB); isDB {
 		tx := &Tx{Conn{session: s}}
 		atomically = func(ctx context.Context, write func(*Tx) error) error {
-			return tx.within(ctx, session.ReadWrite, write)
+			return againIfLost(func() error { return tx.within(ctx, session.ReadWrite, write) })
 		}
 	}
 	for {

@@ -21,7 +21,7 @@ import (
 // fall due again. It must be at least a millisecond. A handler's context has the values of ctx, and outlasts it. It ends
 // with the cause ErrClaimLost if an extension finds that the claim no longer holds the job.
 //
-// Work waits out ErrBusy. At any other error of the database it ends the handlers' contexts, waits for them,
+// Work waits out ErrBusy and a change of the database's owner. At any other error it ends the handlers' contexts, waits for them,
 // records what it can and returns the error. A job whose outcome was not recorded falls due when its lease ends.
 func (q *Queue) Work(ctx context.Context, workers int, lease time.Duration, handle func(context.Context, Claim) error) error {
 	switch {
@@ -176,6 +176,9 @@ func (d *dispatcher) roundUnlessBusy(ctx context.Context) error {
 		switch drained := ctx.Err() != nil && len(d.running) == 0; {
 		case drained && len(d.finished) == 0: // at worst, a claim that nobody wants any more has failed
 			return nil
+		case errors.Is(err, ErrSessionLost), errors.Is(err, ErrCommitUnknown):
+			// If the round did commit, its outcomes have ended their claims, and are not recorded
+			// twice. The jobs that it claimed fall due when their leases end, as after a kill.
 		case drained || !errors.Is(err, ErrBusy):
 			return err
 		}

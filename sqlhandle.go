@@ -3,6 +3,7 @@ package sett
 import (
 	"context"
 	"database/sql"
+	"errors"
 
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/sqldriver"
@@ -65,7 +66,19 @@ func (r *Rows) each(visit func(Row) error) error {
 }
 
 func (db *DB) atomically(ctx context.Context, write func(*Tx) error) error {
-	return db.Update(ctx, write)
+	return againIfLost(func() error { return db.Update(ctx, write) })
+}
+
+// againIfLost repeats a transaction of a handle's own that an owner has rolled back by going away.
+// To the caller it is one call, like a lone statement, and one that surely did not run.
+func againIfLost(transact func() error) (err error) {
+	const tries = 3
+	for range tries {
+		if err = transact(); !errors.Is(err, ErrSessionLost) {
+			break
+		}
+	}
+	return err
 }
 
 func (tx *Tx) atomically(ctx context.Context, write func(*Tx) error) error {

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/settdb/sett"
@@ -80,6 +81,13 @@ func TestASocketThatCannotBeMadeIsOnlyLogged(t *testing.T) {
 	run(t, open(t, dir, sett.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))), "SELECT 1")
 	wantError(t, errors.New(log.String()), "socket cannot be made")
 	wantError(t, ownertest.Start(t).Open(dir+"?attach=on"), "lets nobody attach")
+}
+
+func TestTimePassesInAProgramsSynctestBubble(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, t.TempDir())
+		run(t, db, "BZPOPMIN s 3600")
+	})
 }
 
 func TestAFolderIsServedUntilItsLastOpenerInTheProcessCloses(t *testing.T) {

@@ -19,6 +19,7 @@ package live
 import (
 	"context"
 	"path/filepath"
+	"time"
 
 	"github.com/settdb/sett/internal/dsn"
 	"github.com/settdb/sett/internal/engine"
@@ -36,6 +37,8 @@ func Open(config dsn.Config) (session.Database, error) {
 		}
 		return Alone(db), nil
 	}
+	// A goroutine that waits on a socket would keep a program's bubble of testing/synctest from ever being idle.
+	config.Live.NoSocket = config.Live.NoSocket || inBubble()
 	c := claimant{config: config, rank: rankOf(config), timeout: config.Live.LockTimeout, mayAttach: config.Live.Attach}
 	var err error
 	if c.dir, err = filepath.Abs(config.Store.Dir); err != nil { // the process may change its working folder
@@ -49,6 +52,12 @@ func Open(config dsn.Config) (session.Database, error) {
 		return held.owned, nil
 	}
 	return follow(c, held), nil
+}
+
+// inBubble knows a bubble of testing/synctest by its clock, which has no monotonic reading.
+func inBubble() bool {
+	now := time.Now()
+	return now == now.Round(0) //nolint:staticcheck,revive // Equal would ignore that reading
 }
 
 func rankOf(config dsn.Config) wire.Rank {

@@ -189,13 +189,15 @@ var errYielded = errors.New("this process has yielded the database to a program"
 
 // rest leaves the gate, unless the session is still at work.
 func (s *roamer) rest() {
-	if s.inside == nil || s.openRows > 0 || s.inner.Status().InTransaction {
+	if s.inside == nil || s.inner.Status().InTransaction {
 		return
 	}
 	if s.wrote || s.state.Temporary { // once the engine has closed, it cannot tell whether those are still there
 		s.state = s.inner.State()
 	}
-	s.leaveGate()
+	if s.openRows == 0 {
+		s.leaveGate()
+	}
 }
 
 func (s *roamer) leaveGate() {

@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -167,7 +166,7 @@ func (w *owner) Admit(guest session.Guest) (session.Resumer, error) {
 }
 
 // Yield waits until no member's session is at work, and then closes all members.
-func (w *owner) Yield(ctx context.Context, to wire.Rank) (err error) {
+func (w *owner) Yield(ctx context.Context, to wire.Rank) error {
 	w.yielding.Lock()
 	defer w.yielding.Unlock()
 	members := w.list()
@@ -183,10 +182,10 @@ func (w *owner) Yield(ctx context.Context, to wire.Rank) (err error) {
 		}
 	}
 	for _, member := range members {
-		err = errors.Join(err, member.Close())
+		_ = member.Close() // the lock is free even after an error, and the next owner recovers as after a kill
 	}
 	for _, member := range members {
 		member.yielded <- ctx.Done()
 	}
-	return err
+	return nil
 }

@@ -3,6 +3,7 @@
 package live_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -124,6 +125,30 @@ func TestWaitsGoOnInTheNextOwner(t *testing.T) {
 		run(t, db, "INSERT INTO t VALUES (2); ZADD q 0 job")
 		if check(t, errors.Join(claiming(), following())); claim.Job != "job" || fmt.Sprint(seen) != "[1 2]" {
 			t.Errorf("the claim is of %q, and the feed gave %v", claim.Job, seen)
+		}
+	})
+}
+
+func TestWorkersDrainAQueueThroughATakeover(t *testing.T) {
+	forEachEnd(t, func(t *testing.T, _ owned, db *sett.DB, end func()) {
+		run(t, db, endless+"INSERT INTO zsets SELECT 'q', i, 0 FROM n LIMIT 200")
+		ctx, stop := context.WithCancel(t.Context())
+		var handled sync.Map
+		working := inBackground(func() error {
+			return db.Queue("q").Work(ctx, 4, 200*time.Millisecond, func(_ context.Context, claim sett.Claim) error {
+				handled.Store(claim.Job, true)
+				return nil
+			})
+		})
+		eventually(t, "the work has begun", func() bool { _, ok := handled.Load("1"); return ok })
+		end()
+		eventually(t, "the queue is empty", func() bool { return errors.Is(db.QueryRow(ctx, "ZRANGE q 0 0").Err(), sett.ErrNoRows) })
+		stop()
+		check(t, working())
+		for job := range 200 {
+			if _, ok := handled.Load(fmt.Sprint(job + 1)); !ok {
+				t.Errorf("job %d was lost", job+1)
+			}
 		}
 	})
 }

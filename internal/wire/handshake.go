@@ -102,6 +102,8 @@ func send[T greeting | hello | welcome](l *link, k kind, message T) error {
 // receive returns the reason of a goodbye as its error. Any other failure is a *Lost.
 func receive[T greeting | hello | welcome](l *link, want kind, message *T) error {
 	switch k, payload, err := l.in.next(); {
+	case errors.Is(err, errMalformed):
+		return err
 	case err != nil:
 		return &Lost{Cause: err}
 	case k == kindGoodbye:
