@@ -17,10 +17,10 @@ import (
 // attached keeps its last 30 steps in a table. Its worker runs in the parent, which attaches to the victim.
 var attached = feature{
 	name: "attached", pause: 10 * time.Millisecond,
-	schema: "CREATE TABLE visits (step INTEGER PRIMARY KEY, note TEXT)",
-	step:   script("INSERT INTO visits VALUES ($n, filler($n, 50)); DELETE FROM visits WHERE step <= $n - 30"),
+	schema: "CREATE TABLE guest_steps (step INTEGER PRIMARY KEY, note TEXT)",
+	step:   script("INSERT INTO guest_steps VALUES ($n, filler($n, 50)); DELETE FROM guest_steps WHERE step <= $n - 30"),
 	model: func(n int) state {
-		return state{tables: results{"visits": rowsFor(max(1, n-29), n, func(i int) row { return rowOf(i, filler(i, 50)) })}}
+		return state{tables: results{"guest_steps": rowsFor(max(1, n-29), n, func(i int) row { return rowOf(i, filler(i, 50)) })}}
 	},
 }
 
