@@ -66,9 +66,9 @@ func planRound(number int, s strike, running []feature, random *rand.Rand) round
 	case r.Moment == inClose:
 		r.aim, r.delay = closing, upTo(random, pick(random, 30*time.Millisecond, 300*time.Millisecond))
 	}
-	// If a victim died of a full disk, the parent would take over on that disk.
+	// The parent must not take over on a disk that is full, or tidy the folder just before a power cut.
 	_, r.attaches = r.Pauses[attached.name]
-	r.attaches = r.attaches && r.Moment != inOpen && (r.Shortage == nil || r.Moment == atWork && !r.Shortage.takesReserve())
+	r.attaches = r.attaches && (r.Moment == atWork && !r.Shortage.takesReserve() || r.Moment == inClose && s == kill)
 	return r
 }
 
