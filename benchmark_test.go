@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/settdb/sett"
 )
@@ -143,5 +144,15 @@ func BenchmarkCommandsBesideExpiry(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+// BenchmarkQueueCycle puts, claims and acknowledges a job that has no payload, in a queue that has no policy.
+func BenchmarkQueueCycle(b *testing.B) {
+	q, ctx := openDB(b, b.TempDir()+"?sync=off").Queue("q"), b.Context()
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		check(b, q.Put(ctx, strconv.Itoa(i), time.Now()))
+		check(b, q.Ack(ctx, must(q.Claim(ctx, time.Minute))))
 	}
 }

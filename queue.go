@@ -57,7 +57,7 @@ func (tx *Tx) Queue(name string) *Queue { return &Queue{in: tx, name: name} }
 // It keeps its payload, and its attempts count from zero again.
 func (q *Queue) Put(ctx context.Context, job string, due time.Time) error {
 	return q.change(ctx, func(l ledger) error {
-		if err := l.release(ctx, job, due); err != nil {
+		if moved, err := l.put(ctx, job, due); !moved || err != nil {
 			return err
 		}
 		return l.exec(ctx, "UPDATE main.sqlite_jobs SET attempts = 0, error = NULL WHERE queue = ? AND job = ?", job)

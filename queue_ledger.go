@@ -41,10 +41,6 @@ func (l ledger) exec(ctx context.Context, statement, job string, more ...any) er
 
 // claim leases up to limit of the jobs that are due by now, earliest first. On its way it buries those that have no attempt left.
 func (l ledger) claim(ctx context.Context, now time.Time, limit int, lease time.Duration) (claims []Claim, buried bool, _ error) {
-	policy, err := readPolicy(ctx, l.tx, l.queue)
-	if err != nil {
-		return nil, false, err
-	}
 	for {
 		wanted := limit - len(claims)
 		due, err := l.due(ctx, now, wanted)
@@ -52,7 +48,7 @@ func (l ledger) claim(ctx context.Context, now time.Time, limit int, lease time.
 			return nil, false, err
 		}
 		for _, claim := range due {
-			allowed, err := l.countAttempt(ctx, &claim, policy)
+			allowed, err := l.countAttempt(ctx, &claim)
 			if allowed {
 				claims, err = append(claims, claim), l.lease(ctx, claim, lease)
 			} else if err == nil {
@@ -79,10 +75,12 @@ func (l ledger) due(ctx context.Context, now time.Time, limit int) (claims []Cla
 }
 
 // countAttempt reports whether the policy allows the job another attempt. If so, it counts that and completes the claim.
-func (l ledger) countAttempt(ctx context.Context, claim *Claim, policy Policy) (allowed bool, err error) {
+func (l ledger) countAttempt(ctx context.Context, claim *Claim) (allowed bool, err error) {
 	const count = `INSERT INTO main.sqlite_jobs (queue, job, attempts) VALUES (?1, ?2, 1)
-		ON CONFLICT DO UPDATE SET attempts = attempts + 1 WHERE ?3 = 0 OR attempts < ?3 RETURNING attempts, ifnull(payload, '')`
-	err = l.tx.QueryRow(ctx, count, l.queue, claim.Job, policy.MaxAttempts).Scan(&claim.Attempt, &claim.payload)
+		ON CONFLICT DO UPDATE SET attempts = attempts + 1
+		WHERE NOT EXISTS (SELECT 1 FROM main.sqlite_queues AS policy WHERE policy.queue = ?1 AND max_attempts BETWEEN 1 AND attempts)
+		RETURNING attempts, ifnull(payload, '')`
+	err = l.tx.QueryRow(ctx, count, l.queue, claim.Job).Scan(&claim.Attempt, &claim.payload)
 	if errors.Is(err, ErrNoRows) {
 		return false, nil
 	}
@@ -147,17 +145,29 @@ func (l ledger) bury(ctx context.Context, job string) error {
 	return nil
 }
 
+// put makes a job fall due at this time, and reports whether it was in the queue already.
+func (l ledger) put(ctx context.Context, job string, due time.Time) (moved bool, _ error) {
+	const add = "INSERT INTO main.zsets VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+	added, err := l.tx.Exec(ctx, add, l.queue, job, session.ScoreAt(due))
+	if err != nil || added.RowsAffected > 0 {
+		return false, err
+	}
+	return true, l.release(ctx, job, due)
+}
+
 // putWith puts a job that has had no attempt. Its payload is any value that SQL takes.
 func (l ledger) putWith(ctx context.Context, job string, payload any, due time.Time) error {
-	if err := l.release(ctx, job, due); err != nil {
+	if _, err := l.put(ctx, job, due); err != nil {
 		return err
 	}
 	return l.exec(ctx, "REPLACE INTO main.sqlite_jobs (queue, job, payload) VALUES (?, ?, ?)", job, payload)
 }
 
-// release makes a job fall due at this time, and ends any claim on it.
+const moveJob = "UPDATE main.zsets SET score = ?3 WHERE key = ?1 AND member = ?2"
+
+// release moves a job to this time, and ends any claim on it.
 func (l ledger) release(ctx context.Context, job string, due time.Time) error {
-	if err := l.jobs.Add(ctx, job, session.ScoreAt(due)); err != nil {
+	if err := l.exec(ctx, moveJob, job, session.ScoreAt(due)); err != nil {
 		return err
 	}
 	_, err := l.receipts.Remove(ctx, catalog.ReceiptName(job))
@@ -171,7 +181,7 @@ func (l ledger) remove(ctx context.Context, job string) error {
 
 func (l ledger) lease(ctx context.Context, claim Claim, length time.Duration) error {
 	end := session.ScoreAt(time.Now().Add(length))
-	if err := l.jobs.Add(ctx, claim.Job, end); err != nil {
+	if err := l.exec(ctx, moveJob, claim.Job, end); err != nil {
 		return err
 	}
 	return l.receipts.Add(ctx, catalog.ReceiptName(claim.Job), claim.receipt(end))
