@@ -3,8 +3,8 @@ package main
 func Example() {
 	main()
 	// Output:
-	// refused A3 - CHECK constraint failed: in_stock (table stock: units = -1)
-	// shipping A2
-	// shipping A1
-	// 2 orders, 2 shipped, 0 jobs left
+	// refused di@example.com - CHECK constraint failed: named (table users: name = '')
+	// ada@example.com got "Welcome, Ada!" at attempt 1
+	// bo@example.com got "Welcome, Bo!" at attempt 2
+	// cy@example.com is dead after 3 attempts: 550 no such mailbox
 }

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/catalog"
@@ -92,10 +93,16 @@ func readFormat2Fixture(t *testing.T, db *sett.DB) {
 	wantRows(t, db, "EXPIRETIME season", []any{int64(90000000000)})
 	wantRows(t, db, "SELECT * FROM parts ORDER BY number", []any{"9"}, []any{"10"})
 	wantRows(t, db, "SELECT * FROM bare ORDER BY n", []any{1}, []any{"text"})
+	wantRows(t, db, "SELECT * FROM sqlite_queues", []any{"mail", 2, 0.5, 60.0})
+	wantRows(t, db, "SELECT * FROM sqlite_jobs", []any{"mail", "waiting", []byte{0, 1}, 1, "451"})
+	wantRows(t, db, "SELECT * FROM sqlite_dead_jobs", []any{"mail", "dead", "text", 2, "550", 1700000000.5})
 	wantRows(t, db, "SELECT holder FROM passes ORDER BY issued", []any{"for life"}, []any{"valid"})
 }
 
 func writeFormat2Fixture(t *testing.T, db *sett.DB) {
+	mail := db.Queue("mail")
+	succeed(t, mail.Nack(t.Context(), must(mail.Claim(t.Context(), time.Hour)), errBounced))
+	succeed(t, mail.Retry(t.Context(), "dead", time.Now()))
 	for statement, want := range map[string]string{
 		"INSERT INTO docs VALUES ('a', jsonb('{}'))": "UNIQUE",
 		"INSERT INTO docs VALUES ('b', '{}')":        "CHECK",
@@ -120,6 +127,8 @@ func writeFormat2Fixture(t *testing.T, db *sett.DB) {
 func readWrittenFormat2Fixture(t *testing.T, db *sett.DB) {
 	wantRows(t, db, "ZRANGE ended 0 -1", []any{"1"}, []any{"ann"})
 	wantRows(t, db, "EXPIRETIME ended", []any{int64(90000000000)})
+	wantRows(t, db, "SELECT job, payload, attempts FROM sqlite_jobs UNION ALL SELECT job, payload, attempts FROM sqlite_dead_jobs",
+		[]any{"dead", "text", 0}, []any{"waiting", []byte{0, 1}, 2})
 	wantRows(t, db, "SELECT rowid, label, points FROM docs INDEXED BY by_score ORDER BY points", []any{4, nil, 1}, []any{1, "Y", 5}, []any{3, "A", 12})
 	wantRows(t, db, "SELECT * FROM log ORDER BY rowid", []any{"Z", 30}, []any{nil, 8}, []any{"A", 12}, []any{nil, 1})
 	wantRows(t, db, "SELECT holder FROM passes ORDER BY 1", []any{"for life"}, []any{"lapsed"})

@@ -135,13 +135,15 @@ func TestAStricterPolicyBuriesAJobWithItsOwnError(t *testing.T) {
 	queueTest(t, func(c queueCase) {
 		c.put("job", 0)
 		zcheck(c, c.Nack(c.ctx, c.takeAttempt(1, ""), errors.New(strings.Repeat("é", 1<<20))))
-		exec(c, c.db, "INSERT INTO sqlite_queues (queue, max_attempts) VALUES ('q', 1)")
+		exec(c, c.db, `INSERT INTO sqlite_queues (queue, max_attempts) VALUES ('q', 1); CREATE CHANGEFEED deaths ON sqlite_dead_jobs;
+			CREATE TABLE alerts (job); CREATE TRIGGER alert AFTER INSERT ON sqlite_dead_jobs BEGIN INSERT INTO alerts VALUES (new.job); END`)
 		time.Sleep(time.Second)
 		zcheck(c, c.db.Update(c.ctx, func(tx *sett.Tx) error {
 			zwantErr(c, zerr(tx.Queue("q").Claim(c.ctx, time.Second)), sett.ErrNoRows)
 			return nil
 		}))
 		wantRows(c, c.db, "SELECT job, error FROM sqlite_dead_jobs", []any{"job", strings.Repeat("é", 4<<10)})
+		wantRows(c, c.db, "SELECT job, new ->> 'job' FROM alerts, deaths", []any{"job", "job"})
 		c.wantEmpty()
 	})
 }
@@ -205,6 +207,21 @@ func TestAJobThatIsRemovedLeavesNothingBehind(t *testing.T) {
 	}
 }
 
+func TestANewJobInheritsNothingFromAQueueThatExpiredAndIsNotYetRemoved(t *testing.T) {
+	clock := heldClock()
+	db := openWithClock(t, ":memory:", clock)
+	c := queueCase{t, db.Queue("q"), t.Context(), db}
+	exec(t, db, rankedSeries+"INSERT INTO zsets SELECT 'q', n, 1e12 FROM series", 0, 300)
+	c.putPayload("job", "p")
+	old := c.takeAttempt(1, "p")
+	exec(t, db, "EXPIRE q 10")
+	clock.Advance(time.Minute)
+	c.wantLost(old)
+	c.put("job", 0)
+	c.finish(c.takeAttempt(1, ""))
+	c.wantEmpty()
+}
+
 func TestAJobThatSQLMovesTakesItsPayloadAlong(t *testing.T) {
 	queueTest(t, func(c queueCase) {
 		c.putPayload("job", "p")
@@ -215,6 +232,19 @@ func TestAJobThatSQLMovesTakesItsPayloadAlong(t *testing.T) {
 		c.finish(c.takeAttempt(2, "p"))
 		c.wantEmpty()
 	})
+}
+
+func TestPlainClaimsLeaveFormat1(t *testing.T) {
+	dir := t.TempDir()
+	db := openDB(t, dir)
+	c := queueCase{t, db.Queue("q"), t.Context(), db}
+	exec(t, db, "CREATE TABLE t (a)")
+	c.put("job", 0)
+	c.takeAttempt(1, "")
+	zcheck(t, db.Close())
+	if format := storedFormat(t, dir); format != 1 {
+		t.Errorf("the format is %d", format)
+	}
 }
 
 func TestJobsAndReceiptsOfRelease1GoOnWorking(t *testing.T) {

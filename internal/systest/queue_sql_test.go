@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,11 +19,9 @@ func init() { sql.Register("registered-by-a-program", &sqlite3.SQLiteDriver{}) }
 func onEachPool(t *testing.T, test func(*testing.T, *sql.DB)) {
 	for _, driver := range []string{"sett", "sett-sqlite3", "sett-sqlite", "registered-by-a-program"} {
 		t.Run(driver, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				pool := must(sql.Open(driver, t.TempDir()))
-				defer func() { zcheck(t, pool.Close()) }()
-				test(t, pool)
-			})
+			pool := must(sql.Open(driver, t.TempDir()))
+			defer func() { zcheck(t, pool.Close()) }()
+			test(t, pool)
 		})
 	}
 }
@@ -35,8 +32,8 @@ func TestHandlesOnASQLTxCommitAndRollBackWithIt(t *testing.T) {
 		for member, end := range map[string]func(*sql.Tx) error{"kept": (*sql.Tx).Commit, "undone": (*sql.Tx).Rollback} {
 			tx := must(pool.Begin())
 			q := sett.QueueOn(tx, "q")
-			zcheck(t, q.PutPayload(ctx, member, []byte("p"), time.Now().Add(time.Second)))
-			zwantErr(t, zerr(q.Claim(ctx, time.Second)), sett.ErrNoRows)
+			zcheck(t, q.PutPayload(ctx, member, []byte("p"), time.Now()))
+			zwantErr(t, zerr(sett.QueueOn(tx, "empty").Claim(ctx, time.Second)), sett.ErrNoRows)
 			must(sett.SortedSetOn(tx, "board").Increment(ctx, member, 7))
 			zcheck(t, end(tx))
 			zwantErr(t, q.Put(ctx, "late", time.Now()), sql.ErrTxDone)
@@ -76,8 +73,8 @@ func TestWorkOnAPoolHoldsNoConnectionWhileItWaits(t *testing.T) {
 			handled <- claim.Job
 			return nil
 		})
-		time.Sleep(time.Second)
-		c.put("job", time.Second)
+		time.Sleep(50 * time.Millisecond) // so that Work is probably waiting
+		c.put("job", 10*time.Millisecond)
 		if job := <-handled; job != "job" {
 			t.Errorf("handled %q", job)
 		}

@@ -48,6 +48,7 @@ func init() {
 		boards,
 		compat, attached,
 		seasons,
+		retries,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},
 		{name: "readers", pause: 400 * time.Millisecond, prepare: readFor(0)},

@@ -25,3 +25,7 @@ ZADD season 5 1 6 ann;
 EXPIREAT season 90000000000;
 ZADD ended 1 bob;
 EXPIREAT ended 1;
+INSERT INTO sqlite_queues VALUES ('mail', 2, 0.5, 60);
+INSERT INTO zsets VALUES ('mail', 'waiting', 1700000000);
+INSERT INTO sqlite_jobs VALUES ('mail', 'waiting', x'0001', 1, '451');
+INSERT INTO sqlite_dead_jobs VALUES ('mail', 'dead', 'text', 2, '550', 1700000000.5);
