@@ -197,6 +197,9 @@ func Rerun(t *testing.T, pattern string) {
 		t.Fatal(err)
 	}
 	tests := exec.CommandContext(t.Context(), self, "-test.run="+pattern, "-test.v", fmt.Sprint("-test.short=", testing.Short()))
+	if deadline, ok := t.Deadline(); ok { // so that a test which hangs is named, and does not outlive this one
+		tests.Args = append(tests.Args, fmt.Sprint("-test.timeout=", time.Until(deadline)*9/10))
+	}
 	tests.Env = append(os.Environ(), attachedVariable+"=1")
 	output, err := tests.CombinedOutput()
 	if attachments := strings.Count(string(output), attachedNote); err != nil || attachments == 0 {

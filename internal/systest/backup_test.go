@@ -17,6 +17,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/effort"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 func backupOf(t *testing.T, db *sett.DB) []byte {
@@ -110,6 +111,7 @@ func TestABackupHoldsLargeValuesAndSetsButNothingUncommittedOrTemporary(t *testi
 	copied := restored(t, backupOf(t, db), "")
 	wantRows(t, copied, "SELECT v FROM t", []any{large}, []any{""})
 	wantRows(t, copied, "ZSCORE board ann", []any{1.5})
+	ownertest.InProcessOnly(t, "the rest counts the store's keys")
 	eventually(t, "no stray keys", func() bool { return must(strayKeys(copied)) == 0 })
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/effort"
+	"github.com/settdb/sett/internal/ownertest"
 	"github.com/settdb/sett/parser"
 )
 
@@ -133,6 +134,7 @@ func TestEveryCommandExplainsCountsAndRollsBack(t *testing.T) {
 }
 
 func TestOnlyCommandsThatWriteTakeTheTurn(t *testing.T) {
+	ownertest.InProcessOnly(t, "its idle transaction would be rolled back")
 	db := openDB(t, ":memory:?busy_timeout=1ms")
 	exec(t, db, twoSets)
 	exec(t, openConn(t, db), "BEGIN")

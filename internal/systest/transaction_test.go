@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 func TestEightWritersLoseNoUpdateAndOverbookNoSeat(t *testing.T) {
@@ -102,6 +103,7 @@ func TestViewSeesOneSnapshotAndCannotWrite(t *testing.T) {
 }
 
 func TestWriterBehindAnIdleTransactionIsToldWhy(t *testing.T) {
+	ownertest.InProcessOnly(t, "its idle transaction would be rolled back")
 	db := openDB(t, ":memory:?busy_timeout=300ms")
 	idle := openConn(t, db)
 	exec(t, idle, "CREATE TABLE t (x); BEGIN")
