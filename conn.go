@@ -83,10 +83,10 @@ func (c *Conn) prepare(ctx context.Context, text string, args []any) (session.St
 	if err != nil {
 		return nil, nil, err
 	}
-	s, err := c.session.Prepare(ctx, text)
-	if err == nil && c.txEnded {
-		err = ErrTxDone
+	if c.txEnded {
+		return nil, nil, ErrTxDone
 	}
+	s, err := c.session.Prepare(ctx, text)
 	return s, named, err
 }
 
