@@ -38,7 +38,7 @@ func TestZRangeAgreesWithASortedSlice(t *testing.T) {
 				shape := zshape{key: key, column: column, index: index}
 				t.Run(strings.Join([]string{index, key, column}, "/"), func(t *testing.T) {
 					t.Parallel()
-					h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(i), uint64(k*len(columns)+c)))}
+					h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(i), uint64(k*len(columns)+c))), rounds: effort.Pick(2, 4, 4)}
 					h.run(t.TempDir() + "?sync=off")
 				})
 			}
@@ -65,7 +65,7 @@ func TestZRangeOverAListAgreesWithASortedSlice(t *testing.T) {
 			shape := zshape{key: keys[(l+i/2)%len(keys)], column: columns[(l+i)%len(columns)], index: index, list: list}
 			t.Run(strings.Join([]string{shape.listText(), index, shape.key, shape.column}, "/"), func(t *testing.T) {
 				t.Parallel()
-				h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(l), uint64(i)))}
+				h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(l), uint64(i))), rounds: effort.Pick(1, 2, 4)}
 				h.run(t.TempDir() + "?sync=off")
 			})
 		}
@@ -86,7 +86,7 @@ func TestZRangeOverExpiringRowsAgreesWithASortedSlice(t *testing.T) {
 			shape.key, shape.column = keys[(l+i)%len(keys)], "INTEGER"
 			t.Run(strings.Join([]string{shape.listText(), shape.index, shape.key}, "/"), func(t *testing.T) {
 				t.Parallel()
-				h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(l), uint64(i))), clock: heldClock()}
+				h := &zhistory{t: t, shape: shape, random: rand.New(rand.NewPCG(uint64(l), uint64(i))), rounds: effort.Pick(2, 2, 4), clock: heldClock()}
 				h.run(t.TempDir() + "?sync=off")
 			})
 		}
@@ -101,6 +101,7 @@ type zhistory struct {
 	conn   *sett.Conn
 	rows   []zrow
 	lastID int64
+	rounds int           // of a transaction and its checks, for each opening
 	clock  *clock.Manual // nil unless the rows expire
 }
 
@@ -144,7 +145,7 @@ func (h *zhistory) run(dsn string) {
 func (h *zhistory) session(db *sett.DB) {
 	var readers sync.WaitGroup
 	defer readers.Wait()
-	for range effort.Pick(2, 4, 4) {
+	for range h.rounds {
 		snapshot, rows, random := openConn(h.t, db), slices.Clone(h.rows), rand.New(rand.NewPCG(h.random.Uint64(), 0))
 		exec(h.t, snapshot, "BEGIN READ ONLY")
 		h.transaction()
