@@ -31,7 +31,7 @@ type masker func(kv.Reader) mask.Mask
 
 // newMasker returns nil if no entry of the index can ever be hidden.
 func (c *compiler) newMasker(node *plan.Scan) masker {
-	if node.Index.Table.Expiring == nil {
+	if node.Index.Table.Expiring == nil || node.WithExpired {
 		return nil
 	}
 	m, isGet := c.m, node.IsGet()

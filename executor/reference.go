@@ -73,7 +73,7 @@ func (c *compiler) newChildReference(node *plan.Reference) *reference {
 // followReferences does what the table's foreign keys, and those that refer to it, ask after a change.
 func (w *writer) followReferences(old, row []value.Value) {
 	for _, ref := range w.parents {
-		if row != nil && (old == nil || ref.concerns(old, row)) && !ref.hasParent(row) {
+		if row != nil && ref.isBrokenBy(old, row) {
 			ref.suspect(rowKey(w.table, row))
 		}
 	}
@@ -88,19 +88,36 @@ func (w *writer) followReferences(old, row []value.Value) {
 	}
 }
 
-// concerns reports whether an update changes the foreign key, or the key by which a suspect is known.
-func (r *reference) concerns(old, row []value.Value) bool {
+// isBrokenBy reports whether a write gives a row a foreign key without a parent, or gives such a row another of the keys
+// by which a suspect is known. A child may stay with a parent that has expired, whose removal will see to it.
+func (r *reference) isBrokenBy(old, row []value.Value) bool {
 	differs := func(column int) bool { return !value.Identical(old[column], row[column]) }
-	return slices.ContainsFunc(r.Columns, differs) || slices.ContainsFunc(r.Child.Locator(), differs)
+	if old == nil || slices.ContainsFunc(r.Columns, differs) {
+		return !r.hasParent(row)
+	} else if !slices.ContainsFunc(r.Child.Locator(), differs) || r.refersToNothing(row) {
+		return false
+	}
+	_, stored := r.storedParent(row)
+	return !stored
+}
+
+func (r *reference) refersToNothing(row []value.Value) bool {
+	return slices.ContainsFunc(r.Columns, func(column int) bool { return row[column].IsNull() })
 }
 
 // hasParent also holds for a row whose foreign key has a NULL, which refers to nothing.
 func (r *reference) hasParent(row []value.Value) bool {
-	if slices.ContainsFunc(r.Columns, func(column int) bool { return row[column].IsNull() }) {
+	if r.refersToNothing(row) {
 		return true
 	}
+	entry, found := r.storedParent(row)
+	return found && !r.m.entryHasExpired(r.m.Tx, r.ParentKey, entry.Key, entry.Record)
+}
+
+// storedParent finds the parent's entry in its key's index, even if it has expired.
+func (r *reference) storedParent(row []value.Value) (entry layout.Entry, found bool) {
 	if r.Parentless || !r.m.check(r.Broken) {
-		return false
+		return entry, false
 	}
 	parent := r.ParentKey
 	if r.sought == nil {
@@ -111,11 +128,11 @@ func (r *reference) hasParent(row []value.Value) bool {
 	}
 	parent.EncodeKey(&r.entry, r.sought)
 	record, found := r.m.get(r.m.Tx, r.entry.Key)
-	entry := layout.Entry{Key: r.entry.Key, Record: record}
+	entry = layout.Entry{Key: r.entry.Key, Record: record}
 	if !found && parent.IsCollated() {
 		entry, found = r.m.findCollated(parent, r.sought, nil)
 	}
-	return found && !r.m.entryHasExpired(r.m.Tx, parent, entry.Key, entry.Record)
+	return entry, found
 }
 
 func (r *reference) suspect(rowKey []byte) {

@@ -36,6 +36,8 @@ type relation struct {
 	fields   []catalog.Column
 	// generated is the table's generated columns, if any is virtual.
 	generated *plan.Generation
+	// withExpired has it give the rows that have expired and are still stored.
+	withExpired bool
 
 	derived *query
 	common  *commonTable // that derived is a reference to

@@ -71,7 +71,13 @@ func checkExpiringParents(before *catalog.Schema, changed []*catalog.Table) erro
 		for _, child := range append(schema.Children(table), table) {
 			for _, key := range child.ForeignKeys {
 				parent := schema.Table(child.Scope(), key.Parent)
-				if parent != nil && parent.Expiring != nil && !slices.Contains([]catalog.ReferenceAction{catalog.Cascade, catalog.SetNull}, key.OnDelete) {
+				notNull := slices.IndexFunc(key.Columns, func(column int) bool { return child.Columns[column].NotNull })
+				switch {
+				case parent == nil || parent.Expiring == nil || key.OnDelete == catalog.Cascade:
+				case key.OnDelete == catalog.SetNull && notNull >= 0:
+					return fmt.Errorf("the foreign key from %s to %s cannot say ON DELETE SET NULL, because column %s takes no NULL and index %s lets rows of %[2]s expire",
+						child.Name, parent.Name, child.Columns[key.Columns[notNull]].Name, parent.Expiring.Name)
+				case key.OnDelete != catalog.SetNull:
 					return fmt.Errorf("the foreign key from %s to %s must say ON DELETE CASCADE or ON DELETE SET NULL, because index %s lets rows of %[2]s expire",
 						child.Name, parent.Name, parent.Expiring.Name)
 				}

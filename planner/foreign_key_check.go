@@ -33,7 +33,16 @@ func (p *planner) foreignKeyCheck(in catalog.Scope, only *string) (*query, error
 	if err != nil {
 		return nil, err
 	}
-	return p.bindSelect(query, nil)
+	before := len(p.subqueries)
+	q, err := p.bindSelect(query, nil)
+	if err != nil {
+		return nil, err
+	}
+	// The children of an expired row are no orphans: its removal will see to them.
+	for _, parents := range p.subqueries[before:] {
+		parents.query.blocks[0].from.relations[0].withExpired = true
+	}
+	return q, nil
 }
 
 func (p *planner) orphanCondition(child *catalog.Table, key catalog.ForeignKey) (string, error) {

@@ -64,7 +64,7 @@ type reading struct {
 // parts, then a range on the next. The very first parts may be fixed already.
 func (r *reading) pathThrough(indexer *plan.Indexer, fixed ...plan.Match) *path {
 	index := indexer.Index
-	scan := &plan.Scan{Index: index, Row: r.slots[0], Alias: r.alias, Equal: fixed}
+	scan := &plan.Scan{Index: index, Row: r.slots[0], Alias: r.alias, Equal: fixed, WithExpired: r.withExpired}
 	settled := map[*plan.Expr]bool{}
 	for _, c := range r.conditions {
 		settled[c] = indexer.Where != nil && r.implied(c, indexer.Where.Operands(plan.OpAnd))

@@ -24,7 +24,7 @@ import (
 //
 // As in SQLite, any session's commit makes a snapshot stale, whatever it changed. The commits of background
 // work do not: they change no row, and a program with one connection must never be told that it is busy. The
-// sweeper is the exception. It deletes rows and fires triggers, so it is a session like any other.
+// sweeper does change rows, so it waits instead (sweep_gate.go).
 
 var errStaleSnapshot = sqlerr.InSQLite(
 	fmt.Errorf("%w: another connection has written since this transaction first read", sqlerr.ErrBusy), sqlerr.CodeBusySnapshot, "")
@@ -37,6 +37,33 @@ func (c *Conn) beginDeferred(ctx context.Context) error {
 	c.tx = newTransaction(ctx)
 	c.tx.deferred = true
 	return nil
+}
+
+// startDeferredRead gives a deferred transaction its snapshot.
+func (c *Conn) startDeferredRead(ctx context.Context) error {
+	t, gate := c.tx, &c.db.engine.sweeper.gate
+	if c.db.config.ReadOnly { // so it cannot go stale
+		return t.startReading(c.db.engine)
+	}
+	t.holdsOffSweeper = true
+	err := gate.enter(ctx, c.owner)
+	if err == nil {
+		err = t.startReading(c.db.engine)
+	}
+	if err != nil {
+		c.admitSweeper(t)
+		return err
+	}
+	gate.note(c.owner, t.snapshot.Timestamp())
+	return nil
+}
+
+// admitSweeper is for a transaction that has no more use for a fresh snapshot.
+func (c *Conn) admitSweeper(t *transaction) {
+	if t.holdsOffSweeper {
+		t.holdsOffSweeper = false
+		c.db.engine.sweeper.gate.leave(c.owner)
+	}
 }
 
 // stopDeferring gives a deferred transaction the writers' turn. If that fails, the transaction is as it was.
@@ -57,6 +84,7 @@ func (c *Conn) stopDeferring(ctx context.Context) error {
 		}
 	}
 	t.startWriting(c.db.engine, writer)
+	c.admitSweeper(t)
 	for i := range t.savepoints {
 		t.savepoints[i].mark = c.mark()
 	}

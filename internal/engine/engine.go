@@ -68,7 +68,7 @@ func newEngine(store kv.Store, config dsn.Config) (_ *engine, err error) {
 		return nil, err
 	}
 	e.catalog, e.time.clock = e.workers.catalog, cmp.Or[clock.Clock](config.Clock, clock.System{})
-	e.sweeper.engine, e.sweeper.wanted = e, make(chan struct{}, 1)
+	e.sweeper.init(e)
 	if err := e.workers.view(e.resumeExpiry); err != nil {
 		e.workers.close()
 		return nil, err

@@ -19,8 +19,9 @@ import (
 // out the row and had none of those would be a state that no removal ever completes: children without their parent, a counter
 // that is too high. So a dump starts with PRAGMA remove_expired, which does the sweeper's work inside the present transaction.
 //
-// A transaction that may not write rehearses that instead. It takes the writers' turn, removes the rows, reads on in the result,
-// and rolls that back at its end. It does so only if some waiting row has such effects, since writers wait meanwhile.
+// A transaction that may not write does nothing unless some waiting row has such effects. If it has not read yet, and the database
+// is open for writing, it has the rows removed in another transaction, and takes a new snapshot. Otherwise it rehearses that: it takes
+// the writers' turn, removes the rows, reads on in the result, and rolls that back at its end. Writers wait meanwhile.
 
 var errRehearsalTooLate = fmt.Errorf("%w: expired rows wait, and the database has changed since this transaction first read", sqlerr.ErrBusy)
 
@@ -35,14 +36,7 @@ func (c *Conn) removeExpired(ctx context.Context, s *parser.Pragma) error {
 	case t == nil && c.settings.QueryOnly:
 		return errQueryOnly
 	case t == nil:
-		if err := c.begin(ctx, false); err != nil {
-			return err
-		}
-		c.tx.lone = true
-		if err := c.sweepAll(ctx, false); err != nil {
-			return errors.Join(err, c.rollback())
-		}
-		return c.commitOrRollback(ctx)
+		return c.sweepAlone(ctx, false)
 	case t.writer != nil && c.settings.QueryOnly:
 		if due, err := c.duePerishables(true); len(due) == 0 {
 			return err
@@ -51,7 +45,7 @@ func (c *Conn) removeExpired(ctx context.Context, s *parser.Pragma) error {
 	case t.writer != nil:
 		return c.sweepAll(ctx, false)
 	case t.reader == nil:
-		if err := t.startReading(c.db.engine); err != nil {
+		if err := c.startDeferredRead(ctx); err != nil {
 			return err
 		}
 	}
@@ -60,7 +54,7 @@ func (c *Conn) removeExpired(ctx context.Context, s *parser.Pragma) error {
 		return err
 	}
 	if !c.tx.deferred || !mayWrite {
-		return c.rehearseSweeps(ctx, unread)
+		return c.sweepForReader(ctx, unread)
 	}
 	if unread { // so it need not be stale
 		c.tx.snapshot.Close()
@@ -70,6 +64,43 @@ func (c *Conn) removeExpired(ctx context.Context, s *parser.Pragma) error {
 		return err
 	}
 	return c.sweepAll(ctx, false)
+}
+
+// sweepAlone is sweepAll in a transaction of its own.
+func (c *Conn) sweepAlone(ctx context.Context, noticeableOnly bool) (err error) {
+	defer c.rollBackOnPanic(&err)
+	if err := c.begin(ctx, false); err != nil {
+		return err
+	}
+	c.tx.lone = true
+	if err := c.sweepAll(ctx, noticeableOnly); err != nil {
+		return errors.Join(err, c.rollback())
+	}
+	return c.commitOrRollback(ctx)
+}
+
+// sweepForReader moves a transaction that may not write to a state without the rows that have expired for it.
+func (c *Conn) sweepForReader(ctx context.Context, unread bool) error {
+	t, e := c.tx, c.db.engine
+	if _, rehearsed := t.snapshot.(*rehearsal); rehearsed {
+		return nil
+	}
+	c.admitSweeper(t)
+	if h := e.sweeper.latestHost(); h.db != nil && unread && len(c.open) == 0 {
+		if err := h.connect().sweepAlone(ctx, true); err != nil && !isRefusal(err) && !errors.Is(err, sqlerr.ErrClosed) {
+			return err
+		}
+		snapshot, err := e.store.Snapshot()
+		if err != nil {
+			return err
+		}
+		t.snapshot.Close()
+		t.snapshot, t.reader = snapshot, snapshot // its time stays, since more rows may have fallen due by now
+		if due, err := c.duePerishables(true); len(due) == 0 {
+			return err
+		}
+	}
+	return c.rehearseSweeps(ctx, unread)
 }
 
 // duePerishables lists those of which something has expired for the transaction. It may leave out those whose removal no query could notice.
@@ -148,9 +179,6 @@ func (c *Conn) sweepAll(ctx context.Context, noticeableOnly bool) error {
 // rehearseSweeps moves a reading transaction to the state that sweepAll would leave. One that has not read yet may move past later commits too.
 func (c *Conn) rehearseSweeps(ctx context.Context, unread bool) error {
 	t, e := c.tx, c.db.engine
-	if _, rehearsed := t.snapshot.(*rehearsal); rehearsed {
-		return nil
-	}
 	writer, err := c.takeTurn(ctx)
 	if err != nil {
 		return err

@@ -101,7 +101,7 @@ func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*res
 		reader = rows.snapshot
 	default:
 		if c.tx.reader == nil {
-			if err := c.tx.startReading(c.db.engine); err != nil {
+			if err := c.startDeferredRead(ctx); err != nil {
 				return nil, err
 			}
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"math"
 	"slices"
@@ -45,6 +46,7 @@ type sweeper struct {
 	engine  *engine
 	started sync.Once
 	wanted  chan struct{} // signals a commit to a watched space, or a change of hosts
+	gate    sweepGate
 
 	mu    sync.Mutex
 	hosts []host // the latest last
@@ -67,6 +69,13 @@ type host struct {
 	functions *function.Set
 }
 
+// connect returns a session to sweep with.
+func (h host) connect() *Conn {
+	c := h.db.connect()
+	c.settings = settings.Settings{Functions: h.functions, Compat: c.settings.Compat, RecursiveTriggers: c.settings.RecursiveTriggers}
+	return c
+}
+
 // A sweepJob is a sweep with the times at which it is next to run.
 type sweepJob struct {
 	sweep
@@ -75,6 +84,11 @@ type sweepJob struct {
 	// retryAt, unless it is zero, is when the sweep starts again from the oldest row.
 	retryAt    int64
 	retryDelay time.Duration
+}
+
+func (s *sweeper) init(e *engine) {
+	s.engine, s.wanted = e, make(chan struct{}, 1)
+	s.gate.eased, s.gate.readers = make(chan struct{}, 1), map[catalog.Session]uint64{}
 }
 
 // serve offers a DB as the host.
@@ -206,8 +220,7 @@ func (s *sweeper) makeJobs(h host, schema *catalog.Schema) {
 	if s.host, s.version = h, schema.Version; h.db == nil {
 		return
 	}
-	s.conn = h.db.connect()
-	s.conn.settings = settings.Settings{Functions: h.functions, Compat: s.conn.settings.Compat, RecursiveTriggers: s.conn.settings.RecursiveTriggers}
+	s.conn = h.connect()
 	for _, p := range perishablesOf(schema) {
 		s.jobs = append(s.jobs, &sweepJob{sweep: sweep{perishable: p}, stopWatching: s.engine.store.Watch(p.space.Prefix(), s.wanted)})
 	}
@@ -252,13 +265,31 @@ func (s *sweeper) othersAreWriting() bool {
 // turnTimes are how long the parts of one of the sweeper's transactions took.
 type turnTimes struct{ waiting, holding, committing time.Duration }
 
+// begin gives the sweeper's connection a transaction, and shuts the gate.
+func (s *sweeper) begin(ctx context.Context) error {
+	for {
+		if err := s.conn.begin(ctx, false); err != nil || s.gate.shut(&s.engine.commits) {
+			return err
+		}
+		if err := s.conn.rollback(); err != nil {
+			return err
+		}
+		select {
+		case <-s.gate.eased:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
 // takeTurn removes one batch, in about so long.
 func (s *sweeper) takeTurn(job *sweepJob, length time.Duration) (took turnTimes, err error) {
 	c, ctx, asked := s.conn, s.engine.workers.closing, time.Now()
 	defer c.rollBackOnPanic(&err)
-	if err := c.begin(ctx, false); err != nil {
+	if err := s.begin(ctx); err != nil {
 		return took, err
 	}
+	defer s.gate.open()
 	began := time.Now()
 	c.tx.lone, took.waiting = true, began.Sub(asked)
 	if c.tx.writer.Epoch() != s.version { // the next look makes new jobs

@@ -35,6 +35,8 @@ type transaction struct {
 	// deferred says that it has no writer yet, but may get one.
 	deferred   bool
 	waivesSync bool
+	// holdsOffSweeper says that it is among the readers of the sweepGate.
+	holdsOffSweeper bool
 
 	savepoints []savepoint
 	// bySavepoint says that SAVEPOINT began the transaction, so that releasing it commits.
@@ -101,6 +103,7 @@ func (t *transaction) startWriting(e *engine, writer kv.Tx) {
 		t.time = e.time.now()
 	}
 	t.writer, t.reader, t.began, t.deferred = writer, writer, writer.Timestamp(), false
+	signal(e.sweeper.gate.eased)
 	if t.waivesSync {
 		writer.WaiveSync()
 	}
@@ -148,6 +151,7 @@ func (c *Conn) rollback() error {
 func (c *Conn) end(commit bool) error {
 	t := c.tx
 	c.tx = nil
+	c.admitSweeper(t)
 	for _, rows := range slices.Backward(c.open) {
 		if rows.within == t {
 			rows.abandon(sqlerr.ErrTxDone)

@@ -153,18 +153,65 @@ func TestOnlyADatabaseThatMayWriteIsSwept(t *testing.T) {
 	awaitSweep(t, reader, 0)
 }
 
-func TestTheSweeperCountsAsAnotherConnection(t *testing.T) {
+func TestTheSweeperWaitsForADeferredTransactionThatMayStillWrite(t *testing.T) {
+	t.Parallel()
 	db, now := openSessions(t, ":memory:?compat=sqlite")
 	conn := openConn(t, db)
 	exec(t, conn, "BEGIN")
 	wantRows(t, conn, aftermath, []any{nothingRemoved})
 	version := query(t, conn, "PRAGMA data_version")[0][0]
+	now.Advance(time.Hour)
 	now.Hold(false)
+	time.Sleep(200 * time.Millisecond) // for a sweeper that should not be working
+	exec(t, conn, "UPDATE sessions SET ends = NULL WHERE token = 'b'; COMMIT")
 	awaitSweep(t, db, 0)
-	wantRefusal(t, conn, "DELETE FROM items", "database is locked")
-	exec(t, conn, "ROLLBACK")
+	wantRows(t, conn, liveSessions, []any{"bc"})
 	wantRows(t, conn, aftermath, []any{firstRemoved})
 	if query(t, conn, "PRAGMA data_version")[0][0] == version {
 		t.Error("data_version has not changed")
 	}
+}
+
+func TestTheSweeperWaitsForNoOtherReader(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ reader, other string }{
+		"stale":       {"BEGIN; SELECT * FROM items", "INSERT INTO sessions VALUES ('d', NULL)"},
+		"unread":      {"BEGIN; SELECT 1", "SELECT 1"},
+		"read-only":   {"BEGIN READ ONLY; SELECT * FROM items", "SELECT 1"},
+		"rolled back": {"BEGIN; SELECT * FROM items; ROLLBACK", "SELECT 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db, now := openSessions(t, ":memory:?compat=sqlite")
+			exec(t, openConn(t, db), c.reader)
+			now.Hold(false)
+			time.Sleep(100 * time.Millisecond) // so that the sweeper has met the reader
+			exec(t, db, c.other)
+			awaitSweep(t, db, 0)
+		})
+	}
+}
+
+// Each transaction reads a counter that the removal of rows changes too, and writes it back. So one that missed a sweep would lose a count.
+func TestOneConnectionIsNeverBusyBesideTheSweeper(t *testing.T) {
+	t.Parallel()
+	now := clock.NewManual(time.Unix(1000, 0))
+	db := openWithClock(t, t.TempDir()+"?compat=sqlite&sync=off", now)
+	conn := openConn(t, db)
+	exec(t, conn, `CREATE TABLE t (at); CREATE INDEX by_time ON t (at) EXPIRE AFTER 0; CREATE TABLE counts (stored, removed); INSERT INTO counts VALUES (0, 0);
+		CREATE TRIGGER gone AFTER DELETE ON t BEGIN UPDATE counts SET stored = stored - 1, removed = removed + 1; END`)
+	var sweeps, removed int64
+	for deadline := time.Now().Add(time.Minute); sweeps < 5; now.Advance(time.Second) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the sweeper has had only %d turns", sweeps)
+		}
+		exec(t, conn, "BEGIN")
+		counts := query(t, conn, "SELECT stored, removed FROM counts")[0]
+		exec(t, conn, "INSERT INTO t VALUES (unixepoch() + 1); UPDATE counts SET stored = ? + 1; COMMIT", counts[0])
+		if counts[1] != removed {
+			sweeps, removed = sweeps+1, counts[1].(int64)
+		}
+	}
+	awaitSweep(t, db, 0)
+	wantRows(t, db, "SELECT stored FROM counts", []any{0})
 }

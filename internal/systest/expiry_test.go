@@ -148,6 +148,22 @@ func TestForeignKeysDoNotSeeExpiredRows(t *testing.T) {
 	wantRows(t, db, "PRAGMA foreign_key_check(visits)")
 }
 
+func TestTheChildrenOfAWaitingRowAreNoOrphans(t *testing.T) {
+	db, _ := openSessions(t, ":memory:?foreign_keys=off")
+	wantRows(t, db, "PRAGMA foreign_key_check")
+	exec(t, db, rankedSeries+"INSERT INTO carts SELECT n, iif(n = 50, 'nobody', 'a') FROM series; ANALYZE", 3, 500)
+	wantRows(t, db, "PRAGMA foreign_key_check", []any{"carts", 50, "sessions", 0})
+	wantRows(t, db, "SELECT count(*), (SELECT count(*) FROM sessions) FROM pragma_foreign_key_check('carts')", []any{1, 2})
+}
+
+func TestTheChildOfAWaitingRowMayChangeItsOwnKey(t *testing.T) {
+	db, _ := openSessions(t, ":memory:")
+	exec(t, db, "UPDATE orders SET id = id + 10")
+	wantRefusal(t, db, "UPDATE orders SET token = 'a'", "FOREIGN KEY")
+	exec(t, db, "PRAGMA remove_expired")
+	wantRows(t, db, "SELECT * FROM orders ORDER BY id", []any{11, nil}, []any{12, "b"})
+}
+
 func TestAnExpiringParentNeedsKeysThatGiveWay(t *testing.T) {
 	db, _ := openSessions(t, ":memory:")
 	exec(t, db, "CREATE TABLE waits (token REFERENCES later); CREATE TABLE tree (id INTEGER PRIMARY KEY, up REFERENCES tree, at)")
@@ -161,6 +177,8 @@ func TestAnExpiringParentNeedsKeysThatGiveWay(t *testing.T) {
 	} {
 		wantRefusal(t, db, script, "must say ON DELETE CASCADE or ON DELETE SET NULL")
 	}
+	wantRefusal(t, db, "CREATE TABLE c (token NOT NULL REFERENCES sessions ON DELETE SET NULL)", "column token takes no NULL")
+	wantRefusal(t, db, "CREATE TABLE c (token PRIMARY KEY REFERENCES sessions ON DELETE SET NULL)", "column token takes no NULL")
 	exec(t, db, "DROP INDEX by_end; CREATE TABLE c (token REFERENCES sessions)")
 	wantRefusal(t, db, "CREATE INDEX by_end ON sessions (ends) EXPIRE AFTER 0", "from c to sessions must say")
 }
@@ -287,11 +305,23 @@ func TestRowsThatExpireBeforeTheirDumpIsLoadedStillFireTriggers(t *testing.T) {
 	wantRows(t, db, aftermath, []any{firstRemoved})
 }
 
+func TestADumpHoldsUpNoWriter(t *testing.T) {
+	for _, options := range []string{"", "?mode=ro"} {
+		dir := t.TempDir()
+		db, now := openSessions(t, dir+"?busy_timeout=1ms")
+		conn := openConn(t, openWithClock(t, dir+options, now))
+		exec(t, conn, "BEGIN READ ONLY; SAVEPOINT dump; PRAGMA remove_expired")
+		exec(t, db, "DELETE FROM sessions")
+		wantRows(t, conn, liveSessions, []any{"bc"})
+		wantRows(t, conn, aftermath, []any{firstRemoved})
+	}
+}
+
 func TestAReadOnlyTransactionRemovesExpiredRowsForItselfAlone(t *testing.T) {
 	db, _ := openSessions(t, ":memory:")
 	conn := openConn(t, db)
 	exec(t, conn, "BEGIN READ ONLY")
-	exec(t, db, "INSERT INTO sessions VALUES ('d', NULL)")
+	wantRows(t, conn, aftermath, []any{nothingRemoved})
 	exec(t, conn, "PRAGMA remove_expired; PRAGMA remove_expired")
 	wantRows(t, conn, aftermath, []any{firstRemoved})
 	wantRows(t, db, aftermath, []any{nothingRemoved})
@@ -302,5 +332,5 @@ func TestAReadOnlyTransactionRemovesExpiredRowsForItselfAlone(t *testing.T) {
 	if _, err := conn.Exec(t.Context(), "PRAGMA remove_expired"); !errors.Is(err, sett.ErrBusy) {
 		t.Errorf("after a read and another's commit, the error is %v", err)
 	}
-	wantRows(t, conn, liveSessions, []any{"bcd"})
+	wantRows(t, conn, liveSessions, []any{"bc"})
 }

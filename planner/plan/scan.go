@@ -31,6 +31,8 @@ type Scan struct {
 	Check *Indexer
 	// ByRank lets the scan skip rows through the index's counts.
 	ByRank bool
+	// WithExpired has it give the rows that have expired and are still stored.
+	WithExpired bool
 	// Advice is the CREATE INDEX or INDEXED BY that would spare a full scan, if there is one.
 	Advice string
 
