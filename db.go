@@ -16,6 +16,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"time"
 
 	"github.com/settdb/sett/internal/live"
 	"github.com/settdb/sett/internal/session"
@@ -37,7 +38,7 @@ type DB struct{ database session.Database }
 //	leaf_cache    the most memory that copies of recently read rows and index entries may take; 256MiB, or 0 for none
 //	busy_timeout  how long a transaction may sit idle before writers behind it get ErrBusy; 10s
 //	mode          rwc; rw, which refuses a database that does not exist; or ro, which also refuses every write
-//	slow          how long a statement may take before WithLogger's logger hears of it; 200ms
+//	slow          how long a statement or a writing transaction may take before WithLogger's logger hears of it; 200ms
 //	key_file      a file that holds WithKey's key in hexadecimal
 //	foreign_keys  on or off: how each connection starts
 //	optimizer     on or off: the same
@@ -159,6 +160,18 @@ type Stats struct {
 	LeafHits, LeafMisses int64
 	// LeafCacheSize is what that cache takes now, in bytes.
 	LeafCacheSize int64
+	// TurnWaiters is how many writers wait for the turn now. TurnWaits counts the waits that have ended, with or without it.
+	TurnWaiters, TurnWaits int64
+	// TurnWaitTime is what those waits took in all, and LongestTurnWait is the longest of them.
+	TurnWaitTime, LongestTurnWait time.Duration
+	// Syncs counts the times that written commits were forced to the disk. Commits that come together share one.
+	Syncs int64
+	// SyncTime is what those syncs took in all, and LongestSync is the longest of them.
+	SyncTime, LongestSync time.Duration
+	// Snapshots is how many are open now: for rows that are being read, reading transactions, backups and Sett's own upkeep.
+	Snapshots int64
+	// OldestSnapshot is the age of the oldest of them, to about 10 ms, or zero if there is none.
+	OldestSnapshot time.Duration
 }
 
 // Stats reads no row and waits for no writer.

@@ -19,7 +19,8 @@ func WithKey(key []byte) Option {
 }
 
 // WithLogger gives logger a warning for each statement that takes longer than the DSN's slow
-// option allows, and the errors of background work. Arguments are never logged.
+// option allows, one for each transaction that holds the writers' turn for longer, and the
+// errors of background work. Arguments are never logged.
 //
 // It also warns, at the commit, of a drop that has cascaded into other tables or discarded a change
 // feed's events. Such a record has the attributes "dropped", a name, and "rows", a count.

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"github.com/settdb/sett/catalog/layout"
+	"github.com/settdb/sett/internal/sqltext"
 	"github.com/settdb/sett/internal/value"
 )
 
@@ -33,7 +34,7 @@ func builtinTables() []*Table {
 	return append([]*Table{{
 		Object: Object{
 			Name: SetsTable, ID: layout.Sets,
-			SQL: "CREATE TABLE zsets (key TEXT, member TEXT, score REAL NOT NULL, PRIMARY KEY (key, member)) STRICT",
+			SQL: sqltext.SetsTable,
 		},
 		Columns: []Column{
 			{ID: 1, Name: "key", Type: "TEXT", NotNull: true},
@@ -45,7 +46,7 @@ func builtinTables() []*Table {
 		Indexes: []*Index{{
 			Name: "zsets_by_score", Space: layout.SetsByScore, Origin: OriginCreateIndex,
 			Parts: []KeyPart{{Column: 0}, {Column: 2}}, Ranked: true,
-			SQL: "CREATE INDEX zsets_by_score ON zsets (key, score) RANKED",
+			SQL: sqltext.SetsIndex,
 		}},
 	}, {
 		Object:  Object{Name: SequenceTable, ID: layout.Sequence, SQL: "CREATE TABLE sqlite_sequence(name,seq)"},

@@ -120,6 +120,8 @@ func (c *compiler) newOperator(node plan.Node) operator {
 		return c.newDeleteSet(n)
 	case *plan.ReadPragma:
 		return &readPragma{m: m, plan: n}
+	case *plan.EngineReport:
+		return c.newEngineReport(n)
 	case *plan.IndexReport:
 		return &indexReport{m: m, plan: n}
 	case *plan.Sweep:

@@ -115,6 +115,9 @@ func interruptible[T any](m *machine, compare func(a, b T) int) func(a, b T) int
 }
 
 func (m *machine) checkInterrupts() bool {
+	if m.Cancelled != nil && m.Cancelled.Load() {
+		return m.check(sqlerr.ErrInterrupted)
+	}
 	select {
 	case <-m.Closing:
 		return m.check(sqlerr.ErrClosed)

@@ -21,6 +21,7 @@ package executor
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/clock"
@@ -50,6 +51,8 @@ type Env struct {
 	MemoryLimit int64
 	// Closing stops the run when it is closed.
 	Closing <-chan struct{}
+	// Cancelled, unless it is nil, stops the run when it is set.
+	Cancelled *atomic.Bool
 	// Cores is shared by all runs on one store. If it is nil, the run uses one core.
 	Cores *Cores
 }
@@ -141,7 +144,7 @@ func (r *Run) work(ctx context.Context, env Env) {
 	r.finishWrites()
 	if r.buffered != nil {
 		r.buffered.finish()
-		r.ctx, r.Closing = context.WithoutCancel(ctx), nil // what a write has done is reported whole
+		r.ctx, r.Closing, r.Cancelled = context.WithoutCancel(ctx), nil, nil // what a write has done is reported whole
 	}
 }
 

@@ -14,6 +14,7 @@ type Session struct {
 	ChecksOrphansAtCommit bool
 	Drops                 Drops
 	Pragmas               Pragmas
+	Reports               Reports
 	Expiries              ExpiryPlanner
 	// Batch is set while the session runs a sweep in the background.
 	Batch *Batch

@@ -37,7 +37,10 @@ func newWorker(ctx context.Context, of *scan) *worker {
 	w.m.init(len(outer.values))
 	copy(w.m.values, outer.values) // the condition may read an outer query's row
 	// A self-contained expression reads nothing of the session, so an empty one will do.
-	w.m.reset(ctx, Env{Session: &Session{}, Args: outer.Args, MemoryLimit: outer.MemoryLimit, Closing: outer.Closing, Cores: outer.Cores})
+	w.m.reset(ctx, Env{
+		Session: &Session{}, Args: outer.Args, MemoryLimit: outer.MemoryLimit,
+		Closing: outer.Closing, Cancelled: outer.Cancelled, Cores: outer.Cores,
+	})
 	w.m.now = outer.funcs.Now()
 
 	c, s := &compiler{m: &w.m}, &w.scan

@@ -16,6 +16,8 @@ import (
 	"errors"
 	"log/slog"
 	"time"
+
+	"github.com/settdb/sett/internal/clock"
 )
 
 const (
@@ -68,6 +70,13 @@ type Counters struct {
 
 	CacheUse        // by snapshots and transactions that have ended
 	CacheSize int64 // now, in bytes
+
+	TurnWaiters int64       // now
+	TurnWaits   clock.Times // that have ended
+	Syncs       clock.Times // of commits
+
+	Snapshots      int64         // open now, without forks and views
+	OldestSnapshot time.Duration // its age
 }
 
 // CacheUse counts the times that a reader looked for a leaf, which is a cached run of adjacent

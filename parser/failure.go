@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/participle/v2/lexer"
 
 	"github.com/settdb/sett/internal/sqlerr"
@@ -76,7 +75,7 @@ func (f *failure) describeUnexpected(text string, reparse func(string) *failure)
 		if keyword.typ == tokenReserved && slices.Contains(candidates, aName) {
 			message += " (to use this keyword as a name, put it in double quotes)"
 		}
-	} else if suggestion := nearest(word, candidates); suggestion != "" {
+	} else if suggestion := sqlerr.Nearest(word, keywordsAmong(candidates)); suggestion != "" {
 		message += fmt.Sprintf(" (did you mean %s?)", suggestion)
 	}
 	return message
@@ -114,18 +113,9 @@ func continuations(prefix string, reparse func(string) *failure) []string {
 	return kinds
 }
 
-// nearest returns the keyword that word may be a misspelling of, or "".
-func nearest(word string, candidates []string) string {
-	if len(word) < 3 || len(word) > 2*longestKeyword {
-		return ""
-	}
-	best, limit := "", min(len(word)/2, 2)
-	for _, candidate := range candidates {
-		if distance := levenshtein.ComputeDistance(upper(word), candidate); distance <= limit && distance < len(candidate)-1 {
-			best, limit = candidate, distance-1
-		}
-	}
-	return best
+// keywordsAmong leaves out the symbols, and the kinds of token, such as "a name".
+func keywordsAmong(candidates []string) []string {
+	return slices.DeleteFunc(slices.Clone(candidates), func(candidate string) bool { return skip(candidate, 0, isNameByte) < len(candidate) })
 }
 
 // oneOf gives `a name, "(" or SELECT`.

@@ -60,6 +60,10 @@ func (p *planner) bindSource(src parser.Source, s *scope, nullable bool) (joinTr
 		tree, seen := p.bindIndexReport(src.Alias)
 		return tree, seen, nil
 	}
+	if view := engineView(name); view != nil && !src.IsCall {
+		tree, seen := p.bindEngineView(view, src.Alias)
+		return tree, seen, nil
+	}
 	if pragma, ok := pragmaOfTable(name); ok {
 		if tree, seen, err := p.bindPragma(pragma, src, s); tree.relations != nil || err != nil {
 			return tree, seen, err

@@ -68,7 +68,7 @@ func (p *planner) triggerSubject(s *parser.CreateTrigger, in catalog.Scope) (*ca
 		return &view.Object, nil
 	}
 	switch table := p.Schema.Table(scope, name); {
-	case introspect.IsSchemaTable(name), table != nil && table.IsWrittenDirectly(), catalog.SameName(name, indexesView):
+	case introspect.IsSchemaTable(name), table != nil && table.IsWrittenDirectly(), catalog.SameName(name, indexesView), table == nil && engineView(name) != nil:
 		return nil, errors.New("cannot create trigger on system table")
 	case table == nil:
 		return nil, soughtIn(p.unknownTable(s.Table.Name), cmp.Or(s.Table.Schema, "main"), s.Table.Name)

@@ -23,7 +23,8 @@ func (p *planner) introspection() func() introspect.Database {
 // describesSchema reports whether this is the name of a built-in table that is computed.
 func describesSchema(name string) bool {
 	pragma, isPragma := pragmaOfTable(name)
-	return isPragma && slices.Contains(knownPragmas(), pragma) || introspect.SchemaTable(name, nil) != nil || catalog.SameName(name, indexesView)
+	return isPragma && slices.Contains(knownPragmas(), pragma) || introspect.SchemaTable(name, nil) != nil ||
+		catalog.SameName(name, indexesView) || engineView(name) != nil
 }
 
 // checkNoVirtualTable names the true cause when a dump of sqlite3 fails. Such a dump
@@ -57,6 +58,21 @@ func viewColumnType(t plan.Typing) string {
 	return map[value.Affinity]string{
 		value.AffinityBlob: "BLOB", value.AffinityText: "TEXT", value.AffinityNumeric: "NUM", value.AffinityInteger: "INT", value.AffinityReal: "REAL",
 	}[t.Affinity]
+}
+
+// engineView returns the view of this name, or nil. A table or view of the user's hides it.
+func engineView(name string) *plan.EngineView {
+	for _, view := range []*plan.EngineView{plan.Activity, plan.Statements} {
+		if catalog.SameName(name, view.Name) {
+			return view
+		}
+	}
+	return nil
+}
+
+func (p *planner) bindEngineView(view *plan.EngineView, alias parser.Name) (joinTree, names) {
+	report := &plan.EngineReport{Estimate: plan.Estimate(guessedFunctionRows), View: view, Slots: p.newSlotList(len(view.Columns))}
+	return treeOf(&relation{slots: report.Slots, fixed: report}), untypedNames(alias, view.Columns, report.Slots)
 }
 
 const indexesView = "sett_indexes"

@@ -45,6 +45,7 @@ func commands() []command {
 		{".read", "FILE", "Run the script in a file", ".read setup.sql", (*shell).read},
 		{".restore", "FILE DIR", "Make a new database of a backup", ".restore today.bak copy", (*shell).restore},
 		{".schema", "[PATTERN]", "Show the CREATE statements of names LIKE the pattern", ".schema users", (*shell).showSchema},
+		{".stats", "", "Show the database's counters, with times in seconds", ".stats", (*shell).showStats},
 		{".tables", "[PATTERN]", "List the tables and views LIKE the pattern", ".tables u%", (*shell).listTables},
 		{".timer", "on|off", "Report the time that each statement takes, or not", ".timer on", (*shell).setTimer},
 	}
@@ -68,7 +69,7 @@ func findCommand(name string) (command, error) {
 	var names []string
 	var matches []command
 	for _, c := range commands() {
-		if c.name == name {
+		if c.name == name || name == ".s" && c.name == ".schema" { // scripts had that short form before there was .stats
 			return c, nil
 		}
 		if strings.HasPrefix(c.name, name) {

@@ -66,7 +66,7 @@ func (e *editor) readLines(prompt string) ([]string, error) {
 		_, err := fmt.Fprintln(e.screen, prompt+escape(text))
 		return []string{text}, err
 	}
-	if os.Getenv("TERM") != "dumb" {
+	if marksPastes() {
 		fmt.Fprint(e.screen, pasteOn)
 		defer fmt.Fprint(e.screen, pasteOff)
 	}
@@ -82,6 +82,8 @@ func (e *editor) readLines(prompt string) ([]string, error) {
 	return strings.Split(text, string(lineBreak)), err
 }
 
+func marksPastes() bool { return os.Getenv("TERM") != "dumb" }
+
 // dropPaste forgets the rest of a paste, and reports whether there was any.
 func (e *editor) dropPaste() bool {
 	rest := strings.Join(e.pasted, "")
@@ -94,6 +96,10 @@ func (e *editor) onKey(key rune) (_ rune, process bool) {
 	e.key = 0
 	if e.search != nil && !isSearchKey(key) {
 		e.endSearch()
+	}
+	if key == readline.CharCtrlZ {
+		e.suspend()
+		return readline.CharBell, true
 	}
 	if e.search == nil && !slices.Contains([]rune{'\t', deleteKey, pasteKey, readline.CharBckSearch, readline.CharFwdSearch}, key) {
 		return key, true

@@ -3,13 +3,28 @@ package repl
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/sqltext"
 )
 
+// Change feeds and zsets are shown only when they are asked for by name, so that a listing of everything has what sqlite3's would.
+const byName = `instr(?1, '%') = 0`
+
 func (s *shell) listTables(ctx context.Context, args []string) error {
-	return s.listNames(ctx, `type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name LIKE ?1 ESCAPE '\'`, args)
+	if len(args) > 0 && strings.EqualFold(args[0], "zsets") {
+		if err := s.out.writeLine("zsets"); err != nil {
+			return err
+		}
+	}
+	const listed = `(type IN ('table', 'view') OR type = 'changefeed' AND ` + byName + `)`
+	return s.listNames(ctx, listed+` AND name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name LIKE ?1 ESCAPE '\'`, args)
 }
+
+// setsSchema is a query that stands for the rows which sqlite_schema would have for zsets.
+const setsSchema = `(SELECT 'zsets' name, 'zsets' tbl_name, '` + sqltext.SetsTable + `' sql WHERE ` + byName +
+	` UNION ALL SELECT 'zsets_by_score', 'zsets', '` + sqltext.SetsIndex + `' WHERE ` + byName + `)`
 
 func (s *shell) listIndexes(ctx context.Context, args []string) error {
 	return s.listNames(ctx, `type = 'index' AND tbl_name LIKE ?1 ESCAPE '\'`, args)
@@ -17,7 +32,7 @@ func (s *shell) listIndexes(ctx context.Context, args []string) error {
 
 func (s *shell) showSchema(ctx context.Context, args []string) error {
 	const condition = `sql IS NOT NULL AND (tbl_name LIKE ?1 ESCAPE '\' OR name LIKE ?1 ESCAPE '\')`
-	for _, schema := range []string{"sqlite_schema", "sqlite_temp_schema"} {
+	for _, schema := range []string{setsSchema, "sqlite_schema", "sqlite_temp_schema"} {
 		statements, err := s.readSchema(ctx, "SELECT sql || ';' FROM "+schema+" WHERE "+condition, args)
 		if err != nil {
 			return err

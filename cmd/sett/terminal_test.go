@@ -34,7 +34,11 @@ type terminal struct {
 
 func startTerminal(t *testing.T, env []string, args ...string) *terminal {
 	t.Helper()
-	cmd := command(t, "", args...)
+	return startOnTerminal(t, command(t, "", args...), env)
+}
+
+func startOnTerminal(t *testing.T, cmd *exec.Cmd, env []string) *terminal {
+	t.Helper()
 	cmd.Stdin = nil
 	cmd.Env = append(append(cmd.Env, "TERM=xterm", "NO_COLOR=1", "SETT_HISTORY="), env...)
 	file, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 60})

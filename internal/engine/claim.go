@@ -21,7 +21,7 @@ func (c *Conn) awaitDueMember(ctx context.Context, set string) (first []session.
 		c.claimant = c.db.engine.claims.newWaiter(set)
 	}
 	w := c.claimant
-	err = c.db.awaitInLine(ctx, w, func() (done bool, again time.Time, err error) {
+	err = c.awaitInLine(ctx, w, func() (done bool, again time.Time, err error) {
 		if !w.isFirst(set) {
 			return false, time.Time{}, nil
 		}

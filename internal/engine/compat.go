@@ -69,9 +69,13 @@ func (c *Conn) Check(ctx context.Context, prepared session.Statement) error {
 
 // plan makes a statement's plan for the schema that the session sees now, and leaves it in the cache.
 func (c *Conn) plan(ctx context.Context, s *statement) (err error) {
+	defer c.leave(c.enter(errand{}))
 	defer sqlerr.Catch(&err)
 	if err := c.checkUsable(); err != nil {
 		return err
+	}
+	if c.tx != nil && c.tx.cancelled.Load() { // what it could see is gone, and running the statement will say so
+		return nil
 	}
 	var env executor.Env
 	if c.tx != nil && c.tx.reader != nil {
@@ -99,6 +103,7 @@ func (c *Conn) Register(add func(*function.Set)) {
 	// A statement keeps one plan, and no other session can use this one's. In the shared cache, they would take turns replanning.
 	if c.statements == &c.db.engine.statements {
 		c.statements = new(statementCache)
+		c.ownStatements.Store(c.statements)
 	}
 }
 

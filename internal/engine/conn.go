@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"sync/atomic"
+	"time"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
@@ -36,12 +38,27 @@ type Conn struct {
 	// spareArgs and spareResult are left by an ended statement, so that the next need not allocate its own.
 	spareArgs   []value.Value
 	spareResult *result
+	// firstResult and firstOpen spare a connection that runs one statement two allocations.
+	firstResult result
+	firstOpen   [1]*result
 	// claimant is the connection's place in the line for a due member, or nil.
 	claimant *waiter
 	// feed is the change feed that the connection follows, or nil.
 	feed   *followedFeed
 	mayOwn bool // some statement has seen temporary objects of this connection, or made one
 	closed bool
+
+	// activity, place and ownStatements are for other goroutines. The last is statements, if that is not the engine's cache.
+	activity      activity
+	place         rosterPlace
+	ownStatements atomic.Pointer[statementCache]
+	isBackground  bool // it is the sweeper's
+	asking        turnContext
+	hasTurn       bool
+	alarm         *time.Timer // of a transaction that has the turn, if there is a logger
+	// waited runs from the connection's start, and keysRead from the last statement's end.
+	waited   time.Duration
+	keysRead int64
 }
 
 // Prepare implements session.Session.
@@ -77,6 +94,7 @@ func (c *Conn) Command(ctx context.Context, words []string) (*session.Rows, erro
 	if err != nil {
 		return nil, c.worded(err)
 	}
+	s.usage = c.db.engine.named.of(s.text)
 	return c.rowsOf(c.run(ctx, s, nil))
 }
 
@@ -97,6 +115,10 @@ func (c *Conn) Close() error {
 		return nil
 	}
 	c.closed = true
+	defer c.db.engine.roster.remove(c)
+	if c.tx != nil {
+		defer c.leave(c.enter(errand{}))
+	}
 	for len(c.open) > 0 {
 		c.open[0].abandon(sqlerr.ErrClosed)
 	}

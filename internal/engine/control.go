@@ -42,12 +42,12 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 	case *parser.Release:
 		return true, c.release(ctx, string(s.Name))
 	case *parser.WaitForIndex:
-		return true, c.waitForIndex(ctx, s.Name)
+		return true, c.cancellable(ctx, func(ctx context.Context) error { return c.waitForIndex(ctx, s.Name) })
 	case *parser.Vacuum:
 		if s.Into != nil { // which may have parameters
 			return false, nil
 		}
-		return true, c.vacuum(ctx)
+		return true, c.cancellable(ctx, c.vacuum)
 	case *parser.Pragma:
 		// Migration tools wrap each file in a transaction, and the files count on SQLite ignoring this pragma there.
 		if c.settings.Compat && c.tx != nil && s.Arg != nil && catalog.SameName(string(s.Name.Name), "foreign_keys") {
@@ -55,6 +55,9 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 		}
 		if catalog.SameName(string(s.Name.Name), planner.RemoveExpiredPragma) {
 			return true, c.removeExpired(ctx, s)
+		}
+		if catalog.SameName(string(s.Name.Name), planner.CancelPragma) {
+			return true, c.cancelSession(s)
 		}
 		return c.setPragma(s)
 	}

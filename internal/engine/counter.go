@@ -3,17 +3,17 @@ package engine
 import (
 	"sync/atomic"
 
-	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/percore"
 )
 
-// A stripedCounter counts an event of every statement. Sessions add to different cache lines of
-// the processor, so that they do not pass one line from core to core.
-type stripedCounter [16]struct {
+// A stripedCounter counts an event of every statement. Cores add to different cache lines of
+// the processor, so that they do not pass one line among them.
+type stripedCounter [percore.Slots]struct {
 	_     [56]byte
 	count atomic.Int64
 }
 
-func (c *stripedCounter) increment(by catalog.Session) { c[uint64(by)%uint64(len(c))].count.Add(1) }
+func (c *stripedCounter) increment() { c[percore.Slot()].count.Add(1) }
 
 func (c *stripedCounter) total() (sum int64) {
 	for i := range c {

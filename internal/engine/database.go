@@ -74,11 +74,13 @@ func configuredDB(e *engine, config dsn.Config) *DB {
 }
 
 // Connect implements session.Database.
-func (db *DB) Connect() session.Session { return db.connect() }
+func (db *DB) Connect() session.Session { return db.connect(false) }
 
-func (db *DB) connect() *Conn {
+func (db *DB) connect(isBackground bool) *Conn {
 	c := &Conn{db: db, owner: db.engine.catalog.NewSession(), settings: db.config.Settings, tuning: db.config.Tuning, statements: &db.engine.statements}
-	c.state.Pragmas, c.state.Expiries = c, c
+	c.state.Pragmas, c.state.Expiries, c.state.Reports, c.isBackground = c, c, c, isBackground
+	c.spareResult, c.open = &c.firstResult, c.firstOpen[:0]
+	db.engine.roster.add(c)
 	return c
 }
 
@@ -90,6 +92,9 @@ func (db *DB) Counters() session.Counters {
 		Commits: counted.Commits, KeysRead: counted.KeysRead, DiskSize: counted.Size,
 		CacheHits: e.planHits.total(), CacheMisses: e.planMisses.total(),
 		LeafHits: counted.Hits, LeafMisses: counted.Misses, LeafCacheSize: counted.CacheSize,
+		TurnWaiters: counted.TurnWaiters, TurnWaits: counted.TurnWaits.Count, TurnWaitTime: counted.TurnWaits.Total, LongestTurnWait: counted.TurnWaits.Longest,
+		Syncs: counted.Syncs.Count, SyncTime: counted.Syncs.Total, LongestSync: counted.Syncs.Longest,
+		Snapshots: counted.Snapshots, OldestSnapshot: counted.OldestSnapshot,
 	}
 }
 

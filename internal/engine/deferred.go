@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -76,13 +75,14 @@ func (c *Conn) stopDeferring(ctx context.Context) error {
 	if t.snapshot != nil {
 		// The first test allows for a commit that was noted and then failed.
 		if read := t.snapshot.Timestamp(); read != writer.Timestamp() && read < c.db.engine.commits.latestNotBy(c.owner) {
-			return errors.Join(errStaleSnapshot, writer.Rollback())
+			return c.refuseTurn(writer, errStaleSnapshot)
 		}
 		if !slices.ContainsFunc(c.open, func(rows *result) bool { return rows.within == t }) {
 			t.snapshot.Close()
 			t.snapshot = nil
 		}
 	}
+	c.collectKeysRead()
 	t.startWriting(c.db.engine, writer)
 	c.admitSweeper(t)
 	for i := range t.savepoints {

@@ -16,6 +16,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
@@ -41,6 +42,10 @@ type engine struct {
 
 	cores   executor.Cores
 	commits recentCommits
+
+	roster roster
+	holder atomic.Pointer[Conn] // of the writers' turn; nil if that is free or a worker's
+	named  namedUsages
 
 	share *share // nil if no other DB can name it
 	key   []byte // the encryption key, or nil

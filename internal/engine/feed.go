@@ -33,7 +33,7 @@ func (c *Conn) awaitChanges(ctx context.Context, until session.FeedChanges) (bat
 		c.feed = &followedFeed{until.Feed, table.ID, table}
 	}
 	feed := c.feed.table
-	err = c.db.awaitKeys(ctx, [][]byte{feed.Rows.Prefix(), catalog.SchemaKey()}, func() (_ bool, _ time.Time, err error) {
+	err = c.awaitKeys(ctx, [][]byte{feed.Rows.Prefix(), catalog.SchemaKey()}, func() (_ bool, _ time.Time, err error) {
 		batch, err = c.changesAfter(ctx, feed, until.After)
 		return len(batch) > 0, time.Time{}, err
 	})

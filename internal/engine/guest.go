@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -42,11 +43,11 @@ func (db *DB) Admit(guest session.Guest) (session.Resumer, error) {
 
 // Resume implements session.Resumer.
 func (db *DB) Resume(from session.State) (session.Resumable, error) {
-	c := db.connect()
+	c := db.connect(false)
 	if from.Pragmas != "" {
 		var err error
 		if c.settings, c.tuning, err = dsn.DecodePragmas(from.Pragmas); err != nil {
-			return nil, err
+			return nil, errors.Join(err, c.Close())
 		}
 		c.settings.Functions = db.config.Settings.Functions
 		c.told = &toldPragmas{c.settings, from.Pragmas}

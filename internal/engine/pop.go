@@ -52,7 +52,7 @@ func (c *Conn) popOrWait(ctx context.Context, pop *statement, args []value.Value
 	p.waiter, p.deadline = c.db.engine.pops.newWaiter(p.seen.Names...), deadlineAfter(p.seen.Timeout)
 	defer p.waiter.leave(nil)
 	stale := false
-	err := c.db.awaitInLine(ctx, p.waiter, func() (done bool, again time.Time, err error) {
+	err := c.awaitInLine(ctx, p.waiter, func() (done bool, again time.Time, err error) {
 		if stale {
 			err = p.look(ctx)
 		}

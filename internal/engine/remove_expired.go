@@ -79,6 +79,14 @@ func (c *Conn) sweepAlone(ctx context.Context, noticeableOnly bool) (err error) 
 	return c.commitOrRollback(ctx)
 }
 
+// sweepNoticeable is sweepAlone in a session of its own.
+func (h host) sweepNoticeable(ctx context.Context) error {
+	c := h.connect()
+	defer c.db.engine.roster.remove(c)
+	defer c.leave(c.enter(errandOf("-- "+sweeping, false)))
+	return c.sweepAlone(ctx, true)
+}
+
 // sweepForReader moves a transaction that may not write to a state without the rows that have expired for it.
 func (c *Conn) sweepForReader(ctx context.Context, unread bool) error {
 	t, e := c.tx, c.db.engine
@@ -87,15 +95,16 @@ func (c *Conn) sweepForReader(ctx context.Context, unread bool) error {
 	}
 	c.admitSweeper(t)
 	if h := e.sweeper.latestHost(); h.db != nil && unread && len(c.open) == 0 {
-		if err := h.connect().sweepAlone(ctx, true); err != nil && !isRefusal(err) && !errors.Is(err, sqlerr.ErrClosed) {
+		if err := c.cancellable(ctx, h.sweepNoticeable); err != nil && !isRefusal(err) && !errors.Is(err, sqlerr.ErrClosed) {
 			return err
 		}
 		snapshot, err := e.store.Snapshot()
 		if err != nil {
 			return err
 		}
+		c.collectKeysRead()
 		t.snapshot.Close()
-		t.snapshot, t.reader = snapshot, snapshot // its time stays, since more rows may have fallen due by now
+		t.snapshot, t.reader, t.collected = snapshot, snapshot, 0 // its time stays, since more rows may have fallen due by now
 		if due, err := c.duePerishables(true); len(due) == 0 {
 			return err
 		}
@@ -186,7 +195,7 @@ func (c *Conn) rehearseSweeps(ctx context.Context, unread bool) error {
 	now := t.time
 	if writer.Timestamp() != t.snapshot.Timestamp() {
 		if !unread || len(c.open) > 0 {
-			return errors.Join(errRehearsalTooLate, writer.Rollback())
+			return c.refuseTurn(writer, errRehearsalTooLate)
 		}
 		now = e.time.now()
 	}
@@ -195,11 +204,11 @@ func (c *Conn) rehearseSweeps(ctx context.Context, unread bool) error {
 	err = guard(func() error { return c.sweepAll(ctx, true) })
 	c.tx, c.state.TotalChanges = t, changes
 	if c.state.EndTransaction(); err != nil {
-		return errors.Join(err, writer.Rollback())
+		return c.refuseTurn(writer, err)
 	}
 	writer.SetIdle(true)
 	t.snapshot = &rehearsal{Snapshot: writer.View(), writer: writer, earlier: t.snapshot}
-	t.reader, t.time, t.deferred = t.snapshot, now, false
+	t.reader, t.time, t.deferred, t.collected = t.snapshot, now, false, 0
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
@@ -24,6 +25,11 @@ type result struct {
 	timing   *timing       // if there is a logger
 	affected int64
 	err      error
+
+	// statement is nil unless its usage has yet to get the cost of this run, which the rest describe.
+	statement     *statement
+	began, waited time.Duration
+	keysRead      int64
 }
 
 // newResult returns a result that has no columns and no rows yet.
@@ -47,16 +53,25 @@ func (c *Conn) rowsOf(r *result, err error) (*session.Rows, error) {
 
 func (r *result) Value(column int) value.Value { return r.run.Column(column) }
 func (r *result) Err() error                   { return r.conn.worded(r.err) }
-func (r *result) Close()                       { r.abandon(nil) }
+
+func (r *result) Close() {
+	if r.run != nil && r.within != nil {
+		defer r.conn.leave(r.conn.enter(errand{}))
+	}
+	r.abandon(nil)
+}
 
 func (r *result) Recycle() {
-	r.abandon(nil)
+	r.Close()
 	r.conn.spareResult = r
 }
 
 // opened hands out rows that have been started, or ends them if that failed.
 func (r *result) opened(err error) (*result, error) {
 	r.conn.open = append(r.conn.open, r)
+	if len(r.rows.Columns) > 0 {
+		r.conn.activity.hasRows.Store(true)
+	}
 	if err != nil {
 		r.abandon(err)
 		return nil, err
@@ -65,8 +80,25 @@ func (r *result) opened(err error) (*result, error) {
 }
 
 func (r *result) Next() bool {
+	// Outside a transaction there is nothing that a canceller would touch, so a row needs no lock.
+	if c := r.conn; r.run != nil && (c.tx != nil && len(r.rows.Columns) > 0 || c.activity.cancelled.Load()) {
+		r.stepInCall()
+	} else {
+		r.step()
+	}
+	return r.run != nil
+}
+
+// stepInCall may end the rows as it starts or as it returns, if the session has been cancelled.
+func (r *result) stepInCall() {
+	defer r.conn.leave(r.conn.enter(errand{}))
+	r.step()
+}
+
+// step moves to the next row, or ends the rows.
+func (r *result) step() {
 	if r.run == nil {
-		return false
+		return
 	}
 	more, err := r.advance()
 	if !more {
@@ -74,13 +106,12 @@ func (r *result) Next() bool {
 	} else if r.timing != nil {
 		r.timing.rows++
 	}
-	return more
 }
 
 func (r *result) advance() (more bool, err error) {
 	defer sqlerr.Catch(&err)
 	if r.timing != nil {
-		defer r.timing.add(time.Now())
+		defer r.timing.add(clock.Elapsed())
 	}
 	if len(r.rows.Columns) > 0 { // or else there is no work left
 		r.conn.setIdle(false)
@@ -100,6 +131,9 @@ func (r *result) abandon(err error) {
 		r.run, r.err = nil, err
 	}
 	if r.snapshot != nil {
+		if r.within == nil {
+			r.keysRead += r.snapshot.KeysRead()
+		}
 		r.snapshot.Close()
 		r.snapshot = nil
 	}
@@ -111,9 +145,16 @@ func (r *result) abandon(err error) {
 	if i := slices.Index(r.conn.open, r); i >= 0 {
 		r.conn.open = slices.Delete(r.conn.open, i, i+1)
 	}
+	if hasRows := &r.conn.activity.hasRows; len(r.conn.open) == 0 && hasRows.Load() {
+		hasRows.Store(false)
+	}
+	if s := r.statement; s != nil {
+		r.statement = nil
+		s.usage.add(cost{1, r.keysRead + r.conn.takeKeysRead(), clock.Elapsed() - r.began, r.waited})
+	}
 	if t := r.timing; t != nil {
 		r.timing, t.rows = nil, cmp.Or(t.rows, r.affected)
-		r.conn.db.logIfSlow(t, err)
+		r.conn.logIfSlow(t, err)
 	}
 }
 

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
@@ -25,18 +25,26 @@ var (
 	errQueryOnly      = fmt.Errorf("%w: PRAGMA query_only is on", sqlerr.ErrReadOnly)
 )
 
-// run takes one statement through the stages, and times it if there is a logger.
+// run takes one statement through the stages, and accounts for it.
 func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*result, error) {
-	// A blocking pop and WAIT FOR INDEX are meant to wait.
-	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.Store.Logger == nil || waits || s.blocks {
-		return c.dispatch(ctx, s, args)
+	e, waited := errandOf(s.text, s.steers), c.waited
+	defer c.leave(c.enter(e))
+	if n := len(c.open); n > 0 { // so what has been read since the last statement was for its rows
+		c.open[n-1].keysRead += c.takeKeysRead()
 	}
-	t, started := &timing{ctx: ctx, text: s.text}, time.Now()
 	rows, err := c.dispatch(ctx, s, args)
-	if t.add(started); err == nil && rows.run != nil {
-		rows.timing = t
-	} else {
-		c.db.logIfSlow(t, err)
+	err, waited = c.explained(err), c.waited-waited
+	var t *timing
+	// A blocking pop and WAIT FOR INDEX are meant to wait.
+	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.Store.Logger != nil && !waits && !s.blocks {
+		t = new(c.timingOf(ctx, e, waited))
+	}
+	if err == nil && rows.run != nil {
+		rows.statement, rows.began, rows.waited, rows.timing = s, e.began, waited, t
+		return rows, nil
+	}
+	if s.usage.add(cost{1, c.takeKeysRead(), clock.Elapsed() - e.began, waited}); t != nil {
+		c.logIfSlow(t, err)
 	}
 	return rows, err
 }
@@ -49,6 +57,12 @@ func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (
 		if err := cmp.Or(c.checkUsable(), ctx.Err()); err != nil {
 			return nil, err
 		}
+		if err := c.checkNotCancelled(); err != nil {
+			if _, commits := s.Statement.(*parser.Commit); commits && c.checkEndable("commit") == nil {
+				err = errors.Join(err, c.rollback())
+			}
+			return nil, err
+		}
 	}
 	c.setIdle(false)
 	defer c.setIdle(true)
@@ -58,7 +72,7 @@ func (c *Conn) dispatch(ctx context.Context, s *statement, args []value.Value) (
 		return c.newResult(), nil
 	}
 	if vacuum, ok := s.Statement.(*parser.Vacuum); ok {
-		return c.newResult().opened(c.vacuumInto(ctx, s, vacuum.Into, args))
+		return c.newResult().opened(c.cancellable(ctx, func(ctx context.Context) error { return c.vacuumInto(ctx, s, vacuum.Into, args) }))
 	}
 	switch _, makesIndex := s.Statement.(*parser.CreateIndex); {
 	case !s.writes:
@@ -197,6 +211,7 @@ func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	c.state.DeferForeignKeys = c.settings.DeferForeignKeys
 	c.state.ChecksOrphansAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
 	env.Closing, env.Cores, env.Functions = c.db.closing, &c.db.engine.cores, c.settings.Functions
+	env.Cancelled = &c.activity.cancelled
 	if env.Schema, err = env.Catalog.Schema(env.Reader); err == nil {
 		env.Time, env.Clock = c.timeOf(env.Schema), c.db.engine.time.clock
 	}

@@ -100,7 +100,7 @@ func (c *Conn) release(ctx context.Context, name string) error {
 const nestedName = "sett"
 
 func (c *Conn) beginNested(ctx context.Context) error {
-	switch err := c.checkUsable(); {
+	switch err := cmp.Or(c.checkUsable(), c.checkNotCancelled()); {
 	case err != nil:
 		return err
 	case c.tx == nil:
@@ -122,6 +122,12 @@ func (c *Conn) endNested(ctx context.Context, outcome session.Outcome) error {
 	if c.nested--; c.tx == nil { // a failure took the whole transaction with it
 		if outcome == session.Commit {
 			return sqlerr.ErrTxDone
+		}
+		return nil
+	}
+	if c.tx.cancelled.Load() {
+		if outcome == session.Commit {
+			return errTxCancelled
 		}
 		return nil
 	}

@@ -41,6 +41,7 @@ func (c *statementCache) prepareScript(text string) *script {
 		if err != nil {
 			return unparsed
 		}
+		s.usage = new(usage)
 		whole.parsed = append(whole.parsed, s)
 	}
 	c.add(text, whole, len(whole.parsed))
@@ -106,6 +107,7 @@ func (c *Conn) runScript(text *script, args []driver.NamedValue, run func(*state
 			return err
 		}
 	}
+	defer c.leave(c.enter(errand{})) // so that a cancel cannot be lost between two statements
 	before := c.tx
 	err := c.eachStatement(text, args, run)
 	if err != nil && c.tx != nil && c.tx != before {

@@ -5,38 +5,94 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/settdb/sett/internal/clock"
 )
 
 // A timing adds up the time that a statement spends in Sett, without what its caller spends between rows.
+// That takes two readings of the clock for each row, so there is one only if there is a logger.
 type timing struct {
-	ctx   context.Context
-	text  string
-	spent time.Duration
-	rows  int64
+	ctx            context.Context
+	text           string
+	spent, waiting time.Duration
+	behind         *holding // what it waited for, if that is known
+	rows           int64
 }
 
-func (t *timing) add(started time.Time) { t.spent += time.Since(started) }
+func (t *timing) add(began time.Duration) { t.spent += clock.Elapsed() - began }
 
-// timed calls do, and logs it as a statement with this text if it is slow.
-func (c *Conn) timed(ctx context.Context, text string, do func() error) error {
-	t, started := timing{ctx: ctx, text: text}, time.Now()
+// timingOf describes the statement that has just been dispatched.
+func (c *Conn) timingOf(ctx context.Context, e errand, waiting time.Duration) timing {
+	t := timing{ctx: ctx, text: e.text, waiting: waiting}
+	if t.add(e.began); waiting > 0 {
+		c.activity.mu.Lock()
+		defer c.activity.mu.Unlock()
+		t.behind = c.activity.behind
+	}
+	return t
+}
+
+// timed calls do as if it were a statement of this name that begins or ends a transaction.
+func (c *Conn) timed(ctx context.Context, name string, do func() error) error {
+	e, waited := errandOf(name, true), c.waited
+	defer c.leave(c.enter(e))
 	err := do()
-	t.add(started)
-	c.db.logIfSlow(&t, err)
+	t := c.timingOf(ctx, e, c.waited-waited)
+	c.db.engine.named.of(name).add(cost{1, c.takeKeysRead(), t.spent, t.waiting})
+	c.logIfSlow(&t, err)
 	return err
 }
 
-func (db *DB) logIfSlow(t *timing, err error) {
-	logger := db.config.Store.Logger
-	if logger == nil || t.spent < db.config.Slow {
+func (c *Conn) logIfSlow(t *timing, err error) {
+	logger := c.db.config.Store.Logger
+	if logger == nil || t.spent < c.db.config.Slow {
 		return
 	}
-	const longest = 2000
-	text := strings.TrimSpace(t.text)
-	if len(text) > longest {
-		text = strings.ToValidUTF8(text[:longest], "") + "..."
-	}
 	// An error's text is left out, since it may quote the arguments.
-	logger.LogAttrs(t.ctx, slog.LevelWarn, "slow statement",
-		slog.String("sql", text), slog.Duration("duration", t.spent), slog.Int64("rows", t.rows), slog.Bool("failed", err != nil))
+	attrs := []slog.Attr{
+		slog.String("sql", excerpt(t.text)), slog.Duration("duration", t.spent), slog.Int64("rows", t.rows), slog.Bool("failed", err != nil),
+		slog.Duration("waiting", t.waiting), slog.Duration("working", t.spent-t.waiting), slog.Int64("session", int64(c.owner)),
+	}
+	if h := t.behind; h != nil {
+		attrs = append(attrs,
+			slog.Int64("holder_session", int64(h.session)), slog.Int("holder_process", h.process), slog.String("holder_sql", excerpt(h.latest)))
+	}
+	logger.LogAttrs(t.ctx, slog.LevelWarn, "slow statement", attrs...)
+}
+
+// logIfLong is called once a transaction has passed the turn on. A statement's own transaction is logged as that statement.
+func (c *Conn) logIfLong(t *transaction, held holding) {
+	if held.session != 0 && !t.lone && held.to-held.from >= c.db.config.Slow {
+		c.logLong(held, false)
+	}
+}
+
+// watchTransaction sees to a warning while the transaction still has the turn, since one that has been forgotten never ends.
+func (c *Conn) watchTransaction() {
+	if c.alarm != nil || c.db.config.Store.Logger == nil {
+		return
+	}
+	patience := max(c.db.config.Slow, time.Second)
+	c.alarm = time.AfterFunc(patience, func() {
+		if held := c.holding(); c.db.engine.holder.Load() == c && held.to-held.from >= patience && !c.db.closed.Load() {
+			c.logLong(held, true)
+		}
+	})
+}
+
+func (c *Conn) logLong(held holding, open bool) {
+	if logger := c.db.config.Store.Logger; logger != nil {
+		logger.LogAttrs(context.Background(), slog.LevelWarn, "long transaction",
+			slog.String("sql", excerpt(held.latest)), slog.String("first_sql", excerpt(held.first)), slog.Duration("duration", held.to-held.from),
+			slog.Bool("open", open), slog.Int64("session", int64(held.session)))
+	}
+}
+
+// excerpt bounds a statement's text.
+func excerpt(text string) string {
+	const longest = 2000
+	if text = strings.TrimSpace(text); len(text) > longest {
+		return strings.ToValidUTF8(text[:longest], "") + "..."
+	}
+	return text
 }

@@ -35,6 +35,9 @@ type statement struct {
 	text   string
 	writes bool
 	blocks bool // it is a blocking pop
+	steers bool // it only begins or ends a transaction, or a part of one
+	// usage is nil unless the statement is cached.
+	usage *usage
 	// slotsInSQLite is nil unless SQLite numbers the parameters differently.
 	slotsInSQLite []int
 	compiled      atomic.Pointer[compiled]
@@ -73,6 +76,11 @@ func (s *statement) Effect() session.Effect {
 		return session.Commits
 	case *parser.Release:
 		return session.Unbounded
+	case *parser.Pragma:
+		// It must not be sent again to another owner, where the number is another session's.
+		if catalog.SameName(string(statement.Name.Name), planner.CancelPragma) {
+			return session.Writes
+		}
 	}
 	switch {
 	case s.blocks:
@@ -114,6 +122,7 @@ func (c *statementCache) prepare(text string) (session.Statement, error) {
 		return nil, err
 	}
 	if len(text) <= longestCached {
+		s.usage = new(usage)
 		c.add(text, s, 1)
 	}
 	return s, nil
@@ -148,6 +157,10 @@ func commandOf(words []string) (*statement, error) {
 
 func newStatement(parsed *parser.Parsed, text string) *statement {
 	s := &statement{Parsed: parsed, text: text, writes: planner.Writes(parsed.Statement), blocks: planner.Blocks(parsed.Statement)}
+	switch s.Statement.(type) {
+	case *parser.Begin, *parser.Commit, *parser.Rollback, *parser.Savepoint, *parser.Release:
+		s.steers = true
+	}
 	if _, isCommand := s.planned().(*parser.Command); len(s.Params) > 0 && !isCommand {
 		s.slotsInSQLite = parser.SlotsInSQLite(text)
 	}
@@ -173,10 +186,10 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 		key.owner = c.owner
 	}
 	if cached := s.compiled.Load(); cached != nil && cached.key == key && c.freshen(ctx, cached.plan) {
-		c.db.engine.planHits.increment(c.owner)
+		c.db.engine.planHits.increment()
 		return cached, nil
 	}
-	c.db.engine.planMisses.increment(c.owner)
+	c.db.engine.planMisses.increment()
 	in := c.plannerInput(schema)
 	in.Statement, in.Text, in.Params = s.planned(), s.text, len(s.Params)
 	plan, err := planner.Build(in)

@@ -35,6 +35,43 @@ type cachedText struct {
 	prepared   session.Statement
 	statements int
 	used       atomic.Bool
+	// calls is how often its statements had run when the cache last looked. It is guarded by adding.
+	calls int64
+}
+
+// each yields the text and the usage of each of the entry's statements.
+func (t *cachedText) each(yield func(string, *usage) bool) {
+	switch prepared := t.prepared.(type) {
+	case *statement:
+		yield(prepared.text, prepared.usage)
+	case *script:
+		for _, s := range prepared.parsed {
+			if !yield(s.text, s.usage) {
+				return
+			}
+		}
+	}
+}
+
+// wasUsed removes the entry's mark. Running a prepared statement sets none, but must keep it in sett_statements.
+func (t *cachedText) wasUsed() bool {
+	before := max(t.calls, int64(t.statements)) // the run that it was added for does not count
+	t.calls = 0
+	for _, u := range t.each {
+		t.calls += u.total().calls
+	}
+	return t.used.Swap(false) || t.calls > before
+}
+
+// each yields the text and the usage of every cached statement.
+func (c *statementCache) each(yield func(string, *usage) bool) {
+	for _, entry := range c.entries.Range {
+		for text, u := range entry.(*cachedText).each {
+			if !yield(text, u) {
+				return
+			}
+		}
+	}
 }
 
 // get returns nil for a text that is absent.
@@ -63,7 +100,7 @@ func (c *statementCache) add(text string, prepared session.Statement, statements
 	for chances := len(c.queue); c.statements > cachedStatements; chances-- {
 		oldest := c.queue[0]
 		c.queue[0], c.queue = nil, c.queue[1:]
-		if oldest.used.Swap(false) && chances > 0 {
+		if oldest.wasUsed() && chances > 0 {
 			c.queue = append(c.queue, oldest)
 		} else {
 			c.entries.Delete(oldest.text)

@@ -71,7 +71,7 @@ type host struct {
 
 // connect returns a session to sweep with.
 func (h host) connect() *Conn {
-	c := h.db.connect()
+	c := h.db.connect(true)
 	c.settings = settings.Settings{Functions: h.functions, Compat: c.settings.Compat, RecursiveTriggers: c.settings.RecursiveTriggers}
 	return c
 }
@@ -230,6 +230,9 @@ func (s *sweeper) dropJobs() {
 	for _, job := range s.jobs {
 		job.stopWatching()
 	}
+	if s.conn != nil {
+		s.engine.roster.remove(s.conn)
+	}
 	s.jobs, s.conn = nil, nil
 }
 
@@ -285,6 +288,7 @@ func (s *sweeper) begin(ctx context.Context) error {
 // takeTurn removes one batch, in about so long.
 func (s *sweeper) takeTurn(job *sweepJob, length time.Duration) (took turnTimes, err error) {
 	c, ctx, asked := s.conn, s.engine.workers.closing, time.Now()
+	defer c.leave(c.enter(errandOf("-- "+sweeping, false)))
 	defer c.rollBackOnPanic(&err)
 	if err := s.begin(ctx); err != nil {
 		return took, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
@@ -47,6 +48,10 @@ type transaction struct {
 	lone bool
 	// measuredAt holds the count of changes at which the transaction measured a table.
 	measuredAt map[catalog.Space]int64
+	// collected is how many of the keys that reader has read are accounted for.
+	collected int64
+	// cancelled says that it holds nothing any more, and only waits for its client to end it.
+	cancelled atomic.Bool
 }
 
 var errNestedBegin = errors.New("cannot start a transaction within a transaction")
@@ -75,25 +80,10 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) error {
 	return nil
 }
 
-func (c *Conn) takeTurn(ctx context.Context) (kv.Tx, error) {
-	if err := c.db.engine.workers.throttle(ctx); err != nil {
-		return nil, err
-	}
-	writer, err := c.db.engine.store.Begin(ctx)
-	// The store outlives a DB that shares it, so the turn can come after the DB has closed.
-	if err == nil && c.db.closed.Load() {
-		return nil, errors.Join(sqlerr.ErrClosed, writer.Rollback())
-	}
-	if err == nil && c.db.guest != nil {
-		writer.SetEviction(c.db.guest.Evict)
-	}
-	return writer, err
-}
-
 func (t *transaction) startReading(e *engine) error {
 	snapshot, err := e.store.Snapshot()
 	if err == nil {
-		t.snapshot, t.reader, t.time = snapshot, snapshot, e.time.now()
+		t.snapshot, t.reader, t.time, t.collected = snapshot, snapshot, e.time.now(), 0
 	}
 	return err
 }
@@ -102,7 +92,7 @@ func (t *transaction) startWriting(e *engine, writer kv.Tx) {
 	if t.reader == nil {
 		t.time = e.time.now()
 	}
-	t.writer, t.reader, t.began, t.deferred = writer, writer, writer.Timestamp(), false
+	t.writer, t.reader, t.began, t.deferred, t.collected = writer, writer, writer.Timestamp(), false, 0
 	signal(e.sweeper.gate.eased)
 	if t.waivesSync {
 		writer.WaiveSync()
@@ -150,6 +140,7 @@ func (c *Conn) rollback() error {
 
 func (c *Conn) end(commit bool) error {
 	t := c.tx
+	c.collectKeysRead()
 	c.tx = nil
 	c.admitSweeper(t)
 	for _, rows := range slices.Backward(c.open) {
@@ -157,6 +148,7 @@ func (c *Conn) end(commit bool) error {
 			rows.abandon(sqlerr.ErrTxDone)
 		}
 	}
+	defer c.logIfLong(t, c.giveUpTurn())
 	err := c.finish(t, commit)
 	for table, changes := range c.state.Changed {
 		// Statistics that saw changes which are now undone need refreshing too.
@@ -231,6 +223,7 @@ func (c *Conn) runUpkeep(ctx context.Context, build func(planner.Input) (*plan.P
 // Begin implements session.Session.
 func (c *Conn) Begin(ctx context.Context, mode session.Mode) error {
 	if mode == session.Nested {
+		defer c.leave(c.enter(errand{}))
 		return c.worded(c.beginNested(ctx))
 	}
 	return c.worded(c.timed(ctx, "BEGIN", func() error { return c.beginManaged(ctx, mode) }))
@@ -238,6 +231,9 @@ func (c *Conn) Begin(ctx context.Context, mode session.Mode) error {
 
 // End implements session.Session.
 func (c *Conn) End(ctx context.Context, outcome session.Outcome) error {
+	if c.nested > 0 || outcome == session.Rollback {
+		defer c.leave(c.enter(errand{}))
+	}
 	if c.nested > 0 {
 		return c.worded(c.endNested(ctx, outcome))
 	}
@@ -270,7 +266,7 @@ func (c *Conn) beginManaged(ctx context.Context, mode session.Mode) (err error) 
 // commitManaged ends the transaction in any case.
 func (c *Conn) commitManaged(ctx context.Context) (err error) {
 	defer c.rollBackOnPanic(&err)
-	if err := errors.Join(c.checkUsable(), ctx.Err()); err != nil {
+	if err := errors.Join(c.checkUsable(), ctx.Err(), c.checkNotCancelled()); err != nil {
 		return errors.Join(err, c.rollback())
 	}
 	if c.tx == nil {

@@ -22,8 +22,10 @@ func (c *Conn) Wait(ctx context.Context, until session.Condition) ([]session.Row
 	}
 	switch until := until.(type) {
 	case session.FeedChanges:
+		defer c.leave(c.enter(errandOf("-- following change feed "+until.Feed, false)))
 		return c.awaitChanges(ctx, until)
 	case session.DueMember:
+		defer c.leave(c.enter(errandOf("-- claiming a job", false)))
 		return c.awaitDueMember(ctx, until.Set)
 	}
 	return nil, fmt.Errorf("cannot wait for a %T", until)
@@ -44,44 +46,54 @@ type attempt func() (done bool, again time.Time, err error)
 
 // awaitInLine calls try until it is done. If the first try is not, the waiter joins its lines.
 // The caller must make it leave them.
-func (db *DB) awaitInLine(ctx context.Context, w *waiter, try attempt) error {
+func (c *Conn) awaitInLine(ctx context.Context, w *waiter, try attempt) error {
 	if !w.hasJoined() {
 		if done, _, err := try(); done || err != nil {
 			return err
 		}
 		w.join()
 	}
-	return db.await(ctx, w.wake, try)
+	return c.await(ctx, w.wake, try)
 }
 
 // awaitKeys calls try until it is done, again after each commit that puts a key with one of the prefixes.
-func (db *DB) awaitKeys(ctx context.Context, prefixes [][]byte, try attempt) error {
+func (c *Conn) awaitKeys(ctx context.Context, prefixes [][]byte, try attempt) error {
 	changed := make(chan struct{}, 1)
 	for _, prefix := range prefixes {
-		defer db.engine.store.Watch(prefix, changed)()
+		defer c.db.engine.store.Watch(prefix, changed)()
 	}
-	return db.await(ctx, changed, try)
+	return c.await(ctx, changed, try)
 }
 
 // await calls try at once and at each signal, until it is done. It holds neither the writers' turn nor
 // a snapshot in between. The signals must be on already, so that no commit slips between a try and the wait.
-func (db *DB) await(ctx context.Context, wake <-chan struct{}, try attempt) error {
+func (c *Conn) await(ctx context.Context, wake <-chan struct{}, try attempt) error {
 	for {
 		done, again, err := try()
 		if done || err != nil {
 			return err
 		}
-		var due <-chan time.Time
-		if !again.IsZero() {
-			due = time.After(time.Until(again))
-		}
-		select {
-		case <-wake:
-		case <-due:
-		case <-db.closing:
-			return sqlerr.ErrClosed
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := c.sleep(ctx, wake, again); err != nil {
+			return c.explained(err)
 		}
 	}
+}
+
+// sleep waits for a signal, or until a time if that is not zero.
+func (c *Conn) sleep(ctx context.Context, wake <-chan struct{}, until time.Time) error {
+	ctx = c.startWaiting(ctx, aCommit)
+	defer c.stopWaiting()
+	var due <-chan time.Time
+	if !until.IsZero() {
+		due = time.After(time.Until(until))
+	}
+	select {
+	case <-wake:
+	case <-due:
+	case <-c.db.closing:
+		return sqlerr.ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
 }

@@ -26,6 +26,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"io"
+	"time"
 
 	"github.com/settdb/sett/internal/function"
 )
@@ -151,4 +152,11 @@ type Result struct{ RowsAffected, LastInsertID int64 }
 type Counters struct {
 	Commits, KeysRead, CacheHits, CacheMisses, DiskSize int64
 	LeafHits, LeafMisses, LeafCacheSize                 int64
+
+	TurnWaiters, TurnWaits        int64
+	TurnWaitTime, LongestTurnWait time.Duration
+	Syncs                         int64
+	SyncTime, LongestSync         time.Duration
+	Snapshots                     int64
+	OldestSnapshot                time.Duration
 }

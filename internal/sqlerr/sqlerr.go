@@ -18,6 +18,7 @@ var (
 	ErrKey      = errors.New("wrong encryption key")
 	ErrTxDone   = sql.ErrTxDone
 
+	ErrInterrupted   = errors.New("the session was cancelled")
 	ErrSessionLost   = errors.New("the session was cut off from the database's owner")
 	ErrCommitUnknown = errors.New("the database's owner did not answer, so the write may or may not be committed")
 )

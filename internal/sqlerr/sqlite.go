@@ -36,6 +36,7 @@ const (
 	CodeError                ExtendedCode = 1
 	CodeBusy                 ExtendedCode = 5
 	CodeReadOnly             ExtendedCode = 8
+	CodeInterrupt            ExtendedCode = 9
 	CodeIOErr                ExtendedCode = 10
 	CodeCorrupt              ExtendedCode = 11
 	CodeFull                 ExtendedCode = 13

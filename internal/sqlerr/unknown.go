@@ -3,6 +3,7 @@ package sqlerr
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -25,21 +26,42 @@ func (e *UnknownNameError) Error() string {
 // NoSuch returns an UnknownNameError.
 func NoSuch(kind, name, hint string) error { return &UnknownNameError{kind, name, hint} }
 
-// Unknown reports a name that is not among the known ones, and suggests the nearest.
+// Unknown reports a name that is not among the known ones, and suggests the nearest if that is near.
 func Unknown(kind, name string, known []string) error {
-	const longestCompared = 128 // the distance is quadratic
-	nearest, limit := "", len(name)/2+2
+	if nearest := Nearest(name, known); nearest != "" {
+		return NoSuch(kind, name, "did you mean "+nearest+"?")
+	}
+	return NoSuch(kind, name, "")
+}
+
+// Nearest returns the known name or keyword that name may be a misspelling of, or "". That takes at most three
+// edits, and fewer than half as many as the name has characters after any dot. Of equals it gives the first in the alphabet.
+func Nearest(name string, known []string) (nearest string) {
+	const mostEdits, longestCompared = 3, 128 // the distance is quadratic
+	limit := min((utf8.RuneCountInString(name[strings.LastIndexByte(name, '.')+1:])-1)/2, mostEdits)
 	for _, candidate := range known {
 		if len(name) > longestCompared || len(candidate) > longestCompared {
 			continue
 		}
-		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
-		if distance < min(limit, len(name)) || distance == limit && nearest != "" && candidate < nearest {
-			nearest, limit = candidate, distance
+		n := edits(strings.ToLower(name), strings.ToLower(candidate), limit)
+		if n < limit || n == limit && (nearest == "" || candidate < nearest) {
+			nearest, limit = candidate, n
 		}
 	}
-	if nearest == "" {
-		return NoSuch(kind, name, "")
+	return nearest
+}
+
+// edits is Levenshtein's distance, but one swap of neighbours counts as one edit. Above limit it is not exact.
+func edits(from, to string, limit int) int {
+	n := levenshtein.ComputeDistance(from, to)
+	if n > limit+1 {
+		return n
 	}
-	return NoSuch(kind, name, "did you mean "+nearest+"?")
+	letters := []rune(from)
+	for i := 1; i < len(letters); i++ {
+		letters[i-1], letters[i] = letters[i], letters[i-1]
+		n = min(n, 1+levenshtein.ComputeDistance(string(letters), to))
+		letters[i-1], letters[i] = letters[i], letters[i-1]
+	}
+	return n
 }

@@ -14,7 +14,7 @@ import (
 
 // TestTheAPIWorksAttached runs the tests of these files again, with what openDB opens in another process.
 func TestTheAPIWorksAttached(t *testing.T) {
-	files := []string{"feed", "transaction", "command_blocking", "pragma"}
+	files := []string{"feed", "transaction", "command_blocking", "pragma", "activity*"}
 	if effort.Long() {
 		files = append(files, "queue*", "sortedset*", "command*", "backup", "vacuum_into", "trigger", "drop", "rowid", "script_cache", "zrange")
 	}

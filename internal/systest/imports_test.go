@@ -21,7 +21,7 @@ const module = "github.com/settdb/sett"
 
 // basics may be imported by any package. They import only each other.
 var basics = []string{
-	"internal/clock", "internal/function/...", "internal/govalue", "internal/immutable", "internal/merge",
+	"internal/clock", "internal/function/...", "internal/govalue", "internal/immutable", "internal/merge", "internal/percore",
 	"internal/redis", "internal/sqlerr", "internal/sqltext", "internal/tabular", "internal/value/...",
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func (l logLines) Write(line []byte) (int, error) {
 func openLogged(t *testing.T, dsn string) (*sett.DB, logLines) {
 	lines := make(logLines, 100)
 	withoutTimes := func(_ []string, a slog.Attr) slog.Attr {
-		if a.Key == slog.TimeKey || a.Key == "duration" {
+		if a.Key == slog.TimeKey || slices.Contains([]string{"duration", "waiting", "working", "session"}, a.Key) {
 			return slog.Attr{}
 		}
 		return a
@@ -52,6 +53,7 @@ func TestLoggerGetsSlowStatementsWithoutTheirArguments(t *testing.T) {
 		`sql="SELECT x FROM t LIMIT 1" rows=1 failed=false`,
 		`sql=BEGIN rows=0 failed=false`,
 		`sql="INSERT INTO t VALUES (?)" rows=0 failed=true`,
+		`level=WARN msg="long transaction" sql="INSERT INTO t VALUES (?)" first_sql="INSERT INTO t VALUES (?)" open=false`,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -105,6 +107,7 @@ func TestStatsCountWork(t *testing.T) {
 	want.CacheHits++
 	want.KeysRead++
 	want.LeafHits, want.LeafMisses, want.LeafCacheSize = got.LeafHits, got.LeafMisses, got.LeafCacheSize
+	want.Snapshots, want.OldestSnapshot = got.Snapshots, got.OldestSnapshot // of background work
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("after one more get (-want +got):\n%s", diff)
 	}

@@ -3,8 +3,10 @@ package local
 import (
 	"runtime"
 	"sync"
-	"sync/atomic"
+	"time"
 
+	"github.com/settdb/sett/internal/clock"
+	"github.com/settdb/sett/internal/percore"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/lsm"
@@ -22,6 +24,8 @@ type handle struct {
 	prev, next *handle // guarded by the list's lock
 
 	loads uint64 // how many batches had been loaded when it began
+	// taken is a snapshot's reading of clock.Coarse. It is zero for a fork or a transaction.
+	taken time.Duration
 
 	mu      sync.Mutex
 	ended   error // what calls return, once it has ended
@@ -49,12 +53,7 @@ func (r *reads) add(more reads) {
 }
 
 // handles holds the open handles in one list for each core, so that readers on different cores share no lock.
-type handles struct {
-	lists []handleList
-	// nearby hands a goroutine the list that was last used on its core, since a sync.Pool keeps an item for each.
-	nearby sync.Pool
-	dealt  atomic.Uint32
-}
+type handles struct{ lists []handleList }
 
 // A handleList holds handles oldest first. A fork may be out of order, but then its parent stands for it.
 type handleList struct {
@@ -65,18 +64,10 @@ type handleList struct {
 }
 
 func (all *handles) init() {
-	const most = 16 // each commit looks at them all
-	all.lists = make([]handleList, min(runtime.GOMAXPROCS(0), most))
+	all.lists = make([]handleList, min(runtime.GOMAXPROCS(0), percore.Slots)) // each commit looks at them all
 }
 
-func (all *handles) pick() *handleList {
-	list, ok := all.nearby.Get().(*handleList)
-	if !ok {
-		list = &all.lists[int(all.dealt.Add(1)%uint32(len(all.lists)))]
-	}
-	all.nearby.Put(list)
-	return list
-}
+func (all *handles) pick() *handleList { return &all.lists[percore.Slot()%len(all.lists)] }
 
 // enter opens a handle at the visible state, which it returns. A fork opens at its parent's instead.
 func (s *store) enter(h *handle) (v *commitState, err error) {
@@ -150,6 +141,22 @@ func (all *handles) reads() (total reads) {
 		list.mu.Unlock()
 	}
 	return total
+}
+
+// snapshots counts those that are open, and gives the age of the oldest.
+func (all *handles) snapshots() (open int64, oldest time.Duration) {
+	now := clock.Elapsed()
+	for i := range all.lists {
+		list := &all.lists[i]
+		list.mu.Lock()
+		for h := list.first; h != nil; h = h.next {
+			if h.taken != 0 {
+				open, oldest = open+1, max(oldest, now-h.taken)
+			}
+		}
+		list.mu.Unlock()
+	}
+	return open, oldest
 }
 
 func (all *handles) endAll() {

@@ -24,6 +24,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/bloom"
@@ -150,6 +151,7 @@ func (s *store) Snapshot() (kv.Snapshot, error) {
 		handle handle
 		stage  stage
 	})
+	parts.handle.taken = clock.Coarse()
 	v, err := s.enter(&parts.handle)
 	if err != nil {
 		return nil, err
@@ -194,6 +196,8 @@ func (s *store) Watch(prefix []byte, wake chan<- struct{}) (stop func()) {
 func (s *store) Counters() kv.Counters {
 	reads := s.handles.reads()
 	counters := kv.Counters{Commits: s.commits.Load(), KeysRead: reads.keys, Size: s.tree.Size()}
+	counters.TurnWaiters, counters.TurnWaits, counters.Syncs = int64(s.turn.Waiting()), s.turn.Waits(), s.tree.Syncs()
+	counters.Snapshots, counters.OldestSnapshot = s.handles.snapshots()
 	if s.caching {
 		counters.CacheUse, counters.CacheSize = reads.CacheUse, s.cache.Size()
 	}

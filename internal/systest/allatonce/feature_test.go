@@ -49,6 +49,7 @@ func init() {
 		compat, attached,
 		seasons,
 		retries,
+		monitor,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},
 		{name: "readers", pause: 400 * time.Millisecond, prepare: readFor(0)},

@@ -36,6 +36,7 @@ import (
 	"github.com/dgraph-io/ristretto/v2/z"
 	"github.com/gofrs/flock"
 
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
@@ -102,6 +103,7 @@ type Tree struct {
 	// syncedUpTo is the highest timestamp before the waived commits that await a sync, or else allSynced.
 	syncedUpTo atomic.Uint64
 	syncFile   func(*z.MmapFile) error // is syncMapped. Tests follow the syncs of commits here.
+	syncs      clock.Tally
 	held       heldTables
 	horizon    atomic.Uint64
 	written    atomic.Int64 // about the bytes of all writes so far

@@ -1,6 +1,10 @@
 package lsm
 
-import "math"
+import (
+	"math"
+
+	"github.com/settdb/sett/internal/clock"
+)
 
 // Unless the tree is opened with NoSync, each write ends with a sync of its log. One commit may waive
 // that. It is then in the system's cache, which a kill leaves alone and a power cut may lose in any part.
@@ -50,6 +54,9 @@ func (t *Tree) waive(l *log) (Durability, error) {
 // IsSynced reports whether the commits up to ts, which must have been written, are as durable as if none had been waived.
 func (t *Tree) IsSynced(ts uint64) bool { return ts <= t.syncedUpTo.Load() }
 
+// Syncs sums up the syncs of commits so far.
+func (t *Tree) Syncs() clock.Times { return t.syncs.Times() }
+
 // Sync returns once IsSynced holds.
 func (t *Tree) Sync(ts uint64) error {
 	if t.IsSynced(ts) {
@@ -73,6 +80,7 @@ func (t *Tree) syncWaived(ts uint64) error {
 
 // syncLog makes all that has been written durable. It needs the writing lock.
 func (t *Tree) syncLog(current *log) error {
+	defer t.syncs.AddSince(clock.Elapsed())
 	if err := t.syncFile(current.file); err != nil {
 		return t.fail(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/sqlerr"
 )
 
@@ -25,6 +26,7 @@ type Lock struct {
 	closed      <-chan struct{}
 	opened      time.Time
 	idleSince   atomic.Int64 // counted from opened; zero while the holder is busy
+	waits       clock.Tally
 
 	mu    sync.Mutex
 	taken bool
@@ -44,6 +46,9 @@ func (t *Lock) Waiting() int {
 	return len(t.line)
 }
 
+// Waits sums up the calls of Take that found the turn taken, and have returned.
+func (t *Lock) Waits() clock.Times { return t.waits.Times() }
+
 // Take waits for the turn. After nil, the caller must pass it on.
 func (t *Lock) Take(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
@@ -59,6 +64,7 @@ func (t *Lock) Take(ctx context.Context) error {
 	t.line = append(t.line, granted)
 	t.mu.Unlock()
 
+	defer t.waits.AddSince(clock.Elapsed())
 	err := t.wait(ctx, granted)
 	if err != nil && !t.leaveLine(granted) {
 		t.Pass() // the turn came just as we gave up
