@@ -238,6 +238,9 @@ func Elsewhere(t testing.TB, dsn string) string {
 	if !IsRerun() {
 		return dsn
 	}
+	if time.Now().Year() == 2000 { // where the clock of testing/synctest starts
+		InProcessOnly(t, "another process does not follow its clock")
+	}
 	t.Log(attachedNote)
 	return Attached(t, dsn)
 }

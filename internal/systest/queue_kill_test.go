@@ -16,6 +16,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/effort"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 // The test runs itself as a process of eight workers, and kills that again and again. Each handler notes its start
@@ -113,6 +114,7 @@ func runWorkers(t *testing.T, folder string, growth int64) (finished bool) {
 }
 
 func TestUnderKillsEightWorkersFinishOrBuryEveryJob(t *testing.T) {
+	ownertest.InProcessOnly(t, "the process that it kills is to be the owner")
 	if folder := os.Getenv(workersFolderVariable); folder != "" {
 		workUntilEmpty(t, folder)
 		return
