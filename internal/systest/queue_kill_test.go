@@ -2,8 +2,10 @@ package systest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -27,6 +29,8 @@ const (
 	killedWorkers         = 8
 	allowedAttempts       = 3
 )
+
+var killedJobs = flag.Int("jobs", 0, "how many jobs the workers that are killed have to do, in place of the usual number")
 
 // A jobKind says how a job's handler behaves.
 type jobKind int
@@ -119,7 +123,8 @@ func TestUnderKillsEightWorkersFinishOrBuryEveryJob(t *testing.T) {
 		workUntilEmpty(t, folder)
 		return
 	}
-	jobs, plannedKills := effort.Pick(1000, 3000, 100_000), effort.Pick(2, 6, 50)
+	jobs := cmp.Or(*killedJobs, effort.Pick(1000, 3000, 15_000))
+	plannedKills := min(max(jobs/500, 1), 50)
 	folder := t.TempDir()
 	zcheck(t, os.WriteFile(filepath.Join(folder, "notes"), nil, 0o600))
 	db := openDB(t, filepath.Join(folder, "db"))

@@ -48,7 +48,7 @@ func init() {
 		boards,
 		compat, attached,
 		seasons,
-		retries,
+		retries, errands,
 		monitor,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},

@@ -17,6 +17,8 @@ import (
 type state struct {
 	// tables has the rows of each table and feed, in any order. Features may share a table.
 	tables results
+	// except has a condition for those rows of a table that change between steps, which only queries check.
+	except map[string]string
 	// indexes names those that CREATE INDEX made. Each must give all the rows of its table.
 	indexes []string
 	// others names the triggers and views, and the tables that background work changes, which only queries check.
@@ -25,6 +27,15 @@ type state struct {
 	prepared []string
 	// queries has the rows of further statements, in order.
 	queries results
+}
+
+// selectFrom returns the statement that reads the rows which the state has for a table.
+func (s state) selectFrom(table, path string) string {
+	statement := "SELECT * FROM " + table + " " + path
+	if condition, ok := s.except[table]; ok {
+		statement += " WHERE NOT (" + condition + ")"
+	}
+	return statement
 }
 
 type results map[string][]row
@@ -62,7 +73,7 @@ func readPosition(ctx context.Context, q querier) (position, error) {
 
 // modelAt returns the state of the whole database at a position.
 func modelAt(at position) state {
-	whole := state{tables: results{"commits": {rowOf(at.commits())}}, queries: results{}}
+	whole := state{tables: results{"commits": {rowOf(at.commits())}}, except: map[string]string{}, queries: results{}}
 	for _, f := range features {
 		whole.tables["progress"] = append(whole.tables["progress"], rowOf(f.name, at[f.name]))
 		if f.model == nil {
@@ -75,6 +86,7 @@ func modelAt(at position) state {
 		whole.indexes = append(whole.indexes, share.indexes...)
 		whole.others = append(whole.others, share.others...)
 		whole.prepared = append(whole.prepared, share.prepared...)
+		maps.Copy(whole.except, share.except)
 		maps.Copy(whole.queries, share.queries)
 	}
 	return whole
@@ -115,11 +127,11 @@ func verify(ctx context.Context, tx *sett.Tx, caughtUp bool) (position, error) {
 	want := modelAt(at)
 	faults := []error{verifySchema(ctx, tx, want)}
 	for _, table := range slices.Sorted(maps.Keys(want.tables)) {
-		faults = append(faults, expectInAnyOrder(ctx, tx, "SELECT * FROM "+table, want.tables[table]))
+		faults = append(faults, expectInAnyOrder(ctx, tx, want.selectFrom(table, ""), want.tables[table]))
 	}
 	for _, x := range indexes {
 		if x.name != x.table && (caughtUp || !x.async) {
-			faults = append(faults, expectInAnyOrder(ctx, tx, fmt.Sprintf("SELECT * FROM %s INDEXED BY %s", x.table, x.name), want.tables[x.table]))
+			faults = append(faults, expectInAnyOrder(ctx, tx, want.selectFrom(x.table, "INDEXED BY "+x.name), want.tables[x.table]))
 		}
 	}
 	for statement, rows := range want.queries {
