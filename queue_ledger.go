@@ -163,7 +163,8 @@ func (l ledger) putWith(ctx context.Context, job string, payload any, due time.T
 	return l.exec(ctx, "REPLACE INTO main.sqlite_jobs (queue, job, payload) VALUES (?, ?, ?)", job, payload)
 }
 
-const moveJob = "UPDATE main.zsets SET score = ?3 WHERE key = ?1 AND member = ?2"
+// moveJob leaves a job that is in its place alone, as ZADD does, so that no feed or trigger hears of it.
+const moveJob = "UPDATE main.zsets SET score = ?3 WHERE key = ?1 AND member = ?2 AND score <> ?3"
 
 // release moves a job to this time, and ends any claim on it.
 func (l ledger) release(ctx context.Context, job string, due time.Time) error {

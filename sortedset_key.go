@@ -2,6 +2,7 @@ package sett
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
@@ -24,9 +25,21 @@ func (s *SortedSet) ExpireAt(ctx context.Context, at time.Time) (found bool, err
 			return err
 		})
 	} else {
-		result, err = s.in.Exec(ctx, "PEXPIREAT ? ?", s.name, at.UnixMilli())
+		result, err = s.in.Exec(ctx, "PEXPIREAT ? ?", s.name, unixMilli(at))
 	}
 	return err == nil && result.RowsAffected > 0, err
+}
+
+// unixMilli stops at the ends of an int64, where t.UnixMilli would wrap round and turn a time that stands for "never" into a past one.
+func unixMilli(t time.Time) int64 {
+	const farthest = math.MaxInt64 / 1000
+	switch seconds := t.Unix(); {
+	case seconds >= farthest:
+		return math.MaxInt64
+	case seconds <= -farthest:
+		return math.MinInt64
+	}
+	return t.UnixMilli()
 }
 
 // Expiry returns the time at which the set expires, the zero Time if it never does, or ErrNoRows if it has no members.

@@ -3,6 +3,7 @@ package catalog
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
@@ -29,19 +30,31 @@ func ReceiptName(job string) string {
 	return hex.EncodeToString(digest[:16])
 }
 
+// JobRows returns the keys of a queue's rows in JobsTable.
+func JobRows(queue string) kv.Range {
+	return kv.PrefixRange(KeyPart{}.Append(layout.Jobs.Prefix(), value.Text(queue)))
+}
+
 // HasJobState reports whether any member of a sorted set has a receipt or a row in JobsTable, which must go when it does.
 func HasJobState(r kv.Reader, set string) (bool, error) {
-	for _, prefix := range [][]byte{
-		KeyPart{}.Append(layout.Jobs.Prefix(), value.Text(set)),
-		KeyPart{}.Append(layout.Sets.Prefix(), value.Text(ReceiptSet(set))),
-	} {
-		cursor := r.Scan(kv.PrefixRange(prefix), false)
+	for _, keys := range []kv.Range{JobRows(set), SetMembers(ReceiptSet(set))} {
+		cursor := r.Scan(keys, false)
 		found, err := cursor.Next(), cursor.Err()
 		if cursor.Close(); found || err != nil {
 			return found, err
 		}
 	}
 	return false, nil
+}
+
+// CheckNoKeyToJobs refuses a foreign key to JobsTable, whose rows go with their jobs where no such key would see it.
+func (t *Table) CheckNoKeyToJobs() error {
+	for _, key := range t.ForeignKeys {
+		if SameName(key.Parent, JobsTable) {
+			return fmt.Errorf("table %s cannot refer to %s: refer to the job itself, as %s (key, member)", t.Name, JobsTable, SetsTable)
+		}
+	}
+	return nil
 }
 
 // NeedsFormat2 reports whether release 1 would mishandle a database with this row. It would drop a payload, pass

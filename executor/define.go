@@ -103,6 +103,7 @@ func (m *machine) applyDrops(node *plan.Define, edit *catalog.Edit) {
 
 // putTable returns the definition as it is stored, or nil after an error.
 func (m *machine) putTable(edit *catalog.Edit, table *catalog.Table) *catalog.Table {
+	m.check(table.CheckNoKeyToJobs())
 	m.checkSetsMayExpire(table)
 	stored, err := edit.PutTable(table)
 	if !m.check(err) {

@@ -7,6 +7,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
+	"github.com/settdb/sett/kv"
 )
 
 // This file keeps what a queue knows about a job together with the job.
@@ -47,17 +48,44 @@ func (w *writer) followJob(old, row []value.Value) {
 		m.changedOthers = true
 		w.write(receipt, nil)
 	}
-	if w.jobs == nil {
-		w.jobs = m.plainWriter(m.Schema.TableByID(layout.Jobs))
-	}
-	details := w.jobs.reload(old)
+	jobs := w.jobWriter()
+	details := jobs.reload(old)
 	if details == nil {
 		return
 	}
-	if w.jobs.write(details, nil); row != nil {
+	if jobs.write(details, nil); row != nil {
 		moved := slices.Concat(row[:2], details[2:])
-		w.jobs.write(w.jobs.reload(moved), moved)
+		jobs.write(jobs.reload(moved), moved)
 	}
+}
+
+func (w *writer) jobWriter() *writer {
+	if w.jobs == nil {
+		w.jobs = w.m.plainWriter(w.m.Schema.TableByID(layout.Jobs))
+	}
+	return w.jobs
+}
+
+// deleteJobState does for a set that is discarded whole what followJob does for one member. It
+// stops when the batch is full, and reports whether none of the set's receipts and rows is left.
+func (w *writer) deleteJobState(set string, batch *Batch) (done bool) {
+	return w.deleteRows(catalog.SetMembers(catalog.ReceiptSet(set)), batch) && w.jobWriter().deleteRows(catalog.JobRows(set), batch)
+}
+
+func (w *writer) deleteRows(keys kv.Range, batch *Batch) (done bool) {
+	m := w.m
+	rows := m.Tx.Scan(keys, false)
+	defer rows.Close()
+	for m.tick() && rows.Next() {
+		if !batch.take() {
+			return false
+		}
+		if row := w.load(rows.Key()); row != nil {
+			m.changedOthers = true
+			w.write(row, nil)
+		}
+	}
+	return m.check(rows.Err())
 }
 
 func (w *writer) mayHaveJobState(set string) bool {

@@ -91,7 +91,7 @@ func (c *compiler) newDeleteSet(node *plan.DeleteSet) operator {
 	return &single{m: m, work: func() {
 		set := key().Text()
 		if m.counts = true; m.isLargeSet(set) && !w.isWatched(set, node.Members.Triggers) {
-			m.discard(set)
+			w.discard(set, &Batch{Most: math.MaxInt})
 			return
 		}
 		defer func(affected int64) { m.affected = affected }(m.affected)
@@ -116,14 +116,14 @@ func (m *machine) isLargeSet(set string) bool {
 	return m.check(cursor.Err()) && members == largeSet
 }
 
-func (m *machine) discard(set string) {
-	if m.beforeStateChange() {
-		m.check(m.sets.Discard(set))
-	}
+// discard ends a set without reading its members. It reports false if the batch filled before that.
+func (w *writer) discard(set string, batch *Batch) (done bool) {
+	m := w.m
+	return w.deleteJobState(set, batch) && m.beforeStateChange() && m.check(m.sets.Discard(set))
 }
 
 // isWatched reports whether something must hear of each member that leaves a set: a trigger, a feed,
-// a row that refers to the set, or what a queue keeps about its jobs.
+// or a row that refers to the set.
 func (w *writer) isWatched(set string, triggers *plan.Triggers) bool {
 	if triggers != nil || len(w.feeds) > 0 {
 		return true
@@ -135,8 +135,7 @@ func (w *writer) isWatched(set string, triggers *plan.Triggers) bool {
 			}
 		}
 	}
-	hasJobs, err := catalog.HasJobState(w.m.Tx, set)
-	return !w.m.check(err) || hasJobs
+	return false
 }
 
 // noteShrinking has a set with a state looked at when the statement ends.

@@ -67,8 +67,7 @@ func (s *sweep) removeExpiredSet(set string, batch *Batch) (done bool) {
 		return m.err == nil
 	}
 	if m.writePostponed(); !w.isWatched(set, s.triggers) {
-		m.discard(set)
-		return m.err == nil
+		return w.discard(set, batch)
 	}
 	m.readsLatest()
 	m.changedOthers = true

@@ -302,6 +302,12 @@ func TestASortedSetHandleDeletesAndExpiresItsSet(t *testing.T) {
 			t.Errorf("the expiry is %v, want %v", must(set.Expiry(ctx)), at)
 		}
 	}
+	for _, never := range []time.Time{time.Unix(1<<62, 0), time.Unix(math.MaxInt64/1000+1, 0)} {
+		if succeed(t, zerr(set.ExpireAt(ctx, never))); must(set.Expiry(ctx)).UnixMilli() != math.MaxInt64 {
+			t.Errorf("after ExpireAt(%v) the expiry is %v", never, must(set.Expiry(ctx)))
+		}
+	}
+	must(set.ExpireAt(ctx, end))
 	now.Set(end)
 	succeed(t, set.Add(ctx, "n", 1))
 	if size := must(set.Count(ctx, math.Inf(-1), math.Inf(1))); size != 1 || !must(set.Delete(ctx)) {
@@ -324,6 +330,24 @@ func TestAQueueWhoseSetEndsLeavesNothingToItsNextJobs(t *testing.T) {
 		succeed(t, q.PutPayload(ctx, "next", []byte("new"), time.Unix(1, 0)))
 		wantRows(t, db, "SELECT job, CAST(payload AS TEXT) FROM sqlite_jobs", []any{"next", "new"})
 		wantRows(t, db, "KEYS *", []any{"q"})
+	}
+}
+
+func TestALargeQueueEndsAtTheCostOfItsPayloadsAndClaims(t *testing.T) {
+	const jobs, payloads = 3000, 700 // more than one transaction of the sweeper takes
+	for _, end := range []string{"DEL q", "EXPIRE q 0; ZADD q 1 new; ZREM q new", "EXPIRE q 0", "COPY q2 q REPLACE; DEL q"} {
+		db, now := openHeld(t)
+		fillSet(t, db, "q", jobs, "n")
+		exec(t, db, "ZADD q2 1 other; INSERT INTO sqlite_jobs (queue, job, payload) SELECT key, member, 'p' FROM zsets WHERE score < ?", payloads)
+		for range 3 {
+			must(db.Queue("q").Claim(t.Context(), time.Hour))
+		}
+		exec(t, db, end)
+		wantRows(t, db, waitingMembers, []any{jobs}) // so the statement has not gone through them
+		now.Hold(false)
+		awaitSweptSets(t, db)
+		wantRows(t, db, "SELECT key, member FROM zsets UNION ALL SELECT queue, job FROM sqlite_jobs", []any{"q2", "other"}, []any{"q2", "other"})
+		wantRows(t, db, "PRAGMA integrity_check", []any{"ok"})
 	}
 }
 

@@ -291,3 +291,26 @@ func TestQueuesSurviveABackupAndADump(t *testing.T) {
 			[]any{"dead", []byte("\x00d"), 1, "bounced"}, []any{"held", []byte("\xffh"), 1, "later"})
 	}
 }
+
+func TestNoForeignKeyRefersToTheRowsThatGoWithTheirJobs(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE TABLE t (a)")
+	for _, definition := range []string{
+		"CREATE TABLE notes (queue, job, FOREIGN KEY (queue, job) REFERENCES sqlite_jobs ON DELETE CASCADE)",
+		"ALTER TABLE t ADD job REFERENCES SQLITE_JOBS (job)",
+	} {
+		if _, err := db.Exec(t.Context(), definition); err == nil || !strings.Contains(err.Error(), "refer to the job itself") {
+			t.Errorf("%s: %v", definition, err)
+		}
+	}
+	wantRows(t, db, "SELECT sql FROM sqlite_schema", []any{"CREATE TABLE t (a)"})
+}
+
+func TestAJobThatIsPutInItsPlaceAgainIsNoChangeToAFeed(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE CHANGEFEED moves ON zsets")
+	for _, due := range []int64{1, 1, 2, 2} {
+		succeed(t, db.Queue("q").Put(t.Context(), "job", time.Unix(due, 0)))
+	}
+	wantRows(t, db, "SELECT op, new ->> 'score' FROM moves", []any{"insert", 1.0}, []any{"update", 2.0})
+}
