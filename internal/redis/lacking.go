@@ -53,7 +53,7 @@ var substitutes = []struct{ names, advice string }{
 	{"TIME", "use SELECT unixepoch('subsec')"},
 	{"COMMAND LOLWUT", "the shell's .help lists the commands"},
 	{"QUIT SHUTDOWN", "use the shell's .exit"},
-	{"CLIENT MONITOR SLOWLOG LATENCY DEBUG", "use EXPLAIN ANALYZE to see what a statement costs, and the shell's .stats for the whole database"},
+	{"CLIENT MONITOR SLOWLOG LATENCY DEBUG", "SELECT from sett_activity for the sessions, or from sett_statements for what takes the time"},
 	{"MODULE", "a Go program registers its own functions"},
 	{"ACL READONLY READWRITE", "the folder's permissions say who may open it, and PRAGMA query_only keeps a connection from writing"},
 	{"CLUSTER ASKING FAILOVER REPLICAOF SLAVEOF ROLE SYNC PSYNC REPLCONF", "use the shell's .backup for a copy, and CREATE CHANGEFEED to follow changes"},
