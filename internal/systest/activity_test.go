@@ -12,6 +12,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/ownertest"
+	"github.com/settdb/sett/internal/sqlerr"
 )
 
 const endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
@@ -183,6 +184,42 @@ func TestCancelRollsBackATransactionAndFailsItUntilItsEnd(t *testing.T) {
 			return nil
 		}))
 	}
+}
+
+// The program's pool must not swap the cancelled connection for a fresh one, on which the next write would commit.
+func TestCancelReachesADeferredTransactionInAPool(t *testing.T) {
+	db := openDB(t, ":memory:?compat=sqlite")
+	pool := db.SQL()
+	defer pool.Close()
+	pool.SetMaxOpenConns(1)
+	must(pool.ExecContext(t.Context(), `CREATE TABLE t (at); CREATE TABLE gone (at); CREATE INDEX by_time ON t (at) EXPIRE AFTER 0;
+		CREATE TRIGGER notes AFTER DELETE ON t BEGIN INSERT INTO gone VALUES (old.at); END;
+		INSERT INTO t VALUES (unixepoch('subsec') + 0.1); BEGIN; SELECT * FROM t`))
+	cancelSession(t, db, awaitSession(t, db, "state = 'idle in transaction' AND statement = 'SELECT * FROM t'"))
+	// Until the cancel, that transaction kept the sweeper out.
+	for deadline := time.Now().Add(time.Minute); len(query(t, db, "SELECT * FROM gone")) == 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the expired row was not removed")
+		}
+	}
+	for range 2 {
+		_, err := pool.ExecContext(t.Context(), "DELETE FROM gone")
+		if e, _ := errors.AsType[sqlerr.SQLiteError](err); e.Code != 9 || !errors.Is(err, sett.ErrInterrupted) {
+			t.Errorf("got %v with the code %d, want SQLITE_INTERRUPT", err, e.Code)
+		}
+	}
+	must(pool.ExecContext(t.Context(), "ROLLBACK; DELETE FROM gone"))
+}
+
+func TestTheSweeperIsShownAndCannotBeCancelled(t *testing.T) {
+	ownertest.InProcessOnly(t, "it registers a function")
+	resume := make(chan struct{})
+	db := openWith(t, ":memory:", sett.WithFunction("pause", func() int { <-resume; return 0 }))
+	defer close(resume)
+	exec(t, db, `CREATE TABLE t (at); CREATE INDEX by_time ON t (at) EXPIRE AFTER 0;
+		CREATE TRIGGER pauses AFTER DELETE ON t BEGIN SELECT pause(); END; INSERT INTO t VALUES (unixepoch('subsec') + 0.02)`)
+	sweeper := awaitSession(t, db, "turn = 'holds' AND statement LIKE '--%expired%'")
+	wantError(t, <-execInBackground(t, db, fmt.Sprint("PRAGMA cancel_session = ", sweeper)), "background work")
 }
 
 func TestCancelIsRefused(t *testing.T) {
