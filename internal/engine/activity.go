@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -127,7 +128,15 @@ func (c *Conn) stopWaiting() time.Duration {
 
 // cancellable runs long work that heeds only its context, and takes the turn, if at all, as background work does.
 func (c *Conn) cancellable(ctx context.Context, work func(context.Context) error) error {
-	ctx = c.startWaiting(ctx, nothing)
+	polled := polledContext{c.startWaiting(ctx, nothing), ctx}
 	defer c.stopWaiting()
-	return work(ctx)
+	return work(polled)
 }
+
+// A polledContext asks the caller's context too. One that is derived from a type of the caller's own learns of its end only later.
+type polledContext struct {
+	context.Context
+	caller context.Context
+}
+
+func (p polledContext) Err() error { return cmp.Or(p.caller.Err(), p.Context.Err()) }
