@@ -46,6 +46,8 @@ type DB struct{ database session.Database }
 //	attach        on, to work through the process that has the folder open, or off, which gives ErrLocked; on under compat=sqlite
 //	socket        on, or off, which lets no other process attach
 //	lock_timeout  how long to wait for a folder that another process has; 0s
+//	redis         unix:PATH or HOST:PORT, where to serve Redis's protocol; it needs package ext/resp
+//	redis_password_file  a file that holds the password of those clients; required for TCP
 //
 // A folder whose name holds a question mark is written as "file:" and its URL-escaped path.
 // The DSNs of mattn's and modernc's SQLite drivers are read too.

@@ -81,6 +81,7 @@ func (c *compiler) newWriteExpiry(node *plan.WriteExpiry) operator {
 		if !deadline.IsNull() {
 			at = max(at, 1) // which has passed, as all before it have
 		}
+		m.noteDeadlineChange(set, at != 0)
 		m.check(m.sets.SetDeadline(set, at))
 		m.noteShrinking(set) // triggers may have left it without members
 	}}
@@ -119,6 +120,7 @@ func (m *machine) isLargeSet(set string) bool {
 // discard ends a set without reading its members. It reports false if the batch filled before that.
 func (w *writer) discard(set string, batch *Batch) (done bool) {
 	m := w.m
+	m.noteSetChange(set)
 	return w.deleteJobState(set, batch) && m.beforeStateChange() && m.check(m.sets.Discard(set))
 }
 

@@ -16,20 +16,23 @@ type Session struct {
 	Pragmas               Pragmas
 	Reports               Reports
 	Expiries              ExpiryPlanner
+	// Watched is nil in a session that writes no sorted set.
+	Watched *WatchedSets
 	// Batch is set while the session runs a sweep in the background.
 	Batch *Batch
 	// Changed counts the open transaction's row changes by table.
 	Changed map[catalog.Space]int64
 
-	deferred map[foreignKeyID][]string   // the keys of rows that may lack a parent
-	logged   map[*catalog.Build][]string // the keys of rows changed under an index build
-	posted   map[catalog.Space]int64     // counts the events for each asynchronous index
+	deferred  map[foreignKeyID][]string   // the keys of rows that may lack a parent
+	logged    map[*catalog.Build][]string // the keys of rows changed under an index build
+	posted    map[catalog.Space]int64     // counts the events for each asynchronous index
+	disturbed map[*WatchedSet]bool        // the watched sets that it has changed
 }
 
 // EndTransaction forgets what belonged to the transaction.
 func (s *Session) EndTransaction() {
 	clear(s.Changed)
-	s.deferred, s.logged, s.posted = nil, nil, nil
+	s.deferred, s.logged, s.posted, s.disturbed = nil, nil, nil, nil
 	s.Drops = Drops{}
 }
 
@@ -52,6 +55,9 @@ func (s *Session) noteEvent(index *catalog.Index) {
 func (s *Session) Commit(tx kv.Tx) (posted map[catalog.Space]int64, _ error) {
 	for build, rowKeys := range s.logged {
 		defer build.Log(rowKeys)()
+	}
+	for set := range s.disturbed {
+		set.commits.Add(1)
 	}
 	return s.posted, tx.Commit()
 }

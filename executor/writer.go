@@ -210,6 +210,9 @@ func (w *writer) write(old, row []value.Value) {
 	if w.writesSets() && old != nil && (row == nil || old[0].Text() != row[0].Text()) {
 		m.noteShrinking(old[0].Text())
 	}
+	if w.table.ID == layout.Sets {
+		m.noteMemberChange(old, row)
+	}
 	w.touch()
 	w.changes++
 	for i, index := range w.indexes {

@@ -15,7 +15,7 @@ import (
 	"github.com/settdb/sett/repl"
 )
 
-func freePort(t *testing.T) string {
+func freePort(t testing.TB) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -12,25 +12,31 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// startRedis runs a server that only this test can reach.
-func startRedis(t testing.TB) *redis.Client { return startRedisAt(t, "0", "") }
-
-// startRedisAt also opens a port of the loopback interface, unless that is 0.
-func startRedisAt(t testing.TB, port, password string) *redis.Client {
-	t.Helper()
-	program, err := exec.LookPath("redis-server")
+// findProgram skips the test without one of Redis's programs, except in CI.
+func findProgram(t testing.TB, name string) string {
+	program, err := exec.LookPath(name)
 	if err != nil && os.Getenv("CI") == "true" {
 		t.Fatal(err)
 	} else if err != nil {
 		t.Skip(err)
 	}
+	return program
+}
+
+// startRedis runs a server that only this test can reach.
+func startRedis(t testing.TB) *redis.Client { return startRedisAt(t, "0", "") }
+
+// startRedisAt also opens a port of the loopback interface, unless that is 0.
+func startRedisAt(t testing.TB, port, password string, options ...string) *redis.Client {
+	t.Helper()
 	dir := t.TempDir()
 	socket := filepath.Join(dir, "s")
 	// Sets of up to eight members get one of Redis's two encodings, and larger ones the other.
-	server := exec.CommandContext(t.Context(), program, "--bind", "127.0.0.1", "--port", port, "--requirepass", password,
+	server := exec.CommandContext(t.Context(), findProgram(t, "redis-server"), "--bind", "127.0.0.1", "--port", port, "--requirepass", password,
 		"--unixsocket", socket, "--unixsocketperm", "700",
 		"--dir", dir, "--save", "", "--loglevel", "warning", "--zset-max-listpack-entries", "8",
 		"--hz", "500") // so that short timeouts end on time
+	server.Args = append(server.Args, options...)
 	var log strings.Builder
 	server.Stdout, server.Stderr = &log, &log
 	if err := server.Start(); err != nil {
@@ -48,7 +54,8 @@ func startRedisAt(t testing.TB, port, password string) *redis.Client {
 	})
 	t.Cleanup(func() { client.Close() })
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		if _, err = os.Stat(socket); err == nil {
+		_, err := os.Stat(socket)
+		if err == nil {
 			err = client.Ping(t.Context()).Err()
 		}
 		if err == nil {

@@ -20,6 +20,7 @@ import (
 	"slices"
 	"syscall"
 
+	_ "github.com/settdb/sett/ext/resp" // for the DSN option redis
 	"github.com/settdb/sett/repl"
 	"github.com/settdb/sett/sqltests"
 )
@@ -30,7 +31,8 @@ const usage = `Usage:
         commands in the arguments, or else those typed or piped in. If another
         process has DIR open, work through that one.
   sett -serve DSN
-        Hold a database open for other processes, until a signal comes.
+        Hold a database open for other processes, until a signal comes. With
+        DIR?redis=unix:PATH, serve Redis's clients too.
   sett -test [-rewrite] FILE_OR_FOLDER...
         Run sqllogictest files.
 

@@ -63,6 +63,7 @@ type Config struct {
 	// NeedsSync refuses a store that the process has open with sync=off.
 	NeedsSync bool
 	Live      Live
+	Redis     Redis
 	// WorkingDir is where a relative path in a statement starts, if not in this process's own working folder.
 	WorkingDir string
 }
@@ -111,7 +112,7 @@ func ParseFor(driver govalue.Driver, dsn string) (Config, error) {
 		}
 	}
 	c.NeedsSync = c.NeedsSync && !c.Store.NoSync && (!c.ReadOnly || !c.Settings.Compat)
-	return c, nil
+	return c, c.Redis.check()
 }
 
 type option struct{ name, text string }
@@ -146,6 +147,11 @@ func (c *Config) set(name, text string) (err error) {
 	switch name {
 	case "socket", "attach", "lock_timeout":
 		return c.Live.set(name, text)
+	case "redis":
+		c.Live.Service = true
+		return c.Redis.setAddress(text)
+	case "redis_password_file":
+		return c.Redis.readPassword(text)
 	case "sync":
 		c.Live.syncGiven = true
 		if c.Store.NoSync, c.NeedsSync = text == "off", true; text != "off" && text != "full" {
@@ -195,7 +201,7 @@ func (c *Config) set(name, text string) (err error) {
 			return nil
 		}
 		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer", "compat",
-			"socket", "attach", "lock_timeout"})
+			"socket", "attach", "lock_timeout", "redis", "redis_password_file"})
 	}
 	return err
 }

@@ -44,9 +44,10 @@ type Conn struct {
 	// claimant is the connection's place in the line for a due member, or nil.
 	claimant *waiter
 	// feed is the change feed that the connection follows, or nil.
-	feed   *followedFeed
-	mayOwn bool // some statement has seen temporary objects of this connection, or made one
-	closed bool
+	feed    *followedFeed
+	watches setWatches
+	mayOwn  bool // some statement has seen temporary objects of this connection, or made one
+	closed  bool
 
 	// activity, place and ownStatements are for other goroutines. The last is statements, if that is not the engine's cache.
 	activity      activity
@@ -88,16 +89,6 @@ func (c *Conn) Query(ctx context.Context, s session.Statement, args []driver.Nam
 	return c.rowsOf(c.query(ctx, s, args))
 }
 
-// Command implements session.Session.
-func (c *Conn) Command(ctx context.Context, words []string) (*session.Rows, error) {
-	s, err := commandOf(words)
-	if err != nil {
-		return nil, c.worded(err)
-	}
-	s.usage = c.db.engine.named.of(s.text)
-	return c.rowsOf(c.run(ctx, s, nil))
-}
-
 // Status implements session.Session.
 func (c *Conn) Status() session.Status {
 	return session.Status{
@@ -124,6 +115,7 @@ func (c *Conn) Close() error {
 	}
 	err := c.rollback()
 	c.leaveLine()
+	c.Unwatch()
 	if c.mayOwn {
 		c.db.engine.workers.cleanUpLater(c.owner)
 	}

@@ -79,6 +79,7 @@ func (db *DB) Connect() session.Session { return db.connect(false) }
 func (db *DB) connect(isBackground bool) *Conn {
 	c := &Conn{db: db, owner: db.engine.catalog.NewSession(), settings: db.config.Settings, tuning: db.config.Tuning, statements: &db.engine.statements}
 	c.state.Pragmas, c.state.Expiries, c.state.Reports, c.isBackground = c, c, c, isBackground
+	c.state.Watched = &db.engine.watched
 	c.spareResult, c.open = &c.firstResult, c.firstOpen[:0]
 	db.engine.roster.add(c)
 	return c

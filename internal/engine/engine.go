@@ -42,6 +42,7 @@ type engine struct {
 
 	cores   executor.Cores
 	commits recentCommits
+	watched executor.WatchedSets
 
 	roster roster
 	holder atomic.Pointer[Conn] // of the writers' turn; nil if that is free or a worker's

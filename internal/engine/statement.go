@@ -1,20 +1,14 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/govalue"
-	"github.com/settdb/sett/internal/redis"
 	"github.com/settdb/sett/internal/session"
-	"github.com/settdb/sett/internal/sqlerr"
-	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/parser"
 	"github.com/settdb/sett/planner"
 	"github.com/settdb/sett/planner/plan"
@@ -134,25 +128,6 @@ func parseStatement(piece parser.Piece) (*statement, error) {
 		return nil, err
 	}
 	return newStatement(parsed, piece.Text), nil
-}
-
-// commandOf makes a statement of a command's words. Its text, which the log of slow
-// statements shows, is only the command's name, because the other words are arguments.
-func commandOf(words []string) (*statement, error) {
-	if len(words) == 0 {
-		return nil, errors.New("a command needs a name")
-	}
-	command := &parser.Command{Name: strings.ToUpper(words[0])}
-	if names := parser.Commands(); !slices.Contains(names, command.Name) {
-		return nil, cmp.Or(redis.Lacking(command.Name), sqlerr.Unknown("command", words[0], names))
-	}
-	for _, word := range words[1:] {
-		if len(word) > value.MaxSize {
-			return nil, value.ErrTooBig
-		}
-		command.Args = append(command.Args, parser.Word{Text: word})
-	}
-	return newStatement(&parser.Parsed{Statement: command}, command.Name), nil
 }
 
 func newStatement(parsed *parser.Parsed, text string) *statement {

@@ -18,6 +18,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"time"
 
@@ -30,12 +31,19 @@ import (
 
 // Open opens a database as its owner, or attaches to the owner if the configuration allows that.
 func Open(config dsn.Config) (session.Database, error) {
+	if config.Redis.Address != "" && ServeRedis == nil {
+		return nil, errNoRedis
+	}
 	if config.Store.Dir == "" {
 		db, err := engine.Open(config)
 		if err != nil {
 			return nil, err
 		}
-		return Alone(db), nil
+		alone := &Owned{DB: db, config: config}
+		if err := alone.startRedis(); err != nil {
+			return nil, errors.Join(err, alone.Close())
+		}
+		return alone, nil
 	}
 	// A goroutine that waits on a socket would keep a program's bubble of testing/synctest from ever being idle.
 	config.Live.NoSocket = config.Live.NoSocket || inBubble()
@@ -50,6 +58,8 @@ func Open(config dsn.Config) (session.Database, error) {
 		return nil, worded(config, err)
 	case held.owned != nil && held.owned.gate == nil:
 		return held.owned, nil
+	case held.owned == nil:
+		warnOfUnservedRedis(config)
 	}
 	return follow(c, held), nil
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -52,6 +53,9 @@ func own(c *claimant) (*Owned, error) {
 		}
 		return nil, err
 	}
+	if err := o.startRedis(); err != nil {
+		return nil, errors.Join(err, o.Close())
+	}
 	announce() // if the engine was open already
 	if !o.join(c.dir) {
 		o.beacon.lower()
@@ -62,10 +66,13 @@ func own(c *claimant) (*Owned, error) {
 // Close implements session.Database. If it is the last opener in the process, attached processes are told first.
 func (o *Owned) Close() (err error) {
 	o.closing.Do(func() {
+		stopErr := o.stopRedis()
 		if o.owner != nil {
 			o.owner.leave(o)
 		}
-		err = o.DB.Close()
+		if err = o.DB.Close(); stopErr != nil {
+			err = errors.Join(err, stopErr)
+		}
 		o.beacon.lower()
 	})
 	return err

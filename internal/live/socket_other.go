@@ -29,6 +29,9 @@ func dial(context.Context, string) (net.Conn, error) {
 	return nil, &wire.Lost{Cause: errors.ErrUnsupported}
 }
 
+// SameUser returns nil, since the system cannot tell.
+func SameUser() func(*net.UnixConn) bool { return nil }
+
 type beacon struct{}
 
 func (beacon) raise(string)  {}

@@ -147,6 +147,11 @@ func dial(ctx context.Context, dir string) (net.Conn, error) {
 
 var errOtherUser = fmt.Errorf("%w, and only a process of the same user may attach", sqlerr.ErrLocked)
 
+// SameUser returns a test of whether the process at the other end of a socket is of this one's user, or nil if the system cannot tell.
+func SameUser() func(*net.UnixConn) bool {
+	return func(conn *net.UnixConn) bool { return checkUser(conn) == nil }
+}
+
 // checkUser makes no exception for root. If that took the folder over, it would leave files that the folder's user cannot open.
 func checkUser(conn *net.UnixConn) error {
 	raw, err := conn.SyscallConn()

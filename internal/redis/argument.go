@@ -7,7 +7,6 @@ package redis
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -20,7 +19,7 @@ import (
 type Reader func(arg value.Value) (value.Value, error)
 
 func refuse(reason string, arg value.Value) (value.Value, error) {
-	return value.Null, fmt.Errorf("%s: %.40q", reason, arg.Text())
+	return value.Null, Refuse(reason, "%s: %.40q", reason, arg.Text())
 }
 
 // Text reads a key, a member or a pattern.
@@ -82,10 +81,8 @@ func parseFloat(text string) (float64, error) {
 
 // Integer reads any 64-bit integer.
 func Integer(arg value.Value) (value.Value, error) {
-	return Between(math.MinInt64, math.MaxInt64, "value is not an integer or out of range")(arg)
+	return Between(math.MinInt64, math.MaxInt64, NotInteger)(arg)
 }
-
-const invalidExpireTime = "invalid expire time"
 
 // Milliseconds returns a reader of a time in units of so many milliseconds.
 func Milliseconds(unit int64) Reader {
@@ -115,6 +112,31 @@ func Between(least, most int64, refusal string) Reader {
 			return refuse(refusal, arg)
 		}
 		return n, nil
+	}
+}
+
+// Cursor reads that of SCAN and ZSCAN.
+func Cursor(arg value.Value) (value.Value, error) {
+	const reason = "invalid cursor"
+	n, err := Between(0, 0, reason)(arg)
+	if err != nil {
+		return n, Refuse(reason, "%s (it is always 0, since one call gives every match): %.40q", reason, arg.Text())
+	}
+	return n, nil
+}
+
+// Within returns a reader of the integers from least to most, which gives Redis's reason only for another integer.
+// The error's own text has the explanation.
+func Within(least, most int64, reason, explanation string) Reader {
+	read := Between(least, most, explanation)
+	return func(arg value.Value) (value.Value, error) {
+		n, err := read(arg)
+		if err == nil {
+			return n, nil
+		} else if _, notInteger := Integer(arg); notInteger != nil {
+			return n, Refuse(NotInteger, "%v", err)
+		}
+		return n, Refuse(reason, "%v", err)
 	}
 }
 
@@ -160,7 +182,8 @@ func memberBound(arg value.Value, past byte) (value.Value, error) {
 	case text == "+":
 		return value.Blob(""), nil // which sorts above all text
 	case text == "" || text[0] != '(' && text[0] != '[':
-		return refuse("min or max not valid string range item (write -, +, [member or (member)", arg)
+		const reason = "min or max not valid string range item"
+		return value.Null, Refuse(reason, "%s (write -, +, [member or (member): %.40q", reason, text)
 	case text[0] == past:
 		return value.Text(text[1:] + "\x00"), nil
 	default:

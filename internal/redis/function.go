@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"errors"
 	"math"
 
 	"github.com/settdb/sett/internal/function"
@@ -29,9 +28,10 @@ func Function(name string) *function.Scalar {
 }
 
 func increment(_ *function.Env, args []value.Value) (value.Value, error) {
+	const notANumber = "resulting score is not a number (NaN)"
 	sum := args[0].Real() + args[1].Real()
 	if math.IsNaN(sum) {
-		return value.Null, errors.New("resulting score is not a number (NaN)")
+		return value.Null, Refuse(notANumber, notANumber)
 	}
 	return value.Real(sum), nil
 }

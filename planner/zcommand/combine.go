@@ -28,6 +28,9 @@ func (c *command) takeWeightedSets() *function.Aggregate {
 	for len(c.words) > 0 {
 		switch {
 		case c.accept("WEIGHTS"):
+			if len(c.words) < len(sets) {
+				c.words = nil // so that the lack is reported, and not a word before it
+			}
 			for _, set := range sets {
 				set[1] = c.item(redis.Weight)
 			}

@@ -119,7 +119,7 @@ func EffectOf(s *parser.Command) redis.Effect {
 func Plan(p Planner, s *parser.Command) (plan.Node, []plan.Column, error) {
 	form, _ := redis.Lookup(s.Name)
 	if len(s.Args) < form.Least || len(s.Args) > form.Most {
-		return nil, nil, fmt.Errorf("wrong number of arguments for %s: it takes %s", s.Name, cmp.Or(form.Usage, "none"))
+		return nil, nil, redis.Refuse(redis.WrongArity, "%s for %s: it takes %s", redis.WrongArity, s.Name, cmp.Or(form.Usage, "none"))
 	}
 	if err := checkParamsUsed(s); err != nil {
 		return nil, nil, err

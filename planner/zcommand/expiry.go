@@ -41,13 +41,16 @@ func (f timeForm) origin() string {
 
 func (f timeForm) expire(c *command) rows {
 	c.take("key", redis.Text)
-	c.take("time", redis.Milliseconds(f.unit))
-	given := map[string]bool{}
+	time, given := c.next(), map[string]bool{}
 	for len(c.words) > 0 {
-		given[c.expect("NX", "XX", "GT", "LT")] = true
+		option := c.option("NX", "XX", "GT", "LT")
+		if given[option] = true; option == "" {
+			c.unexpectedFor(fmt.Sprintf("Unsupported option %.128s", c.words[0].Text))
+		}
 	}
 	c.refuseIf(given["NX"] && len(given) > 1, "NX and XX, GT or LT options at the same time are not compatible")
 	c.refuseIf(given["GT"] && given["LT"], "GT and LT options at the same time are not compatible")
+	c.define("time", time, redis.Milliseconds(f.unit))
 	c.check(c.planner.Schema().CheckSetsMayExpire())
 	return c.readExpiry().
 		forEach("held", `SELECT zdeadline(`+f.origin()+`, arg.time) AS deadline`).

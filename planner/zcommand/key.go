@@ -49,6 +49,8 @@ func (c *command) renamed(condition string) rows {
 	return c.sql(`SELECT zfound(` + exists("arg.key") + `, arg.key)`).then(c.replaceDestination(condition, moveMembers))
 }
 
+const otherDatabase = "DB index is out of range"
+
 func copySet(c *command) rows {
 	c.take("key", redis.Text)
 	c.take("destination", redis.Text)
@@ -56,7 +58,7 @@ func copySet(c *command) rows {
 	for len(c.words) > 0 {
 		switch c.expect("DB", "REPLACE") {
 		case "DB":
-			c.take("db", redis.Between(0, 0, "DB index is out of range"))
+			c.take("db", redis.Within(0, 0, otherDatabase, otherDatabase))
 		case "REPLACE":
 			vacant = ""
 		}
@@ -81,7 +83,7 @@ func keys(c *command) rows {
 }
 
 func scan(c *command) rows {
-	c.take("cursor", firstCursor)
+	c.take("cursor", redis.Cursor)
 	c.assumePattern()
 	ofType := ""
 	for len(c.words) > 0 {
@@ -89,7 +91,7 @@ func scan(c *command) rows {
 		case "MATCH":
 			c.takePattern()
 		case "COUNT":
-			c.take("count", positiveCount)
+			c.take("count", scanCount)
 		case "TYPE":
 			c.take("type", redis.Text)
 			ofType = ` AND lower(arg.type) = 'zset'`

@@ -19,7 +19,9 @@ func zadd(c *command) rows {
 		given[c.option("NX", "XX", "GT", "LT", "CH", "INCR")] = true
 	}
 	a := addition{given["NX"], given["XX"], given["GT"], given["LT"], given["CH"], given["INCR"]}
-	c.refuseIf(len(c.words) == 0 || len(c.words)%2 != 0, "syntax error: after the options come pairs of a score and a member")
+	if len(c.words) == 0 || len(c.words)%2 != 0 {
+		c.check(redis.Refuse(redis.SyntaxError, "syntax error: after the options come pairs of a score and a member"))
+	}
 	c.refuseIf(a.nx && a.xx, "XX and NX options at the same time are not compatible")
 	c.refuseIf(btoi(a.gt)+btoi(a.lt)+btoi(a.nx) > 1, "GT, LT, and/or NX options at the same time are not compatible")
 	c.refuseIf(a.incr && len(c.words) > 2, "INCR option supports a single increment-element pair")
@@ -104,6 +106,8 @@ func (d direction) zrank(c *command) rows {
 		orNil()
 }
 
+const anyCount = redis.OutOfRange + ", value must between -9223372036854775807 and 9223372036854775807"
+
 // zrandmember draws positions, and seeks each by rank. A negative count lets them repeat.
 func zrandmember(c *command) rows {
 	c.take("key", redis.Text)
@@ -111,11 +115,11 @@ func zrandmember(c *command) rows {
 	if single {
 		c.assume("count", value.Int(-1))
 	} else {
-		word, most := c.next(), int64(math.MaxInt64)
-		if c.withScores = c.accept("WITHSCORES"); c.withScores {
-			most /= 2 // the reply has two values for each
+		word := c.next()
+		c.define("count", word, redis.Within(-math.MaxInt64, math.MaxInt64, anyCount, redis.NotInteger))
+		if c.withScores = c.accept("WITHSCORES"); c.withScores && len(c.words) == 0 { // the reply has two values for each
+			c.define("count", word, redis.Within(-math.MaxInt64/2, math.MaxInt64/2, redis.OutOfRange, redis.NotInteger))
 		}
-		c.define("count", word, redis.Between(-most, most, "value is not an integer or out of range"))
 	}
 	drawn := c.sql(`SELECT count(*) AS size FROM`+inScoreOrder+`WHERE key = arg.key HAVING size > 0`).
 		forEach("whole", `
@@ -132,11 +136,11 @@ func zrandmember(c *command) rows {
 	return drawn
 }
 
-var firstCursor = redis.Between(0, 0, "invalid cursor (it is always 0, since one call gives every match)")
+var scanCount = redis.Within(1, math.MaxInt64, redis.SyntaxError, "count should be greater than 0")
 
 func zscan(c *command) rows {
 	c.take("key", redis.Text)
-	c.take("cursor", firstCursor)
+	c.take("cursor", redis.Cursor)
 	filter := ""
 	for len(c.words) > 0 {
 		switch c.expect("MATCH", "COUNT") {
@@ -144,7 +148,7 @@ func zscan(c *command) rows {
 			c.take("pattern", redis.Text)
 			filter = ` AND zmatch(arg.pattern, member)`
 		case "COUNT":
-			c.take("count", positiveCount)
+			c.take("count", scanCount)
 		}
 	}
 	return c.sql(`SELECT member, score FROM` + inScoreOrder + `WHERE key = arg.key` + filter + lowFirst.order())

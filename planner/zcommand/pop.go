@@ -17,22 +17,32 @@ func (c *command) takeCount() {
 
 func (d direction) zpop(c *command) rows {
 	c.take("key", redis.Text)
-	if c.assume("count", value.Int(1)); len(c.words) > 0 {
+	if c.assume("count", value.Int(1)); len(c.words) > 1 {
+		c.next()
+		c.unexpected()
+	} else if len(c.words) > 0 {
 		c.take("count", redis.AtLeast(0, "value is out of range, must be positive"))
 	}
 	return c.sql(`DELETE FROM` + inScoreOrder + `WHERE key = arg.key` + d.order() + ` LIMIT arg.count RETURNING member, score`)
 }
 
-func zmpop(c *command) rows {
+func zmpop(c *command) rows { return c.takePop().popFirstSet(c) }
+
+// takePop reads all the arguments of ZMPOP.
+func (c *command) takePop() direction {
 	c.list("sets", c.keys("MIN", "MAX"), "name")
 	d := direction(c.expect("MIN", "MAX") == "MAX")
-	c.takeCount()
-	return d.popFirstSet(c)
+	if c.takeCount(); len(c.words) > 0 {
+		c.unexpected()
+	}
+	return d
 }
 
 func bzmpop(c *command) rows {
-	c.take("timeout", redis.Timeout)
-	return zmpop(c)
+	timeout := c.next()
+	d := c.takePop()
+	c.define("timeout", timeout, redis.Timeout)
+	return d.popFirstSet(c)
 }
 
 func (d direction) bzpop(c *command) rows {

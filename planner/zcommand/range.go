@@ -80,6 +80,9 @@ func (s span) read(c *command) rows {
 		case !c.storing && c.accept("WITHSCORES"):
 			c.withScores = true
 		case c.accept("LIMIT"):
+			if len(c.words) < 2 {
+				c.words = nil // so that the lack is reported, and not the word before it
+			}
 			c.take("offset", redis.Integer)
 			count = new(c.next())
 			c.define("count", *count, redis.Integer)

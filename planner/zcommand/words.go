@@ -1,10 +1,11 @@
 package zcommand
 
 import (
-	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/function"
@@ -40,19 +41,22 @@ func (c *command) check(err error) {
 
 func (c *command) refuseIf(wrong bool, reason string) {
 	if wrong {
-		c.check(errors.New(reason))
+		c.check(redis.Refuse(reason, "%s", reason))
 	}
 }
 
 // unexpected refuses the next word, or the lack of one, and reads no further.
-func (c *command) unexpected() {
+func (c *command) unexpected() { c.unexpectedFor(redis.SyntaxError) }
+
+// unexpectedFor is unexpected where Redis gives another reason.
+func (c *command) unexpectedFor(reason string) {
 	found := "too few arguments"
 	if len(c.words) > 0 && c.words[0].Param != nil {
 		found = fmt.Sprintf("unexpected parameter %s, which is never an option", c.words[0])
 	} else if len(c.words) > 0 {
 		found = fmt.Sprintf("unexpected %.40q", c.words[0].Text)
 	}
-	c.check(fmt.Errorf("syntax error: %s; it takes %s", found, c.usage))
+	c.check(redis.Refuse(reason, "syntax error: %s; it takes %s", found, c.usage))
 	c.words = nil
 }
 
@@ -161,11 +165,16 @@ func (c *command) keys(options ...string) [][]parser.Expr {
 		n = int64(len(c.words))
 	}
 	if word.Param == nil {
-		count, err := redis.AtLeast(1, "numkeys should be greater than 0")(value.Text(word.Text))
+		const tooFew = "numkeys should be greater than 0"
+		read := redis.Within(1, math.MaxInt64, redis.NoInputKey, tooFew)
+		if strings.HasSuffix(c.root.Name, "ZMPOP") {
+			read = redis.AtLeast(1, tooFew)
+		}
+		count, err := read(value.Text(word.Text))
 		c.check(err)
 		n = count.Int()
 	}
-	c.refuseIf(n < 1, "at least 1 input key is needed")
+	c.refuseIf(n < 1, redis.NoInputKey)
 	c.define("numkeys", word, redis.Between(n, n, fmt.Sprintf("numkeys must be %d, the number of keys that follow it", n)))
 	return c.items(int(min(n, int64(len(c.words))+1))) // one too many is enough to be refused
 }

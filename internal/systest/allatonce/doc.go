@@ -1,4 +1,4 @@
-// Package allatonce tests every feature at the same time, through the public API alone.
+// Package allatonce tests every feature at the same time, through the public API and Redis's protocol alone.
 //
 // A test of one feature cannot find a fault that lies where two features meet, or on a
 // path where Badger itself fails. So TestAllAtOnce runs every feature at the same time in

@@ -50,6 +50,7 @@ func init() {
 		seasons,
 		retries, errands,
 		monitor,
+		redisClient,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},
 		{name: "readers", pause: 400 * time.Millisecond, prepare: readFor(0)},

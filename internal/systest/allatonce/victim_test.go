@@ -87,11 +87,11 @@ func (v *victim) open() {
 	var err error
 	if v.Moment == inOpen && v.Shortage != nil {
 		v.trouble.Add(1)
-		v.Shortage.during(v.Database.Dir, func() { v.db, err = v.Database.open() })
+		v.Shortage.during(v.Database.Dir, func() { v.db, err = v.Database.serving(v.Backups).open() })
 		excuse(err)
 	}
 	if v.db == nil {
-		v.db, err = v.Database.open()
+		v.db, err = v.Database.serving(v.Backups).open()
 		must(err)
 	}
 	tell(event{Kind: opened})
