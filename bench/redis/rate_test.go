@@ -2,62 +2,120 @@ package redis_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
-// BenchmarkBesideRedis has redis-benchmark drive sett -serve and redis-server in turn, with eight clients over loopback TCP.
-// Both sync each write before they answer. Each iteration is one run against each, and the medians are reported: use -benchtime 3x.
+const (
+	rateClients = 8
+	rateMembers = 100_000
+	// randomNumber is what redis-benchmark replaces with twelve digits.
+	randomNumber = "__rand_int__"
+)
+
+// A workload is one command, sent so many times in all, in pipelines of some depth.
+type workload struct {
+	name            string
+	requests, depth int
+	command         string
+}
+
+// BenchmarkBesideRedis drives sett -serve and redis-server in turn, with eight clients over loopback TCP. Both sync
+// each write before they answer. Each iteration is one run against each, and the medians are reported: use -benchtime 3x.
 func BenchmarkBesideRedis(b *testing.B) {
-	const members = 100_000
-	ours := startSett(b, buildSett(b))
-	port := freePort(b)
+	ours, port := startSett(b, buildSett(b)), freePort(b)
 	theirs := "127.0.0.1:" + port
 	startRedisAt(b, port, settPassword, "--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0",
 		"--hz", "10", "--zset-max-listpack-entries", "128") // the last two are Redis's defaults
 
 	var load strings.Builder
-	for i := range members {
-		fmt.Fprintf(&load, "ZADD board %d m:%012d\r\n", i*7919%members, i) // as redis-benchmark writes __rand_int__
+	for i := range rateMembers {
+		fmt.Fprintf(&load, "ZADD board %d m:%012d\r\n", i*7919%rateMembers, i)
 	}
 	for _, address := range []string{ours, theirs} {
 		runTool(b, "redis-cli", address, load.String(), "--pipe")
 	}
-	for _, workload := range []struct {
-		name     string
-		requests int
-		args     string
-	}{
-		{"ZSCORE", 50_000, "ZSCORE board m:__rand_int__"},
-		{"ZRANK", 50_000, "ZRANK board m:__rand_int__"},
-		{"ZRANGE", 50_000, "ZREVRANGE board 0 9 WITHSCORES"},
-		{"ZADD", 10_000, "ZADD board __rand_int__ m:__rand_int__"},
-		{"ZADD-pipelined", 32_000, "-P 16 ZADD board __rand_int__ m:__rand_int__"},
+	for _, w := range []workload{
+		{"ZSCORE", 50_000, 1, "ZSCORE board m:" + randomNumber},
+		{"ZRANK", 50_000, 1, "ZRANK board m:" + randomNumber},
+		{"ZREVRANGE", 50_000, 1, "ZREVRANGE board 0 9 WITHSCORES"},
+		{"ZADD", 10_000, 1, "ZADD board " + randomNumber + " m:" + randomNumber},
+		{"ZADD-pipelined", 32_000, 16, "ZADD board " + randomNumber + " m:" + randomNumber},
 	} {
-		b.Run(workload.name, func(b *testing.B) {
-			args := strings.Fields(fmt.Sprintf("--csv -c 8 -r %d -n %d %s", members, workload.requests, workload.args))
-			var ourRates, theirRates []float64
-			for b.Loop() {
-				ourRates = append(ourRates, rateIn(b, runTool(b, "redis-benchmark", ours, "", args...)))
-				theirRates = append(theirRates, rateIn(b, runTool(b, "redis-benchmark", theirs, "", args...)))
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median(ourRates), "sett/s")
-			b.ReportMetric(median(theirRates), "redis/s")
-			b.ReportMetric(median(ourRates)/median(theirRates), "ratio")
-		})
+		for _, client := range []struct {
+			name string
+			rate func(*testing.B, string) float64
+		}{{"go-redis", w.rateOfGoRedis}, {"redis-benchmark", w.rateOfRedisBenchmark}} {
+			b.Run(w.name+"/"+client.name, func(b *testing.B) {
+				var ourRates, theirRates []float64
+				for b.Loop() {
+					ourRates, theirRates = append(ourRates, client.rate(b, ours)), append(theirRates, client.rate(b, theirs))
+				}
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(median(ourRates), "sett/s")
+				b.ReportMetric(median(theirRates), "redis/s")
+				b.ReportMetric(median(ourRates)/median(theirRates), "ratio")
+			})
+		}
 	}
 }
 
 func median(rates []float64) float64 { return slices.Sorted(slices.Values(rates))[len(rates)/2] }
 
-func rateIn(b *testing.B, csv string) float64 {
+func (w workload) rateOfRedisBenchmark(b *testing.B, address string) float64 {
+	args := fmt.Sprintf("--csv -c %d -r %d -n %d -P %d %s", rateClients, rateMembers, w.requests, w.depth, w.command)
+	csv := runTool(b, "redis-benchmark", address, "", strings.Fields(args)...)
 	rate, err := strconv.ParseFloat(strings.Trim(regexp.MustCompile(`"[0-9.]+"`).FindString(csv), `"`), 64)
 	if err != nil {
 		b.Fatalf("no rate in %q", csv)
 	}
 	return rate
+}
+
+// rateOfGoRedis uses RESP2 with both servers, so that it parses the same replies.
+func (w workload) rateOfGoRedis(b *testing.B, address string) float64 {
+	client := redis.NewClient(&redis.Options{Addr: address, Password: settPassword, Protocol: 2})
+	defer client.Close()
+	words, started := strings.Fields(w.command), time.Now()
+	var all sync.WaitGroup
+	for range rateClients {
+		all.Go(func() {
+			var err error
+			for sent := 0; sent < w.requests/rateClients && err == nil; sent += w.depth {
+				if w.depth == 1 {
+					err = client.Do(b.Context(), withRandomNumbers(words)...).Err()
+					continue
+				}
+				pipeline := client.Pipeline()
+				for range w.depth {
+					pipeline.Do(b.Context(), withRandomNumbers(words)...)
+				}
+				_, err = pipeline.Exec(b.Context())
+			}
+			if err != nil {
+				b.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	return float64(w.requests) / time.Since(started).Seconds()
+}
+
+func withRandomNumbers(words []string) []any {
+	args := make([]any, len(words))
+	for i, word := range words {
+		if start, isRandom := strings.CutSuffix(word, randomNumber); isRandom {
+			word = fmt.Sprintf("%s%012d", start, rand.IntN(rateMembers))
+		}
+		args[i] = word
+	}
+	return args
 }
