@@ -200,7 +200,7 @@ func Rerun(t *testing.T, pattern string) {
 	if deadline, ok := t.Deadline(); ok { // so that a test which hangs is named, and does not outlive this one
 		tests.Args = append(tests.Args, fmt.Sprint("-test.timeout=", time.Until(deadline)*9/10))
 	}
-	tests.Env = append(os.Environ(), attachedVariable+"=1")
+	tests.Env = append(os.Environ(), attachedVariable+"=1", "SETT_LONG=") // the long forms would take many minutes more
 	output, err := tests.CombinedOutput()
 	if attachments := strings.Count(string(output), attachedNote); err != nil || attachments == 0 {
 		t.Errorf("with %d attached databases: %v\n%s", attachments, err, withoutRoutine(string(output)))

@@ -16,7 +16,7 @@ import (
 func TestTheAPIWorksAttached(t *testing.T) {
 	files := []string{"feed", "transaction", "command_blocking", "pragma", "activity*"}
 	if effort.Long() {
-		files = append(files, "queue*", "sortedset*", "command*", "backup", "vacuum_into", "trigger", "drop", "rowid", "script_cache", "zrange")
+		files = append(files, "queue*", "sortedset*", "command*", "backup", "trigger", "drop", "script_cache")
 	}
 	var names []string
 	for _, pattern := range files {

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/ownertest"
 	"github.com/settdb/sett/repl"
 )
 
@@ -235,6 +236,7 @@ func TestAJobThatSQLMovesTakesItsPayloadAlong(t *testing.T) {
 }
 
 func TestPlainClaimsLeaveFormat1(t *testing.T) {
+	ownertest.InProcessOnly(t, "it opens the store itself")
 	dir := t.TempDir()
 	db := openDB(t, dir)
 	c := queueCase{t, db.Queue("q"), t.Context(), db}
