@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // The replies here are Redis's. bench/redis compares many more with a real server.
@@ -167,6 +168,18 @@ func TestBlockingPops(t *testing.T) {
 	check(t, s.Close())
 	waiting.expect("closed")
 	other.expect("closed")
+}
+
+func TestACancelledCommandFailsAndItsClientGoesOn(t *testing.T) {
+	s := open(t, ":memory:")
+	c := s.dial()
+	c.send("BZPOPMIN jobs 0", "ZADD z 1 a")
+	var session int
+	for s.QueryRow(t.Context(), "SELECT session FROM sett_activity WHERE state = 'blocked'").Scan(&session) != nil {
+		time.Sleep(time.Millisecond)
+	}
+	s.exec(fmt.Sprint("PRAGMA cancel_session = ", session))
+	c.expect("-ERR...", ":1")
 }
 
 func TestAReadOnlyDatabaseRefusesWrites(t *testing.T) {

@@ -51,9 +51,14 @@ func (c *client) runGroup(ctx context.Context, group []request) (answered int) {
 		c.replyFailure(ctx, group[0].Name, err)
 		return 1
 	}
-	for answered < len(group) && len(c.out)-before < usualOutput && db.Status().Err == nil {
-		c.query(ctx, group[answered])
-		answered++
+	var fatal error // of a command that has taken the transaction with it, as by a trigger or a cancellation
+	for ; answered < len(group) && len(c.out)-before < usualOutput; answered++ {
+		if err := c.try(ctx, group[answered]); err != nil && db.Status().Err != nil {
+			fatal = err
+			break
+		} else if err != nil {
+			c.replyFailure(ctx, group[answered].Name, err)
+		}
 	}
 	err := db.End(ctx, session.Commit)
 	if err == nil {
@@ -61,11 +66,15 @@ func (c *client) runGroup(ctx context.Context, group []request) (answered int) {
 	}
 	c.out = c.out[:before]
 	for _, r := range group[:answered] {
-		if isUndone(err) { // by the fault of one command, perhaps, for which the others must not fail
+		if fatal != nil || isUndone(err) { // by the fault of one command, perhaps, for which the others must not fail
 			c.query(ctx, r)
 		} else {
 			c.replyFailure(ctx, r.Name, err)
 		}
+	}
+	if fatal != nil {
+		c.replyFailure(ctx, group[answered].Name, fatal)
+		answered++
 	}
 	return answered
 }
@@ -73,7 +82,7 @@ func (c *client) runGroup(ctx context.Context, group []request) (answered int) {
 // isUndone reports whether a commit that has failed with this error surely had no effect.
 func isUndone(err error) bool {
 	_, refused := errors.AsType[*sqlerr.ConstraintError](err)
-	return refused || errors.Is(err, sqlerr.ErrTxDone) || errors.Is(err, sqlerr.ErrFull)
+	return refused || errors.Is(err, sqlerr.ErrFull)
 }
 
 // dispatch makes its checks in Redis's order.
