@@ -74,8 +74,7 @@ func (c *compiler) eval(e *plan.Expr) eval {
 	case plan.OpSubquery:
 		return c.evalFirstRow(e)
 	case plan.OpExists:
-		sub := c.subquery(e.Query)
-		return func() value.Value { return value.Bool(sub.firstRow() != nil) }
+		return c.evalExists(e)
 	case plan.OpFits:
 		return c.evalFits(e)
 	case plan.OpInQuery:

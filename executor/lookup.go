@@ -20,8 +20,8 @@ type lookup struct {
 	keys              int      // that those have read
 	tried             int      // keys, when reading the subquery was last tried
 	asked             keyTable // the first values that were looked up, if the answers hold for the whole statement
+	present           []bool   // for each of those, whether the subquery has it
 	askedBytes        int
-	present           []bool // for each of those
 	watch             watch
 	hasNulls, hasRows answer
 }
@@ -87,7 +87,7 @@ func (l *lookup) tryReading() {
 	l.m.leave(&l.watch)
 }
 
-// find reports whether the subquery has a row. It remembers its first answers, since a column often has few different values.
+// find reports whether the subquery has a row that equals this one. It remembers its first answers, since a column often has few different values.
 func (l *lookup) find(row []value.Value) bool {
 	const mostAskedBytes = 4 << 10
 	if l.plan.Correlated() {

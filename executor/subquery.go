@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"errors"
+
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -114,13 +116,22 @@ func (c *compiler) evalFirstRow(e *plan.Expr) eval {
 	}
 }
 
+func (c *compiler) evalExists(e *plan.Expr) eval {
+	s := c.subquery(e.Query)
+	exists := func() bool { return s.firstRow() != nil }
+	if !e.Query.Implied {
+		return func() value.Value { return value.Bool(exists()) }
+	}
+	return c.evalImplied(exists, true)
+}
+
 // evalFits leaves the subquery's rows in its set if they fit, and otherwise does not try again in the statement.
 func (c *compiler) evalFits(e *plan.Expr) eval {
 	m, s, tooLarge := c.m, c.subquery(e.Query), false
 	m.forget = append(m.forget, func() { tooLarge = false })
-	return func() value.Value {
+	return c.evalImplied(func() bool {
 		if s.fresh || tooLarge || !s.running.enter(m) {
-			return value.Bool(s.fresh)
+			return s.fresh
 		}
 		for s.root.open(); !tooLarge && s.root.next(); {
 			s.row = m.save(s.row[:0], s.plan.Slots)
@@ -132,7 +143,24 @@ func (c *compiler) evalFits(e *plan.Expr) eval {
 		}
 		s.finish()
 		s.fresh = s.fresh && !tooLarge
-		return value.Bool(s.fresh)
+		return s.fresh
+	}, false)
+}
+
+// evalImplied compiles a test that runs an implied subquery, and gives ifFailed once that has failed.
+// The subquery may read rows that the statement would never reach. If the statement does reach them, it fails then.
+func (c *compiler) evalImplied(holds test, ifFailed bool) eval {
+	m, failed := c.m, false
+	m.forget = append(m.forget, func() { failed = false })
+	return func() value.Value {
+		if failed || m.err != nil {
+			return value.Bool(ifFailed)
+		}
+		result := holds()
+		if m.err != nil && !errors.Is(m.err, errCutShort) {
+			m.err, failed, result = nil, true, ifFailed
+		}
+		return value.Bool(result)
 	}
 }
 

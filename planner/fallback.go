@@ -241,7 +241,7 @@ func (terms insurance) insured(w want, first planned, rivals []rival, slots []pl
 		}
 		outline, filter := withoutLastFilter(node)
 		f.Rivals = append(f.Rivals, plan.Rival{Node: node, Outline: outline, Filter: filter, Wanted: cmp.Or(w.reach(), max(1, r.rows)), Least: r.least})
-		// Without a LIMIT, first searches each prefix for a row. No outline shows how long that takes, so it gets no second turn.
+		// Without a LIMIT, the first plan searches each prefix for a row. No outline shows how long that takes, so it gets no second turn.
 		if f.Outline == nil && w.rows > 0 {
 			f.Outline = new(outliner).of(first.node, 0)
 		}

@@ -14,7 +14,8 @@ import (
 // term, and used if it is cheaper than testing every job. It may hold too much, so the EXISTS is still tested.
 //
 // The list also reads alarms whose job the statement would never reach. Those may hold anything, such as
-// text that is not JSON, so a condition that could fail is left out of it.
+// text that is not JSON, so a condition that could fail is left out of it. If it fails even so, as in a
+// view's column, the executor does without it.
 
 // A semiJoin says that a subquery has a row only if outer is among the rows of list.
 type semiJoin struct {
@@ -95,7 +96,7 @@ func (p *planner) semiJoins(sub *subquery) []semiJoin {
 			inner, outer = outer, inner
 		}
 		if !q.needsOuterRow(inner) && outer.Op == plan.OpSlot && q.readsOuterRow(outer) {
-			list := p.selecting(inner, from)
+			list := p.impliedSubquery(inner, from)
 			list.Rules = []plan.Rule{c.Rule}
 			sub.semiJoins = append(sub.semiJoins, semiJoin{outer, list.Subquery})
 		}
@@ -103,8 +104,8 @@ func (p *planner) semiJoins(sub *subquery) []semiJoin {
 	return sub.semiJoins
 }
 
-// selecting returns an implied subquery, which gives one value for each row of a join that reads no outer row.
-func (p *planner) selecting(output *plan.Expr, from joinTree) *subquery {
+// impliedSubquery returns a subquery that the statement does not hold, which gives one value for each row of a join that reads no outer row.
+func (p *planner) impliedSubquery(output *plan.Expr, from joinTree) *subquery {
 	q := &query{free: plan.SlotSet{}}
 	p.start(q, &block{from: from, outputs: []*plan.Expr{output}, names: []string{""}})
 	sub := p.subquery(q)
@@ -113,12 +114,30 @@ func (p *planner) selecting(output *plan.Expr, from joinTree) *subquery {
 }
 
 // uncorrelatedJoin returns the relations of a subquery with those of the conditions that need no outer row. It
-// reports false if the relations themselves need one, or if the subquery may have a row where they have none.
+// reports false if the relations cannot be read apart from it, or if it may have a row where they have none.
 func (q *query) uncorrelatedJoin(conditions []*plan.Expr) (from joinTree, ok bool) {
 	b := q.blocks[0]
 	from = joinTree{b.from.relations, slices.DeleteFunc(slices.Clone(conditions), q.needsOuterRow)}
 	return from, len(q.blocks) == 1 && !b.grouped && b.values == nil && !slices.ContainsFunc(from.exprs(), q.needsOuterRow) &&
-		!slices.ContainsFunc(from.relations, func(r *relation) bool { return r.nested != nil || r.derived != nil && len(r.derived.free) > 0 })
+		from.canBeReadApart()
+}
+
+// canBeReadApart reports whether the join can also be read by a second plan, without its correlated conditions.
+// That plan must end, and must find the same rows: with ties, two plans of a view that has a LIMIT may keep different ones.
+func (t *joinTree) canBeReadApart() bool {
+	return t.isRepeatable() && !t.mayBeEndless() && !t.hintsPartialIndex() &&
+		!slices.ContainsFunc(t.relations, func(r *relation) bool { return r.nested != nil || r.derived != nil && len(r.derived.free) > 0 })
+}
+
+// hintsPartialIndex reports whether an INDEXED BY, at any depth, names an index that only some conditions allow. A nil tree has none.
+func (t *joinTree) hintsPartialIndex() bool {
+	return t != nil && slices.ContainsFunc(t.relations, func(r *relation) bool {
+		if r.derived != nil {
+			return slices.ContainsFunc(r.derived.blocks, func(b *block) bool { return b.from.hintsPartialIndex() })
+		}
+		return slices.ContainsFunc(r.indexers, func(x *plan.Indexer) bool { return x.Index == r.only && x.Where != nil }) ||
+			r.nested.hintsPartialIndex() || r.full.hintsPartialIndex()
+	})
 }
 
 func (q *query) readsOuterRow(e *plan.Expr) (reads bool) {
@@ -151,7 +170,7 @@ func (p *planner) existsForConstants(tree *joinTree) {
 		if !ok || isSubset(from.conditions, original) {
 			continue
 		}
-		test := p.selecting(plan.Constant(value.Null), from)
+		test := p.impliedSubquery(plan.Constant(value.Null), from)
 		test.exists, test.query.taken = true, 1
 		if p.estimated(test.Subquery).whole.cost < negligibleCost {
 			tree.conditions = append(tree.conditions, plan.NewExpr(plan.Expr{Op: plan.OpExists, Query: test.Subquery}))

@@ -55,7 +55,7 @@ const (
 	OpSubquery // Query; also leaves the whole row in the slots from Slot on
 	OpExists   // Query
 	OpInQuery  // Query; the arguments are the row that is sought
-	OpFits     // Query, which is that of an IN; true if its rows take only a small share of the memory limit
+	OpFits     // Query, which is that of an IN; true if it does not fail, and its rows take only a small share of the memory limit
 )
 
 // A Cmp is a comparison operator.
@@ -151,6 +151,7 @@ type Subquery struct {
 	// Volatile says that it calls a function such as random().
 	Volatile bool
 	// Implied says that the statement does not hold it. The planner derived it from a correlated one, so it must read the same state.
+	// It serves only to rule rows out early, so its errors are not the statement's.
 	Implied bool
 }
 
