@@ -124,7 +124,7 @@ func TestUnderKillsEightWorkersFinishOrBuryEveryJob(t *testing.T) {
 		return
 	}
 	jobs := cmp.Or(*killedJobs, effort.Pick(1000, 3000, 15_000))
-	plannedKills := min(max(jobs/500, 1), 50)
+	plannedKills := max(jobs/2000, effort.Pick(2, 6, 8)) // each costs as much time as thousands of jobs
 	folder := t.TempDir()
 	zcheck(t, os.WriteFile(filepath.Join(folder, "notes"), nil, 0o600))
 	db := openDB(t, filepath.Join(folder, "db"))
