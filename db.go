@@ -113,7 +113,12 @@ func (db *DB) query(ctx context.Context, statement string, args []any) (Rows, er
 
 // QueryRow runs one statement and returns its first row, as Conn.QueryRow does.
 func (db *DB) QueryRow(ctx context.Context, statement string, args ...any) Row {
-	return firstRow(db.query(ctx, statement, args))
+	rows, err := db.query(ctx, statement, args)
+	row := firstRow(rows, err)
+	if recycler, ok := db.database.(session.Recycler); ok && err == nil {
+		recycler.Recycle(rows.owned)
+	}
+	return row
 }
 
 // View runs read in a read-only transaction, which sees one snapshot.

@@ -224,3 +224,18 @@ func TestARowHoldsItsQuerysError(t *testing.T) {
 	wantIs(t, db.QueryRow(t.Context(), "SELECT 1 WHERE false").Err(), sett.ErrNoRows)
 	wantIs(t, db.QueryRow(t.Context(), "SELECT 1").Err(), nil)
 }
+
+func TestACallOnADBLeavesNothingToTheNext(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE TABLE t (id INTEGER PRIMARY KEY)")
+	first := db.QueryRow(t.Context(), "SELECT ?", "kept")
+	for range 20 {
+		wantIs(t, db.QueryRow(t.Context(), "PRAGMA query_only = on").Err(), sett.ErrNoRows)
+		check(t, db.QueryRow(t.Context(), "INSERT INTO t DEFAULT VALUES RETURNING id").Err())
+		check(t, db.QueryRow(t.Context(), "SELECT ?", "other").Err())
+		wantRows(t, db, "SELECT last_insert_rowid(), total_changes()", []any{0, 0})
+	}
+	if got := first.Values(); !cmp.Equal(got, []any{"kept"}) {
+		t.Errorf("the first row now holds %v", got)
+	}
+}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
@@ -77,12 +78,27 @@ func configuredDB(e *engine, config dsn.Config) *DB {
 func (db *DB) Connect() session.Session { return db.connect(false) }
 
 func (db *DB) connect(isBackground bool) *Conn {
-	c := &Conn{db: db, owner: db.engine.catalog.NewSession(), settings: db.config.Settings, tuning: db.config.Tuning, statements: &db.engine.statements}
+	c := spareConns.Get().(*Conn)
+	c.db, c.owner, c.statements = db, db.engine.catalog.NewSession(), &db.engine.statements
+	c.settings, c.tuning = db.config.Settings, db.config.Tuning
 	c.state.Pragmas, c.state.Expiries, c.state.Reports, c.isBackground = c, c, c, isBackground
 	c.state.Watched = &db.engine.watched
 	c.spareResult, c.open = &c.firstResult, c.firstOpen[:0]
 	db.engine.roster.add(c)
 	return c
+}
+
+// spareConns holds connections that are zero but for their spareArgs. A lookup on a sett.DB has
+// a connection to itself, and allocating that would take a fifth of its time.
+var spareConns = sync.Pool{New: func() any { return new(Conn) }}
+
+// Recycle implements session.Recycler. It passes over a connection that another goroutine may still
+// be looking at: one that the roster has handed out, or that has been named as the holder of the turn.
+func (*DB) Recycle(s session.Session) {
+	if c, ok := s.(*Conn); ok && c.closed && !c.place.handedOut && c.activity.turnTaken == 0 {
+		*c = Conn{spareArgs: c.spareArgs}
+		spareConns.Put(c)
+	}
 }
 
 // Counters implements session.Database.

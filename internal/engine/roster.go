@@ -22,6 +22,8 @@ type rosterList struct {
 type rosterPlace struct {
 	list       *rosterList
 	prev, next *Conn
+	// handedOut says that somebody may use the connection after it has left the list.
+	handedOut bool
 }
 
 func (r *roster) add(c *Conn) {
@@ -71,5 +73,10 @@ func (list *rosterList) each(yield func(*Conn) bool) bool {
 
 // sorted returns the connections in the order of their numbers.
 func (r *roster) sorted() []*Conn {
-	return slices.SortedFunc(r.each, func(a, b *Conn) int { return cmp.Compare(a.owner, b.owner) })
+	var all []*Conn
+	for c := range r.each {
+		c.place.handedOut, all = true, append(all, c)
+	}
+	slices.SortFunc(all, func(a, b *Conn) int { return cmp.Compare(a.owner, b.owner) })
+	return all
 }

@@ -44,6 +44,12 @@ type Database interface {
 	Close() error
 }
 
+// A Recycler is a Database that can give the memory of one session to a later one.
+type Recycler interface {
+	// Recycle takes a closed session. The caller must never use it again, nor any rows that it gave.
+	Recycle(Session)
+}
+
 // A Session is one connection's use of a database. It has its own transaction, pragmas and
 // temporary objects, and belongs to one goroutine at a time.
 type Session interface {
