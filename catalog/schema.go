@@ -33,6 +33,8 @@ type Schema struct {
 	mentions     immutable.Map[*View]        // by owner and each word of their text, then ID
 	asyncIndexes immutable.Map[*Index]       // by space
 	droppedFeeds immutable.Map[*DroppedFeed] // by owner and name
+	// highestOwner never falls. It spares most statements the search for temporary objects.
+	highestOwner Session
 
 	expiringIndexes immutable.Map[*Index] // by their table's ID
 	expiring        int                   // the number of those
@@ -79,9 +81,12 @@ func (s *Schema) For(session Session) *Schema {
 
 // HasTemporary reports whether the session owns any object.
 func (s *Schema) HasTemporary(session Session) bool {
+	if session == 0 || session > s.highestOwner {
+		return false
+	}
 	var key [8]byte // on the stack, since every statement asks
 	binary.BigEndian.PutUint64(key[:], uint64(session))
-	return session != 0 && s.objects.HasUnder(key[:])
+	return s.objects.HasUnder(key[:])
 }
 
 // owners lists the sessions that own anything.
@@ -220,7 +225,7 @@ func (s *Schema) addView(v *View) {
 
 // registerTable enters a table in every map that lists it, or takes it out of them.
 func (s *Schema) registerTable(t *Table, present bool) {
-	register(&s.objects, nameKey(t.Owner, t.Name), object{table: t}, present)
+	s.registerObject(nameKey(t.Owner, t.Name), t.Owner, object{table: t}, present)
 	register(&s.tables, numberKey(t.ID), t, present)
 	if t.Source != 0 {
 		register(&s.feeds, t.keyUnder(numberKey(t.Source)), t, present)
@@ -237,7 +242,7 @@ func (s *Schema) registerTable(t *Table, present bool) {
 		register(&s.children, t.keyUnder(nameKey(t.Owner, key.Parent)), t, present)
 	}
 	for _, index := range t.Indexes {
-		register(&s.objects, nameKey(t.Owner, index.Name), object{index: index}, present)
+		s.registerObject(nameKey(t.Owner, index.Name), t.Owner, object{index: index}, present)
 		if index.Async {
 			register(&s.asyncIndexes, numberKey(index.Space), index, present)
 		}
@@ -245,10 +250,15 @@ func (s *Schema) registerTable(t *Table, present bool) {
 }
 
 func (s *Schema) registerView(v *View, present bool) {
-	register(&s.objects, nameKey(v.Owner, v.Name), object{view: v}, present)
+	s.registerObject(nameKey(v.Owner, v.Name), v.Owner, object{view: v}, present)
 	for _, word := range wordsOf(v.SQL) {
 		register(&s.mentions, v.keyUnder(nameKey(v.Owner, word)), v, present)
 	}
+}
+
+func (s *Schema) registerObject(key []byte, owner Session, o object, present bool) {
+	register(&s.objects, key, o, present)
+	s.highestOwner = max(s.highestOwner, owner)
 }
 
 func register[V any](m *immutable.Map[V], key []byte, value V, present bool) {

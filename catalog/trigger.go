@@ -83,7 +83,7 @@ func (s *Schema) addTrigger(t *Trigger) {
 }
 
 func (s *Schema) registerTrigger(t *Trigger, present bool) {
-	register(&s.objects, triggerKey(t.Owner, t.Name), object{trigger: t}, present)
+	s.registerObject(triggerKey(t.Owner, t.Name), t.Owner, object{trigger: t}, present)
 	register(&s.triggers, t.keyUnder(numberKey(t.On)), t, present)
 	for _, word := range wordsOf(t.SQL) {
 		register(&s.triggerMentions, t.keyUnder(nameKey(t.Owner, word)), t, present)
