@@ -6,6 +6,7 @@ import (
 	"github.com/settdb/sett/internal/dsn"
 	"github.com/settdb/sett/internal/engine"
 	"github.com/settdb/sett/internal/live"
+	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/testhook"
 	"github.com/settdb/sett/kv"
 )
@@ -23,6 +24,7 @@ func init() {
 		}
 		return &DB{live.Alone(database)}, nil
 	}
+	testhook.Wrap = func(database session.Database) any { return &DB{database} }
 	testhook.WithSpillBytes = func(bytes int) any {
 		return Option(func(c *config) { c.parsed.Store.SpillBytes = bytes })
 	}

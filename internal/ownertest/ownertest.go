@@ -209,7 +209,7 @@ func Rerun(t *testing.T, pattern string) {
 	}
 }
 
-const attachedNote = "the database is in another process"
+const attachedNote = "the database is attached"
 
 func withoutRoutine(output string) string {
 	var kept strings.Builder
@@ -238,7 +238,7 @@ func Elsewhere(t testing.TB, dsn string) string {
 	if !IsRerun() {
 		return dsn
 	}
-	if time.Now().Year() == 2000 { // where the clock of testing/synctest starts
+	if inBubble() {
 		InProcessOnly(t, "another process does not follow its clock")
 	}
 	t.Log(attachedNote)

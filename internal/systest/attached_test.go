@@ -12,11 +12,11 @@ import (
 	"github.com/settdb/sett/internal/ownertest"
 )
 
-// TestTheAPIWorksAttached runs the tests of these files again, with what openDB opens in another process.
+// TestTheAPIWorksAttached runs the tests of these files again, with what openDB opens behind the protocol for attaching.
 func TestTheAPIWorksAttached(t *testing.T) {
-	files := []string{"feed", "transaction", "command_blocking", "pragma", "activity*"}
+	files := []string{"feed", "transaction", "command_blocking", "pragma", "activity*", "queue", "queue_work", "queue_policy", "line", "vacuum_into"}
 	if effort.Long() {
-		files = append(files, "queue*", "sortedset*", "command*", "backup", "trigger", "drop", "script_cache")
+		files = append(files, "queue*", "sortedset*", "zrange", "command*", "backup", "trigger", "drop", "script_cache")
 	}
 	var names []string
 	for _, pattern := range files {

@@ -54,8 +54,8 @@ var mayImport = map[string][]string{
 	"cmd/...":              {"repl", "sqltests", "ext/..."},
 	"ext/resp":             {"internal/session", "internal/live", "internal/dsn"},
 	"examples/...":         {"."},
-	"internal/testhook":    {"catalog", "kv"},
-	"internal/ownertest":   {".", "internal/session"},
+	"internal/testhook":    {"internal/session", "catalog", "kv"},
+	"internal/ownertest":   {".", "internal/session", "internal/wire", "internal/engine", "internal/dsn", "internal/testhook"},
 	"internal/effort":      {},
 	"internal/systest/...": {},
 }

@@ -78,6 +78,7 @@ func TestAPopThatGivesUpPassesItsPlaceOn(t *testing.T) {
 		cancelled.want(t, context.Canceled)
 		synctest.Wait()
 		mustDo(closing.Close())
+		synctest.Wait()
 		close(held)
 		closed.want(t, sett.ErrClosed)
 		served.want(t, nil, []any{"q", "job", 1.0})

@@ -18,6 +18,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/effort"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 // A queueCase runs on a clock that moves only while every goroutine waits, so
@@ -239,6 +240,9 @@ func TestAClaimSurvivesReopening(t *testing.T) {
 func TestEightWorkersDrainAQueue(t *testing.T) {
 	const workers, abandonedEach = 8, 5
 	jobs := effort.Pick(2000, 5000, 100_000)
+	if ownertest.IsRerun() { // each job takes a dozen round trips
+		jobs /= 10
+	}
 	db := openDB(t, t.TempDir()+"?sync=off")
 	q := db.Queue("q")
 	exec(t, db, "CREATE TABLE done (job INTEGER PRIMARY KEY)")

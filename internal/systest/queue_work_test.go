@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 // work starts Work with leases of a second. The function that it returns ends its context, and waits for its result.
@@ -112,6 +113,7 @@ func TestWorkCancelsAHandlerWhoseClaimIsLost(t *testing.T) {
 }
 
 func TestWorkWaitsOutABusyDatabase(t *testing.T) {
+	ownertest.InProcessOnly(t, "its idle transaction would be rolled back")
 	queueTest(t, func(c queueCase) {
 		c.put("job", 0)
 		var runs atomic.Int64

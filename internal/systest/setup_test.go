@@ -25,7 +25,7 @@ type runner interface {
 
 func openDB(t testing.TB, dsn string) *sett.DB {
 	t.Helper()
-	db, err := sett.Open(ownertest.Elsewhere(t, dsn))
+	db, err := ownertest.Open(t, dsn)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/ownertest"
 )
 
 func TestVacuumIntoCopiesOneStateWithoutWhatWasDropped(t *testing.T) {
@@ -70,7 +71,9 @@ func TestVacuumIntoOverwritesNothingAndLeavesNoPart(t *testing.T) {
 	wantError(t, into(t.Context(), filepath.Join(parent, "new")), "within a transaction")
 	exec(t, conn, "ROLLBACK")
 
-	wantIs(t, into(&cancelledOnceBegun{t.Context(), parent}, filepath.Join(parent, "new")), context.Canceled)
+	if !ownertest.IsRerun() { // an owner hears only of a context whose Done is closed
+		wantIs(t, into(&cancelledOnceBegun{t.Context(), parent}, filepath.Join(parent, "new")), context.Canceled)
+	}
 	if left := must(os.ReadDir(parent)); len(left) != 1 || string(must(os.ReadFile(file))) != "x" {
 		t.Errorf("the folder now holds %v", left)
 	}

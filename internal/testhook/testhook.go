@@ -8,12 +8,16 @@ package testhook
 import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/clock"
+	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/kv"
 )
 
 var (
 	// OpenOver opens a *sett.DB on a store of the test's own, which closing the DB closes.
 	OpenOver func(store kv.Store) (db any, err error)
+
+	// Wrap returns the *sett.DB for a database that the test has opened itself.
+	Wrap func(session.Database) (db any)
 
 	// WithSpillBytes returns a sett.Option that sets the size at which a transaction
 	// spills its write buffer to disk. Zero is the usual size.
