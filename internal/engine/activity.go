@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett/internal/clock"
+	"github.com/settdb/sett/kv"
 )
 
 // A connection belongs to one goroutine, yet others must see what it is doing (report.go) and be able to stop it (cancel.go).
@@ -37,6 +38,9 @@ type activity struct {
 	// first and latest are statements of that transaction, or of none, other than those that begin and end one.
 	first, latest string
 	turnTaken     time.Duration
+	// snapshots are those of the rows that were open then, outside a transaction. firstSnapshot spares them an allocation.
+	snapshots     []kv.Snapshot
+	firstSnapshot [1]kv.Snapshot
 
 	waitBegan time.Duration
 	wake      context.CancelFunc // ends the present wait, if there is one
@@ -98,6 +102,7 @@ func (c *Conn) leave(announced bool) {
 	if a.tx != c.tx {
 		a.tx, a.txBegan = c.tx, a.began
 	}
+	a.snapshots = c.appendOwnSnapshots(a.firstSnapshot[:0])
 	a.calls, a.announced = a.calls-1, a.announced && !announced
 	a.mu.Unlock()
 }

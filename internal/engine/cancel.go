@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/parser"
 )
 
@@ -15,7 +16,8 @@ import (
 //
 // The canceller sets a flag. A running statement sees that at its next tick, a waiting one is woken, and the session
 // then cleans up by itself, before its call returns. An idle session may never call again, so there the canceller
-// gives back the turn and the snapshot for it. It touches nothing else, and the session does the rest if it does return.
+// gives back the turn and the snapshots for it. It touches nothing else, and the session does the rest if it does return.
+// Rows outside a transaction are read without a lock, so their snapshot may be closed under a read, as when the store closes.
 //
 // A cancelled transaction stays open as far as its client can see, and every statement fails until the client ends it.
 // Otherwise a client that overlooked one error would commit the rest of its statements one by one.
@@ -55,8 +57,13 @@ func (c *Conn) cancel() error {
 	if a.wake != nil {
 		a.wake()
 	}
-	idle := a.tx
-	if a.cancelled.Swap(true) || a.calls > 0 || idle == nil {
+	idle, again := a.tx, a.cancelled.Swap(true)
+	if a.calls == 0 {
+		for _, snapshot := range a.snapshots {
+			snapshot.Close()
+		}
+	}
+	if again || a.calls > 0 || idle == nil {
 		a.mu.Unlock()
 		return nil
 	}
@@ -65,6 +72,18 @@ func (c *Conn) cancel() error {
 	a.mu.Unlock()
 	return c.letGo(idle)
 }
+
+// appendOwnSnapshots appends those of the open rows that are not a transaction's.
+func (c *Conn) appendOwnSnapshots(to []kv.Snapshot) []kv.Snapshot {
+	for _, rows := range c.open {
+		if rows.hasOwnSnapshot() {
+			to = append(to, rows.snapshot)
+		}
+	}
+	return to
+}
+
+func (r *result) hasOwnSnapshot() bool { return r.snapshot != nil && r.within == nil }
 
 // letGo gives back what a transaction holds in the store. It may be called twice.
 func (c *Conn) letGo(t *transaction) error {

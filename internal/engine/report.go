@@ -73,11 +73,11 @@ func (a *activity) state() string {
 		return "waiting"
 	case a.waitsFor == aCommit:
 		return "blocked"
-	case a.calls > 0, a.tx == nil && a.hasRows.Load():
+	case a.calls > 0, a.tx == nil && a.hasRows.Load() && !a.cancelled.Load():
 		return "running"
-	case a.tx == nil:
+	case a.tx == nil && !a.hasRows.Load():
 		return "idle"
-	case a.cancelled.Load() || a.tx.cancelled.Load():
+	case a.cancelled.Load() || a.tx != nil && a.tx.cancelled.Load():
 		return "cancelled"
 	}
 	return "idle in transaction"

@@ -102,6 +102,9 @@ func (r *result) step() {
 	}
 	more, err := r.advance()
 	if !more {
+		if r.hasOwnSnapshot() && r.conn.activity.cancelled.Load() { // which may have closed it
+			err = sqlerr.ErrInterrupted
+		}
 		r.abandon(err)
 	} else if r.timing != nil {
 		r.timing.rows++

@@ -146,6 +146,44 @@ func TestCancelEndsWhateverASessionIsDoing(t *testing.T) {
 	wantRows(t, conn, endless+"SELECT count(*) FROM (SELECT i FROM n LIMIT 100)", []any{100})
 }
 
+func TestCancelFreesTheSnapshotsOfForgottenRows(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE TABLE t AS "+endless+"SELECT i FROM n LIMIT 1000")
+	conn := openConn(t, db)
+	number := sessionOf(t, conn)
+	forgotten := []*sett.Rows{must(conn.Query(t.Context(), "SELECT * FROM t")), must(conn.Query(t.Context(), "SELECT -i FROM t"))}
+	if open := db.Stats().Snapshots; open < 2 {
+		t.Fatalf("two results have %d snapshots", open)
+	}
+	cancelSession(t, db, number)
+	awaitSession(t, db, "session = ? AND state = 'cancelled'", number)
+	for began := time.Now(); db.Stats().Snapshots != 0; time.Sleep(time.Millisecond) { // background work may have one for a moment
+		if time.Since(began) > time.Minute {
+			t.Fatalf("%d snapshots are still open", db.Stats().Snapshots)
+		}
+	}
+	for _, rows := range forgotten {
+		var last error
+		for _, err := range rows.All() {
+			last = err
+		}
+		wantInterrupted(t, "forgotten rows", last)
+	}
+	wantRows(t, conn, "SELECT count(*) FROM t", []any{1000})
+}
+
+func TestCancelUnderAScanInterruptsIt(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE TABLE t AS "+endless+"SELECT i FROM n LIMIT 1000")
+	conn := openConn(t, db)
+	number := sessionOf(t, conn)
+	for range 20 {
+		ended := execInBackground(t, conn, "SELECT a.i FROM t a, t b, t c, t d WHERE a.i + b.i + c.i + d.i > 0")
+		cancelSession(t, db, awaitSession(t, db, "session = ? AND state = 'running'", number))
+		wantInterrupted(t, "a scan", <-ended)
+	}
+}
+
 func TestCancelRollsBackATransactionAndFailsItUntilItsEnd(t *testing.T) {
 	db := openDB(t, ":memory:?busy_timeout=1m")
 	exec(t, db, "CREATE TABLE t (x)")
