@@ -56,7 +56,7 @@ type Conn struct {
 	isBackground  bool // it is the sweeper's
 	asking        turnContext
 	hasTurn       bool
-	alarm         *time.Timer // of a transaction that has the turn, if there is a logger
+	alarms        []*time.Timer // of a transaction that has the turn, one for each logger
 	// waited runs from the connection's start, and keysRead from the last statement's end.
 	waited   time.Duration
 	keysRead int64

@@ -26,6 +26,8 @@ type DB struct {
 	closing     chan struct{} // closed by Close, to stop the DB's statements and wake those that wait
 	// guest is nil unless the DB serves another process.
 	guest *session.Guest
+	// host is then the DB that has admitted it.
+	host *DB
 }
 
 // Open opens a database, or shares the engine of one that this process has open already.

@@ -35,7 +35,7 @@ func (db *DB) Admit(guest session.Guest) (session.Resumer, error) {
 	}
 	config.Settings.Functions, config.Store.Logger = db.config.Settings.Functions, guest.Logger
 	admitted := configuredDB(db.engine, config)
-	if admitted.guest = &guest; db.config.ReadOnly { // which would leave expired rows where they are
+	if admitted.guest, admitted.host = &guest, db; db.config.ReadOnly { // which would leave expired rows where they are
 		db.engine.sweeper.serve(admitted, config.Settings.Functions)
 	}
 	return admitted, nil

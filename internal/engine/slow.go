@@ -60,31 +60,44 @@ func (c *Conn) logIfSlow(t *timing, err error) {
 	logger.LogAttrs(t.ctx, slog.LevelWarn, "slow statement", attrs...)
 }
 
+// A long transaction holds up the writers of every process. So that of a guest goes to the
+// owner's log too, which is where an operator looks, and which does not depend on the guest's next call.
+
 // logIfLong is called once a transaction has passed the turn on. A statement's own transaction is logged as that statement.
 func (c *Conn) logIfLong(t *transaction, held holding) {
-	if held.session != 0 && !t.lone && held.to-held.from >= c.db.config.Slow {
-		c.logLong(held, false)
+	if held.session != 0 && !t.lone {
+		for db := c.db; db != nil; db = db.host {
+			db.logIfLong(held, false)
+		}
 	}
 }
 
 // watchTransaction sees to a warning while the transaction still has the turn, since one that has been forgotten never ends.
 func (c *Conn) watchTransaction() {
-	if c.alarm != nil || c.db.config.Store.Logger == nil {
+	if c.alarms != nil {
 		return
 	}
-	patience := max(c.db.config.Slow, time.Second)
-	c.alarm = time.AfterFunc(patience, func() {
+	for db := c.db; db != nil; db = db.host {
+		if db.config.Store.Logger != nil {
+			c.alarms = append(c.alarms, c.setAlarm(db))
+		}
+	}
+}
+
+func (c *Conn) setAlarm(listener *DB) *time.Timer {
+	patience := max(listener.config.Slow, time.Second)
+	return time.AfterFunc(patience, func() {
 		if held := c.holding(); c.db.engine.holder.Load() == c && held.to-held.from >= patience && !c.db.closed.Load() {
-			c.logLong(held, true)
+			listener.logIfLong(held, true)
 		}
 	})
 }
 
-func (c *Conn) logLong(held holding, open bool) {
-	if logger := c.db.config.Store.Logger; logger != nil {
+func (db *DB) logIfLong(held holding, open bool) {
+	if logger := db.config.Store.Logger; logger != nil && held.to-held.from >= db.config.Slow {
 		logger.LogAttrs(context.Background(), slog.LevelWarn, "long transaction",
 			slog.String("sql", excerpt(held.latest)), slog.String("first_sql", excerpt(held.first)), slog.Duration("duration", held.to-held.from),
-			slog.Bool("open", open), slog.Int64("session", int64(held.session)))
+			slog.Bool("open", open), slog.Int64("session", int64(held.session)), slog.Int("process", held.process))
 	}
 }
 

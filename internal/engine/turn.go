@@ -99,10 +99,10 @@ func (c *Conn) giveUpTurn() holding {
 	if !c.hasTurn {
 		return holding{}
 	}
-	if c.hasTurn = false; c.alarm != nil {
-		c.alarm.Stop()
-		c.alarm = nil
+	for _, alarm := range c.alarms {
+		alarm.Stop()
 	}
+	c.hasTurn, c.alarms = false, nil
 	return c.resign()
 }
 

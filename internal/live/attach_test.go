@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -273,6 +274,79 @@ func TestAClientThatDiesOrFreezesHoldsNobodyUp(t *testing.T) {
 		run(t, db, "INSERT INTO t VALUES ('ours')")
 	}
 	wantRow(t, db, "SELECT group_concat(x) FROM t", "ours,ours")
+}
+
+func TestAnEvictionCostsTheProcessesOtherCallsNothing(t *testing.T) {
+	t.Parallel()
+	db := open(t, ownedWith(t, "busy_timeout=300ms").dir+"?attach=on")
+	claimed := inBackground(func() error {
+		_, err := db.Queue("q").Claim(t.Context(), time.Hour)
+		return err
+	})
+	run(t, connect(t, db), "BEGIN; INSERT INTO t VALUES ('idle')")
+	check(t, db.Update(t.Context(), func(tx *sett.Tx) error { return tx.Queue("q").Put(t.Context(), "job", time.Time{}) }))
+	check(t, claimed())
+	wantRow(t, db, "SELECT count(*) FROM t", "0")
+}
+
+// A lineLog is a log's output, one record at a time.
+type lineLog chan string
+
+func (l lineLog) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+func (l lineLog) option() sett.Option { return sett.WithLogger(slog.New(slog.NewTextHandler(l, nil))) }
+
+func (l lineLog) await(t *testing.T, words ...string) {
+	t.Helper()
+	for {
+		select {
+		case line := <-l:
+			if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(line, word) }) {
+				return
+			}
+		case <-time.After(time.Minute):
+			t.Fatalf("nothing was logged with %q", words)
+		}
+	}
+}
+
+func TestTheOwnerLogsAClientsForgottenTransaction(t *testing.T) {
+	t.Parallel()
+	dir, log, client := t.TempDir(), make(lineLog, 100), ownertest.Start(t)
+	open(t, dir, log.option())
+	check(t, client.OpenAsShell(dir))
+	check(t, client.Exec(dir, "BEGIN; CREATE TABLE forgotten (x)"))
+	log.await(t, "long transaction", "forgotten", "open=true", fmt.Sprint("process=", client.ID()))
+}
+
+func TestAnEvictedClientGetsItsLastRecords(t *testing.T) {
+	t.Parallel()
+	o, log := ownedWith(t, "busy_timeout=50ms"), make(lineLog, 100)
+	conn := connect(t, open(t, o.dir+"?attach=on&slow=50ms", log.option()))
+	run(t, conn, "BEGIN; CREATE TABLE forgotten (x)")
+	check(t, o.Exec(o.dsn, "INSERT INTO t VALUES (1)"))
+	wantIs(t, try(t, conn, "COMMIT"), sett.ErrSessionLost, "sat idle")
+	log.await(t, "long transaction", "forgotten", "open=false")
+}
+
+func TestAWriteThatCloseCutsOffIsInDoubt(t *testing.T) {
+	o, db := attached(t)
+	witness := open(t, o.dir+"?attach=on")
+	written := inBackground(func() error { return try(t, db, endless+"INSERT INTO t SELECT i FROM n WHERE i < 0") })
+	read := inBackground(func() error { return try(t, db, endless+"SELECT count(*) FROM n") })
+	eventually(t, "both run", func() bool {
+		return witness.QueryRow(t.Context(), "SELECT 1 FROM sett_activity WHERE statement LIKE 'WITH%' LIMIT 1 OFFSET 1").Err() == nil
+	})
+	check(t, db.Close())
+	if err := written(); !errors.Is(err, sett.ErrClosed) || !errors.Is(err, sett.ErrCommitUnknown) {
+		t.Errorf("the write gave %v", err)
+	}
+	if err := read(); !errors.Is(err, sett.ErrClosed) || errors.Is(err, sett.ErrCommitUnknown) {
+		t.Errorf("the read gave %v", err)
+	}
 }
 
 func TestClosingAnAttachedDatabaseEndsItsCalls(t *testing.T) {

@@ -61,6 +61,12 @@ func (s *roamer) do(ctx context.Context, c call, run func(context.Context) error
 		before := s.inner.Status()
 		s.wrote = s.wrote && before.InTransaction
 		sent, err := s.attempt(ctx, c, before.InTransaction, run)
+		if errors.Is(err, wire.ErrAbandoned) {
+			if err = sqlerr.ErrClosed; sent && s.mayHaveCommitted(c, before) {
+				err = fmt.Errorf("%w, and %w", err, sqlerr.ErrCommitUnknown)
+			}
+			return s.worded(err)
+		}
 		lost, isLost := err.(*wire.Lost) //nolint:errorlint // a client never wraps it
 		if !isLost {
 			s.wrote = s.wrote || c.effect != session.Reads && c.effect != session.Commits
@@ -77,6 +83,9 @@ func (s *roamer) do(ctx context.Context, c call, run func(context.Context) error
 		}
 		if ended := ctx.Err(); ended != nil && s.lostTransaction == nil {
 			return ended
+		}
+		if errors.Is(lost.Cause, wire.ErrRequeued) { // which is no failure of the owner's, however often a long wait meets it
+			again = retry{}
 		}
 		if !again.pause(ctx, left) {
 			return s.worded(lost)

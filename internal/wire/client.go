@@ -114,7 +114,7 @@ func (c *Client) copyData(ctx context.Context, k kind, w io.Writer) (err error) 
 	if err := conn.out.request(&request{kind: k}, nil); err != nil {
 		return err
 	}
-	if err := conn.send(ctx); err != nil {
+	if err := conn.send(ctx, c.config.Logger); err != nil {
 		return c.explain(err)
 	}
 	for {

@@ -2,8 +2,12 @@ package wire
 
 import (
 	"context"
+	"errors"
+	"io"
 	"log/slog"
+	"os"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -48,7 +52,7 @@ func (c *connection) cancel() {
 }
 
 // send writes the request that is in the buffer. Its error is a *Lost.
-func (c *connection) send(ctx context.Context) error {
+func (c *connection) send(ctx context.Context, logger *slog.Logger) error {
 	c.writing.Lock()
 	if ctx.Done() != nil {
 		c.unwatch = context.AfterFunc(ctx, c.onCancel)
@@ -61,10 +65,22 @@ func (c *connection) send(ctx context.Context) error {
 	// The owner runs no part of a request. It may have said why it went.
 	c.settle()
 	_ = c.conn.SetReadDeadline(time.Now().Add(lastWriteTimeout))
-	if k, payload, readErr := c.in.next(); readErr == nil && k == kindGoodbye {
-		err = goodbyeOf(payload)
+	_, _, last := c.receive(ctx, logger)
+	if goodbye, isLost := errors.AsType[*Lost](last); isLost && !goodbye.MayHaveRun {
+		return goodbye
 	}
-	return &Lost{Cause: err}
+	return &Lost{Cause: plain(err)}
+}
+
+// plain says what a failure of the connection means to a user.
+func plain(err error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errors.New("the owner has not answered in time")
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.ECONNRESET):
+		return errors.New("the owner hung up without warning, as when it is killed")
+	}
+	return err
 }
 
 // receive returns the next message of an answer that is not for the logger. Its error is a *Lost.
@@ -78,7 +94,7 @@ func (c *connection) receive(ctx context.Context, logger *slog.Logger) (kind, []
 		}
 		switch {
 		case err != nil:
-			return 0, nil, &Lost{MayHaveRun: true, Cause: err}
+			return 0, nil, &Lost{MayHaveRun: true, Cause: plain(err)}
 		case k == kindGoodbye:
 			return 0, nil, &Lost{Cause: goodbyeOf(payload)}
 		case k == kindDone:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 	"syscall"
@@ -26,7 +27,7 @@ var sentinels = []struct {
 	{"session-lost", sqlerr.ErrSessionLost}, {"commit-unknown", sqlerr.ErrCommitUnknown}, {"too-big", value.ErrTooBig},
 	{"canceled", context.Canceled}, {"deadline", context.DeadlineExceeded}, {"unsupported", errors.ErrUnsupported}, {"no-rows", sql.ErrNoRows},
 	{"exists", fs.ErrExist}, {"absent", fs.ErrNotExist}, {"permission", fs.ErrPermission}, {"leaving", errLeaving},
-	{"interrupted", sqlerr.ErrInterrupted},
+	{"interrupted", sqlerr.ErrInterrupted}, {"requeued", ErrRequeued},
 }
 
 // What may follow an error's text. The list ends with noMoreCauses.
@@ -143,6 +144,9 @@ func (f *fields) cause(ctx context.Context, cause byte) error {
 	}
 	return nil
 }
+
+// ErrAbandoned is the error of a call whose client was closed between its request and the answer. It may have run.
+var ErrAbandoned = fmt.Errorf("%w", sqlerr.ErrClosed)
 
 // A Lost is the error of a call that got no answer. The session is of no more use then, but it still tells its state.
 type Lost struct {

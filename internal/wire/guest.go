@@ -53,7 +53,12 @@ type guest struct {
 	// dismissal is why the connection is to be dropped: at once if that is forced, and else when it is not engaged.
 	dismissal error
 	forced    bool
-	records   []slog.Record // for the client's logger
+	// process is the client's, and inLine says that the running request may be waiting for its turn, and has nothing to lose but its place.
+	process int
+	inLine  bool
+	// streams says that the running request may have rows to send early.
+	streams bool
+	records []slog.Record // for the client's logger
 }
 
 func newGuest(s *Server, conn net.Conn) *guest { return &guest{link: newLink(conn), server: s} }
@@ -74,7 +79,10 @@ func (g *guest) serve() error {
 	if err := g.clearDeadline(); err != nil {
 		return err
 	}
-	admitted := session.Guest{Process: h.Process, Options: h.Options, Evict: func() { g.dismiss(errIdle, true) }}
+	g.mu.Lock()
+	g.process = h.Process
+	g.mu.Unlock()
+	admitted := session.Guest{Process: h.Process, Options: h.Options, Evict: g.evict}
 	if h.Logs {
 		admitted.Logger = slog.New(relay{g})
 	}
@@ -159,13 +167,13 @@ func (g *guest) serveRequest() error {
 	} else if dismissal != nil && errors.Is(o.rowsErr, context.Canceled) {
 		o.rowsErr = &Lost{Cause: dismissal}
 	}
+	g.limitTimeInLine(o.state.InLine)
 	if g.answer(records, &o, dismissal != nil) != nil {
 		return errNoPromise
 	}
 	if err := g.dropping(); err != nil {
 		return err
 	}
-	g.limitTimeInLine(o.state.InLine)
 	if watched != nil {
 		<-watched
 	}
@@ -187,7 +195,7 @@ func (g *guest) answer(records []slog.Record, o *outcome, dismissed bool) error 
 
 func (g *guest) limitTimeInLine(inLine bool) {
 	if inLine {
-		g.lineTimer = time.AfterFunc(g.server.busyTimeout, func() { g.dismiss(errIdle, true) })
+		g.lineTimer = time.AfterFunc(g.server.busyTimeout, g.evict)
 	}
 }
 
@@ -197,6 +205,7 @@ func (g *guest) start(r *request, s *scope) (dismissal error) {
 		g.lineTimer.Stop()
 		g.lineTimer = nil
 	}
+	mayQueue := (r.kind == kindBegin || r.kind == kindWait) && g.session != nil && !g.session.State().Temporary
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.dismissal != nil && (g.forced || !g.engaged) {
@@ -204,6 +213,7 @@ func (g *guest) start(r *request, s *scope) (dismissal error) {
 	}
 	g.started++
 	g.cancel, g.engaged = s.cancel, g.engaged || r.kind == kindBackup
+	g.inLine, g.streams = mayQueue && !g.engaged, r.kind == kindQuery || r.kind == kindFetch
 	if g.ticking {
 		return nil
 	}
@@ -215,18 +225,19 @@ func (g *guest) start(r *request, s *scope) (dismissal error) {
 	return nil
 }
 
-// engage says that the running request cannot be stopped without a trace.
-func (g *guest) engage() {
+// noteEffect follows start, for a statement that does more than read. Its rows must wait
+// for its outcome, and if it is a script, it cannot be stopped without a trace.
+func (g *guest) noteEffect(effect session.Effect) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.engaged = true
+	g.streams, g.engaged = false, g.engaged || effect == session.Unbounded
 }
 
 func (g *guest) finish(engaged bool) (records []slog.Record, watched chan struct{}, dismissal error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	records, watched = g.records, g.watched
-	g.cancel, g.engaged, g.records, g.watched = nil, engaged, nil, nil
+	g.cancel, g.engaged, g.inLine, g.records, g.watched = nil, engaged, false, nil, nil
 	return records, watched, g.dismissal
 }
 
@@ -268,10 +279,33 @@ func (g *guest) watch() {
 	}
 }
 
+// evict drops a client that holds others up. Its whole process may have stopped, and then each of its connections that stands in
+// line would do the same in turn. So those are dropped first. A process that is alive sends their requests again, unnoticed.
+func (g *guest) evict() {
+	g.mu.Lock()
+	process, evicted := g.process, g.forced
+	g.mu.Unlock()
+	if evicted {
+		return
+	}
+	for _, other := range g.server.list() {
+		other.mu.Lock()
+		if other.process == process && other.inLine {
+			other.dismissLocked(ErrRequeued, false)
+		}
+		other.mu.Unlock()
+	}
+	g.dismiss(errIdle, true)
+}
+
 // dismiss has the connection dropped. It does not block, and may be called from any goroutine.
 func (g *guest) dismiss(reason error, force bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.dismissLocked(reason, force)
+}
+
+func (g *guest) dismissLocked(reason error, force bool) {
 	if g.forced {
 		return
 	}
@@ -298,8 +332,9 @@ func (g *guest) leave(reason error) {
 		_ = g.db.Close()
 	}
 	if !errors.Is(reason, errNoPromise) {
+		records, _, _ := g.finish(false)
 		g.writing.Lock()
-		g.sayGoodbye(reason)
+		g.sayGoodbye(reason, records)
 		g.writing.Unlock()
 	}
 	_ = g.conn.Close()

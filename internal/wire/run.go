@@ -124,8 +124,8 @@ func (g *guest) runInSession(ctx context.Context, s *scope, r *request, o *outco
 	if err != nil {
 		return err
 	}
-	if o.described, o.effect = statement.Describe(), statement.Effect(); o.effect == session.Unbounded {
-		g.engage()
+	if o.described, o.effect = statement.Describe(), statement.Effect(); o.effect != session.Reads {
+		g.noteEffect(o.effect)
 	}
 	switch r.kind {
 	case kindCheck:
@@ -228,10 +228,10 @@ func (g *guest) sendEarly(watched chan struct{}) (again bool) {
 	g.writing.Lock()
 	defer g.writing.Unlock()
 	g.mu.Lock()
-	running := g.watched == watched
+	streaming := g.watched == watched && g.streams
 	g.mu.Unlock()
-	if !running || !g.batch.mayBeEarly || g.out.size() == 0 || g.out.size() > maxFrame {
-		return running
+	if !streaming || !g.batch.mayBeEarly || g.out.size() == 0 || g.out.size() > maxFrame {
+		return streaming
 	}
 	g.out.buffer[g.out.start], g.batch.hurried = byte(kindEarlyRows), true
 	if err := errors.Join(g.out.end(), g.out.flush(g.conn)); err != nil {

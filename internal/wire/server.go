@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,6 +31,9 @@ var (
 	errIdle    = errors.New("it sat idle past the busy timeout, while it could be holding others up")
 	errCrowded = fmt.Errorf("%w: its owner already has the most connections that it takes, %d", sqlerr.ErrBusy, MaxConnections)
 )
+
+// ErrRequeued is the reason for dropping a request that stood in line, when another connection of its process is evicted. It may be sent again at once.
+var ErrRequeued = errors.New("another connection of its process sat idle past the busy timeout")
 
 // A Host is the process that owns a database, as its server sees it.
 type Host interface {
@@ -74,13 +80,16 @@ func (s *Server) Serve(conn net.Conn) {
 // Refuse tells a caller why it is not served, and closes the connection.
 func Refuse(conn net.Conn, reason error) {
 	l := link{conn: conn}
-	l.sayGoodbye(reason)
+	l.sayGoodbye(reason, nil)
 	_ = conn.Close()
 }
 
-func (l *link) sayGoodbye(reason error) {
+func (l *link) sayGoodbye(reason error, records []slog.Record) {
 	_ = l.conn.SetWriteDeadline(time.Now().Add(lastWriteTimeout))
 	l.out = writer{}
+	for _, record := range records {
+		l.out.record(record)
+	}
 	l.out.begin(kindGoodbye)
 	l.out.error(reason)
 	_, _ = l.out.end(), l.out.flush(l.conn) // a client that does not get it supposes the worst
@@ -97,6 +106,12 @@ func (s *Server) add(g *guest) error {
 	}
 	s.guests[g] = struct{}{}
 	return nil
+}
+
+func (s *Server) list() []*guest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.guests))
 }
 
 // remove may be called twice.

@@ -221,7 +221,7 @@ func (s *remote) exchange(ctx context.Context, r *request, into *cursor, o *outc
 		return s.worded(err)
 	}
 	s.conn = conn
-	if err := conn.send(ctx); err != nil {
+	if err := conn.send(ctx, s.client.config.Logger); err != nil {
 		return s.lose(err)
 	}
 	return s.receive(ctx, into, o)
@@ -278,7 +278,9 @@ func (s *remote) lose(cause error) error {
 		s.lost = &Lost{MayHaveRun: true, Cause: cause}
 	}
 	s.client.discard(s.conn)
-	s.conn = nil
+	if s.conn = nil; s.lost.MayHaveRun && s.client.closed.Load() {
+		return ErrAbandoned
+	}
 	return s.client.explain(s.lost)
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -233,8 +234,37 @@ func TestAClientThatStopsReadingHoldsNobodyUp(t *testing.T) {
 	time.Sleep(20 * time.Millisecond)
 	check(t, exec(t.Context(), other, "ZADD later 0 job"))
 	waiting.Wait()
-	_, err = other.Wait(t.Context(), due)
+	own := h.Connect()
+	defer own.Close()
+	_, err = own.Wait(t.Context(), due)
 	check(t, err)
+}
+
+func TestAStoppedProcessHoldsOthersUpOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHost(t, ":memory:?busy_timeout=10s", nil)
+		own := h.Connect()
+		defer own.Close()
+		stopIn := func(r request) {
+			for range 5 {
+				_, err := h.raw(t).conn.Write(encoded(r))
+				check(t, err)
+			}
+			synctest.Wait()
+		}
+		stopIn(request{kind: kindWait, resumes: true, until: session.DueMember{Set: "q"}})
+		check(t, exec(t.Context(), own, "ZADD q 0 job"))
+		began := time.Now()
+		if _, err := own.Wait(t.Context(), session.DueMember{Set: "q"}); err != nil || time.Since(began).Round(time.Second) != 10*time.Second {
+			t.Errorf("a claim waited for %v (%v)", time.Since(began), err)
+		}
+
+		stopIn(request{kind: kindBegin, resumes: true, mode: session.ReadWrite})
+		began = time.Now()
+		if err := exec(t.Context(), own, "ZADD q 1 job"); err != nil || time.Since(began).Round(time.Second) != 10*time.Second {
+			t.Errorf("a write waited for %v (%v)", time.Since(began), err)
+		}
+	})
 }
 
 // A counted connection counts the writes to it, each of which is one system call on a socket.
