@@ -71,7 +71,11 @@ func (c *calls) closeSession() error {
 	if s == nil {
 		return nil
 	}
-	return s.Close()
+	err := s.Close()
+	if recycler, ok := c.db.(session.Recycler); ok { // each call on a client's DB has a session of its own
+		recycler.Recycle(s)
+	}
+	return err
 }
 
 // run carries out a request, and writes all of the answer but its outcome. It returns an error only after a panic.
