@@ -82,6 +82,7 @@ func TestAPopThatGivesUpPassesItsPlaceOn(t *testing.T) {
 		close(held)
 		closed.want(t, sett.ErrClosed)
 		served.want(t, nil, []any{"q", "job", 1.0})
+		synctest.Wait() // for Update to return
 	})
 }
 
@@ -140,6 +141,7 @@ func TestAPopDoesNotTimeOutWhileThereAreMembersForIt(t *testing.T) {
 		fourth.want(t, nil)
 		exec(t, db, "ZADD q 3 c")
 		third.want(t, nil, []any{"q", "c", 3.0})
+		synctest.Wait() // for Update to return
 	})
 }
 
