@@ -170,7 +170,7 @@ func (d *dispatcher) roundUnlessBusy(ctx context.Context) error {
 	for {
 		d.collectReturned()
 		if len(d.running)+len(d.finished) == 0 && ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // The context's end is how Work is told to stop.
 		}
 		err := d.round(ctx)
 		switch drained := ctx.Err() != nil && len(d.running) == 0; {

@@ -51,7 +51,7 @@ func (r *relation) isLookup() bool {
 		return false
 	}
 	b := q.blocks[0]
-	computed := append(b.ownSlots()[len(b.from.slots()):], b.windowSlots()...)
+	computed := slices.Concat(b.ownSlots()[len(b.from.slots()):], b.windowSlots())
 	conditions := slices.Clone(b.from.conditions)
 	for _, c := range r.on {
 		if inner := substituted(c, q.slots, b.outputs); !queryReadsAny(c, q.slots) && !readsAny(inner, computed) {

@@ -78,7 +78,7 @@ func (m *mockRedis) serve(conn net.Conn) {
 		case words[0] == "AUTH":
 			reply = fmt.Errorf("ERR no such login as %q", words[1:])
 		case !admitted:
-			reply = errors.New("NOAUTH Authentication required.")
+			reply = errors.New("NOAUTH Authentication required")
 		default:
 			reply = m.answer(words)
 		}

@@ -263,9 +263,10 @@ func (p *pair) do(words ...string) (any, error) {
 
 // askRedis returns the values of Redis's reply, in the shape that Sett documents.
 func (p *pair) askRedis(name string, words []string) (values []any, err error) {
-	if name == "ZSCAN" {
+	switch name {
+	case "ZSCAN":
 		return p.scan(words, 2, 2)
-	} else if name == "SCAN" {
+	case "SCAN":
 		return p.scan(words, 1, 1)
 	}
 	reply, err := p.do(words...)

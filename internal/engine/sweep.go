@@ -82,8 +82,7 @@ func (s *sweep) step(ctx context.Context, c *Conn, until time.Time) error {
 	before := c.mark()
 	defer c.tx.writer.Release(before.writes)
 	err := s.run(ctx, c, &batch)
-	switch s.more = err != nil || batch.IsFull(); {
-	case err == nil:
+	if s.more = err != nil || batch.IsFull(); err == nil {
 		s.most = min(2*s.most, largestBatch)
 		if batch.Kept > 0 {
 			return s.passOver(batch.After, errKept)
@@ -91,15 +90,14 @@ func (s *sweep) step(ctx context.Context, c *Conn, until time.Time) error {
 			s.after = batch.After
 		}
 		return nil
-	default:
-		if undoErr := c.undoTo(before); undoErr != nil || batch.Taken == 0 || isRefusal(err) || ctx.Err() != nil || errors.Is(err, sqlerr.ErrClosed) {
-			return errors.Join(err, undoErr)
-		}
-		if s.most = max(1, batch.Taken/2); batch.Taken == 1 {
-			return s.passOver(batch.After, err)
-		}
-		return nil
 	}
+	if undoErr := c.undoTo(before); undoErr != nil || batch.Taken == 0 || isRefusal(err) || ctx.Err() != nil || errors.Is(err, sqlerr.ErrClosed) {
+		return errors.Join(err, undoErr)
+	}
+	if s.most = max(1, batch.Taken/2); batch.Taken == 1 {
+		return s.passOver(batch.After, err)
+	}
+	return nil
 }
 
 func (s *sweep) passOver(key []byte, why error) error {

@@ -7,7 +7,7 @@ func TestOnlyANearNameIsSuggested(t *testing.T) {
 	for name, want := range map[string]string{
 		"uuid": "", "x": "", "b2": "", "now": "", "height": "", "users.xy": "", "customer_orders": "", "": "",
 		"sun": "sum", "LENGT": "length", "emial": "email", "emiall": "email", "form": "FROM", "users.mail": "users.email",
-		".tabels": ".tables", "grösse": "größe", "customer_adress": "customer_addresses", "abc": "abd",
+		".tabels": ".tables", "grösse": "größe", "customer_addrss": "customer_addresses", "abc": "abd",
 	} {
 		if got := Nearest(name, known); got != want {
 			t.Errorf("for %q, got %q, want %q", name, got, want)

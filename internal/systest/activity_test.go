@@ -39,10 +39,10 @@ func cancelSession(t *testing.T, r runner, session int64) {
 	exec(t, r, fmt.Sprint("PRAGMA cancel_session = ", session))
 }
 
-func execInBackground(t *testing.T, r runner, script string, args ...any) <-chan error {
+func execInBackground(t *testing.T, r runner, script string) <-chan error {
 	ended := make(chan error, 1)
 	go func() {
-		_, err := r.Exec(t.Context(), script, args...)
+		_, err := r.Exec(t.Context(), script)
 		ended <- err
 	}()
 	return ended
@@ -337,7 +337,10 @@ func TestStatementsCountCallsAndKeysWithoutArguments(t *testing.T) {
 	}
 	before := keysOf(get)
 	if err := db.Update(t.Context(), func(tx *sett.Tx) error {
-		for row := range must(tx.Query(t.Context(), scan)).All() {
+		for row, err := range must(tx.Query(t.Context(), scan)).All() {
+			if err != nil {
+				return err
+			}
 			query(t, tx, get, row.Values()[0])
 		}
 		return nil

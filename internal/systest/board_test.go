@@ -92,7 +92,7 @@ func TestRanksWithTieBreaksDoNotGrowWithTheTable(t *testing.T) {
 		}
 		return costs
 	}
-	rankedCompare(t, costs(2000), costs(effort.Pick[int64](12_000, 40_000, 200_000)), 2)
+	rankedCompare(t, costs(2000), costs(effort.Pick[int64](12_000, 40_000, 200_000)))
 }
 
 // The keys of a unique index leave out the row's own key, unless they hold a NULL.

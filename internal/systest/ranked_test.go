@@ -98,17 +98,18 @@ func rankedCosts(t *testing.T, size int64) map[string]float64 {
 	return costs
 }
 
-func rankedCompare(t *testing.T, base, costs map[string]float64, factor float64) {
+// rankedCompare wants each cost to be at most twice its base.
+func rankedCompare(t *testing.T, base, costs map[string]float64) {
 	t.Helper()
 	for what, cost := range costs {
-		if cost == 0 || cost > factor*base[what] {
+		if cost == 0 || cost > 2*base[what] {
 			t.Errorf("%s: read %.1f keys, against %.1f", what, cost, base[what])
 		}
 	}
 }
 
 func TestRankPositionAndCountDoNotGrowWithTheTable(t *testing.T) {
-	rankedCompare(t, rankedCosts(t, 2000), rankedCosts(t, effort.Pick[int64](12_000, 40_000, 200_000)), 2)
+	rankedCompare(t, rankedCosts(t, 2000), rankedCosts(t, effort.Pick[int64](12_000, 40_000, 200_000)))
 }
 
 func TestSortedSetCallsDoNotGrowWithTheSet(t *testing.T) {
@@ -143,7 +144,7 @@ func TestSortedSetCallsDoNotGrowWithTheSet(t *testing.T) {
 		}
 		return costs
 	}
-	rankedCompare(t, costs(2000), costs(effort.Pick[int64](12_000, 40_000, 200_000)), 2)
+	rankedCompare(t, costs(2000), costs(effort.Pick[int64](12_000, 40_000, 200_000)))
 }
 
 // churnSlack allows for one jump over dead keys, and for those too few to be worth a jump.
@@ -253,5 +254,5 @@ func TestClaimsSlowNeitherAQueueNorTheSetsBesideIt(t *testing.T) {
 		}))
 		return keys
 	})
-	rankedCompare(t, before, costs(), 2)
+	rankedCompare(t, before, costs())
 }

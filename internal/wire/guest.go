@@ -152,7 +152,7 @@ func (g *guest) serveRequest() error {
 	}
 	var o outcome
 	if g.run(scope, &r, &o) != nil {
-		g.finish(false)
+		_, _, _ = g.finish(false) // no answer follows, so there is nobody to tell
 		return errNoPromise
 	}
 	if g.session != nil {
