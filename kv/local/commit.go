@@ -1,7 +1,6 @@
 package local
 
 import (
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -9,9 +8,6 @@ import (
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
-
-// maxGather bounds how long a commit waits for others to share its sync.
-const maxGather = 200 * time.Microsecond
 
 // A commit is a transaction that has ended and waits to be written.
 //
@@ -42,9 +38,7 @@ type groupState struct {
 	writing bool
 	done    sync.Cond // signalled when writing ends
 
-	writers int           // that were waiting when the last write ended
-	took    time.Duration // by that write
-	loaded  time.Time     // when a load last began
+	gathering
 }
 
 // enqueue accepts a commit, unless the store's counts are no longer those that its own were derived from.
@@ -57,6 +51,7 @@ func (s *store) enqueue(c *commit, adopted *spaceCounts) (accepted bool, err err
 	}
 	s.queue = append(s.queue, c)
 	s.history.add(c.span)
+	s.group.noteQueued(len(s.queue))
 	return true, nil
 }
 
@@ -81,21 +76,6 @@ func (s *store) awaitDurable(era *era, ts uint64) error {
 		return era.failure
 	}
 	return nil
-}
-
-// gather gives the writers of the last group a moment to come back. Without it they
-// settle into two groups that take turns, and each sync serves only half of them.
-// It yields, because a timer would sleep for longer than a sync takes.
-func (s *store) gather() {
-	if time.Since(s.group.loaded) < compactingAfterLoad {
-		return // a yield would wait behind the load's compactions, for a time slice each
-	}
-	patience := min(s.group.took/2, maxGather)
-	for start := time.Now(); len(s.queue) < s.group.writers && time.Since(start) < patience; {
-		s.mu.Unlock()
-		runtime.Gosched()
-		s.mu.Lock()
-	}
 }
 
 // writeGroup writes as much of the queue as fits one write to the tree, and

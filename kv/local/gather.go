@@ -1,0 +1,81 @@
+package local
+
+import (
+	"runtime"
+	"time"
+)
+
+// Left alone, writers settle into two groups that take turns, and each sync serves only half of them. So whoever is
+// about to write a group first waits for the writers of the last one to come back, for no longer than that write took.
+//
+// Goroutines of this process come back within microseconds, so it yields for as long as commits keep coming. Then it
+// sleeps, and the commit that completes the group wakes it. To go on yielding would take a processor from writers
+// that come over the network, and keep the runtime from polling for them. But they may not come at all, and an idle
+// process's timer can be a millisecond late. So after a sleep that has cost more than it gained, there is none for a while.
+
+const (
+	longestGather = time.Millisecond
+	// mostIdleYields take some tens of microseconds.
+	mostIdleYields = 128
+	// shortestSleep is about what it costs to be woken.
+	shortestSleep = 50 * time.Microsecond
+	// restPerVainSleep is how many times as long as such a sleep the rest after it is.
+	restPerVainSleep = 16
+)
+
+// gathering is guarded by the store's mu.
+type gathering struct {
+	writers int           // that were waiting when the last write ended
+	took    time.Duration // by that write
+	loaded  time.Time     // when a load last began
+
+	complete   chan struct{} // closed when as many are waiting again; nil unless somebody sleeps until then
+	restsUntil time.Time
+}
+
+func (g *gathering) noteQueued(commits int) {
+	if g.complete != nil && commits >= g.writers {
+		close(g.complete)
+		g.complete = nil
+	}
+}
+
+// gather lets go of mu while it waits.
+func (s *store) gather() {
+	g, start := &s.group.gathering, time.Now()
+	if start.Sub(g.loaded) < compactingAfterLoad {
+		return // it would wait behind the load's compactions, for a time slice each
+	}
+	patience := min(g.took, longestGather)
+	for idle := 0; len(s.queue) < g.writers && idle < mostIdleYields && time.Since(start) < patience/2; idle++ {
+		before := len(s.queue)
+		s.mu.Unlock()
+		runtime.Gosched()
+		if s.mu.Lock(); len(s.queue) > before {
+			idle = 0
+		}
+	}
+	if left := patience - time.Since(start); len(s.queue) < g.writers && left > shortestSleep && !start.Before(g.restsUntil) {
+		s.sleepUntilGathered(left)
+	}
+}
+
+func (s *store) sleepUntilGathered(patience time.Duration) {
+	g, before, start := &s.group.gathering, len(s.queue), time.Now()
+	complete, timeout := make(chan struct{}), time.NewTimer(patience)
+	defer timeout.Stop()
+	g.complete = complete
+	s.mu.Unlock()
+	select {
+	case <-complete:
+	case <-timeout.C:
+	}
+	s.mu.Lock()
+	g.complete = nil
+
+	// A sleep that ran out has still paid if the group has grown by a larger factor than its time.
+	slept, gained := time.Since(start), len(s.queue)-before
+	if slept >= patience && time.Duration(gained)*g.took < time.Duration(before)*slept {
+		g.restsUntil = time.Now().Add(restPerVainSleep * slept)
+	}
+}
