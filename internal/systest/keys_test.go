@@ -174,7 +174,9 @@ func TestALargeSetEndsAndItsNameIsUsedAgainAtOnce(t *testing.T) {
 	before := db.Stats()
 	exec(t, db, "DEL other")
 	awaitNoKeysOfSets(t, db)
-	if commits := db.Stats().Commits - before.Commits; commits < int64(4*size/1000) {
+	// The clock ends most of the sweeper's transactions, so only their greatest size is the same on every machine.
+	const mostKeys = 1 << 17
+	if commits := db.Stats().Commits - before.Commits - 1; commits < int64(max(2, 4*size/mostKeys)) {
 		t.Errorf("%d keys went in %d transactions", 4*size, commits)
 	}
 }

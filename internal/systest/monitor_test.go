@@ -26,7 +26,7 @@ func (l logLines) Write(line []byte) (int, error) {
 func openLogged(t *testing.T, dsn string) (*sett.DB, logLines) {
 	lines := make(logLines, 100)
 	withoutTimes := func(_ []string, a slog.Attr) slog.Attr {
-		if a.Key == slog.TimeKey || slices.Contains([]string{"duration", "waiting", "working", "session"}, a.Key) {
+		if a.Key == slog.TimeKey || slices.Contains([]string{"duration", "waiting", "working", "session", "process"}, a.Key) {
 			return slog.Attr{}
 		}
 		return a
