@@ -36,7 +36,7 @@ func openDatabase(opts Options) (d *database, err error) {
 		dsn += "&leaf_cache=" + opts.leafCache
 	}
 	if opts.rename != nil {
-		dsn = opts.rename(dsn)
+		dsn = (*opts.rename)(dsn)
 	}
 	if d.db, err = sett.Open(dsn); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(d.dir))

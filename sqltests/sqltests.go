@@ -38,7 +38,8 @@ type Options struct {
 	// leafCache is the DSN option of that name, or empty for the default.
 	leafCache string
 	// rename, if it is not nil, gives the name to open in place of a file's DSN.
-	rename func(dsn string) string
+	// It is a pointer so that Options stays comparable.
+	rename *func(dsn string) string
 }
 
 // A Summary counts statement and query records. A file that could not be run, or

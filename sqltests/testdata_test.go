@@ -53,7 +53,7 @@ func TestRegressionFilesThroughAnAttachedProcess(t *testing.T) {
 			t.Skip("it is left to SETT_LONG=1")
 		}
 		attached := func(dsn string) string { return ownertest.Attached(t, dsn) }
-		if summary, err := Run(t.Context(), Options{Output: t.Output(), rename: attached}, path); err != nil || summary.Failed > 0 {
+		if summary, err := Run(t.Context(), Options{Output: t.Output(), rename: &attached}, path); err != nil || summary.Failed > 0 {
 			t.Errorf("%d failed; error: %v", summary.Failed, err)
 		}
 	})
