@@ -64,6 +64,7 @@ type Config struct {
 	NeedsSync bool
 	Live      Live
 	Redis     Redis
+	Archive   Archive
 	// WorkingDir is where a relative path in a statement starts, if not in this process's own working folder.
 	WorkingDir string
 }
@@ -112,7 +113,7 @@ func ParseFor(driver govalue.Driver, dsn string) (Config, error) {
 		}
 	}
 	c.NeedsSync = c.NeedsSync && !c.Store.NoSync && (!c.ReadOnly || !c.Settings.Compat)
-	return c, c.Redis.check()
+	return c, errors.Join(c.Redis.check(), c.settleArchive())
 }
 
 type option struct{ name, text string }
@@ -147,6 +148,8 @@ func (c *Config) set(name, text string) (err error) {
 	switch name {
 	case "socket", "attach", "lock_timeout":
 		return c.Live.set(name, text)
+	case "archive", "archive_keep", "archive_backlog", "archive_restore":
+		return c.Archive.set(name, text)
 	case "redis":
 		c.Live.Service = true
 		return c.Redis.setAddress(text)
@@ -201,7 +204,8 @@ func (c *Config) set(name, text string) (err error) {
 			return nil
 		}
 		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer", "compat",
-			"socket", "attach", "lock_timeout", "redis", "redis_password_file"})
+			"socket", "attach", "lock_timeout", "redis", "redis_password_file",
+			"archive", "archive_keep", "archive_backlog", "archive_restore"})
 	}
 	return err
 }
