@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv/commitlog"
 )
 
@@ -14,7 +15,7 @@ var (
 	// ErrDiverged refuses an entry that does not follow the log's end.
 	ErrDiverged = errors.New("the entry does not continue this commit log")
 	// ErrFollowing refuses a write to a store that takes only what a log says. Nothing of that write is in any log.
-	ErrFollowing = errors.New("this node is not the cluster's primary")
+	ErrFollowing = sqlerr.ErrNotPrimary
 )
 
 // A Log is a store's commit log. Once started, it gets every durable change, atomically with the

@@ -65,6 +65,7 @@ type Config struct {
 	Live      Live
 	Redis     Redis
 	Archive   Archive
+	Cluster   Cluster
 	// WorkingDir is where a relative path in a statement starts, if not in this process's own working folder.
 	WorkingDir string
 }
@@ -113,7 +114,7 @@ func ParseFor(driver govalue.Driver, dsn string) (Config, error) {
 		}
 	}
 	c.NeedsSync = c.NeedsSync && !c.Store.NoSync && (!c.ReadOnly || !c.Settings.Compat)
-	return c, errors.Join(c.Redis.check(), c.settleArchive())
+	return c, errors.Join(c.Redis.check(), c.settleArchive(), c.settleCluster())
 }
 
 type option struct{ name, text string }
@@ -200,12 +201,14 @@ func (c *Config) set(name, text string) (err error) {
 	default:
 		if strings.HasPrefix(name, "_") {
 			return c.setForSQLite(name, text)
+		} else if slices.Contains(clusterOptions, name) {
+			return c.Cluster.set(name, text)
 		} else if c.Settings.Compat {
 			return nil
 		}
-		err = sqlerr.Unknown("option", name, []string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer", "compat",
+		err = sqlerr.Unknown("option", name, append([]string{"sync", "memory", "leaf_cache", "busy_timeout", "slow", "mode", "key_file", "foreign_keys", "optimizer", "compat",
 			"socket", "attach", "lock_timeout", "redis", "redis_password_file",
-			"archive", "archive_keep", "archive_backlog", "archive_restore"})
+			"archive", "archive_keep", "archive_backlog", "archive_restore"}, clusterOptions...))
 	}
 	return err
 }

@@ -63,6 +63,7 @@ type guestOptions struct {
 	ReadOnly        bool           `json:",omitzero"`
 	BeginsImmediate bool           `json:",omitzero"`
 	NeedsSync       bool           `json:",omitzero"`
+	LocalReads      bool           `json:",omitzero"`
 }
 
 // GuestOptions returns what an attaching process tells the owner.
@@ -72,6 +73,7 @@ func (c *Config) GuestOptions() string {
 	needsSync := c.NeedsSync && !c.ReadOnly && (!c.Live.Shell || c.Live.syncGiven)
 	return encode(guestOptions{
 		json.RawMessage(EncodePragmas(c.Settings, c.Tuning)), c.MemoryLimit, c.Slow, workingDir, c.Imitates, c.ReadOnly, c.BeginsImmediate, needsSync,
+		c.Cluster.LocalReads,
 	})
 }
 
@@ -86,7 +88,7 @@ func ParseGuest(text string) (c Config, err error) {
 	}
 	c = Config{
 		MemoryLimit: o.MemoryLimit, Slow: o.Slow, WorkingDir: o.WorkingDir, Imitates: o.Imitates,
-		ReadOnly: o.ReadOnly, BeginsImmediate: o.BeginsImmediate, NeedsSync: o.NeedsSync,
+		ReadOnly: o.ReadOnly, BeginsImmediate: o.BeginsImmediate, NeedsSync: o.NeedsSync, Cluster: Cluster{LocalReads: o.LocalReads},
 	}
 	c.Settings, c.Tuning, err = DecodePragmas(string(o.Pragmas))
 	return c, err

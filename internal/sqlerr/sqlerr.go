@@ -21,6 +21,10 @@ var (
 	ErrInterrupted   = errors.New("the session was cancelled")
 	ErrSessionLost   = errors.New("the session was cut off from the database's owner")
 	ErrCommitUnknown = errors.New("the database's owner did not answer, so the write may or may not be committed")
+
+	ErrUnavailable = errors.New("the cluster is unavailable")
+	// ErrNotPrimary promises that the call has had no effect, so that a session can send it to the next primary.
+	ErrNotPrimary = errors.New("this node is not the cluster's primary")
 )
 
 // A SyntaxError reports text that is not a statement.

@@ -52,7 +52,7 @@ var conditionCodes = []struct {
 	code      ExtendedCode
 }{
 	{ErrBusy, CodeBusy}, {ErrLocked, CodeBusy}, {ErrFull, CodeFull}, {ErrCorrupt, CodeCorrupt}, {ErrReadOnly, CodeReadOnly}, {ErrKey, CodeNotADB},
-	{ErrSessionLost, CodeIOErr}, {ErrCommitUnknown, CodeIOErr}, {ErrInterrupted, CodeInterrupt},
+	{ErrSessionLost, CodeIOErr}, {ErrCommitUnknown, CodeIOErr}, {ErrInterrupted, CodeInterrupt}, {ErrUnavailable, CodeIOErr},
 }
 
 func translate(err error) (code ExtendedCode, words string) {

@@ -27,7 +27,7 @@ var sentinels = []struct {
 	{"session-lost", sqlerr.ErrSessionLost}, {"commit-unknown", sqlerr.ErrCommitUnknown}, {"too-big", value.ErrTooBig},
 	{"canceled", context.Canceled}, {"deadline", context.DeadlineExceeded}, {"unsupported", errors.ErrUnsupported}, {"no-rows", sql.ErrNoRows},
 	{"exists", fs.ErrExist}, {"absent", fs.ErrNotExist}, {"permission", fs.ErrPermission}, {"leaving", errLeaving},
-	{"interrupted", sqlerr.ErrInterrupted}, {"requeued", ErrRequeued},
+	{"interrupted", sqlerr.ErrInterrupted}, {"requeued", ErrRequeued}, {"unavailable", sqlerr.ErrUnavailable}, {"not-primary", sqlerr.ErrNotPrimary},
 }
 
 // What may follow an error's text. The list ends with noMoreCauses.
