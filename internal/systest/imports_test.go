@@ -63,6 +63,7 @@ var mayImport = map[string][]string{
 	"internal/cluster":           {"internal/cluster/coord", "internal/archive", "kv", "kv/commitlog", "kv/local"},
 	"internal/cluster/memcoord":  {"internal/cluster/coord", "kv"},
 	"ext/etcd/...":               {"internal/cluster/coord", "kv"},
+	"internal/etcdtest":          {},
 
 	"internal/systest/...": {},
 }

@@ -83,7 +83,7 @@ type Term interface {
 	// It returns when the record's fate is settled, even if that is after Done:
 	//
 	//	nil           it is in the log
-	//	kv.ErrFull    it never will be, for lack of room; the term goes on
+	//	ErrFull       it never will be, for lack of room; the term goes on
 	//	ErrDeposed    it never will be, and the term is over
 	//	ErrUnsettled  the context ended or the coordinator was closed first, or the node was away for hundreds of terms
 	//
