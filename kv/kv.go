@@ -98,7 +98,7 @@ type Store interface {
 	// Load writes pairs without the writers' turn, as if they had been part of a
 	// snapshot's state. It is not atomic. It is for a space that nobody else writes.
 	// A key may be loaded once for each state, in the order of the states. A snapshot or
-	// transaction that is already open may not see the pairs.
+	// transaction that is already open may not see the pairs. In a store with a log, it waits for a transaction that has spilled.
 	Load(at Snapshot, pairs []Pair) error
 	// Forget frees what the store holds in memory about a space that is gone.
 	Forget(space []byte)
@@ -107,6 +107,8 @@ type Store interface {
 	Vacuum(ctx context.Context) error
 	// Waste estimates how many of the files' bytes are deleted keys, which Vacuum would free.
 	Waste() int64
+	// Log returns the store's commit log, which costs nothing until it is started.
+	Log() Log
 	// Counters reads no key.
 	Counters() Counters
 	// Close fails the readers and the transaction that are still open: their

@@ -9,6 +9,9 @@ import (
 	"github.com/settdb/sett/kv/commitlog"
 )
 
+// DefaultLogLimit is the bound on a log's bytes until Limit sets another.
+const DefaultLogLimit = 1 << 30
+
 var (
 	// ErrTrimmed says that a log no longer holds the entries that were asked for.
 	ErrTrimmed = errors.New("the commit log no longer reaches back that far")

@@ -14,8 +14,8 @@ import (
 // A change is what goes to the tree at one stroke: a group of commits, a spill, or a batch of a load.
 //
 // The store remembers things about the tree in order to read less: cached leaves and counts. They
-// would hide rows or invent them if they missed one write. So every change passes apply, which is the
-// only caller of persist. It tells the cache, and drops the leaves and counts that a load makes wrong.
+// would hide rows or invent them if they missed one write. So every change passes apply, through which
+// alone a caller's key reaches persist. It tells the cache, and drops the leaves and counts that a load makes wrong.
 // A commit brings its own counts, which its transaction has kept up to date.
 type change struct {
 	ts      uint64
@@ -23,6 +23,9 @@ type change struct {
 	// backdated marks a load. Its writes belong to a past state, and so to every state since.
 	backdated  bool
 	durability lsm.Durability
+
+	logging
+	records []lsm.Entry // of the commit log, which go to the tree with it, and nowhere else
 }
 
 func (c change) putKeys(yield func([]byte) bool) {
@@ -37,14 +40,22 @@ func (c change) putKeys(yield func([]byte) bool) {
 
 // apply writes a change, and tells all that must know of it. The caller holds mu, which it lets go of meanwhile.
 func (s *store) apply(c change) error {
+	write, logged := s.persist, s.log.state.Started || s.log.replicator != nil || c.backdated
 	s.mu.Unlock()
-	err := s.persist(c)
+	if logged {
+		write = s.log.write
+		s.log.order.Lock()
+		defer s.log.order.Unlock()
+	}
+	err := write(c)
 	s.mu.Lock()
 	switch {
-	case err != nil && c.backdated && errors.Is(err, sqlerr.ErrFull):
-		return err // nothing was written, and no transaction has read it
+	case err != nil && c.backdated && (isRefusal(err) || errors.Is(err, errBetweenParts) || errors.Is(err, sqlerr.ErrCommitUnknown)):
+		return err // no transaction has read it, so none has to fail
 	case err != nil:
 		return s.fail(err)
+	case logged:
+		s.log.publish()
 	}
 	for _, batch := range c.batches {
 		for _, w := range batch {

@@ -15,6 +15,17 @@ import (
 // chunks are ordinary writes, so they spill, roll back and stay visible as others do.
 const chunkSize = kv.MaxLoadedValue
 
+const (
+	chunkNumberSize = 4
+	// longestValue is far beyond any that is ever put. It keeps a length from another store's log from being just anything.
+	longestValue = 1 << 36
+)
+
+// isLength reports whether these bytes can be the entry of a chunked value.
+func isLength(value []byte) bool {
+	return len(value) == 8 && binary.BigEndian.Uint64(value) > chunkSize && binary.BigEndian.Uint64(value) <= longestValue
+}
+
 func largeKey(key []byte) []byte { return append([]byte{largeRecord}, key...) }
 
 func chunkKey(key []byte, n int) []byte {
@@ -29,7 +40,8 @@ func (h *handle) valueOf(st state, key []byte, e writebuf.Entry) ([]byte, error)
 	if e.Kind != writebuf.Chunked {
 		return e.Value, nil
 	}
-	value := make([]byte, 0, lengthOf(e))
+	const trusted = 1 << 30 // beyond that, memory is taken only for chunks that are there
+	value := make([]byte, 0, min(lengthOf(e), trusted))
 	for n := 0; len(value) < lengthOf(e); n++ {
 		chunk := h.get(st, chunkKey(key, n))
 		if !chunk.Live() {

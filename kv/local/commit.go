@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/settdb/sett/kv/commitlog"
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
@@ -31,6 +32,10 @@ type commit struct {
 	span
 	stored []writebuf.Write // its writes as they go to the tree
 	waived bool
+
+	undoing  bool // it only undoes its transaction's spills
+	replayed bool
+	entries  []commitlog.Entry // of a replayed one, if the store has a log
 }
 
 // groupState lets one of the waiting writers write for all. It is guarded by the store's mu.
@@ -82,9 +87,10 @@ func (s *store) awaitDurable(era *era, ts uint64) error {
 // publishes it. It lets go of mu while it writes.
 func (s *store) writeGroup() {
 	var batches [][]writebuf.Write
-	room, durability := lsm.MaxWriteSize, lsm.Waived
+	first := s.queue[0]
+	room, durability := s.largestChange(), lsm.Waived
 	for _, c := range s.queue {
-		if room -= c.size; room < 0 {
+		if room -= c.size; c != first && (room < 0 || first.replayed) {
 			break
 		}
 		batches = append(batches, c.stored)
@@ -93,7 +99,12 @@ func (s *store) writeGroup() {
 		}
 	}
 	last, start := s.queue[len(batches)-1], time.Now()
-	if s.apply(change{ts: last.ts, batches: batches, durability: durability}) != nil {
+	// A transaction that spills, or replays, waits for the queue to drain. So only the first commit can be such a one's.
+	how := logging{newEpoch: last.epoch != s.visible.Load().epoch, replayed: first.replayed, entries: first.entries}
+	if first.undoing {
+		how.undoing = 1
+	}
+	if s.apply(change{ts: last.ts, batches: batches, durability: durability, logging: how}) != nil {
 		return
 	}
 	s.group.writers, s.group.took = len(s.queue), time.Since(start)

@@ -133,7 +133,7 @@ func TestGroupIsCutAtBadgersLimit(t *testing.T) {
 	g := gateWrites(s)
 	answers := []<-chan error{commitLater(t, s, 0)}
 	<-g.arrived
-	keys := s.spillBytes * 2 / 3 / (lsm.EntryOverhead + 10)
+	keys := s.spillSize() * 2 / 3 / (lsm.EntryOverhead + 10)
 	for _, space := range []byte("bcd") {
 		tx := begin(t, s)
 		putRange(t, tx, space, 0, keys, "")

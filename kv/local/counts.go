@@ -90,7 +90,7 @@ func (h *handle) obtainCounts(ctx context.Context, space []byte, ts uint64, buil
 	for {
 		head := *s.head()
 		if counts := head.counts.Get(space); counts != nil {
-			writes, ok := s.history.between(head.ts, ts)
+			writes, ok := s.history.deltasBetween(head.ts, ts)
 			ok = ok && !s.loads.mayHaveMissed(h, kv.PrefixRange(space))
 			s.mu.Unlock()
 			if !ok {
@@ -131,7 +131,7 @@ func (h *handle) shareCounts(space []byte, t datedCounts) {
 	s := h.store
 	s.mu.Lock()
 	visible := s.visible.Load().ts
-	writes, ok := s.history.between(t.ts, visible)
+	writes, ok := s.history.deltasBetween(t.ts, visible)
 	s.mu.Unlock()
 	if ok && visible > t.ts { // most of the way, without the lock
 		t.counts, _ = replay(t.counts, space, +1, writes...)
@@ -144,7 +144,7 @@ func (h *handle) shareCounts(space []byte, t datedCounts) {
 		return
 	}
 	s.revise(func(v *commitState) {
-		if writes, ok := s.history.between(t.ts, v.ts); ok && v.ts >= t.ts {
+		if writes, ok := s.history.deltasBetween(t.ts, v.ts); ok && v.ts >= t.ts {
 			t.counts, _ = replay(t.counts, space, +1, writes...)
 			t.ts = v.ts
 			v.counts = v.counts.Put(string(space), t.counts, 0)

@@ -5,7 +5,7 @@ import (
 	"github.com/settdb/sett/kv/local/writebuf"
 )
 
-// The first bytes of the store's own records.
+// The first bytes of the store's own records. Those of the commit log start with 0, and are in package logrec.
 const (
 	undoRecord  = 0x01 // the timestamp to go back to, while a transaction has spilled
 	largeRecord = 0x02 // + key: the key has a chunked value
@@ -30,17 +30,21 @@ func versionOf(w *writebuf.Write) lsm.Entry {
 // writeToTree stores a change atomically at its timestamp. The last write of a key wins.
 // A lone batch whose writes have cuts is stored at those instead, and not atomically.
 func (s *store) writeToTree(c change) error {
-	count := 0
+	count := len(c.records)
 	for _, batch := range c.batches {
 		count += len(batch)
 	}
 	versions := make([]lsm.Entry, 0, count)
+	for _, record := range c.records { // their keys are the lowest
+		record.Timestamp = c.ts
+		versions = append(versions, record)
+	}
 	for _, batch := range c.batches {
 		for i := range batch {
 			versions = append(versions, versionOf(&batch[i]))
 		}
 	}
-	if len(c.batches) == 1 && len(versions) > 0 && versions[0].Timestamp != 0 {
+	if len(c.batches) == 1 && len(c.batches[0]) > 0 && c.batches[0][0].Cut != 0 {
 		return s.tree.Append(c.ts, versions)
 	}
 	return s.tree.Commit(c.ts, versions, c.durability)

@@ -12,6 +12,11 @@ import (
 type history struct {
 	spans []span // each follows the one before
 	size  int
+
+	// A replay has to look up each key to learn what its write does to a count. It spares itself that until
+	// counts are first asked for. The writes up to blindUpTo then cannot carry any.
+	counted   bool
+	blindUpTo uint64
 }
 
 // A span is the writes of one commit or spill.
@@ -53,6 +58,14 @@ func (h *history) dropAfter(ts uint64) {
 		h.size -= h.spans[n].size
 		h.spans = h.spans[:n]
 	}
+}
+
+// deltasBetween is between for a caller that carries counts.
+func (h *history) deltasBetween(a, b uint64) (batches [][]writebuf.Write, ok bool) {
+	if h.counted = true; min(a, b) < h.blindUpTo {
+		return nil, false
+	}
+	return h.between(a, b)
 }
 
 // between returns the writes between two timestamps at which spans end, given in

@@ -26,14 +26,15 @@ func (s *store) Load(at kv.Snapshot, pairs []kv.Pair) error {
 	if !ok {
 		return errors.New("a load needs a snapshot of the store")
 	}
-	if own.ts <= lsm.Origin {
-		return errors.New("a load needs a store that has had a commit")
-	}
+	defer s.log.keepWithinLimit()
 	// The handle's lock keeps Close from taking the tree away meanwhile.
 	own.handle.mu.Lock()
 	defer own.handle.mu.Unlock()
 	s.mu.Lock()
 	err := cmp.Or(own.usable(), s.writable())
+	if errors.Is(err, kv.ErrFollowing) && !s.log.following.Load() {
+		err = nil // it leads again, and no transaction has started the next era yet
+	}
 	s.group.loaded = time.Now()
 	s.mu.Unlock()
 
@@ -71,13 +72,23 @@ func firstBatchOf(pairs []kv.Pair) ([]writebuf.Write, error) {
 }
 
 func (s *store) loadBatch(ts uint64, batch []writebuf.Write) error {
-	size := writebuf.SizeOf(batch)
-	if err := cmp.Or(s.tree.Pace(context.Background()), s.admit(lsm.Demand{Bytes: int64(size), Leave: lsm.ForUpdating})); err != nil {
+	demand := lsm.Demand{Bytes: s.withEntry(writebuf.SizeOf(batch)), Leave: lsm.ForUpdating}
+	if err := cmp.Or(s.tree.Pace(context.Background()), s.admit(demand, s.awaitVacuum)); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.apply(change{ts: ts, batches: [][]writebuf.Write{batch}, backdated: true})
+	load := func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.apply(change{ts: ts, batches: [][]writebuf.Write{batch}, backdated: true})
+	}
+	if err := load(); !errors.Is(err, errBetweenParts) {
+		return err
+	}
+	t, err := s.beginAlone(context.Background())
+	if err != nil {
+		return err
+	}
+	return cmp.Or(load(), t.Rollback())
 }
 
 // A loadLog remembers where loads have written. A reader that began before a load may not see its keys,

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -35,14 +36,22 @@ func (t *tx) Incidental(write func()) {
 	write()
 }
 
+// admitAhead comes before a write of so many bytes, in case that fills the buffer.
+func (t *tx) admitAhead(more int) error {
+	if t.size+more < t.spillSize {
+		return nil
+	}
+	return t.admit(more)
+}
+
 // admit asks for the room to store the buffer and more. The more a transaction helps to
 // free the disk, the less room it has to leave.
 func (t *tx) admit(more int) error {
 	f := t.footprint
-	demand := lsm.Demand{Bytes: int64(t.size + more), Undo: f.undo, Leave: lsm.ForUpdating}
+	demand := lsm.Demand{Bytes: t.withEntry(t.size + more), Undo: f.undo, Leave: lsm.ForUpdating}
 	// A deletion may change a few other rows too, as a foreign key that says SET NULL does.
 	deleting := f.puts <= f.deletes+f.deletes/4 && (more <= chunkSize || f.excused)
-	switch spills := t.spilled || t.size+more >= t.store.spillBytes; {
+	switch spills := t.spilled || t.size+more >= t.spillSize; {
 	case deleting && (spills || f.incidental > 0):
 		demand.Leave, demand.Freeing = lsm.ForCompacting, f.spilled
 	case deleting, t.epoch != t.began.epoch && !spills: // a drop deletes its keys later
@@ -50,21 +59,41 @@ func (t *tx) admit(more int) error {
 	case f.deletes > 0:
 		demand.Leave = lsm.ForDeleting
 	}
-	err := t.store.admit(demand)
+	err := t.store.admit(demand, t.vacuumMeanwhile)
 	if demand.Leave == lsm.ForCompacting && errors.Is(err, sqlerr.ErrFull) {
 		return fmt.Errorf("%w; delete fewer rows at a time and VACUUM in between, or drop the table", err)
 	}
 	return err
 }
 
-// admit starts a vacuum if the disk lacks room, in case that is for the garbage on it.
-func (s *store) admit(demand lsm.Demand) error {
+// admit starts a vacuum if the disk lacks room, in case that is for the garbage on it. If it is for the
+// commit log, it drops that, and waits for the vacuum.
+func (s *store) admit(demand lsm.Demand, vacuum func(context.Context) error) error {
 	err := s.tree.Admit(demand)
+	if errors.Is(err, sqlerr.ErrFull) && s.log.dropFor(demand) {
+		_ = vacuum(context.Background()) // even one that fails may have freed enough
+		err = s.tree.Admit(demand)
+	}
 	if err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.noteRefusal()
 	}
+	return err
+}
+
+// vacuumMeanwhile lets go of the transaction's files for a vacuum, which could not delete them otherwise.
+func (t *tx) vacuumMeanwhile(ctx context.Context) error {
+	h, s := t.handle, t.store
+	if err := h.awaitSpill(); err != nil {
+		return err
+	}
+	h.files.Release()
+	err := s.awaitVacuum(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h.files = s.tree.Files()
+	h.wholeFrom = s.written
 	return err
 }
 

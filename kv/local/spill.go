@@ -48,7 +48,7 @@ func (t *tx) spill() error {
 	if err := t.handle.awaitSpill(); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.tree.Pace(context.Background()), s.tree.Admit(lsm.Demand{Bytes: int64(t.size)})); err != nil {
+	if err := cmp.Or(s.tree.Pace(context.Background()), s.tree.Admit(lsm.Demand{Bytes: t.withEntry(t.size)})); err != nil {
 		return err
 	}
 	t.weigh(t.stage.buffer.Between(t.stage.start, t.ts))
@@ -78,7 +78,7 @@ func (t *tx) spill() error {
 	l := &backgroundSpill{before: t.state, done: make(chan struct{})}
 	t.startStage(writebuf.New(t.ts, int(t.ts-t.stage.buffer.Base)*9/8), counts)
 	l.stage, t.handle.backgroundSpill = t.stage, l
-	go l.write(s, writes)
+	go l.write(s, t.spillOf(t.ts, writes))
 	return nil
 }
 
@@ -92,16 +92,24 @@ func (t *tx) startSpilling(cut uint64) error {
 	s.history.add(newSpan(writes, cut))
 	t.spilled = true
 	record := writebuf.Entry{Value: binary.BigEndian.AppendUint64(nil, t.began.ts)}
-	return s.apply(change{ts: cut, batches: [][]writebuf.Write{writes, {writebuf.NewWrite([]byte{undoRecord}, record, 0)}}})
+	return s.apply(t.spillOf(cut, writes, []writebuf.Write{writebuf.NewWrite([]byte{undoRecord}, record, 0)}))
+}
+
+func (t *tx) spillOf(ts uint64, batches ...[]writebuf.Write) change {
+	c := change{ts: ts, batches: batches, logging: logging{part: true, replayed: t.replays}}
+	if t.undoing {
+		c.undoing = len(batches)
+	}
+	return c
 }
 
 // write stores each write at its cut, with one sync for them all.
-func (l *backgroundSpill) write(s *store, writes []writebuf.Write) {
+func (l *backgroundSpill) write(s *store, c change) {
 	defer close(l.done)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(writes) > 0 {
-		l.err = s.apply(change{ts: l.stage.diskTs, batches: [][]writebuf.Write{writes}})
+	if len(c.batches[0]) > 0 {
+		l.err = s.apply(c)
 	}
 	s.trimHistory()
 }
@@ -167,7 +175,7 @@ func (s *store) undoAbandoned(ctx context.Context) error {
 	if !s.abandoned.Load() {
 		return nil
 	}
-	t, err := s.Begin(ctx)
+	t, err := s.beginClean(ctx, true)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,8 @@
 //
 // Each mechanism is explained where it starts: group commit in commit.go, transactions larger
 // than memory in spill.go, savepoints in undo.go, ranks in bucket.go, the cache in package leaf,
-// fill.go and warm.go, and failed writes in failure.go. Every write passes apply, in change.go.
+// fill.go and warm.go, and failed writes in failure.go. Every write passes apply, in change.go,
+// which also feeds the commit log, in log.go.
 //
 // This package is the engine's inside and may change.
 package local
@@ -52,9 +53,11 @@ type store struct {
 	warmer  sync.WaitGroup
 	// persist is writeToTree. Tests put their faults here.
 	persist    func(change) error
-	spillBytes int
+	spillBytes int // as the options have it; see spillSize
 
 	turn     *turn.Lock
+	holder   atomic.Pointer[tx] // of the turn
+	log      commitLog
 	handles  handles
 	watchers watch.Set
 	visible  atomic.Pointer[commitState] // what a new snapshot sees; replaced under mu
@@ -109,11 +112,9 @@ func open(opts kv.Options) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A buffer must fit one write to the tree, with the write that fills it.
-	const largestBuffer = lsm.MaxWriteSize - chunkSize - 2*kv.MaxKeySize
 	s := &store{
 		tree:       tree,
-		spillBytes: min(cmp.Or(opts.SpillBytes, largestBuffer), largestBuffer),
+		spillBytes: cmp.Or(opts.SpillBytes, lsm.MaxWriteSize),
 		logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		misses:     make(chan miss, mostMisses),
 		closing:    make(chan struct{}),
@@ -122,11 +123,15 @@ func open(opts kv.Options) (*store, error) {
 	s.turn = turn.New(cmp.Or(opts.BusyTimeout, kv.DefaultBusyTimeout), s.closing)
 	s.close = sync.OnceValue(s.shutDown)
 	s.group.done.L = &s.mu
-	s.persist, s.written = s.writeToTree, tree.Newest()
+	// A load or a note is written at the last commit's timestamp, so even a new store's must lie above Origin.
+	s.persist, s.written, s.log.store = s.writeToTree, max(tree.Newest(), lsm.Origin+1), s
 	s.handles.init()
 	// A quarter is for leaves that have left the cache, which a reader still holds or the collector has yet to free.
 	s.cache, s.caching = leaf.New(cmp.Or(opts.LeafCache-opts.LeafCache/4, deadRunsOnly), s.written), opts.LeafCache > 0
-	if err = s.recoverSpill(); err == nil {
+	if err = s.log.load(); err == nil {
+		err = s.recoverSpill()
+	}
+	if err == nil {
 		err = s.loadLargeKeys()
 	}
 	if err != nil {
@@ -136,6 +141,7 @@ func open(opts kv.Options) (*store, error) {
 		return nil, err
 	}
 	s.warmer.Go(s.warm)
+	s.log.tidy()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if tree.TakePostponedVacuum() {
@@ -162,14 +168,43 @@ func (s *store) Snapshot() (kv.Snapshot, error) {
 }
 
 func (s *store) Begin(ctx context.Context) (kv.Tx, error) {
-	if s.closed.Load() {
+	t, err := s.beginClean(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// beginAlone starts a transaction of the store's own, and waits until all earlier commits are written.
+func (s *store) beginAlone(ctx context.Context) (*tx, error) {
+	for {
+		t, err := s.beginClean(ctx, true)
+		if err != nil {
+			return nil, err
+		}
+		if s.awaitDurable(t.era, t.began.ts) == nil {
+			return t, nil
+		}
+		_ = t.Rollback() // the next one starts a new era, or says why it cannot
+	}
+}
+
+// beginClean first undoes any spills that an earlier transaction has left.
+func (s *store) beginClean(ctx context.Context, inner bool) (*tx, error) {
+	switch {
+	case s.closed.Load():
 		return nil, sqlerr.ErrClosed
+	case !s.log.following.Load():
+	case inner:
+		s.depose()
+	default:
+		return nil, kv.ErrFollowing
 	}
 	if err := cmp.Or(s.tree.Start(), s.tree.Pace(ctx)); err != nil {
 		return nil, err
 	}
 	for {
-		t, err := s.begin(ctx)
+		t, err := s.begin(ctx, inner)
 		if err != nil {
 			return nil, err
 		}

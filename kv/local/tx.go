@@ -9,6 +9,7 @@ import (
 
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/commitlog"
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
@@ -33,14 +34,20 @@ type tx struct {
 	spilled    bool         // so the tree holds the undo record
 	adopted    *spaceCounts // the store's counts when it last took them in
 	waived     bool         // its sync
+	spillSize  int
 	done       bool
+
+	inner   bool // it is the store's own, and so is let in while the store follows
+	undoing bool // all that it has spilled
+	replays bool
+	entries []commitlog.Entry // that its commit replays
 }
 
-func (s *store) begin(ctx context.Context) (*tx, error) {
+func (s *store) begin(ctx context.Context, inner bool) (*tx, error) {
 	if err := s.turn.Take(ctx); err != nil {
 		return nil, err
 	}
-	t := &tx{store: s, reader: reader{handle: new(handle)}}
+	t := &tx{store: s, inner: inner, spillSize: s.spillSize(), reader: reader{handle: new(handle)}}
 	t.handle.writer = &t.state
 	if err := t.start(); err != nil {
 		s.turn.Pass()
@@ -58,9 +65,13 @@ func (t *tx) start() error {
 	if err := s.writable(); err != nil {
 		return err
 	}
+	if s.log.following.Load() && !t.inner {
+		return kv.ErrFollowing
+	}
 	if _, err := s.enter(t.handle); err != nil {
 		return err
 	}
+	t.waived = s.log.replicator != nil // which has the commit before this store does
 	buf := s.buffer
 	if buf == nil || buf.Base != s.written {
 		buf = writebuf.New(s.written, s.expectedWrites)
@@ -79,6 +90,7 @@ func (t *tx) start() error {
 		t.adopted = nil
 	}
 	t.startStage(buf, t.adopted)
+	s.holder.Store(t)
 	return nil
 }
 
@@ -102,10 +114,8 @@ func (t *tx) change(key []byte, e writebuf.Entry, delta int8) error {
 	if len(key) > kv.MaxKeySize {
 		return fmt.Errorf("%w: %d bytes, and the limit is %d", kv.ErrKeyTooLong, len(key), kv.MaxKeySize)
 	}
-	if more := len(key) + len(e.Value) + 2*lsm.EntryOverhead; t.size+more >= t.store.spillBytes {
-		if err := t.admit(more); err != nil {
-			return err
-		}
+	if err := t.admitAhead(len(key) + len(e.Value) + 2*lsm.EntryOverhead); err != nil {
+		return err
 	}
 	e, err := t.writeChunks(key, e)
 	if err == nil {
@@ -115,8 +125,12 @@ func (t *tx) change(key []byte, e writebuf.Entry, delta int8) error {
 }
 
 func (t *tx) write(key []byte, e writebuf.Entry, delta int8) error {
-	t.record(writebuf.NewWrite(key, e, delta))
-	if t.size < t.store.spillBytes {
+	return t.add(writebuf.NewWrite(key, e, delta))
+}
+
+func (t *tx) add(w writebuf.Write) error {
+	t.record(w)
+	if t.size < t.spillSize {
 		return nil
 	}
 	return t.spill()
@@ -137,7 +151,7 @@ func (t *tx) breakOn(err error) error {
 	if err == nil {
 		return nil
 	}
-	if !errors.Is(err, sqlerr.ErrClosed) && !errors.Is(err, sqlerr.ErrFull) {
+	if !errors.Is(err, sqlerr.ErrClosed) && !isRefusal(err) {
 		t.store.mu.Lock()
 		err = t.store.fail(err)
 		t.store.mu.Unlock()
@@ -188,13 +202,13 @@ func (t *tx) NewEpoch() uint64 {
 }
 
 func (t *tx) SetIdle(idle bool) {
-	if !t.done {
+	if t.store.holder.Load() == t {
 		t.store.turn.SetIdle(idle)
 	}
 }
 
 func (t *tx) SetEviction(evict func()) {
-	if !t.done {
+	if t.store.holder.Load() == t {
 		t.store.turn.SetEviction(evict)
 	}
 }
@@ -211,11 +225,12 @@ func (t *tx) Commit() error {
 		}
 		return t.commit()
 	}, sqlerr.ErrTxDone)
+	t.store.log.keepWithinLimit()
 	return cmp.Or(err, refused)
 }
 
 func (t *tx) Rollback() error {
-	if err := t.end(t.rollback, nil); !errors.Is(err, sqlerr.ErrFull) {
+	if err := t.end(t.rollback, nil); !isRefusal(err) {
 		return err
 	}
 	// Nobody will see its writes, and the next Begin undoes them. But it may have read a commit that was then refused.
@@ -238,20 +253,30 @@ func (t *tx) end(finish func() (uint64, error), ifDone error) error {
 	}
 	t.handle.end(sqlerr.ErrTxDone)
 	t.handle.mu.Unlock()
-	if t.spilled {
-		t.store.abandoned.Store(err != nil)
-	}
 
-	t.store.turn.Pass()
-	if err != nil {
+	if t.passTurn(err == nil); err != nil {
 		return err
 	}
 	return t.await(ts)
 }
 
+// passTurn does nothing if the transaction has been deposed. Settled says that its commit, or its undoing, is in the queue.
+func (t *tx) passTurn(settled bool) {
+	if s := t.store; s.holder.CompareAndSwap(t, nil) {
+		if t.spilled {
+			s.abandoned.Store(!settled)
+		}
+		s.turn.Pass()
+	}
+}
+
 // await returns once the commits up to ts are visible, and on the disk unless the transaction has waived that.
 func (t *tx) await(ts uint64) error {
-	if err := t.store.awaitDurable(t.era, ts); err != nil || t.waived {
+	err := t.store.awaitDurable(t.era, ts)
+	if err != nil && ts > t.began.ts && ts <= t.era.doubtful && !t.undoing {
+		return t.era.doubt
+	}
+	if err != nil || t.waived {
 		return err
 	}
 	return t.store.tree.Sync(ts)
@@ -261,8 +286,8 @@ func (t *tx) commit() (uint64, error) {
 	if err := t.handle.awaitSpill(); err != nil {
 		return 0, err
 	}
-	// A new epoch needs a write to commit with, and this one is harmless.
-	if t.spilled || t.ts == t.began.ts && t.epoch != t.began.epoch {
+	// A new epoch or an entry needs a write to commit with, and this one is harmless.
+	if t.spilled || t.ts == t.began.ts && (t.epoch != t.began.epoch || len(t.entries) > 0) {
 		t.record(writebuf.NewWrite([]byte{undoRecord}, writebuf.Entry{Kind: writebuf.Absent}, 0))
 	}
 	for accepted := t.ts == t.began.ts; !accepted; {
@@ -274,6 +299,9 @@ func (t *tx) commit() (uint64, error) {
 			commitState: commitState{ts: t.ts, epoch: t.epoch, counts: counts},
 			span:        span{writes: t.stage.buffer.Between(t.stage.start, t.ts), end: t.ts, size: t.size},
 			waived:      t.waived,
+			undoing:     t.undoing,
+			replayed:    t.replays,
+			entries:     t.entries,
 		}
 		c.stored = t.stage.buffer.Since(t.stage.start)
 		if accepted, err = t.store.enqueue(c, t.adopted); err != nil {
@@ -289,6 +317,7 @@ func (t *tx) rollback() (uint64, error) {
 	if !t.spilled {
 		return t.began.ts, nil
 	}
+	t.undoing, t.entries = true, nil
 	t.savepoints = nil
 	if err := t.undo(t.began); err != nil {
 		return 0, err

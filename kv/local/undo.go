@@ -143,11 +143,5 @@ func (t *tx) restore(key []byte, old, now writebuf.Entry) error {
 	if old.Kind == now.Kind && bytes.Equal(old.Value, now.Value) {
 		return nil
 	}
-	var delta int8
-	if !now.Live() {
-		delta = +1
-	} else if !old.Live() {
-		delta = -1
-	}
-	return t.write(key, old, delta)
+	return t.write(key, old, deltaOf(now, old))
 }

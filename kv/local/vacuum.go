@@ -26,6 +26,7 @@ const (
 type garbage struct {
 	deletions int64
 	sample    [][]byte // of their stored keys, drawn evenly
+	swept     int64    // the bytes of the commit log's deleted records, as far as they may have left the memtables
 	due       bool     // a vacuum is wanted, whatever the sample says
 	watched   bool     // a call of tidy is due
 }
@@ -38,6 +39,13 @@ func (s *store) noteDeletion(stored []byte) {
 	} else if i := rand.Int64N(g.deletions); i < sampledDeletions {
 		g.sample[i] = bytes.Clone(stored)
 	}
+	s.tidyLater()
+}
+
+func (s *store) noteSwept(bytes int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.garbage.swept += bytes
 	s.tidyLater()
 }
 
@@ -95,12 +103,12 @@ func (s *store) tidy(written int64) {
 // isWasteful needs the vacuuming lock, which keeps the tree open.
 func (s *store) isWasteful() bool {
 	g := s.sampledGarbage()
-	if g.due || g.deletions == 0 {
+	if g.due || g.deletions == 0 && g.swept == 0 {
 		return g.due
 	}
 	files := s.tree.Files()
 	defer files.Release()
-	return g.waste(files) >= max(leastWaste, s.tree.Size()/4)
+	return g.waste(files)+g.swept >= max(leastWaste, s.tree.Size()/4)
 }
 
 // wasteAt returns the size of a key's last deletion and of the version below, if the tree still has them.
@@ -120,6 +128,10 @@ func (s *store) Vacuum(ctx context.Context) error {
 	if err := s.undoAbandoned(ctx); err != nil {
 		return err
 	}
+	return s.awaitVacuum(ctx)
+}
+
+func (s *store) awaitVacuum(ctx context.Context) error {
 	done := make(chan error, 1)
 	go func() {
 		s.vacuuming.Lock()
@@ -135,6 +147,8 @@ func (s *store) Vacuum(ctx context.Context) error {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
+	case <-s.closing:
+		return sqlerr.ErrClosed
 	}
 }
 
@@ -153,6 +167,7 @@ func (s *store) vacuum(ctx context.Context, giveWay bool) error {
 			s.garbage.sample = before.sample
 		}
 		s.garbage.deletions += before.deletions
+		s.garbage.swept += before.swept
 	}
 	return err
 }

@@ -244,6 +244,19 @@ func (t *Tree) mayRetryFlush(cause error) bool {
 	return !t.flusherGone
 }
 
+// Seal keeps all later writes out of the file sets that have been taken so far.
+func (t *Tree) Seal() error {
+	if err := t.Start(); err != nil {
+		return err
+	}
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	if err := t.failed(); err != nil {
+		return err
+	}
+	return t.rotate()
+}
+
 // flush returns once all that has been written is in tables.
 func (t *Tree) flush() error {
 	t.writing.Lock()

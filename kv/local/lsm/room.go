@@ -43,7 +43,9 @@ type Demand struct {
 	Undo  int64 // the bytes that it would take to undo their transaction
 	// Freeing is the bytes that their transaction has already written in order to delete. They need no reserve of their own.
 	Freeing int64
-	Leave   Reserve
+	// Spared is the bytes of the files that the caller would free first. It is for HasRoomFor.
+	Spared int64
+	Leave  Reserve
 }
 
 const (
@@ -86,6 +88,12 @@ func (t *Tree) Admit(d Demand) error {
 	}
 }
 
+// HasRoomFor reports whether the disk has the bytes for a demand, without waiting for any.
+func (t *Tree) HasRoomFor(d Demand) bool {
+	needed, _ := t.needs(d)
+	return t.checkRoom(needed) == nil
+}
+
 // hastenCompaction makes level 0 due, and reports whether a compaction of it can be expected.
 func (t *Tree) hastenCompaction() bool {
 	if !t.started.Load() || len(t.files.Load().levels[0]) == 0 || t.throttle.suspended.Load() || t.inTransaction() {
@@ -112,9 +120,9 @@ func (t *Tree) needs(d Demand) (needed int64, settling bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	logs, tables := t.logBytes(), t.files.Load().bytes
-	needed = owed(logs) + tablesInFlight + tableSize + copies*d.Bytes + d.Undo
+	needed = owed(logs) + tablesInFlight + tableSize + copies*d.Bytes + d.Undo - d.Spared
 	settling = len(t.logs) > 1 || t.compaction != nil && d.Leave <= ForCompacting
-	size := max(0, tables+logs-d.Freeing)
+	size := max(0, tables+logs-d.Freeing-d.Spared)
 	if d.Leave >= ForCompacting {
 		// A copy may be there already: the new tables of a compaction, or its old ones that readers still hold.
 		copied := t.held.bytes.Load() - tables
