@@ -45,27 +45,22 @@ func rangeOf(b bucket, space []byte) kv.Range {
 }
 
 // replay applies writes to the counts, or takes them back if sign is negative.
-// It also returns where the buckets that changed start.
-func replay(counts *buckets, space []byte, sign int, batches ...[]writebuf.Write) (_ *buckets, changed []string) {
-	deltas := map[*buckets]int{}
-	var touched []*buckets
+// It also returns where the buckets start that this has left too full or too empty.
+func replay(counts *buckets, space []byte, sign int, batches ...[]writebuf.Write) (_ *buckets, unfit []string) {
+	additions := make([]treap.Addition, 0, 32)
 	for _, batch := range batches {
-		for _, w := range batch {
-			if !bytes.HasPrefix(w.Key(), space) {
-				continue
+		for i := range batch {
+			if w := &batch[i]; bytes.HasPrefix(w.Key(), space) {
+				additions = append(additions, treap.Addition{Key: w.Key(), Weight: int32(sign) * int32(w.Delta)})
 			}
-			at := counts.Floor(w.Key()).At
-			if _, seen := deltas[at]; !seen {
-				touched = append(touched, at)
-			}
-			deltas[at] += sign * int(w.Delta)
 		}
 	}
-	for _, at := range touched {
-		counts = counts.Put(at.Key, struct{}{}, int(at.Weight)+deltas[at])
-		changed = append(changed, at.Key)
-	}
-	return counts, changed
+	counts = counts.Add(additions, func(at *buckets) {
+		if b := (bucket{At: at}); overfull(b) || underfull(b) {
+			unfit = append(unfit, at.Key)
+		}
+	})
+	return counts, unfit
 }
 
 // balance brings the bucket that holds key back to a fit size.

@@ -42,8 +42,8 @@ func (r *reader) countsOf(ctx context.Context, space []byte) (*buckets, error) {
 		return known.counts, err
 	}
 	writes := r.stage.buffer.Between(min(known.ts, r.ts), max(known.ts, r.ts))
-	counts, changed := replay(known.counts, space, cmp.Compare(r.ts, known.ts), writes)
-	for _, start := range changed {
+	counts, unfit := replay(known.counts, space, cmp.Compare(r.ts, known.ts), writes)
+	for _, start := range unfit {
 		if counts, err = r.balance(ctx, counts, space, []byte(start)); err != nil {
 			return nil, err
 		}

@@ -20,12 +20,13 @@ func (r *reader) Count(ctx context.Context, space []byte, keys kv.Range) (int64,
 	if err != nil || keys.Empty() {
 		return 0, err
 	}
-	if short, err := k.isShort(keys); err != nil {
+	first, err := k.bucketOf(keys.Start)
+	if err != nil {
 		return 0, err
-	} else if short {
+	} else if reaches(first, keys.End) {
 		return k.walk(keys)
 	}
-	low, err := k.rank(keys.Start)
+	low, err := k.rankIn(first, keys.Start)
 	if err != nil {
 		return 0, err
 	}
@@ -72,21 +73,27 @@ func (r *reader) ranker(ctx context.Context, space []byte, keys kv.Range) (ranke
 	return ranker{ctx: ctx, reader: r, space: space, counts: counts}, keys.Within(whole), err
 }
 
-// isShort reports whether keys lie in one bucket.
-func (k *ranker) isShort(keys kv.Range) (bool, error) {
-	b, err := k.find(func() bucket { return k.counts.Floor(keys.Start) })
-	return err == nil && bytes.Compare(keys.End, rangeOf(b, k.space).End) <= 0, err
+func (k *ranker) bucketOf(key []byte) (bucket, error) {
+	return k.find(func() bucket { return k.counts.Floor(key) })
 }
 
-// rank returns the number of the space's keys below key. It walks to the nearer edge of key's bucket.
+// reaches reports whether a bucket goes on to the end of a range of the space's keys.
+func reaches(b bucket, end []byte) bool { return b.Next == nil || string(end) <= b.Next.Key }
+
+// rank returns the number of the space's keys below key.
 func (k *ranker) rank(key []byte) (int64, error) {
 	if !bytes.HasPrefix(key, k.space) {
 		return k.counts.Sum(), nil
 	}
-	b, err := k.find(func() bucket { return k.counts.Floor(key) })
+	b, err := k.bucketOf(key)
 	if err != nil {
 		return 0, err
 	}
+	return k.rankIn(b, key)
+}
+
+// rankIn is rank for a key whose bucket is known. It walks to the nearer edge of that.
+func (k *ranker) rankIn(b bucket, key []byte) (int64, error) {
 	edges := rangeOf(b, k.space)
 	if nearerToEnd(edges, key) {
 		n, err := k.walk(kv.Range{Start: key, End: edges.End})
@@ -115,7 +122,7 @@ func (k *ranker) narrow(keys kv.Range, reverse bool, skip int64) (kv.Range, int6
 	if skip >= k.counts.Sum() {
 		return kv.Range{}, 0, nil
 	}
-	if short, err := k.isShort(keys); err != nil || short {
+	if first, err := k.bucketOf(keys.Start); err != nil || reaches(first, keys.End) {
 		return keys, skip, err
 	}
 	from, offset := keys.Start, skip

@@ -74,6 +74,47 @@ func (t *Tree[V]) Put(key string, value V, weight int) *Tree[V] {
 	return root.with(t.left, t.right)
 }
 
+// An Addition is weight for the last entry at or below a key.
+type Addition struct {
+	Key    []byte
+	Weight int32
+}
+
+// Add makes some additions, and calls changed with each entry that they leave with another weight. It goes down the tree
+// once for all of them, so it copies no entry twice. It reorders the additions, and ignores those that are below every entry.
+func (t *Tree[V]) Add(additions []Addition, changed func(*Tree[V])) *Tree[V] {
+	t, _, _ = t.add(additions, changed)
+	return t
+}
+
+// add also returns the weight that the tree has taken, and that of the additions which belong to an entry before it.
+func (t *Tree[V]) add(additions []Addition, changed func(*Tree[V])) (_ *Tree[V], taken, before int64) {
+	if t == nil || len(additions) == 0 {
+		for _, a := range additions {
+			before += int64(a.Weight)
+		}
+		return t, 0, before
+	}
+	below := 0
+	for i, a := range additions {
+		if string(a.Key) < t.Key {
+			additions[i], additions[below] = additions[below], a
+			below++
+		}
+	}
+	left, takenLeft, before := t.left.add(additions[:below], changed)
+	right, takenRight, own := t.right.add(additions[below:], changed)
+	if left == t.left && right == t.right && own == 0 {
+		return t, 0, before
+	}
+	root, taken := new(*t), takenLeft+own+takenRight
+	root.left, root.right, root.Weight, root.total = left, right, t.Weight+int32(own), t.total+taken
+	if own != 0 {
+		changed(root)
+	}
+	return root, taken, before
+}
+
 // Remove drops the entry at key, if there is one.
 func (t *Tree[V]) Remove(key string) *Tree[V] {
 	switch {
@@ -108,8 +149,8 @@ func (t *Tree[V]) Floor(key []byte) (p Place[V]) {
 			p.Next, t = t, t.left
 			continue
 		}
-		p.At, p.Before = t, passed+t.left.Sum()
-		passed, t = p.Before+int64(t.Weight), t.right
+		passed += t.total - t.right.Sum() // the right subtree is read next anyway, and the left one may be far off in memory
+		p.At, p.Before, t = t, passed-int64(t.Weight), t.right
 	}
 	return p
 }
