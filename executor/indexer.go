@@ -14,7 +14,8 @@ import (
 // and the integrity check all ask it.
 type indexer struct {
 	*catalog.Index
-	virtual *generator // completes a stored row for it
+	virtual *generator      // completes a stored row for it
+	decoder *layout.Decoder // of all that it holds; nil until it is needed
 	// The rest is for an index with a condition or expressions.
 	row      []value.Value // the slots that they read
 	covers   test
@@ -84,4 +85,11 @@ func (x *indexer) checkEntry(e *layout.Entry) error {
 		return x.checkExpiry(e)
 	}
 	return nil
+}
+
+func (x *indexer) rowDecoder() *layout.Decoder {
+	if x.decoder == nil {
+		x.decoder = x.NewRowDecoder()
+	}
+	return x.decoder
 }

@@ -46,7 +46,7 @@ func (w *writer) conflicting(index *indexer, old, row []value.Value) []value.Val
 		return nil
 	}
 	held := make([]value.Value, len(row))
-	if !w.m.check(index.NewRowDecoder().Decode(key, record, held)) {
+	if !w.m.check(index.rowDecoder().Decode(key, record, held)) {
 		return nil
 	}
 	if index.HoldsRows() {
