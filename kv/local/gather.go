@@ -42,7 +42,11 @@ func (g *gathering) noteQueued(commits int) {
 
 // gather lets go of mu while it waits.
 func (s *store) gather() {
-	g, start := &s.group.gathering, time.Now()
+	g := &s.group.gathering
+	if len(s.queue) >= g.writers {
+		return
+	}
+	start := time.Now()
 	if start.Sub(g.loaded) < compactingAfterLoad {
 		return // it would wait behind the load's compactions, for a time slice each
 	}
