@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"runtime"
 	"time"
 
 	"github.com/settdb/sett/internal/session"
@@ -71,6 +72,9 @@ func (c *client) serve(ctx context.Context) {
 		if len(c.batch) > 0 {
 			c.runBatch(ctx)
 		} else if c.flush(); err == nil && !c.leaving {
+			// A client that has just been answered has seldom sent more yet. Once the others have been served it often
+			// has, which spares a read that finds nothing, a wait in the poller, and the waking of a thread.
+			runtime.Gosched()
 			err = c.in.fill(c.conn)
 		}
 		if err != nil && !c.leaving {

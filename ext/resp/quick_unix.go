@@ -24,7 +24,7 @@ func newQuickWriter(conn net.Conn) *quickWriter {
 		}
 	}
 	w.attempt = func(descriptor uintptr) bool {
-		w.written, _ = syscall.Write(int(descriptor), w.data)
+		w.written = writeAtOnce(descriptor, w.data)
 		return true
 	}
 	return w
