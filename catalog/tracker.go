@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/settdb/sett/catalog/layout"
+	"github.com/settdb/sett/internal/percore"
 	"github.com/settdb/sett/kv"
 )
 
@@ -25,7 +26,7 @@ type Tracker struct {
 	refreshing atomic.Bool
 	unsaved    atomic.Bool
 	// Reads counts the scans and lookups of a space since the database was opened.
-	Reads atomic.Int64
+	Reads percore.Counter
 }
 
 type storedTracker struct {

@@ -1,7 +1,8 @@
 package executor
 
 import (
-	"github.com/settdb/sett/catalog"
+	"sync/atomic"
+
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
@@ -21,10 +22,10 @@ func (m *machine) count(reader layout.Reader, r kv.Range) int64 {
 
 type count struct {
 	source
-	plan    *plan.Count
-	ranges  *ranges
-	tracker *catalog.Tracker
-	done    bool
+	plan   *plan.Count
+	ranges *ranges
+	reads  *atomic.Int64
+	done   bool
 }
 
 func (c *compiler) newCount(node *plan.Count) *count {
@@ -41,7 +42,7 @@ func (c *count) next() bool {
 	c.done = true
 	var total int64
 	c.ranges.open()
-	c.m.countRead(&c.tracker, c.plan.Scan.Index)
+	c.m.countRead(&c.reads, c.plan.Scan.Index)
 	for r, ok := c.ranges.next(); ok && c.m.tick(); r, ok = c.ranges.next() {
 		total += c.m.count(c.ranges.reader(c.reader()), r)
 	}

@@ -3,8 +3,8 @@ package executor
 import (
 	"bytes"
 	"container/heap"
+	"sync/atomic"
 
-	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/catalog/layout"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
@@ -25,7 +25,7 @@ type mergeRanges struct {
 	ranges  *ranges
 	decoder *layout.Decoder
 	row     []value.Value
-	tracker *catalog.Tracker
+	reads   *atomic.Int64
 
 	memory  account
 	heads   rangeHeap
@@ -55,7 +55,7 @@ func (c *compiler) newMergeRanges(node *plan.MergeRanges) *mergeRanges {
 func (g *mergeRanges) open() {
 	g.given = false
 	g.ranges.open()
-	g.m.countRead(&g.tracker, g.plan.Index)
+	g.m.countRead(&g.reads, g.plan.Index)
 	for r, ok := g.ranges.next(); ok && g.m.tick(); r, ok = g.ranges.next() {
 		head := &rangeHead{
 			reader: g.plan.Index.Reader(g.ranges.visible(g.reader()), append([]int(nil), g.ranges.partitions...)),

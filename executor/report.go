@@ -60,7 +60,7 @@ func (r *indexReport) next() bool {
 	}
 	r.m.restore(r.plan.Slots, []value.Value{
 		value.Text(index.Name), value.Text(index.Table.Name), value.Text(kindOf(index)), value.Text(state), value.Real(progress),
-		value.Int(entries), value.Int(size), value.Int(lag), value.Int(r.m.Catalog.Tracker(index.Space).Reads.Load()),
+		value.Int(entries), value.Int(size), value.Int(lag), value.Int(r.m.Catalog.Tracker(index.Space).Reads.Total()),
 		r.lastSeq(index.Table),
 	})
 	return r.m.tick()

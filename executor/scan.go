@@ -2,9 +2,11 @@ package executor
 
 import (
 	"bytes"
+	"sync/atomic"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/catalog/layout"
+	"github.com/settdb/sett/internal/percore"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -47,7 +49,7 @@ type scan struct {
 	ranges  *ranges
 	isGet   bool
 	drained bool // all its rows are wanted
-	tracker *catalog.Tracker
+	reads   *atomic.Int64
 
 	cursor kv.Cursor
 	keys   kv.Range  // the cursor's range
@@ -96,15 +98,16 @@ func (s *scan) lend(reads []plan.Slot, hint *groupHint) {
 func (s *scan) open() {
 	s.bind()
 	s.ranges.open()
-	s.m.countRead(&s.tracker, s.plan.Index)
+	s.m.countRead(&s.reads, s.plan.Index)
 }
 
-// countRead adds to the reads that sett_indexes shows, through a tracker that the caller keeps.
-func (m *machine) countRead(tracker **catalog.Tracker, index *catalog.Index) {
-	if *tracker == nil {
-		*tracker = m.Catalog.Tracker(index.Space)
+// countRead adds to the reads that sett_indexes shows, through a part of their count that the caller keeps.
+// A pooled run mostly stays on one core.
+func (m *machine) countRead(part **atomic.Int64, index *catalog.Index) {
+	if *part == nil {
+		*part = m.Catalog.Tracker(index.Space).Reads.Part(percore.Slot())
 	}
-	(*tracker).Reads.Add(1)
+	(*part).Add(1)
 }
 
 func (s *scan) next() bool {

@@ -169,6 +169,12 @@ type Snapshot interface {
 	Close()
 }
 
+// A Recycler is a Snapshot whose memory can serve a later one.
+type Recycler interface {
+	// Recycle is Close for a caller who knows that nobody will touch the snapshot again, or any cursor or fork of it.
+	Recycle()
+}
+
 // A Cursor starts before its first key.
 type Cursor interface {
 	// Next moves to the next key. After false, check Err.

@@ -1,11 +1,17 @@
 package resp
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/settdb/sett"
 )
 
 // The replies here are Redis's. bench/redis compares many more with a real server.
@@ -180,6 +186,31 @@ func TestACancelledCommandFailsAndItsClientGoesOn(t *testing.T) {
 	}
 	s.exec(fmt.Sprint("PRAGMA cancel_session = ", session))
 	c.expect("-ERR...", ":1")
+}
+
+func TestTheSlowLogCountsTheTimeOfACommandsRows(t *testing.T) {
+	const members = 20_000
+	var log bytes.Buffer
+	s := open(t, ":memory:?slow=1ns", sett.WithLogger(slog.New(slog.NewJSONHandler(&log, nil))))
+	s.exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT %d) INSERT INTO zsets SELECT 'z', i, i FROM n`, members))
+	s.dial().do("ZRANGE z 0 -1")
+	var seconds float64
+	check(t, s.QueryRow(t.Context(), "SELECT time FROM sett_statements WHERE statement = 'ZRANGE ? ? ?'").Scan(&seconds))
+	check(t, s.Close())
+	for line := range bytes.Lines(log.Bytes()) {
+		var record struct {
+			SQL      string
+			Duration time.Duration
+			Rows     int
+		}
+		if check(t, json.Unmarshal(line, &record)); record.SQL == "ZRANGE ? ? ?" {
+			if record.Rows != members || math.Abs(record.Duration.Seconds()-seconds) > 1e-6 {
+				t.Errorf("logged %+v, want %d rows in %g s", record, members, seconds)
+			}
+			return
+		}
+	}
+	t.Errorf("the command is not in the log:\n%s", &log)
 }
 
 func TestAReadOnlyDatabaseRefusesWrites(t *testing.T) {

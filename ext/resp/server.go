@@ -44,7 +44,7 @@ func serve(db session.Database, config dsn.Config) (io.Closer, error) {
 }
 
 func start(db session.Database, config dsn.Config, listener net.Listener, limits limits) *server {
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, stop := context.WithCancel(session.Promptly(context.Background()))
 	s := &server{db: db, config: config, limits: limits, listener: listener, started: time.Now(), stop: stop}
 	s.running.Go(func() { s.accept(ctx) })
 	s.log(slog.LevelInfo, "serving Redis's protocol", slog.String("address", listener.Addr().String()))

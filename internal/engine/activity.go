@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett/internal/clock"
+	"github.com/settdb/sett/internal/percore"
 	"github.com/settdb/sett/kv"
 )
 
@@ -76,7 +77,7 @@ func (c *Conn) enter(e errand) (announces bool) {
 		c.yieldToCancel()
 	}
 	if announces = e.text != "" && !a.announced; announces {
-		a.announced, a.text, a.began, a.behind = true, e.text, e.began, nil
+		a.announced, a.text, a.began, a.behind, c.slot = true, e.text, e.began, nil, percore.Slot()
 		if a.tx == nil {
 			a.first, a.latest = "", ""
 		}

@@ -83,6 +83,23 @@ func (c *Conn) appendOwnSnapshots(to []kv.Snapshot) []kv.Snapshot {
 	return to
 }
 
+// closeOwnSnapshot lets the store use a snapshot's memory again, so it first takes the snapshot out of a canceller's reach.
+// Rows that have failed, perhaps by a panic, may have left a cursor behind.
+func (c *Conn) closeOwnSnapshot(snapshot kv.Snapshot, failure error) {
+	recycler, ok := snapshot.(kv.Recycler)
+	if !ok || failure != nil {
+		snapshot.Close()
+		return
+	}
+	a := &c.activity
+	a.mu.Lock()
+	if i := slices.Index(a.snapshots, snapshot); i >= 0 {
+		a.snapshots = slices.Delete(a.snapshots, i, i+1)
+	}
+	a.mu.Unlock()
+	recycler.Recycle()
+}
+
 func (r *result) hasOwnSnapshot() bool { return r.snapshot != nil && r.within == nil }
 
 // letGo gives back what a transaction holds in the store. It may be called twice.

@@ -60,6 +60,8 @@ type Conn struct {
 	// waited runs from the connection's start, and keysRead from the last statement's end.
 	waited   time.Duration
 	keysRead int64
+	// slot is that of the core on which the latest statement began.
+	slot int
 }
 
 // Prepare implements session.Session.

@@ -109,7 +109,7 @@ func (db *DB) Counters() session.Counters {
 	counted := e.store.Counters()
 	return session.Counters{
 		Commits: counted.Commits, KeysRead: counted.KeysRead, DiskSize: counted.Size,
-		CacheHits: e.planHits.total(), CacheMisses: e.planMisses.total(),
+		CacheHits: e.planHits.Total(), CacheMisses: e.planMisses.Total(),
 		LeafHits: counted.Hits, LeafMisses: counted.Misses, LeafCacheSize: counted.CacheSize,
 		TurnWaiters: counted.TurnWaiters, TurnWaits: counted.TurnWaits.Count, TurnWaitTime: counted.TurnWaits.Total, LongestTurnWait: counted.TurnWaits.Longest,
 		Syncs: counted.Syncs.Count, SyncTime: counted.Syncs.Total, LongestSync: counted.Syncs.Longest,

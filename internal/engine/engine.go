@@ -22,6 +22,7 @@ import (
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/dsn"
+	"github.com/settdb/sett/internal/percore"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local"
 	"github.com/settdb/sett/planner/settings"
@@ -51,7 +52,7 @@ type engine struct {
 	share *share // nil if no other DB can name it
 	key   []byte // the encryption key, or nil
 
-	planHits, planMisses stripedCounter
+	planHits, planMisses percore.Counter
 }
 
 func openEngine(config dsn.Config) (*engine, error) {

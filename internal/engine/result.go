@@ -113,10 +113,10 @@ func (r *result) step() {
 
 func (r *result) advance() (more bool, err error) {
 	defer sqlerr.Catch(&err)
-	if r.timing != nil {
-		defer r.timing.add(clock.Elapsed())
-	}
 	if len(r.rows.Columns) > 0 { // or else there is no work left
+		if r.timing != nil && !r.timing.prompt {
+			defer r.timing.add(clock.Elapsed())
+		}
 		r.conn.setIdle(false)
 		defer r.conn.setIdle(true)
 	}
@@ -133,13 +133,13 @@ func (r *result) abandon(err error) {
 		r.run.Close()
 		r.run, r.err = nil, err
 	}
-	if r.snapshot != nil {
-		if r.within == nil {
-			r.keysRead += r.snapshot.KeysRead()
-		}
+	if r.hasOwnSnapshot() {
+		r.keysRead += r.snapshot.KeysRead()
+		r.conn.closeOwnSnapshot(r.snapshot, err)
+	} else if r.snapshot != nil {
 		r.snapshot.Close()
-		r.snapshot = nil
 	}
+	r.snapshot = nil
 	if r.args != nil && cap(r.args) <= mostSpareArgs {
 		clear(r.args)
 		r.conn.spareArgs = r.args
@@ -152,8 +152,12 @@ func (r *result) abandon(err error) {
 		hasRows.Store(false)
 	}
 	if s := r.statement; s != nil {
+		took := clock.Elapsed() - r.began
 		r.statement = nil
-		s.usage.add(cost{1, r.keysRead + r.conn.takeKeysRead(), clock.Elapsed() - r.began, r.waited})
+		s.usage.add(r.conn.slot, cost{1, r.keysRead + r.conn.takeKeysRead(), took, r.waited})
+		if r.timing != nil && r.timing.prompt {
+			r.timing.spent = took
+		}
 	}
 	if t := r.timing; t != nil {
 		r.timing, t.rows = nil, cmp.Or(t.rows, r.affected)

@@ -9,6 +9,7 @@ import (
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/executor"
 	"github.com/settdb/sett/internal/clock"
+	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/kv"
@@ -38,12 +39,13 @@ func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*resu
 	// A blocking pop and WAIT FOR INDEX are meant to wait.
 	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.Store.Logger != nil && !waits && !s.blocks {
 		t = new(c.timingOf(ctx, e, waited))
+		t.prompt = session.ReadsPromptly(ctx)
 	}
 	if err == nil && rows.run != nil {
 		rows.statement, rows.began, rows.waited, rows.timing = s, e.began, waited, t
 		return rows, nil
 	}
-	if s.usage.add(cost{1, c.takeKeysRead(), clock.Elapsed() - e.began, waited}); t != nil {
+	if s.usage.add(c.slot, cost{1, c.takeKeysRead(), clock.Elapsed() - e.began, waited}); t != nil {
 		c.logIfSlow(t, err)
 	}
 	return rows, err

@@ -11,12 +11,14 @@ import (
 
 // A timing adds up the time that a statement spends in Sett, without what its caller spends between rows.
 // That takes two readings of the clock for each row, so there is one only if there is a logger.
+// Where the caller spends next to nothing, the time from the start to the last row will do.
 type timing struct {
 	ctx            context.Context
 	text           string
 	spent, waiting time.Duration
 	behind         *holding // what it waited for, if that is known
 	rows           int64
+	prompt         bool // the caller has said so of itself
 }
 
 func (t *timing) add(began time.Duration) { t.spent += clock.Elapsed() - began }
@@ -38,7 +40,7 @@ func (c *Conn) timed(ctx context.Context, name string, do func() error) error {
 	defer c.leave(c.enter(e))
 	err := do()
 	t := c.timingOf(ctx, e, c.waited-waited)
-	c.db.engine.named.of(name).add(cost{1, c.takeKeysRead(), t.spent, t.waiting})
+	c.db.engine.named.of(name).add(c.slot, cost{1, c.takeKeysRead(), t.spent, t.waiting})
 	c.logIfSlow(&t, err)
 	return err
 }

@@ -161,10 +161,10 @@ func (c *Conn) compile(ctx context.Context, s *statement, schema *catalog.Schema
 		key.owner = c.owner
 	}
 	if cached := s.compiled.Load(); cached != nil && cached.key == key && c.freshen(ctx, cached.plan) {
-		c.db.engine.planHits.increment()
+		c.db.engine.planHits.Part(c.slot).Add(1)
 		return cached, nil
 	}
-	c.db.engine.planMisses.increment()
+	c.db.engine.planMisses.Part(c.slot).Add(1)
 	in := c.plannerInput(schema)
 	in.Statement, in.Text, in.Params = s.planned(), s.text, len(s.Params)
 	plan, err := planner.Build(in)

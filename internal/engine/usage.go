@@ -24,11 +24,11 @@ type usage [percore.Slots]struct {
 	_                              [32]byte
 }
 
-func (u *usage) add(c cost) {
+func (u *usage) add(at int, c cost) {
 	if u == nil {
 		return
 	}
-	slot := &u[percore.Slot()]
+	slot := &u[at]
 	slot.calls.Add(c.calls)
 	slot.time.Add(int64(c.time))
 	if c.keysRead != 0 {

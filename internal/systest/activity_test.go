@@ -172,6 +172,23 @@ func TestCancelFreesTheSnapshotsOfForgottenRows(t *testing.T) {
 	wantRows(t, conn, "SELECT count(*) FROM t", []any{1000})
 }
 
+// The memory of a snapshot that has been closed serves the next, which may be another session's.
+func TestCancelSparesTheRowsOfOtherSessions(t *testing.T) {
+	db := openDB(t, ":memory:")
+	exec(t, db, "CREATE TABLE t AS "+endless+"SELECT i FROM n LIMIT 1000")
+	cancelled, other, canceller := openConn(t, db), openConn(t, db), openConn(t, db)
+	for range 20 {
+		number := sessionOf(t, cancelled)
+		rows := must(other.Query(t.Context(), "SELECT * FROM t"))
+		cancelSession(t, canceller, number)
+		for _, err := range rows.All() {
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
 func TestCancelUnderAScanInterruptsIt(t *testing.T) {
 	db := openDB(t, ":memory:")
 	exec(t, db, "CREATE TABLE t AS "+endless+"SELECT i FROM n LIMIT 1000")

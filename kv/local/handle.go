@@ -26,6 +26,7 @@ type handle struct {
 	loads uint64 // how many batches had been loaded when it began
 	// taken is a snapshot's reading of clock.Coarse. It is zero for a fork or a transaction.
 	taken time.Duration
+	parts *snapshotParts // that a snapshot's handle is one of
 
 	mu      sync.Mutex
 	ended   error // what calls return, once it has ended

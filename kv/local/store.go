@@ -25,7 +25,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/bloom"
@@ -149,22 +148,6 @@ func open(opts kv.Options) (*store, error) {
 		s.tidyLater()
 	}
 	return s, nil
-}
-
-func (s *store) Snapshot() (kv.Snapshot, error) {
-	parts := new(struct { // one allocation, as this is the hot path
-		reader
-		handle handle
-		stage  stage
-	})
-	parts.handle.taken = clock.Coarse()
-	v, err := s.enter(&parts.handle)
-	if err != nil {
-		return nil, err
-	}
-	parts.stage = stage{diskTs: v.ts, start: v.ts, counts: v.counts}
-	parts.reader = reader{handle: &parts.handle, state: state{stage: &parts.stage, ts: v.ts}, epoch: v.epoch}
-	return snapshot{&parts.reader}, nil
 }
 
 func (s *store) Begin(ctx context.Context) (kv.Tx, error) {
