@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/settdb/sett/internal/cluster/coord"
 	"github.com/settdb/sett/internal/sqlerr"
@@ -157,7 +159,8 @@ func (c *conn) call(ctx context.Context, request func(context.Context, *link) er
 func (c *conn) refused(err error) bool {
 	var answered rpctypes.EtcdError
 	if !errors.As(err, &answered) {
-		return false
+		// gRPC turns down a request that is far too large before etcd sees it.
+		return status.Code(err) == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
 	}
 	switch {
 	case errors.Is(err, rpctypes.ErrUserEmpty):
