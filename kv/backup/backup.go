@@ -22,10 +22,14 @@ const commitSize = 256 << 10
 
 // Write writes every key and value that from holds, encrypted unless key is nil.
 func Write(ctx context.Context, from kv.Reader, key []byte, to io.Writer) error {
-	frames, err := newFrameWriter(to, key)
+	frames, err := newFrameWriter(to, key, nil)
 	if err != nil {
 		return err
 	}
+	return writePairs(ctx, from, frames)
+}
+
+func writePairs(ctx context.Context, from kv.Reader, frames *frameWriter) error {
 	cursor := from.Direct().Scan(kv.Range{Start: []byte{kv.MinKeyByte}, End: bytes.Repeat([]byte{0xff}, kv.MaxKeySize+1)}, false)
 	defer cursor.Close()
 	var length []byte
@@ -78,6 +82,19 @@ func (r Reader) CopyTo(ctx context.Context, s kv.Store) error {
 			return errors.Join(err, tx.Rollback())
 		}
 		if err := tx.Commit(); err != nil {
+			return err
+		}
+	}
+}
+
+// Check reads the backup to its end, and keeps nothing.
+func (r Reader) Check() error {
+	in := bufio.NewReader(r.frames)
+	var key, value bytes.Buffer
+	for {
+		if err := readPair(in, &key, &value); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,7 @@ func pairsOf(ctx context.Context, backup, key []byte) ([]kv.Pair, error) {
 // framed gives any content the right checksums, in frames of any size.
 func framed(tb testing.TB, content, key []byte, frameSize int) []byte {
 	var backup bytes.Buffer
-	frames, err := newFrameWriter(&backup, key)
+	frames, err := newFrameWriter(&backup, key, nil)
 	check(tb, err)
 	for part := range slices.Chunk(content, frameSize) {
 		check(tb, errors.Join(frames.write(part), frames.flush()))

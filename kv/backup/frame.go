@@ -20,9 +20,11 @@ import (
 // A backup is backupMagic and then frames: a length, that many bytes, and a checksum of
 // the whole backup so far. The first frame holds the version and, if the rest is
 // encrypted, a salt. The last one holds no data, so that a cut backup is known as one.
+// In version 2, which only an Envelope writes, the digest of a label comes before the salt.
 const (
 	backupMagic   = "SETT-BACKUP\n"
 	backupVersion = 1
+	labelVersion  = 2
 	saltSize      = 32
 	frameData     = 64 << 10
 	maxFrame      = frameData + 16 // with AES-GCM's tag
@@ -33,6 +35,7 @@ type frames struct {
 	sum    uint32
 	cipher cipher.AEAD // nil in the clear
 	count  uint64
+	label  []byte // its digest, or nil
 }
 
 func (f *frames) add(data []byte) {
@@ -41,7 +44,7 @@ func (f *frames) add(data []byte) {
 
 // encryptWith derives a key for this backup alone, so that frames can be numbered from one.
 func (f *frames) encryptWith(key, salt []byte) error {
-	derived, err := hkdf.Key(sha256.New, key, salt, backupMagic, 32)
+	derived, err := hkdf.Key(sha256.New, key, salt, backupMagic+string(f.label), 32)
 	if err != nil {
 		return err
 	}
@@ -64,13 +67,17 @@ type frameWriter struct {
 	err         error
 }
 
-func newFrameWriter(to io.Writer, key []byte) (*frameWriter, error) {
-	w := &frameWriter{to: to, data: []byte{backupVersion}}
-	if key != nil {
-		w.data = append(w.data, make([]byte, saltSize)...)
-		_, _ = rand.Read(w.data[1:]) // it never fails
+func newFrameWriter(to io.Writer, key, label []byte) (*frameWriter, error) {
+	w := &frameWriter{frames: frames{label: label}, to: to, data: []byte{backupVersion}}
+	if label != nil {
+		w.data = append([]byte{labelVersion}, label...)
 	}
-	salt := slices.Clone(w.data[1:])
+	var salt []byte
+	if key != nil {
+		salt = make([]byte, saltSize)
+		_, _ = rand.Read(salt) // it never fails
+	}
+	w.data = append(w.data, salt...)
 	_, w.err = io.WriteString(to, backupMagic)
 	if err := w.flush(); err != nil || key == nil {
 		return w, err
@@ -117,6 +124,9 @@ type frameReader struct {
 	err           error
 }
 
+// ErrNotBackup refuses bytes that do not start as a backup does.
+var ErrNotBackup = errors.New("this is not a backup of Sett")
+
 func damagedBackup(how string) error {
 	return fmt.Errorf("the backup of the %w: %s", sqlerr.ErrCorrupt, how)
 }
@@ -130,14 +140,18 @@ func newFrameReader(from io.Reader, key []byte) (*frameReader, error) {
 		return nil, err
 	}
 	if string(magic) != backupMagic {
-		return nil, errors.New("this is not a backup of Sett")
+		return nil, ErrNotBackup
 	}
 	r := &frameReader{from: from, frame: make([]byte, maxFrame+crc32.Size)}
 	header, err := r.next()
+	if len(header) > sha256.Size && header[0] == labelVersion {
+		r.label = slices.Clone(header[1:][:sha256.Size])
+		header = slices.Delete(header, 1, 1+sha256.Size)
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case len(header) > 0 && header[0] > backupVersion:
+	case len(header) > 0 && header[0] > backupVersion && r.label == nil:
 		return nil, fmt.Errorf("the backup has version %d, and needs a newer Sett", header[0])
 	case len(header) == 1:
 		return r, nil

@@ -1,0 +1,197 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv/backup"
+)
+
+const (
+	identityName    = "identity"
+	historiesPrefix = "histories/"
+	dataPrefix      = "data/"
+	// pastFolder sorts after every name in a folder, if it follows the folder's own.
+	pastFolder = "~"
+
+	formatVersion = 1
+	maxRecord     = 64 << 10
+)
+
+// An identity says whose an archive is. Reading it tests the key.
+type identity struct {
+	Format   int    `json:"format"`
+	Database string `json:"database"`
+}
+
+// envelope binds an object to its name and its database. The identity has no database in its label.
+func (a *Archive) envelope(database, name string) backup.Envelope {
+	return backup.Envelope{Key: a.key, Label: database + " " + name}
+}
+
+func (a *Archive) read(ctx context.Context, database, name string, limit int64, decode func([]byte) error) error {
+	from := a.download(ctx, name)
+	data, err := a.envelope(database, name).Unseal(from, limit)
+	if err == nil {
+		err = decode(data)
+	}
+	return from.verdict(err)
+}
+
+func (a *Archive) write(ctx context.Context, database, name string, data []byte) error {
+	sealed, err := a.envelope(database, name).Seal(data)
+	if err != nil {
+		return err
+	}
+	return a.create(ctx, name, sealed)
+}
+
+func (a *Archive) writeJSON(ctx context.Context, database, name string, record any) error {
+	data, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return a.write(ctx, database, name, data)
+}
+
+// owner returns the archive's database, or ErrEmpty if none has claimed it.
+func (a *Archive) owner(ctx context.Context) (string, error) {
+	var id identity
+	read := func() error {
+		return a.read(ctx, "", identityName, maxRecord, func(data []byte) error { return json.Unmarshal(data, &id) })
+	}
+	err := read()
+	if isMissing(err) {
+		histories, listErr := a.page(ctx, historiesPrefix, "", 1)
+		if len(histories) == 0 {
+			return "", cmp.Or(listErr, ErrEmpty)
+		}
+		err = read() // both may have been made since the first try
+	}
+	switch damage := asDamage(err); {
+	case damage != nil && errors.Is(damage.Cause, sqlerr.ErrKey):
+		return "", fmt.Errorf("%w: a database and its archive must have the same key, or both have none", sqlerr.ErrKey)
+	case err == nil && id.Format != formatVersion:
+		return "", fmt.Errorf("it has format %d, and needs a newer Sett", id.Format)
+	}
+	return id.Database, err
+}
+
+// A survey is one look at an archive. It reads each history when that is first asked for, and belongs to one goroutine.
+type survey struct {
+	*Archive
+	database  string
+	newest    int // the highest number of a history, or zero
+	histories map[int]*history
+}
+
+func (a *Archive) survey(ctx context.Context) (*survey, error) {
+	database, err := a.owner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &survey{Archive: a, database: database, histories: map[int]*history{}}
+	for object, err := range a.list(ctx, historiesPrefix, "") {
+		if err != nil {
+			return nil, err
+		}
+		var number int
+		if _, err := fmt.Sscanf(object.Name, historyFormat, &number); err == nil && historyName(number) == object.Name {
+			s.newest = max(s.newest, number)
+		}
+	}
+	return s, s.noticeLostRecords(ctx)
+}
+
+// noticeLostRecords keeps the loss of the newest history's record from passing the one before it off as the newest.
+// A folder with no record is normally a history whose first checkpoint is on its way, but its segments then say so.
+func (s *survey) noticeLostRecords(ctx context.Context) error {
+	folders, err := s.folders(ctx, s.newest+1)
+	if err != nil {
+		return err
+	}
+	for _, f := range folders {
+		last, err := f.lastSegment(ctx, 1)
+		if err == nil && last > 0 {
+			var seg *segment
+			if seg, err = f.readSegment(ctx, last); err == nil && seg.published {
+				s.newest = f.number
+			}
+		}
+		if err != nil && asDamage(err) == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// folders returns those of the histories from a number on, in order, with one short listing for each.
+func (s *survey) folders(ctx context.Context, from int) (folders []folder, err error) {
+	for after := fmt.Sprintf("%s%08d", dataPrefix, from); ; {
+		page, err := s.page(ctx, dataPrefix, after, 1)
+		if len(page) == 0 {
+			return folders, err
+		}
+		id, _, _ := strings.Cut(strings.TrimPrefix(page[0].Name, dataPrefix), "/")
+		after = max(page[0].Name, dataPrefix+id+"/"+pastFolder)
+		if number, ok := numberOfFolder(id); ok {
+			folders = append(folders, folder{s.Archive, s.database, number, id})
+		}
+	}
+}
+
+// history reads a history's record, and lists its checkpoints.
+func (s *survey) history(ctx context.Context, number int) (*history, error) {
+	if h := s.histories[number]; h != nil {
+		return h, nil
+	}
+	h := &history{}
+	err := s.read(ctx, s.database, historyName(number), maxRecord, func(data []byte) error {
+		err := json.Unmarshal(data, &h.record)
+		if n, ok := numberOfFolder(h.Folder); err == nil && (!ok || n != number || h.Parent < 0 || h.Parent >= number) {
+			err = errors.New("its numbers are out of order")
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	h.folder = folder{s.Archive, s.database, number, h.Folder}
+	if h.checkpoints, err = h.listCheckpoints(ctx); err != nil {
+		return nil, err
+	}
+	s.histories[number] = h
+	return h, nil
+}
+
+// newestOf returns a cluster's newest history, or with no cluster the newest of all.
+func (s *survey) newestOf(ctx context.Context, cluster string) (*history, error) {
+	for number := s.newest; number > 0; number-- {
+		if h, err := s.history(ctx, number); err != nil || cluster == "" || h.Cluster == cluster {
+			return h, err
+		}
+	}
+	if cluster != "" {
+		return nil, fmt.Errorf("%w of this cluster", ErrEmpty)
+	}
+	return nil, ErrEmpty
+}
+
+// living returns the numbers of the histories that still have objects, and of the newest, in order.
+func (s *survey) living(ctx context.Context) (numbers []int, err error) {
+	folders, err := s.folders(ctx, 1)
+	for _, f := range folders {
+		if f.number < s.newest && (numbers == nil || numbers[len(numbers)-1] != f.number) {
+			numbers = append(numbers, f.number)
+		}
+	}
+	if s.newest > 0 {
+		numbers = append(numbers, s.newest)
+	}
+	return numbers, err
+}
