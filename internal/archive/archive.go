@@ -81,6 +81,8 @@ type Archive struct {
 	tries    int           // of one request
 	pause    time.Duration // before the second try; it then doubles
 	patience time.Duration // with a request that makes no progress
+
+	segmentSize int // at most fullSegment
 }
 
 // Open sends no request. The key is the database's, or nil.
@@ -97,7 +99,7 @@ func Open(url string, key []byte) (*Archive, error) {
 
 // New is Open for a bucket that is at hand. Messages call it by name.
 func New(b bucket.Bucket, name string, key []byte) *Archive {
-	return &Archive{bucket: b, name: name, key: key, tries: 10, pause: 10 * time.Millisecond, patience: 10 * time.Second}
+	return &Archive{bucket: b, name: name, key: key, tries: 10, pause: 10 * time.Millisecond, patience: 10 * time.Second, segmentSize: fullSegment}
 }
 
 // Close is called after the Close of the archive's Keeper.

@@ -9,6 +9,32 @@ import (
 	"github.com/settdb/sett/kv/commitlog"
 )
 
+// A Head is the end of a history.
+type Head struct {
+	History int
+	// Cluster is the one whose log this is, or empty.
+	Cluster string
+	// End is the last whole commit.
+	End commitlog.Position
+}
+
+// Newest returns the end of a cluster's newest history, or with no cluster of the newest of all. If there is none, it returns ErrEmpty.
+func (a *Archive) Newest(ctx context.Context, cluster string) (Head, error) {
+	s, err := a.survey(ctx)
+	if err != nil {
+		return Head{}, a.named(err)
+	}
+	h, err := s.newestOf(ctx, cluster)
+	if err != nil {
+		return Head{}, a.named(err)
+	}
+	head, err := h.head(ctx)
+	if err != nil {
+		return Head{}, a.named(err)
+	}
+	return Head{h.number, h.Cluster, head.to.commit}, nil
+}
+
 // Entries yields, in batches for kv.Replay, what a cluster's newest history has after a position. The last commit may
 // be unfinished. It ends with kv.ErrTrimmed if the history does not reach back that far, and kv.ErrDiverged if it has another commit there.
 func (a *Archive) Entries(ctx context.Context, cluster string, after commitlog.Position) iter.Seq2[[]commitlog.Entry, error] {

@@ -18,7 +18,7 @@ import (
 // The defaults of KeeperOptions.
 const (
 	DefaultKeep     = 7 * 24 * time.Hour
-	DefaultLogLimit = 1 << 30
+	DefaultLogLimit = kv.DefaultLogLimit
 )
 
 // keeperTries is low because a Keeper never gives up, and should soon say what is wrong.

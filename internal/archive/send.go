@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -50,9 +51,8 @@ func (a *Archive) newSender(ctx context.Context, log kv.Log, opts KeeperOptions)
 		return nil, err
 	}
 	if !s.note.Kept {
-		if s.note.Kept = true; s.note.Database == "" {
-			s.note.Database = rand.Text()
-		}
+		// A cluster's name lets one node finish the founding that another began.
+		s.note.Kept, s.note.Database = true, cmp.Or(s.note.Database, opts.Cluster, rand.Text())
 		if err := s.note.save(log); err != nil {
 			return nil, err
 		}
@@ -146,7 +146,7 @@ func (s *sender) sendLog(ctx context.Context) error {
 			return err
 		case e.Number == from.commit.Number+1 && e.Part < from.part:
 			continue
-		case next.size >= fullSegment:
+		case next.size >= s.archive.segmentSize:
 			if err := s.put(ctx, next); err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"strings"
 	"sync"
 )
 
@@ -68,7 +69,7 @@ func Open(address string) (b Bucket, shown string, err error) {
 	switch {
 	case err != nil || u.Scheme == "" || u.Opaque != "":
 		return nil, "", errors.New("the archive's URL is malformed: write file:///path or s3://bucket/prefix, with no credentials")
-	case u.User != nil || u.Port() != "" || u.RawQuery != "" || u.Fragment != "":
+	case u.User != nil || strings.Contains(u.Host, ":") || u.RawQuery != "" || u.Fragment != "":
 		// A password with a slash in it parses as a port and a path.
 		return nil, "", errors.New("the archive's URL may have no user, password, port, query or fragment: S3's endpoint and credentials come from the AWS variables")
 	}
