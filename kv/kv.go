@@ -58,6 +58,8 @@ type Options struct {
 	Logger *slog.Logger
 	// FreeSpace returns the bytes left for the folder. Nil asks the file system.
 	FreeSpace func() (int64, error)
+	// Clock gives the commit log's entries their times. Nil means the system's.
+	Clock clock.Clock
 	// BeforeLock, unless it is nil, is called when the folder exists and is about to be locked.
 	BeforeLock func()
 }

@@ -141,7 +141,7 @@ func (s *sender) sendLog(ctx context.Context) error {
 	for e, err := range s.log.Read(from.commit.Number) {
 		switch {
 		case errors.Is(err, kv.ErrTrimmed):
-			return errLostPlace
+			return cmp.Or(s.settleTrim(), errLostPlace)
 		case err != nil:
 			return err
 		case e.Number == from.commit.Number+1 && e.Part < from.part:
@@ -233,7 +233,7 @@ func (s *sender) holds(c cursor) (bool, error) {
 	for e, err := range s.log.Read(c.commit.Number) {
 		switch {
 		case errors.Is(err, kv.ErrTrimmed):
-			return false, nil
+			return false, s.settleTrim()
 		case err != nil:
 			return false, err
 		case e.Part == c.part || e.Last:
@@ -242,3 +242,6 @@ func (s *sender) holds(c cursor) (bool, error) {
 	}
 	return false, nil
 }
+
+// settleTrim has the log trim what it has found that it cannot give, such as a commit that was too large to keep, so that its Span shows the loss.
+func (s *sender) settleTrim() error { return s.log.Limit(s.opts.LogLimit) }

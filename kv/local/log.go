@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/commitlog"
@@ -24,6 +25,7 @@ import (
 // Its locks come after a handle's and before the store's, in the order in which they stand here.
 type commitLog struct {
 	store *store
+	clock clock.Clock
 
 	// order is held from the making of an entry, through its replication, until its change is applied.
 	// Loads hold it even without a log, so that none is halfway when one starts.

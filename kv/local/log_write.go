@@ -2,7 +2,6 @@ package local
 
 import (
 	"errors"
-	"time"
 
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/commitlog"
@@ -93,7 +92,7 @@ func (l *commitLog) write(c change) error {
 
 // entryOf keeps the order of the writes, in which the last of each key wins.
 func (l *commitLog) entryOf(c change) commitlog.Entry {
-	e, size := l.tail.Next(time.Now().UnixNano()), 0
+	e, size := l.tail.Next(l.clock.Now().UnixNano()), 0
 	for _, batch := range c.batches[c.undoing:] {
 		const lengths = 6
 		size += writebuf.SizeOf(batch) - len(batch)*(lsm.EntryOverhead-lengths)

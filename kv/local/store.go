@@ -25,6 +25,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local/bloom"
@@ -121,6 +122,7 @@ func open(opts kv.Options) (*store, error) {
 	}
 	s.turn = turn.New(cmp.Or(opts.BusyTimeout, kv.DefaultBusyTimeout), s.closing)
 	s.close = sync.OnceValue(s.shutDown)
+	s.log.clock = cmp.Or[clock.Clock](opts.Clock, clock.System{})
 	s.group.done.L = &s.mu
 	// A load or a note is written at the last commit's timestamp, so even a new store's must lie above Origin.
 	s.persist, s.written, s.log.store = s.writeToTree, max(tree.Newest(), lsm.Origin+1), s
