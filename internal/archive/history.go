@@ -78,6 +78,34 @@ func (h *history) head(ctx context.Context) (*segment, error) {
 	return h.readSegment(ctx, last)
 }
 
+// end returns the last moment that the history covers. If its last segments are damaged, it returns that error too, and a moment before them.
+func (h *history) end(ctx context.Context) (end int64, err error) {
+	const mostSkipped = 16
+	if end = h.Start.Time; len(h.checkpoints) > 0 {
+		end = h.checkpoints[len(h.checkpoints)-1].at.Time
+	}
+	last, err := h.lastSegment(ctx, h.nextSegment())
+	if err != nil {
+		return 0, err
+	}
+	for number := last; number > 0 && number+1 >= h.nextSegment() && last-number < mostSkipped; number-- {
+		s, readErr := h.readSegment(ctx, number)
+		if readErr == nil && err == nil {
+			return s.end(), nil
+		} else if readErr == nil {
+			end = max(end, s.to.commit.Time)
+			break
+		}
+		if err = readErr; asDamage(err) == nil {
+			return 0, err
+		}
+	}
+	if damage := asDamage(err); damage != nil {
+		damage.LastGood = timeOf(end)
+	}
+	return end, err
+}
+
 // A folder holds a history's checkpoints and segments. Its id is the history's number and a random part,
 // since several writers may be trying for that number.
 type folder struct {

@@ -31,6 +31,7 @@ const (
 var errBehindCluster = errors.New("another node of the cluster has archived later commits")
 
 func (s *sender) join(ctx context.Context) error {
+	trimmed := s.log.Span().Trimmed
 	found, err := s.claim(ctx)
 	if err != nil {
 		return err
@@ -67,8 +68,11 @@ func (s *sender) join(ctx context.Context) error {
 		return errBehindCluster
 	case head.to.beyond(span.End.Number):
 		reason = reasonBehind
-	case head.to.commit.Number < span.Trimmed.Number:
+	case head.to.commit.Number < trimmed.Number:
 		reason = reasonTrimmed
+	case head.to.commit.Number < span.Trimmed.Number:
+		// The trim came after the look at the archive. In a cluster, that may be because another node has archived more.
+		return errLostPlace
 	}
 	if s.opts.Cluster != "" { // the note is as old as this node's last term
 		return s.fork(found, h.number, head.to.commit, reason)

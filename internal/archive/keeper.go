@@ -115,7 +115,7 @@ func (s *sender) run(ctx context.Context) {
 			return
 		}
 		s.report(err)
-		if s.finishing && (s.nothingLeft() || isRefusal(err)) {
+		if s.finishing && (s.Status().Lag == 0 || isRefusal(cmp.Or(err, s.checkpointErr))) {
 			return
 		}
 		if err == nil || s.sent != sent {
@@ -125,7 +125,10 @@ func (s *sender) run(ctx context.Context) {
 		if err != nil {
 			failures++
 			next, hurry = s.opts.Clock.Now().Add(s.backOff(failures)), nil
-		} else if s.finishing || s.writing == nil {
+		} else if !s.writing.published { // sending sooner would confirm nothing
+			hurry = nil
+		}
+		if err == nil && s.finishing {
 			next = began.Add(s.backOff(1))
 		}
 		rings, cancel := s.opts.Clock.Alarm(next)

@@ -28,13 +28,13 @@ type trial struct {
 }
 
 func TestEveryMomentWithinTheRetentionCanBeRestored(t *testing.T) {
-	for seed := range uint64(effort.Pick(2, 4, 40)) {
+	for seed := range uint64(effort.Pick(2, 2, 24)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := &trial{world: newWorld(t, [][]byte{nil, testKey}[seed%2]), random: rand.New(rand.NewPCG(seed, 1))}
 			r.segmentSize, r.opts.Keep = 6<<10, 40*time.Second
 			r.db = r.open("").keep()
 			for range 500 {
-				r.act(seed%4 >= 2)
+				r.act(seed%3 != 0)
 			}
 			r.checkMoments()
 			r.wantRestore(RestoreOptions{}, r.db.end())

@@ -78,6 +78,21 @@ func (a *Archive) Check(ctx context.Context, log kv.Log) error {
 	return ctx.Err()
 }
 
+// Adopt is for a new, empty store that takes the place of a lost one after Restore has returned ErrEmpty. The lost one may
+// have claimed the archive and died before its first checkpoint, and the new one would then be refused for ever. Call it before Check.
+func (a *Archive) Adopt(ctx context.Context, log kv.Log) error {
+	s, err := a.survey(ctx)
+	switch {
+	case errors.Is(err, ErrEmpty):
+		return nil
+	case err != nil:
+		return a.named(err)
+	case s.newest > 0:
+		return a.named(errForeign)
+	}
+	return note{Database: s.database}.save(log)
+}
+
 var errForeign = fmt.Errorf("%w: restore that one from it, or give this one a place of its own", ErrForeign)
 
 // isRefusal reports whether somebody has to act before the archive will take this database's log.

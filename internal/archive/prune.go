@@ -29,7 +29,11 @@ type pruning struct {
 
 func (s *sender) startPruning(ctx context.Context) {
 	now, w := s.opts.Clock.Now(), s.writing
-	if s.pruner != nil || !w.published || s.finishing || now.Sub(s.prunedAt).Abs() < min(s.opts.Keep/4, time.Minute) {
+	pause := min(s.opts.Keep/4, time.Minute)
+	if s.pruneErr != nil {
+		pause = min(pause, 4*s.opts.Interval)
+	}
+	if s.pruner != nil || !w.published || s.finishing || now.Sub(s.prunedAt).Abs() < pause {
 		return
 	}
 	s.prunedAt, s.lastBefore = now, s.last.Name
@@ -93,14 +97,13 @@ func (s *survey) prune(ctx context.Context, horizon int64, own int) error {
 	}
 	// forks holds, for each history that a later one still leads back to, the earliest time of such a fork.
 	forks := map[int]int64{}
-	var damage error
 	for _, f := range slices.Backward(folders) {
 		if f.number > s.newest {
 			continue // its first checkpoint may be on its way
 		}
 		h, err := s.history(ctx, f.number)
 		if err != nil {
-			return errors.Join(damage, err) // what it needs of the older ones is unknown
+			return err // what it needs of the older ones is unknown
 		}
 		if h.id != f.id { // another folder won the number
 			if err := s.deleteBelow(ctx, f.prefix(), f.prefix()+pastFolder); err != nil {
@@ -111,30 +114,29 @@ func (s *survey) prune(ctx context.Context, horizon int64, own int) error {
 		fork, needed := forks[h.number]
 		from := horizon
 		if needed {
-			from = min(from, fork)
+			from = min(from, fork-1) // a checkpoint past the fork may have the same time
 		}
 		kept, err := h.prune(ctx, from, needed || h.number == s.newest || h.number == own)
-		if err != nil && asDamage(err) == nil {
+		if err != nil {
 			return err
 		}
-		damage = errors.Join(damage, err)
 		if kept && (len(h.checkpoints) == 0 || h.checkpoints[0].at.Time > from) {
 			if earlier, found := forks[h.Parent]; !found || min(from, h.Fork.Time) < earlier {
 				forks[h.Parent] = min(from, h.Fork.Time)
 			}
 		}
 	}
-	return damage
+	return nil
 }
 
 // prune deletes what a restore to from, or later, does not need.
 func (h *history) prune(ctx context.Context, from int64, spare bool) (kept bool, err error) {
 	if !spare && (len(h.checkpoints) == 0 || h.checkpoints[len(h.checkpoints)-1].at.Time < from) {
-		head, err := h.head(ctx)
-		if err != nil {
+		end, err := h.end(ctx)
+		if err != nil && asDamage(err) == nil {
 			return true, err
 		}
-		if head.end() < from {
+		if end < from {
 			if err := h.deleteCheckpoints(ctx, len(h.checkpoints)); err != nil {
 				return false, err
 			}

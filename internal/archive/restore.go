@@ -74,6 +74,8 @@ func (a *Archive) Restore(ctx context.Context, to kv.Options, opts RestoreOption
 		switch {
 		case err != nil:
 			return Restored{}, a.named(errors.Join(earlier, err))
+		case r == nil && isMissing(earlier): // it was listed a moment ago, so it has passed out of the retention
+			return Restored{}, a.named(s.explainNoRoute(ctx, h, opts.At, nil, bad))
 		case r == nil:
 			return Restored{}, a.named(s.explainNoRoute(ctx, h, opts.At, earlier, bad))
 		case last != nil && r.checkpoint.Name == last.checkpoint.Name: // nothing was pruned, so the damage is real

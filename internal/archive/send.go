@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/commitlog"
 )
@@ -91,10 +92,11 @@ func (s *sender) oldestWaiting() time.Time {
 }
 
 // step does all that is due, and waits for no checkpoint and no pruning.
-func (s *sender) step(ctx context.Context) error {
+func (s *sender) step(ctx context.Context) (err error) {
+	defer sqlerr.Catch(&err)
 	s.expireSnapshot()
 	s.collectPruning()
-	err := s.round(ctx)
+	err = s.round(ctx)
 	if errors.Is(err, errLostPlace) && s.writing == nil {
 		err = s.round(ctx)
 	}
@@ -128,10 +130,8 @@ func (s *sender) round(ctx context.Context) error {
 func (s *sender) leave() {
 	s.dropCheckpoint()
 	s.stopPruning()
-	s.writing = nil
+	s.writing, s.checkpointing = nil, checkpointing{}
 }
-
-func (s *sender) nothingLeft() bool { return s.Status().Lag == 0 }
 
 // sendLog sends the log, up to its end at the call.
 func (s *sender) sendLog(ctx context.Context) error {
@@ -185,10 +185,7 @@ func (s *sender) put(ctx context.Context, next *segment) error {
 	} else if !held {
 		return errLostPlace
 	}
-	if err := s.advance(ctx, found); err != nil || s.finishing && found.through >= next.through && found.to == next.to {
-		return err
-	}
-	return errMoved
+	return cmp.Or(s.advance(ctx, found), errMoved)
 }
 
 func (s *sender) advance(ctx context.Context, head *segment) error {

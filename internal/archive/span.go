@@ -61,10 +61,7 @@ func (s *survey) span(ctx context.Context, number int) (Span, error) {
 	case len(h.checkpoints) == 0:
 		return Span{}, nil
 	}
-	span := Span{
-		History: number, Parent: h.Parent, Reason: h.Reason,
-		From: timeOf(h.checkpoints[0].at.Time), To: timeOf(h.checkpoints[len(h.checkpoints)-1].at.Time),
-	}
+	span := Span{History: number, Parent: h.Parent, Reason: h.Reason, From: timeOf(h.checkpoints[0].at.Time)}
 	if h.Parent != 0 {
 		span.ForkedAt = timeOf(h.Fork.Time)
 	}
@@ -77,12 +74,8 @@ func (s *survey) span(ctx context.Context, number int) (Span, error) {
 			span.From = span.ForkedAt
 		}
 	}
-	head, err := h.head(ctx)
-	if damage := asDamage(err); damage != nil {
-		damage.LastGood = span.To
-	} else if err == nil {
-		span.To = timeOf(head.end())
-	}
+	end, err := h.end(ctx)
+	span.To = timeOf(end)
 	return span, err
 }
 
