@@ -6,7 +6,8 @@ import (
 )
 
 // Left alone, writers settle into two groups that take turns, and each sync serves only half of them. So whoever is
-// about to write a group first waits for the writers of the last one to come back, for no longer than that write took.
+// about to write a group first waits for the writers of the last one to come back, for about as long as that write took.
+// Many writers take longer to come back than few, and have more to gain, so it waits up to twice as long for them.
 //
 // Goroutines of this process come back within microseconds, so it yields for as long as commits keep coming. Then it
 // sleeps, and the commit that completes the group wakes it. To go on yielding would take a processor from writers
@@ -15,6 +16,8 @@ import (
 
 const (
 	longestGather = time.Millisecond
+	// fewWriters get the time of one write to come back. More get more, in proportion.
+	fewWriters = 4
 	// mostIdleYields take some tens of microseconds.
 	mostIdleYields = 128
 	// shortestSleep is about what it costs to be woken.
@@ -50,8 +53,8 @@ func (s *store) gather() {
 	if start.Sub(g.loaded) < compactingAfterLoad {
 		return // it would wait behind the load's compactions, for a time slice each
 	}
-	patience := min(g.took, longestGather)
-	for idle := 0; len(s.queue) < g.writers && idle < mostIdleYields && time.Since(start) < patience/2; idle++ {
+	patience := min(g.took*time.Duration(min(max(g.writers, fewWriters), 2*fewWriters))/fewWriters, longestGather)
+	for idle := 0; len(s.queue) < g.writers && idle < mostIdleYields && time.Since(start) < min(g.took, longestGather)/2; idle++ {
 		before := len(s.queue)
 		s.mu.Unlock()
 		runtime.Gosched()

@@ -43,20 +43,24 @@ func simulateWriters(t *testing.T, writers ...pacedWriter) (writes int, took tim
 	return writes, took
 }
 
-func TestWritersWhoComeBackWithinASyncShareTheNext(t *testing.T) {
+func TestWritersWhoComeBackWithinTwoSyncsShareTheNext(t *testing.T) {
 	const rounds = 50
-	var writers []pacedWriter
-	for i := range 8 { // as clients do that are answered one by one, over a network
-		writers = append(writers, pacedWriter{rounds, time.Duration(i+1) * simulatedSync / 10})
-	}
-	if writes, _ := simulateWriters(t, writers...); writes > rounds+rounds/10 {
-		t.Errorf("%d rounds of commits took %d writes", rounds, writes)
+	for _, apart := range []time.Duration{simulatedSync / 10, simulatedSync / 5} {
+		var writers []pacedWriter
+		for i := range 8 { // as clients do that are answered one by one, over a network
+			writers = append(writers, pacedWriter{rounds, time.Duration(i+1) * apart})
+		}
+		if writes, _ := simulateWriters(t, writers...); writes > rounds+rounds/10 {
+			t.Errorf("%d rounds of commits, %v apart, took %d writes", rounds, apart, writes)
+		}
 	}
 }
 
 func TestWaitingForAWriterWhoStaysAwayCostsLittle(t *testing.T) {
-	writes, took := simulateWriters(t, pacedWriter{400, 0}, pacedWriter{100, 5 * simulatedSync / 2})
-	if idle := took - time.Duration(writes)*simulatedSync; idle > took/10 {
-		t.Errorf("nothing was being written for %v of %v", idle, took)
+	for _, pause := range []time.Duration{3 * simulatedSync / 2, 5 * simulatedSync / 2} {
+		writes, took := simulateWriters(t, pacedWriter{400, 0}, pacedWriter{100, pause})
+		if idle := took - time.Duration(writes)*simulatedSync; idle > took/10 {
+			t.Errorf("with pauses of %v, nothing was being written for %v of %v", pause, idle, took)
+		}
 	}
 }
