@@ -21,6 +21,7 @@ import (
 	"syscall"
 
 	_ "github.com/settdb/sett/ext/resp" // for the DSN option redis
+	_ "github.com/settdb/sett/ext/s3"   // for archives at s3://
 	"github.com/settdb/sett/repl"
 	"github.com/settdb/sett/sqltests"
 )

@@ -55,6 +55,8 @@ var mayImport = map[string][]string{
 	"sqltests":             {"."},
 	"cmd/...":              {"repl", "sqltests", "ext/..."},
 	"ext/resp":             {"internal/session", "internal/live", "internal/dsn"},
+	"ext/s3":               {"internal/archive/bucket"},
+	"internal/s3test":      {},
 	"examples/...":         {"."},
 	"internal/testhook":    {"internal/session", "catalog", "kv"},
 	"internal/ownertest":   {".", "internal/session", "internal/wire", "internal/engine", "internal/dsn", "internal/testhook"},
