@@ -143,10 +143,13 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 	}
 }
 
-func TestRestoreFollowsALinkButSparesTheWorkingFolder(t *testing.T) {
+func TestRestoreFollowsALinkAndKeepsTheWorkingFolder(t *testing.T) {
 	backup, link := backupOf(t, openDB(t, ":memory:")), filepath.Join(t.TempDir(), "link")
 	t.Chdir(t.TempDir())
-	wantIs(t, sett.Restore(t.Context(), ".", bytes.NewReader(backup)), fs.ErrExist)
+	if err := sett.Restore(t.Context(), ".", bytes.NewReader(backup)); err != nil {
+		t.Fatal(err)
+	}
+	wantRows(t, openDB(t, ".?mode=rw"), "PRAGMA integrity_check", []any{"ok"})
 	if err := errors.Join(os.Symlink(t.TempDir(), link), sett.Restore(t.Context(), link, bytes.NewReader(backup))); err != nil {
 		t.Fatal(err)
 	}
