@@ -165,11 +165,16 @@ func (r *replayer) write(e commitlog.Entry) error {
 		if err := t.admit(len(e.Writes)); err != nil {
 			return err
 		}
-		l.order.Lock()
-		defer l.order.Unlock()
-		return t.breakOn(l.persistWith(change{ts: t.began.ts, durability: lsm.Waived, logging: logging{replayed: true}}, e))
+		return t.breakOn(l.keepPart(t.began.ts, e))
 	}
 	return nil
+}
+
+// keepPart stores a replayed part by itself, at the timestamp of the last commit.
+func (l *commitLog) keepPart(ts uint64, e commitlog.Entry) error {
+	l.order.Lock()
+	defer l.order.Unlock()
+	return l.persistWith(change{ts: ts, durability: lsm.Waived, logging: logging{replayed: true}}, e)
 }
 
 // deltaOf returns what it adds to the number of keys to replace one entry with another.
