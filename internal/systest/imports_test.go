@@ -75,7 +75,7 @@ var mayImport = map[string][]string{
 // a network library. Badger links net/http for its metrics, which is beyond our control.
 var rootMayLink = []string{
 	"github.com/agnivade/levenshtein", "github.com/alecthomas/participle/v2/...", "github.com/dgraph-io/...",
-	"github.com/dustin/go-humanize/...", "github.com/gofrs/flock", "github.com/hashicorp/go-immutable-radix/v2",
+	"github.com/cespare/xxhash/v2", "github.com/dustin/go-humanize/...", "github.com/gofrs/flock", "github.com/hashicorp/go-immutable-radix/v2",
 	"github.com/hashicorp/golang-lru/v2/...", "github.com/klauspost/compress/s2", "golang.org/x/sys/...", "google.golang.org/protobuf/...",
 }
 
