@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
@@ -41,6 +42,17 @@ type logModel struct {
 	sent    []commitlog.Entry // to the replicator and not yet to the follower, void parts too
 }
 
+// An unsteadyClock often goes back.
+type unsteadyClock struct {
+	clock.Clock
+	ticks atomic.Int64
+}
+
+func (c *unsteadyClock) Now() time.Time {
+	n := c.ticks.Add(1)
+	return time.Unix(n-n%7*3, 0)
+}
+
 func TestCheckpointAndReplayEqualTheModel(t *testing.T) {
 	for seed := range uint64(effort.Pick(2, 4, 32)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -51,11 +63,7 @@ func TestCheckpointAndReplayEqualTheModel(t *testing.T) {
 }
 
 func (m *logModel) run(replicated, onDisk bool, steps int) {
-	var ticks atomic.Int64
-	m.opts = kv.Options{SpillBytes: 1500 + m.IntN(4000), NoSync: true, Clock: func() time.Time {
-		n := ticks.Add(1)
-		return time.Unix(n-n%7*3, 0) // it often goes back
-	}}
+	m.opts = kv.Options{SpillBytes: 1500 + m.IntN(4000), NoSync: true, Clock: new(unsteadyClock)}
 	m.followerOpts = kv.Options{SpillBytes: m.IntN(2) * 3000, NoSync: true}
 	if onDisk {
 		m.opts.Dir, m.followerOpts.Dir = m.TempDir(), m.TempDir()
