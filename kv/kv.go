@@ -62,6 +62,8 @@ type Options struct {
 	Clock clock.Clock
 	// BeforeLock, unless it is nil, is called when the folder exists and is about to be locked.
 	BeforeLock func()
+	// FirstEpoch is the epoch until the first NewEpoch. It is for a store that takes another's place under the same readers.
+	FirstEpoch uint64
 }
 
 // Counters run from the store's opening.
@@ -151,7 +153,7 @@ type Reader interface {
 	// logs, and uses nothing that the store remembers of them. It is for checks
 	// and backups, which must not inherit a fault in what is remembered. It ends with r's snapshot or transaction.
 	Direct() Reader
-	// Epoch is the value of the latest NewEpoch that this state includes, or zero
+	// Epoch is the value of the latest NewEpoch that this state includes, or Options.FirstEpoch
 	// if there was none since the store opened. It reads no key.
 	Epoch() uint64
 	// Timestamp places this state among the store's others. It grows with each write, and a transaction starts

@@ -63,7 +63,7 @@ var mayImport = map[string][]string{
 	"internal/effort":      {},
 
 	"internal/cluster/coord/...": {"internal/cluster/coord", "kv"},
-	"internal/cluster":           {"internal/cluster/coord", "internal/archive", "kv", "kv/commitlog", "kv/local"},
+	"internal/cluster":           {"internal/cluster/coord", "internal/archive", "internal/archive/bucket", "kv", "kv/commitlog", "kv/local"},
 	"internal/cluster/memcoord":  {"internal/cluster/coord", "kv"},
 	"ext/etcd/...":               {"internal/cluster/coord", "kv"},
 	"internal/etcdtest":          {},

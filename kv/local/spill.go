@@ -161,7 +161,7 @@ func (s *store) recoverSpill() error {
 		committed = binary.BigEndian.Uint64(record.Value)
 	}
 	s.era = &era{durable: committed}
-	s.visible.Store(&commitState{ts: committed})
+	s.visible.Store(&commitState{ts: committed, epoch: s.epochs.Load()})
 	s.tree.SetHorizon(committed)
 	s.abandoned.Store(record.Live())
 	if err := s.undoAbandoned(context.Background()); err != nil && s.tree.Start() == nil && !errors.Is(err, sqlerr.ErrFull) {

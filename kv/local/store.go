@@ -124,6 +124,7 @@ func open(opts kv.Options) (*store, error) {
 	s.close = sync.OnceValue(s.shutDown)
 	s.log.clock = cmp.Or[clock.Clock](opts.Clock, clock.System{})
 	s.group.done.L = &s.mu
+	s.epochs.Store(opts.FirstEpoch)
 	// A load or a note is written at the last commit's timestamp, so even a new store's must lie above Origin.
 	s.persist, s.written, s.log.store = s.writeToTree, max(tree.Newest(), lsm.Origin+1), s
 	s.handles.init()

@@ -95,6 +95,8 @@ func dataKeyLife() time.Duration { return time.Since(time.Unix(0, 0)) / 2 }
 
 var tableName = regexp.MustCompile(`\d+\.sst\b`)
 
+var storeFileName = regexp.MustCompile(`^(\d+\.(sst|mem|vlog)|MANIFEST(-REWRITE)?|(REWRITE-)?KEYREGISTRY|DISCARD|LOCK|` + logMarker + `|` + vacuumMarker + `)$`)
+
 // tableNamedIn finds the file in an error of Badger's, which has no fields and no cause.
 func tableNamedIn(err error) string {
 	names := tableName.FindAllString(err.Error(), -1)

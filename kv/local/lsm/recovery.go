@@ -57,6 +57,9 @@ func inspect(opts Options) (_ *contents, err error) {
 	if c.files, err = os.ReadDir(c.dir); err != nil {
 		return nil, err
 	}
+	if err := checkNotHalfReplaced(c.files); err != nil {
+		return nil, err
+	}
 	if err := checkLogPresent(c.files); err != nil {
 		return nil, err
 	}
