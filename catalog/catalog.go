@@ -33,6 +33,8 @@ type Catalog struct {
 	// lastSession starts above the owners of all stored temporary objects, so that those
 	// of a dead process stay hidden for as long as they cannot be dropped.
 	lastSession atomic.Uint64
+	// skippedSessions is how many numbers lie between two sessions'.
+	skippedSessions uint64
 
 	trackers sync.Map // a table's ID, or an index's space, to its *Tracker
 
@@ -61,7 +63,7 @@ func (c *Catalog) Load(r kv.Reader, schema *Schema) error {
 }
 
 // NewSession returns a number that no other session has, and that owns no stored object.
-func (c *Catalog) NewSession() Session { return Session(c.lastSession.Add(1)) }
+func (c *Catalog) NewSession() Session { return Session(c.lastSession.Add(1 + c.skippedSessions)) }
 
 // Schema returns the definitions that belong to r's state.
 func (c *Catalog) Schema(r kv.Reader) (*Schema, error) {

@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"context"
+
 	"github.com/settdb/sett/internal/value"
 	"github.com/settdb/sett/planner/plan"
 )
@@ -8,7 +10,7 @@ import (
 // Reports gives the rows of the views of what the engine is doing.
 type Reports interface {
 	// Report returns a view's rows as they are now.
-	Report(view *plan.EngineView) [][]value.Value
+	Report(ctx context.Context, view *plan.EngineView) ([][]value.Value, error)
 }
 
 // An engineReport asks once in a run, so that it gives the same rows each time that a join opens it.
@@ -27,7 +29,10 @@ func (c *compiler) newEngineReport(node *plan.EngineReport) operator {
 
 func (r *engineReport) open() {
 	if !r.asked {
-		r.asked, r.all = true, r.m.Session.Reports.Report(r.plan.View)
+		all, err := r.m.Session.Reports.Report(r.m.ctx, r.plan.View)
+		if r.asked = true; r.m.check(err) {
+			r.all = all
+		}
 	}
 	r.rest = r.all
 }

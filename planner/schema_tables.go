@@ -62,7 +62,7 @@ func viewColumnType(t plan.Typing) string {
 
 // engineView returns the view of this name, or nil. A table or view of the user's hides it.
 func engineView(name string) *plan.EngineView {
-	for _, view := range []*plan.EngineView{plan.Activity, plan.Statements} {
+	for _, view := range []*plan.EngineView{plan.Activity, plan.Statements, plan.Nodes} {
 		if catalog.SameName(name, view.Name) {
 			return view
 		}

@@ -10,7 +10,7 @@ import (
 const schemaNames = `SELECT name FROM (SELECT type, name FROM sqlite_schema UNION ALL SELECT type, name FROM sqlite_temp_schema) WHERE `
 
 func (c completer) tableNames() []string {
-	return append(c.texts(schemaNames+"type NOT IN ('index', 'trigger')"), "zsets", "sett_activity", "sett_indexes", "sett_statements", "sqlite_schema")
+	return append(c.texts(schemaNames+"type NOT IN ('index', 'trigger')"), "zsets", "sett_activity", "sett_indexes", "sett_nodes", "sett_statements", "sqlite_schema")
 }
 
 func (c completer) tables() []string { return asIdentifiers(c.tableNames()) }

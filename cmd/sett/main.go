@@ -20,6 +20,7 @@ import (
 	"slices"
 	"syscall"
 
+	_ "github.com/settdb/sett/ext/etcd" // for the DSN option cluster
 	_ "github.com/settdb/sett/ext/resp" // for the DSN option redis
 	_ "github.com/settdb/sett/ext/s3"   // for archives at s3://
 	"github.com/settdb/sett/repl"

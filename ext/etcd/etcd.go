@@ -17,6 +17,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/settdb/sett/internal/cluster/coord"
+	_ "github.com/settdb/sett/internal/route" // which makes a node of a database
 )
 
 func init() { coord.Register("etcd", dial) }

@@ -17,6 +17,9 @@ func (db *DB) Backup(ctx context.Context, w io.Writer) (err error) {
 	if db.closed.Load() {
 		return sqlerr.ErrClosed
 	}
+	if err := db.CatchUp(ctx); err != nil {
+		return err
+	}
 	snapshot, err := db.engine.store.Snapshot()
 	if err != nil {
 		return err

@@ -39,7 +39,7 @@ func (c *Conn) cancelSession(s *parser.Pragma) error {
 	if onlyReads && number != int64(c.owner) {
 		return errMayNotCancel
 	}
-	sessions := c.db.engine.roster.sorted()
+	sessions := c.db.engine.sessions()
 	switch i := slices.IndexFunc(sessions, func(other *Conn) bool { return int64(other.owner) == number }); {
 	case i < 0:
 		return sqlerr.NoSuch("session", *s.Arg, "")

@@ -21,9 +21,9 @@ func (c *Conn) worded(err error) error {
 	case err == nil:
 		return nil
 	case c.settings.Compat:
-		return sqlerr.ForSQLite(err)
+		return sqlerr.ForSQLite(c.inCluster(err))
 	}
-	return sqlerr.ForSett(err)
+	return sqlerr.ForSett(c.inCluster(err))
 }
 
 // conventions returns the rules by which the session's arguments and results are converted.
@@ -100,6 +100,7 @@ func (c *Conn) Register(add func(*function.Set)) {
 	c.settings.Functions = c.settings.Functions.Clone()
 	add(c.settings.Functions)
 	c.db.engine.sweeper.serve(c.db, c.settings.Functions)
+	c.db.engine.cluster.offer(c.settings.Functions)
 	// A statement keeps one plan, and no other session can use this one's. In the shared cache, they would take turns replanning.
 	if c.statements == &c.db.engine.statements {
 		c.statements = new(statementCache)

@@ -48,6 +48,8 @@ type Conn struct {
 	watches setWatches
 	mayOwn  bool // some statement has seen temporary objects of this connection, or made one
 	closed  bool
+	// waits says that a call of Wait is under way.
+	waits bool
 
 	// activity, place and ownStatements are for other goroutines. The last is statements, if that is not the engine's cache.
 	activity      activity

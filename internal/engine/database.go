@@ -28,6 +28,8 @@ type DB struct {
 	guest *session.Guest
 	// host is then the DB that has admitted it.
 	host *DB
+	// borrowed says that the DB does not keep its engine open.
+	borrowed bool
 }
 
 // Open opens a database, or shares the engine of one that this process has open already.
@@ -43,7 +45,7 @@ func open(config dsn.Config) (*DB, error) {
 	if config.Settings.Compat && !config.ReadOnly && removeIfEmpty(config.Store.Dir) {
 		config.MustExist = false
 	}
-	if dir := config.Store.Dir; config.ReadOnly && dir != "" && !local.Exists(dir) {
+	if dir := config.Store.Dir; config.ReadOnly && config.Cluster.Scheme == "" && dir != "" && !local.Exists(dir) {
 		return nil, fmt.Errorf("cannot open %q read-only: no database is there", dir)
 	} else if config.MustExist && dir != "" && !local.Exists(dir) {
 		return nil, fmt.Errorf("cannot open %q with mode=rw: no database is there", dir)
@@ -67,10 +69,12 @@ func OpenOver(store kv.Store, config dsn.Config) (*DB, error) {
 func newDB(e *engine, config dsn.Config) *DB {
 	db := configuredDB(e, config)
 	e.sweeper.serve(db, config.Settings.Functions)
+	e.cluster.offer(config.Settings.Functions)
 	return db
 }
 
 func configuredDB(e *engine, config dsn.Config) *DB {
+	config.ReadOnly = config.ReadOnly || e.isDetached()
 	db := &DB{engine: e, config: config, compatTimes: config.Times, closing: make(chan struct{})}
 	db.compatTimes.Driver = cmp.Or(config.Imitates, govalue.Mattn)
 	return db
@@ -129,8 +133,11 @@ func (db *DB) Close() error {
 	}
 	close(db.closing)
 	db.engine.sweeper.leave(db)
-	if db.guest != nil {
+	if db.guest != nil || db.borrowed {
 		return nil
+	}
+	if db.engine.term != nil {
+		db.engine.cluster.primary.CompareAndSwap(db, nil)
 	}
 	return db.engine.release()
 }

@@ -42,12 +42,12 @@ func (c *Conn) beginDeferred(ctx context.Context) error {
 func (c *Conn) startDeferredRead(ctx context.Context) error {
 	t, gate := c.tx, &c.db.engine.sweeper.gate
 	if c.db.config.ReadOnly { // so it cannot go stale
-		return t.startReading(c.db.engine)
+		return t.startReading(ctx, c.db)
 	}
 	t.holdsOffSweeper = true
 	err := gate.enter(ctx, c.owner)
 	if err == nil {
-		err = t.startReading(c.db.engine)
+		err = t.startReading(ctx, c.db)
 	}
 	if err != nil {
 		c.admitSweeper(t)
@@ -68,6 +68,11 @@ func (c *Conn) admitSweeper(t *transaction) {
 // stopDeferring gives a deferred transaction the writers' turn. If that fails, the transaction is as it was.
 func (c *Conn) stopDeferring(ctx context.Context) error {
 	t := c.tx
+	if t.snapshot == nil || c.db.config.Cluster.LocalReads {
+		if err := c.db.engine.confirmTerm(ctx); err != nil {
+			return err
+		}
+	}
 	writer, err := c.takeTurn(ctx)
 	if err != nil {
 		return err

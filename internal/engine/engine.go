@@ -49,6 +49,11 @@ type engine struct {
 	holder atomic.Pointer[Conn] // of the writers' turn; nil if that is free or a worker's
 	named  namedUsages
 
+	// cluster is nil unless the engine is a node's. It is then the replica, or else the primary until term closes.
+	cluster *Engines
+	replica *replica
+	term    <-chan struct{}
+
 	share *share // nil if no other DB can name it
 	key   []byte // the encryption key, or nil
 
@@ -56,12 +61,18 @@ type engine struct {
 }
 
 func openEngine(config dsn.Config) (*engine, error) {
+	if config.Cluster.Scheme != "" {
+		return openNode(config)
+	}
 	options := config.Store
 	store, err := local.Open(options)
 	if err != nil {
 		return nil, err
 	}
-	e, err := newEngine(store, config)
+	e, err := openIfDetached(store, config)
+	if e == nil && err == nil {
+		e, err = newEngine(store, config)
+	}
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
@@ -69,21 +80,32 @@ func openEngine(config dsn.Config) (*engine, error) {
 	return e, nil
 }
 
-func newEngine(store kv.Store, config dsn.Config) (_ *engine, err error) {
-	e := &engine{store: store, pops: newLines(store), claims: newLines(store)}
-	if e.workers, err = startWorkers(store, config.Store.Logger); err != nil {
-		return nil, err
+func newEngine(store kv.Store, config dsn.Config) (*engine, error) {
+	e := &engine{store: store}
+	return e, e.start(config)
+}
+
+func (e *engine) start(config dsn.Config) (err error) {
+	e.pops, e.claims = newLines(e.store), newLines(e.store)
+	if e.workers, err = startWorkers(e.store, config.Store.Logger); err != nil {
+		return err
+	}
+	if e.term != nil {
+		e.workers.catalog.SplitSessions(true)
 	}
 	e.catalog, e.time.clock = e.workers.catalog, cmp.Or[clock.Clock](config.Clock, clock.System{})
 	e.sweeper.init(e)
 	if err := e.workers.view(e.resumeExpiry); err != nil {
 		e.workers.close()
-		return nil, err
+		return err
 	}
-	return e, nil
+	return nil
 }
 
 func (e *engine) close() error {
+	if e.replica != nil {
+		return e.replica.close()
+	}
 	e.workers.close()
 	return e.store.Close()
 }

@@ -23,6 +23,9 @@ type followedFeed struct {
 // awaitChanges waits for session.FeedChanges. It watches the schema as well as the feed, to learn of a drop.
 func (c *Conn) awaitChanges(ctx context.Context, until session.FeedChanges) (batch []session.Row, err error) {
 	if c.feed == nil || c.feed.name != until.Feed || c.feed.table == nil {
+		if err := c.db.CatchUp(ctx); err != nil {
+			return nil, err
+		}
 		table, err := c.db.engine.feedNamed(until.Feed)
 		if err != nil {
 			return nil, err

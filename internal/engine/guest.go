@@ -44,22 +44,33 @@ func (db *DB) Admit(guest session.Guest) (session.Resumer, error) {
 // Resume implements session.Resumer.
 func (db *DB) Resume(from session.State) (session.Resumable, error) {
 	c := db.connect(false)
-	if from.Pragmas != "" {
-		var err error
-		if c.settings, c.tuning, err = dsn.DecodePragmas(from.Pragmas); err != nil {
-			return nil, errors.Join(err, c.Close())
-		}
-		c.settings.Functions = db.config.Settings.Functions
-		c.told = &toldPragmas{c.settings, from.Pragmas}
+	if cluster := db.engine.cluster; cluster != nil && db.guest != nil {
+		c.settings.Functions = cluster.functions.Load()
 	}
-	c.state.LastInsertID, c.state.Changes, c.state.TotalChanges = from.LastInsertID, from.Changes, from.TotalChanges
-	if from.DataVersion != 0 { // anything may have been committed since it was asked for
-		c.polled.version = from.DataVersion + 1
+	if err := c.Adopt(from); err != nil {
+		return nil, errors.Join(err, c.Close())
 	}
 	if from.Feed != "" {
 		c.feed = &followedFeed{name: from.Feed, id: catalog.Space(from.FeedID)}
 	}
 	return c, nil
+}
+
+// Adopt implements session.Resumable.
+func (c *Conn) Adopt(from session.State) error {
+	if from.Pragmas != "" && from.Pragmas != c.pragmas() {
+		adopted, tuning, err := dsn.DecodePragmas(from.Pragmas)
+		if err != nil {
+			return err
+		}
+		adopted.Functions = c.settings.Functions
+		c.settings, c.tuning, c.told = adopted, tuning, &toldPragmas{adopted, from.Pragmas}
+	}
+	c.state.LastInsertID, c.state.Changes, c.state.TotalChanges = from.LastInsertID, from.Changes, from.TotalChanges
+	if from.DataVersion != 0 && from.DataVersion >= c.polled.version { // anything may have been committed since it was asked for
+		c.polled.version = from.DataVersion + 1
+	}
+	return nil
 }
 
 // toldPragmas saves encoding a connection's pragmas after each of its statements. The text is empty if it is out of date.
@@ -72,29 +83,40 @@ type toldPragmas struct {
 func (c *Conn) State() session.State {
 	state := session.State{
 		LastInsertID: c.state.LastInsertID, Changes: c.state.Changes, TotalChanges: c.state.TotalChanges,
-		DataVersion: c.polled.version, Temporary: c.mayOwn && c.hasTemporary(), InLine: c.claimant != nil,
+		DataVersion: c.polled.version, Temporary: c.mayOwn && c.hasTemporary(), InLine: c.claimant != nil, Watching: len(c.watches.byName) > 0,
 	}
 	if c.feed != nil {
 		state.Feed, state.FeedID = c.feed.name, uint64(c.feed.id)
 	}
 	if c.told != nil {
-		lasting := c.settings
-		if c.tx != nil {
-			lasting.DeferForeignKeys = false
-		}
-		if c.told.text == "" || c.told.settings != lasting {
-			*c.told = toldPragmas{lasting, dsn.EncodePragmas(lasting, c.tuning)}
-		}
-		state.Pragmas, state.Compat = c.told.text, lasting.Compat
+		state.Pragmas, state.Compat = c.pragmas(), c.settings.Compat
+	}
+	if e := c.db.engine; e.term != nil {
+		state.Position = e.cluster.node.Position()
 	}
 	return state
+}
+
+// pragmas returns those that outlast the transaction, or nothing if none has been set.
+func (c *Conn) pragmas() string {
+	if c.told == nil {
+		return ""
+	}
+	lasting := c.settings
+	if c.tx != nil {
+		lasting.DeferForeignKeys = false
+	}
+	if c.told.text == "" || c.told.settings != lasting {
+		*c.told = toldPragmas{lasting, dsn.EncodePragmas(lasting, c.tuning)}
+	}
+	return c.told.text
 }
 
 // hasTemporary looks at what is committed. If it cannot, it supposes that there are some.
 func (c *Conn) hasTemporary() bool {
 	has := true
 	_ = c.db.engine.workers.view(func(_ kv.Reader, schema *catalog.Schema) error {
-		has = schema.HasTemporary(c.owner)
+		has = schema.HasTemporary(c.owner) || c.db.engine.checkTerm() != nil // the next primary drops them
 		return nil
 	})
 	return has

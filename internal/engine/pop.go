@@ -69,6 +69,9 @@ func (c *Conn) popOrWait(ctx context.Context, pop *statement, args []value.Value
 	case err != nil:
 		return nil, err
 	case p.reply == nil:
+		if err := c.db.engine.confirmTerm(ctx); err != nil {
+			return nil, err
+		}
 		timedOut := c.newResult()
 		timedOut.rows.Columns = p.columns
 		return timedOut, nil
@@ -110,7 +113,7 @@ func (p *blockingPop) mayTake() bool {
 // take pops in a transaction of its own. It gives no reply if, once it has the turn, the members are gone or another's.
 func (p *blockingPop) take(ctx context.Context) (err error) {
 	c := p.conn
-	if err := c.begin(ctx, false); err != nil {
+	if err := c.beginUnconfirmed(ctx); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.rollback()) }()

@@ -83,6 +83,12 @@ func (c *Conn) dataVersion(r kv.Reader) int64 {
 	if c.tx != nil && c.tx.writer != nil { // whose own writes may yet be undone
 		now = c.tx.began
 	}
+	if c.db.engine.replica != nil && last.version != 0 { // which cannot tell whose commits it applies
+		if now != last.timestamp {
+			last.version, last.timestamp = last.version+1, now
+		}
+		return last.version
+	}
 	if last.version == 0 || now > last.timestamp && c.db.engine.commits.latestNotBy(c.owner) > last.timestamp {
 		last.version++
 	}

@@ -93,23 +93,33 @@ func (c *Conn) sweepForReader(ctx context.Context, unread bool) error {
 	if _, rehearsed := t.snapshot.(*rehearsal); rehearsed {
 		return nil
 	}
-	c.admitSweeper(t)
+	if c.admitSweeper(t); e.replica != nil {
+		return c.sweepOnPrimary(ctx, unread)
+	}
 	if h := e.sweeper.latestHost(); h.db != nil && unread && len(c.open) == 0 {
 		if err := c.cancellable(ctx, h.sweepNoticeable); err != nil && !isRefusal(err) && !errors.Is(err, sqlerr.ErrClosed) {
 			return err
 		}
-		snapshot, err := e.store.Snapshot()
-		if err != nil {
+		if err := c.renewSnapshot(); err != nil {
 			return err
 		}
-		c.collectKeysRead()
-		t.snapshot.Close()
-		t.snapshot, t.reader, t.collected = snapshot, snapshot, 0 // its time stays, since more rows may have fallen due by now
 		if due, err := c.duePerishables(true); len(due) == 0 {
 			return err
 		}
 	}
 	return c.rehearseSweeps(ctx, unread)
+}
+
+// renewSnapshot moves a transaction that has read nothing to the latest state. Its time stays, since more rows may have fallen due by now.
+func (c *Conn) renewSnapshot() error {
+	snapshot, err := c.db.engine.store.Snapshot()
+	if err != nil {
+		return err
+	}
+	c.collectKeysRead()
+	c.tx.snapshot.Close()
+	c.tx.snapshot, c.tx.reader, c.tx.collected = snapshot, snapshot, 0
+	return nil
 }
 
 // duePerishables lists those of which something has expired for the transaction. It may leave out those whose removal no query could notice.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"maps"
 	"os"
 	"slices"
@@ -23,16 +24,36 @@ func (db *DB) process() int {
 }
 
 // Report implements executor.Reports.
-func (c *Conn) Report(view *plan.EngineView) [][]value.Value {
-	if view == plan.Activity {
-		return c.reportActivity()
+func (c *Conn) Report(ctx context.Context, view *plan.EngineView) ([][]value.Value, error) {
+	switch view {
+	case plan.Activity:
+		return c.reportActivity(), nil
+	case plan.Nodes:
+		return c.db.engine.reportNodes(ctx)
 	}
-	return c.db.engine.reportStatements()
+	return c.db.engine.reportStatements(), nil
+}
+
+// reportNodes has no rows outside a cluster.
+func (e *engine) reportNodes(ctx context.Context) (rows [][]value.Value, _ error) {
+	if e.cluster == nil {
+		return nil, nil
+	}
+	members, err := e.cluster.node.Members(ctx)
+	slices.SortStableFunc(members, func(a, b Member) int { return strings.Compare(a.Address, b.Address) })
+	for _, m := range members {
+		role := "replica"
+		if m.Primary {
+			role = "primary"
+		}
+		rows = append(rows, []value.Value{value.Text(m.Address), value.Text(role), value.Int(int64(m.Position)), value.Int(int64(m.Lag)), value.Bool(m.Self)})
+	}
+	return rows, err
 }
 
 func (c *Conn) reportActivity() (rows [][]value.Value) {
-	sessions := c.db.engine.roster.sorted()
-	holder := c.db.engine.holder.Load()
+	sessions, engines := c.db.engine.sessions(), c.db.engine.together()
+	holder := engines[len(engines)-1].holder.Load()
 	for _, other := range sessions {
 		if row := other.describe(holder, c); row != nil {
 			rows = append(rows, row)
@@ -95,9 +116,11 @@ func (e *engine) reportStatements() (rows [][]value.Value) {
 		}
 		return true
 	}
-	e.named.each(count)
-	e.statements.each(count)
-	for _, c := range e.roster.sorted() {
+	for _, e := range e.together() {
+		e.named.each(count)
+		e.statements.each(count)
+	}
+	for _, c := range e.sessions() {
 		if own := c.ownStatements.Load(); own != nil {
 			own.each(count)
 		}

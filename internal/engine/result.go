@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -52,7 +54,13 @@ func (c *Conn) rowsOf(r *result, err error) (*session.Rows, error) {
 }
 
 func (r *result) Value(column int) value.Value { return r.run.Column(column) }
-func (r *result) Err() error                   { return r.conn.worded(r.err) }
+
+func (r *result) Err() error {
+	if r.err != nil && r.conn.db.engine.term != nil && errors.Is(r.conn.inCluster(r.err), sqlerr.ErrNotPrimary) { // it is too late to send the query again
+		return r.conn.worded(fmt.Errorf("%w: the cluster's primary has changed", sqlerr.ErrSessionLost))
+	}
+	return r.conn.worded(r.err)
+}
 
 func (r *result) Close() {
 	if r.run != nil && r.within != nil {

@@ -71,11 +71,13 @@ func (list *rosterList) each(yield func(*Conn) bool) bool {
 	return true
 }
 
-// sorted returns the connections in the order of their numbers.
-func (r *roster) sorted() []*Conn {
+// sessions returns the connections in the order of their numbers. On a node they are those of both its engines.
+func (e *engine) sessions() []*Conn {
 	var all []*Conn
-	for c := range r.each {
-		c.place.handedOut, all = true, append(all, c)
+	for _, e := range e.together() {
+		for c := range e.roster.each {
+			c.place.handedOut, all = true, append(all, c)
+		}
 	}
 	slices.SortFunc(all, func(a, b *Conn) int { return cmp.Compare(a.owner, b.owner) })
 	return all

@@ -107,7 +107,10 @@ func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*res
 	var reader kv.Reader
 	switch {
 	case c.tx == nil, c.tx.reader == nil && !c.readsData(s):
-		var err error
+		err := c.catchUpFor(ctx, s)
+		if err != nil {
+			return nil, err
+		}
 		if rows.snapshot, err = c.db.engine.store.Snapshot(); err != nil {
 			return nil, err
 		}
@@ -155,7 +158,7 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*re
 
 // writeAlone gives a statement a transaction of its own. Its rows come only after the commit.
 func (c *Conn) writeAlone(ctx context.Context, s *statement, args []value.Value) (*result, error) {
-	if err := c.begin(ctx, false); err != nil {
+	if err := c.beginUnconfirmed(ctx); err != nil {
 		return nil, err
 	}
 	return c.writeAndCommit(ctx, s, args)
@@ -214,6 +217,9 @@ func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	c.state.ChecksOrphansAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
 	env.Closing, env.Cores, env.Functions = c.db.closing, &c.db.engine.cores, c.settings.Functions
 	env.Cancelled = &c.activity.cancelled
+	if err := c.db.engine.keepUp(env.Reader); err != nil {
+		return env, err
+	}
 	if env.Schema, err = env.Catalog.Schema(env.Reader); err == nil {
 		env.Time, env.Clock = c.timeOf(env.Schema), c.db.engine.time.clock
 	}

@@ -109,7 +109,15 @@ func (c *Conn) runScript(text *script, args []driver.NamedValue, run func(*state
 	}
 	defer c.leave(c.enter(errand{})) // so that a cancel cannot be lost between two statements
 	before := c.tx
-	err := c.eachStatement(text, args, run)
+	begun := false
+	err := c.eachStatement(text, args, func(s *statement, values []value.Value) error {
+		err := run(s, values)
+		if err != nil && begun {
+			return c.stoppedScript(err)
+		}
+		begun = true
+		return err
+	})
 	if err != nil && c.tx != nil && c.tx != before {
 		c.tx.leftOpen = true
 	}

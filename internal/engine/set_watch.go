@@ -37,7 +37,7 @@ type setWatch struct {
 
 // Watch implements session.Watcher.
 func (c *Conn) Watch(ctx context.Context, sets []string) error {
-	return c.timed(ctx, "WATCH", func() error { return c.watchAll(ctx, sets) })
+	return c.inCluster(c.timed(ctx, "WATCH", func() error { return c.watchAll(ctx, sets) }))
 }
 
 func (c *Conn) watchAll(ctx context.Context, sets []string) error {

@@ -68,6 +68,9 @@ func acquireFolderEngine(c dsn.Config) (*engine, error) {
 		if err == nil {
 			e.facts.Path = path
 		}
+		if err == nil && e.cluster != nil {
+			e.cluster.node.Start(e.cluster)
+		}
 		return e, err
 	})
 	switch {
@@ -78,7 +81,10 @@ func acquireFolderEngine(c dsn.Config) (*engine, error) {
 	case subtle.ConstantTimeCompare(e.key, options.Key) == 0:
 		err = fmt.Errorf("%w: %s is open in this process with another", sqlerr.ErrKey, options.Dir)
 	default:
-		return e, nil
+		if err = e.checkSameNode(c); err == nil {
+			return e, nil
+		}
+		err = fmt.Errorf("cannot open %q: %w", options.Dir, err)
 	}
 	return nil, errors.Join(err, e.release())
 }

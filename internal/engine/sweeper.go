@@ -271,7 +271,7 @@ type turnTimes struct{ waiting, holding, committing time.Duration }
 // begin gives the sweeper's connection a transaction, and shuts the gate.
 func (s *sweeper) begin(ctx context.Context) error {
 	for {
-		if err := s.conn.begin(ctx, false); err != nil || s.gate.shut(&s.engine.commits) {
+		if err := s.conn.beginUnconfirmed(ctx); err != nil || s.gate.shut(&s.engine.commits) {
 			return err
 		}
 		if err := s.conn.rollback(); err != nil {

@@ -39,6 +39,13 @@ func (t *timeline) now() int64 {
 	}
 }
 
+// reach keeps later times from falling before one that is known to have passed.
+func (t *timeline) reach(passed int64) {
+	for latest := t.latest.Load(); latest < passed && !t.latest.CompareAndSwap(latest, passed); {
+		latest = t.latest.Load()
+	}
+}
+
 // alarm rings by the time that now gives due.
 func (t *timeline) alarm(due int64) (rings <-chan struct{}, cancel func()) {
 	if due <= t.latest.Load() {

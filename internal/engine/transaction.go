@@ -64,28 +64,45 @@ func (c *Conn) begin(ctx context.Context, readOnly bool) error {
 	if c.tx != nil {
 		return errNestedBegin
 	}
-	t := newTransaction(ctx)
 	if readOnly || c.db.config.ReadOnly || c.settings.QueryOnly {
-		if err := t.startReading(c.db.engine); err != nil {
-			return err
+		t := newTransaction(ctx)
+		err := t.startReading(ctx, c.db)
+		if err == nil {
+			c.tx = t
 		}
-	} else {
-		writer, err := c.takeTurn(ctx)
-		if err != nil {
-			return err
-		}
-		t.startWriting(c.db.engine, writer)
+		return err
 	}
-	c.tx = t
-	return nil
+	if err := c.db.engine.confirmTerm(ctx); err != nil {
+		return err
+	}
+	return c.beginUnconfirmed(ctx)
 }
 
-func (t *transaction) startReading(e *engine) error {
-	snapshot, err := e.store.Snapshot()
+// beginUnconfirmed starts a writing transaction of which no client hears anything before its end.
+func (c *Conn) beginUnconfirmed(ctx context.Context) error {
+	t := newTransaction(ctx)
+	writer, err := c.takeTurn(ctx)
 	if err == nil {
-		t.snapshot, t.reader, t.time, t.collected = snapshot, snapshot, e.time.now(), 0
+		t.startWriting(c.db.engine, writer)
+		c.tx = t
 	}
 	return err
+}
+
+func (t *transaction) startReading(ctx context.Context, db *DB) error {
+	if err := db.CatchUp(ctx); err != nil {
+		return err
+	}
+	snapshot, err := db.engine.store.Snapshot()
+	if err != nil {
+		return err
+	}
+	if err := db.engine.keepUp(snapshot); err != nil {
+		snapshot.Close()
+		return err
+	}
+	t.snapshot, t.reader, t.time, t.collected = snapshot, snapshot, db.engine.time.now(), 0
+	return nil
 }
 
 func (t *transaction) startWriting(e *engine, writer kv.Tx) {
@@ -154,6 +171,7 @@ func (c *Conn) end(commit bool) error {
 		// Statistics that saw changes which are now undone need refreshing too.
 		if _, measured := t.measuredAt[table]; commit || measured {
 			c.db.engine.catalog.Tracker(table).Add(changes)
+			c.db.engine.refreshIfDue(table)
 		}
 	}
 	c.state.EndTransaction()
@@ -173,7 +191,7 @@ func (c *Conn) finish(t *transaction, commit bool) (err error) {
 	case commit:
 		defer func() { _ = t.writer.Rollback() }() // which does nothing unless Commit panics
 		if t.writer.Timestamp() != t.began {
-			if err := c.db.engine.stampCommit(t); err != nil {
+			if err := errors.Join(c.db.engine.stampCommit(t), c.announceChanges(t)); err != nil {
 				return err
 			}
 			c.db.engine.commits.note(c.owner, t.began+1)

@@ -29,6 +29,8 @@ func (c *Conn) vacuumInto(ctx context.Context, s *statement, target parser.Expr,
 		return errQueryOnly
 	case c.tx != nil:
 		return errVacuumInTransaction
+	case c.db.guest != nil && c.db.guest.Afar:
+		return errors.New("VACUUM INTO cannot be a part of a script here, since that runs on the cluster's primary, which has other files")
 	}
 	name, err := c.evaluate(ctx, s, target, args)
 	if err != nil {
@@ -86,6 +88,9 @@ func (c *Conn) folderForCopy(name value.Value) (string, error) {
 
 // copyTo makes a database of the latest snapshot, with the same key.
 func (db *DB) copyTo(ctx context.Context, dir string) (err error) {
+	if err := db.CatchUp(ctx); err != nil {
+		return err
+	}
 	snapshot, err := db.engine.store.Snapshot()
 	if err != nil {
 		return err

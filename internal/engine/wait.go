@@ -16,10 +16,12 @@ import (
 // fall between the look and the sleep. A signal only means "look again", so a needless one does no harm.
 
 // Wait implements session.Session.
-func (c *Conn) Wait(ctx context.Context, until session.Condition) ([]session.Row, error) {
+func (c *Conn) Wait(ctx context.Context, until session.Condition) (_ []session.Row, err error) {
 	if c.tx != nil {
 		return nil, errors.New("cannot wait within a transaction, which would see no change")
 	}
+	c.waits = true
+	defer func() { c.waits, err = false, c.inCluster(err) }()
 	switch until := until.(type) {
 	case session.FeedChanges:
 		defer c.leave(c.enter(errandOf("-- following change feed "+until.Feed, false)))

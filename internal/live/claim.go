@@ -42,8 +42,8 @@ type hold struct {
 	attached *wire.Caller
 }
 
-func (c *claimant) identity() *wire.Identity {
-	return &wire.Identity{Rank: c.rank, Key: c.config.Store.Key, Options: c.config.GuestOptions(), Logger: c.config.Store.Logger}
+func identityOf(c *dsn.Config) *wire.Identity {
+	return &wire.Identity{Rank: rankOf(*c), Key: c.Store.Key, Options: c.GuestOptions(), Logger: c.Store.Logger}
 }
 
 // claim tries until it has the folder or is attached, is refused, or runs out of time.
@@ -113,7 +113,7 @@ func (c *claimant) approach(ctx context.Context) (_ hold, process int, _ error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	return hold{attached: caller}, process, caller.Join(ctx, c.identity())
+	return hold{attached: caller}, process, caller.Join(ctx, identityOf(&c.config))
 }
 
 func (c *claimant) call(ctx context.Context) (*wire.Caller, error) {
@@ -144,7 +144,7 @@ func (c *claimant) displace(ctx context.Context, caller *wire.Caller) (*Owned, e
 	defer caller.Close()
 	ctx, cancel := context.WithTimeout(ctx, max(cmp.Or(c.config.Live.LockTimeout, c.config.Store.BusyTimeout), time.Second))
 	defer cancel()
-	if err := caller.AskToYield(ctx, c.identity()); err != nil {
+	if err := caller.AskToYield(ctx, identityOf(&c.config)); err != nil {
 		if ctx.Err() != nil {
 			err = errInTransaction
 		}

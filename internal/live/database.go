@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/settdb/sett/internal/govalue"
 	"github.com/settdb/sett/internal/session"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/internal/wire"
@@ -27,9 +25,8 @@ const (
 // waits for each owner's end, and then claims the folder again, so that the change does not wait for a call.
 type database struct {
 	claimant
-	client  *wire.Client
-	start   session.Status // of a new session
-	current atomic.Pointer[tenure]
+	*Succession
+	client *wire.Client
 	// counted are the last counters that an owner gave.
 	counted atomic.Pointer[session.Counters]
 
@@ -39,35 +36,13 @@ type database struct {
 	closeErr error // of the engine; it is set before stopped is closed
 }
 
-// A tenure is the time of one owner, or the time between two.
-type tenure struct {
-	db session.Resumer // nil between owners
-	// err is why there is no owner to be had. If it is nil too, there soon will be one.
-	err error
-	// owned is set if the owner is this process, and else process is its id.
-	owned   *Owned
-	process int
-	// over is closed when the next tenure has begun.
-	over chan struct{}
-}
-
-func (t *tenure) gate() *gate {
-	if t.owned == nil {
-		return nil
-	}
-	return t.owned.gate
-}
-
 // follow returns the database for a claim that has been won.
 func follow(c claimant, held hold) *database {
 	// A takeover must not make a new database where the folder has been removed or moved.
 	c.config.Store.Dir, c.config.MustExist = c.dir, true
 	c.mayAttach, c.timeout = true, max(c.timeout, c.config.Store.BusyTimeout)
-	d := &database{claimant: c, stopped: make(chan struct{})}
-	d.start = session.Status{Compat: c.config.Settings.Compat, BeginsImmediate: c.config.BeginsImmediate}
-	compatTimes := c.config.Times
-	compatTimes.Driver = cmp.Or(c.config.Imitates, govalue.Mattn)
-	d.client = wire.NewClient(wire.Config{Identity: *c.identity(), Dial: d.dial, Start: d.start, Times: c.config.Times, CompatTimes: compatTimes})
+	d := &database{claimant: c, Succession: NewSuccession(c.config, changeTimeout), stopped: make(chan struct{})}
+	d.client = wire.NewClient(d.ClientConfig(d.dial))
 	d.begin(d.tenureOf(held))
 
 	ctx, stop := context.WithCancel(context.Background())
@@ -92,17 +67,10 @@ func (d *database) dial(ctx context.Context) (net.Conn, error) {
 
 func (d *database) tenureOf(held hold) *tenure {
 	if held.owned != nil {
-		return &tenure{db: held.owned, owned: held.owned}
+		return &tenure{db: held.owned, owned: held.owned, inProcess: true}
 	}
 	process, _ := held.attached.Owner()
 	return &tenure{db: d.client, process: process}
-}
-
-func (d *database) begin(t *tenure) {
-	t.over = make(chan struct{})
-	if before := d.current.Swap(t); before != nil {
-		close(before.over)
-	}
 }
 
 // outlast returns when a hold has ended and the folder may be claimed again, or the context has ended.
@@ -112,7 +80,7 @@ func (d *database) outlast(ctx context.Context, held hold) {
 		case <-ctx.Done():
 			d.closeErr = held.owned.Close()
 		case taken := <-held.owned.yielded:
-			d.begin(new(tenure))
+			d.Vacate(nil)
 			select {
 			case <-ctx.Done():
 			case <-taken:
@@ -123,7 +91,7 @@ func (d *database) outlast(ctx context.Context, held hold) {
 	defer context.AfterFunc(ctx, held.attached.Close)()
 	held.attached.Wait()
 	held.attached.Close()
-	d.begin(new(tenure))
+	d.Vacate(nil)
 	if d.client.ForgetOwner(); d.rank < wire.Program {
 		sleep(ctx, headStart)
 	}
@@ -137,7 +105,7 @@ func (d *database) claimAgain(ctx context.Context) (_ hold, won bool) {
 			d.begin(d.tenureOf(held))
 			return held, true
 		}
-		d.begin(&tenure{err: worded(d.config, err)})
+		d.Vacate(worded(d.config, err))
 	}
 	return hold{}, false
 }
@@ -149,47 +117,12 @@ func sleep(ctx context.Context, length time.Duration) {
 	}
 }
 
-// await returns the present tenure, once that has an owner.
-func (d *database) await(ctx context.Context) (*tenure, error) {
-	for {
-		t := d.current.Load()
-		if t.db != nil || t.err != nil {
-			return t, t.err
-		}
-		select {
-		case <-t.over:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-// A retry paces the repeats of a call that an owner has failed to answer.
-type retry struct {
-	under *tenure
-	since time.Time // of the first failure under that tenure
-}
-
-// pause gives the end of an owner time to be noticed. It reports whether another try is worth while.
-func (r *retry) pause(ctx context.Context, t *tenure) bool {
-	if r.under != t {
-		r.under, r.since = t, time.Now()
-		return true // perhaps only that connection was dropped
-	}
-	select {
-	case <-t.over:
-	case <-ctx.Done():
-	case <-time.After(min(time.Millisecond+time.Since(r.since)/4, refusalPause)):
-	}
-	return time.Since(r.since) < changeTimeout
-}
-
 // Connect implements session.Database.
 func (d *database) Connect() session.Session {
 	if t := d.current.Load(); t.owned != nil && t.owned.gate == nil {
 		return t.owned.Connect() // a program that has taken over is an owner like any other
 	}
-	return &roamer{db: d, status: d.start}
+	return d.Roam()
 }
 
 // ask calls the owner until it answers, or until the call says that it cannot be repeated.
@@ -206,7 +139,7 @@ func (d *database) ask(ctx context.Context, call func(*tenure) (repeatable bool,
 				}
 				return call(t)
 			}()
-			if _, lost := errors.AsType[*wire.Lost](err); !lost || !repeatable || !again.pause(ctx, t) {
+			if _, lost := errors.AsType[*wire.Lost](err); !lost || !repeatable || !again.pause(ctx, t, d.patience) {
 				return err
 			}
 		} else {
@@ -264,7 +197,7 @@ func (d *database) Close() (err error) {
 		d.stop()
 		err = d.client.Close()
 		<-d.stopped
-		d.begin(&tenure{err: sqlerr.ErrClosed})
+		d.Vacate(sqlerr.ErrClosed)
 		err = errors.Join(err, d.closeErr)
 	})
 	return err

@@ -39,7 +39,7 @@ func Open(config dsn.Config) (session.Database, error) {
 		if err != nil {
 			return nil, err
 		}
-		alone := &Owned{DB: db, config: config}
+		alone := &Owned{Database: db, config: config}
 		if err := alone.startRedis(); err != nil {
 			return nil, errors.Join(err, alone.Close())
 		}

@@ -39,12 +39,15 @@ const (
 )
 
 // do runs a call in the present owner, and in later ones while that is safe.
-func (s *roamer) do(ctx context.Context, c call, run func(context.Context) error) error {
+func (s *Roamer) do(ctx context.Context, c call, run func(context.Context) error) error {
 	defer s.rest()
 	var again retry
 	for {
 		if s.closed {
 			return sqlerr.ErrClosed
+		}
+		if s.inner != nil && s.tenure.term && s.tenure.isOver() { // a call that is not sent cannot be in doubt
+			s.move(errDeposed, false)
 		}
 		if s.lostTransaction != nil && c.kind != preparing {
 			return s.failLostTransaction(ctx, c)
@@ -67,8 +70,8 @@ func (s *roamer) do(ctx context.Context, c call, run func(context.Context) error
 			}
 			return s.worded(err)
 		}
-		lost, isLost := err.(*wire.Lost) //nolint:errorlint // a client never wraps it
-		if !isLost {
+		lost := s.lossIn(err)
+		if lost == nil {
 			s.wrote = s.wrote || c.effect != session.Reads && c.effect != session.Commits
 			if err == errMadeWay { //nolint:errorlint // attempt gives just that
 				s.rest()
@@ -77,7 +80,7 @@ func (s *roamer) do(ctx context.Context, c call, run func(context.Context) error
 			return err
 		}
 		left := s.tenure
-		s.move(lost.Cause)
+		s.move(lost.Cause, before.InTransaction)
 		if sent && lost.MayHaveRun && s.mayHaveCommitted(c, before) {
 			return s.failInDoubt(ctx, c, lost.Cause)
 		}
@@ -87,16 +90,29 @@ func (s *roamer) do(ctx context.Context, c call, run func(context.Context) error
 		if errors.Is(lost.Cause, wire.ErrRequeued) { // which is no failure of the owner's, however often a long wait meets it
 			again = retry{}
 		}
-		if !again.pause(ctx, left) {
+		if !again.pause(ctx, left, s.db.patience) {
 			return s.worded(lost)
 		}
 	}
 }
 
+var errDeposed = errors.New("the node that ran it is no longer the cluster's primary, or cannot be reached")
+
+// lossIn returns nil unless a call's error says that the session has lost its owner.
+func (s *Roamer) lossIn(err error) *wire.Lost {
+	if lost, isLost := err.(*wire.Lost); isLost || err == nil { //nolint:errorlint // a client never wraps it
+		return lost
+	}
+	if s.tenure.term && errors.Is(err, sqlerr.ErrNotPrimary) && !errors.Is(err, sqlerr.ErrCommitUnknown) {
+		return &wire.Lost{Cause: errDeposed}
+	}
+	return nil
+}
+
 var errMadeWay = errors.New("the call has made way for a new owner")
 
 // attempt reports whether it got as far as the call itself.
-func (s *roamer) attempt(ctx context.Context, c call, inTransaction bool, run func(context.Context) error) (sent bool, err error) {
+func (s *Roamer) attempt(ctx context.Context, c call, inTransaction bool, run func(context.Context) error) (sent bool, err error) {
 	if p := c.statement; p != nil && p.tenure != s.tenure {
 		prepared, err := s.inner.Prepare(ctx, p.text)
 		if err != nil {
@@ -120,9 +136,9 @@ func (s *roamer) attempt(ctx context.Context, c call, inTransaction bool, run fu
 }
 
 // mayHaveCommitted says whether a call that was sent, and not answered, could have changed the database.
-func (s *roamer) mayHaveCommitted(c call, before session.Status) bool {
+func (s *Roamer) mayHaveCommitted(c call, before session.Status) bool {
 	switch {
-	case s.db.config.ReadOnly:
+	case s.db.opener.ReadOnly:
 		return false
 	case c.effect == session.Commits:
 		return s.wrote && s.nested == 0
@@ -132,7 +148,7 @@ func (s *roamer) mayHaveCommitted(c call, before session.Status) bool {
 	return !before.InTransaction && (c.effect == session.Writes || c.effect == session.Pops)
 }
 
-func (s *roamer) failInDoubt(ctx context.Context, c call, cause error) error {
+func (s *Roamer) failInDoubt(ctx context.Context, c call, cause error) error {
 	err := fmt.Errorf("%w (%s)", sqlerr.ErrCommitUnknown, cause.Error())
 	if ended := ctx.Err(); ended != nil {
 		err = fmt.Errorf("%w, after %w", err, ended)
@@ -146,7 +162,7 @@ func (s *roamer) failInDoubt(ctx context.Context, c call, cause error) error {
 }
 
 // failLostTransaction answers a call within a transaction that a move has cost.
-func (s *roamer) failLostTransaction(ctx context.Context, c call) error {
+func (s *Roamer) failLostTransaction(ctx context.Context, c call) error {
 	err := s.lostTransaction
 	ends := c.effect == session.Commits || c.effect == session.RollsBack
 	if ends && s.nested == 0 && (!s.managed || c.kind == ending) {
@@ -160,7 +176,7 @@ func (s *roamer) failLostTransaction(ctx context.Context, c call) error {
 }
 
 // settle gives the session an inner one, and has it enter the owner's gate if there is one.
-func (s *roamer) settle(ctx context.Context) error {
+func (s *Roamer) settle(ctx context.Context) error {
 	for s.inside == nil {
 		if s.inner == nil {
 			t, err := s.db.await(ctx)
@@ -185,7 +201,7 @@ func (s *roamer) settle(ctx context.Context) error {
 		}
 		select {
 		case <-s.tenure.over:
-			s.move(errYielded)
+			s.move(errYielded, false)
 		case <-time.After(gatePoll): // it may open again
 		case <-ctx.Done():
 			return ctx.Err()
@@ -197,7 +213,7 @@ func (s *roamer) settle(ctx context.Context) error {
 var errYielded = errors.New("this process has yielded the database to a program")
 
 // rest leaves the gate, unless the session is still at work.
-func (s *roamer) rest() {
+func (s *Roamer) rest() {
 	if s.inside == nil || s.inner.Status().InTransaction {
 		return
 	}
@@ -209,32 +225,35 @@ func (s *roamer) rest() {
 	}
 }
 
-func (s *roamer) leaveGate() {
+func (s *Roamer) leaveGate() {
 	if s.inside != nil {
 		s.inside.leave()
 		s.inside = nil
 	}
 }
 
-// move lets go of the inner session, and notes what is lost with it.
-func (s *roamer) move(cause error) {
+// move lets go of the inner session, and notes what is lost with it. A call that has just failed may have ended its transaction already.
+func (s *Roamer) move(cause error, wasInTransaction bool) {
 	state := s.inner.State()
-	if s.status = s.inner.Status(); s.tenure.owned != nil {
+	if s.status = s.inner.Status(); s.tenure.inProcess {
 		state.Temporary = s.state.Temporary
-		_ = s.inner.Close() // it is outside a transaction
+	}
+	if s.tenure.inProcess || s.tenure.term {
+		_ = s.inner.Close() // nothing that it holds can be committed any more
 	}
 	if state.Temporary {
 		s.lostTemporary = s.worded(fmt.Errorf("%w, and its temporary objects are gone (%s)", sqlerr.ErrSessionLost, cause.Error()))
 	}
-	if s.lostTransaction == nil && (s.status.InTransaction || s.managed) {
+	if s.lostTransaction == nil && (s.status.InTransaction || wasInTransaction || s.managed) {
 		s.lostTransaction, s.told = s.worded(fmt.Errorf("%w, and its transaction is rolled back (%s)", sqlerr.ErrSessionLost, cause.Error())), false
 	}
-	state.Temporary, state.InLine = false, false
+	s.lostWatches = s.lostWatches || state.Watching
+	state.Temporary, state.InLine, state.Watching = false, false, false
 	s.status.Err, s.status.InTransaction, s.status.LeftOpen = nil, false, false
 	s.inner, s.state = nil, state
 }
 
-func (s *roamer) worded(err error) error {
+func (s *Roamer) worded(err error) error {
 	if s.status.Compat {
 		return sqlerr.ForSQLite(err)
 	}

@@ -17,7 +17,7 @@ import (
 
 // An Owned is a database whose engine runs in this process.
 type Owned struct {
-	*engine.DB
+	engine.Database
 	config dsn.Config
 	rank   wire.Rank
 	owner  *owner // nil in memory
@@ -30,14 +30,11 @@ type Owned struct {
 }
 
 // Alone returns a database that no other process can reach.
-func Alone(db *engine.DB) *Owned { return &Owned{DB: db} }
+func Alone(db *engine.DB) *Owned { return &Owned{Database: db} }
 
 // own opens the folder, or shares it with the other openers in this process.
 func own(c *claimant) (*Owned, error) {
 	o := &Owned{config: c.config, rank: c.rank}
-	if o.rank < wire.Program && canServe {
-		o.gate, o.yielded = newGate(), make(chan (<-chan struct{}), 1)
-	}
 	announce := func() {
 		if !c.config.Live.NoSocket {
 			o.beacon.raise(c.dir)
@@ -45,13 +42,19 @@ func own(c *claimant) (*Owned, error) {
 	}
 	config := c.config
 	config.Store.BeforeLock = announce
-	var err error
-	if o.DB, err = engine.Open(config); err != nil {
+	db, err := engine.Open(config)
+	if err != nil {
 		o.beacon.lower()
 		if translated, ok := err.(sqlerr.SQLiteError); ok { //nolint:errorlint // Open gives SQLite's words once it has added its own
 			err = translated.Unwrap()
 		}
 		return nil, err
+	}
+	if o.Database = db.Routed(); db.IsDetached() { // it can only read, and must not keep the node out
+		o.rank = min(o.rank, wire.Reader)
+	}
+	if o.rank < wire.Program && canServe && config.Redis.Address == "" {
+		o.gate, o.yielded = newGate(), make(chan (<-chan struct{}), 1)
 	}
 	if err := o.startRedis(); err != nil {
 		return nil, errors.Join(err, o.Close())
@@ -70,7 +73,7 @@ func (o *Owned) Close() (err error) {
 		if o.owner != nil {
 			o.owner.leave(o)
 		}
-		if err = o.DB.Close(); stopErr != nil {
+		if err = o.Database.Close(); stopErr != nil {
 			err = errors.Join(err, stopErr)
 		}
 		o.beacon.lower()

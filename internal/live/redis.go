@@ -56,7 +56,7 @@ func (o *Owned) startRedis() error {
 	}
 	service.openers = append(service.openers, o)
 	if service.server == nil {
-		server, err := ServeRedis(service.openers[0].DB, service.openers[0].config)
+		server, err := ServeRedis(service.openers[0].Database, service.openers[0].config)
 		if err != nil {
 			service.openers = service.openers[:len(service.openers)-1]
 			return err
@@ -86,7 +86,7 @@ func (o *Owned) stopRedis() (err error) {
 		delete(redisServices, o.redisPlace())
 	} else if next := service.openers[0]; service.server == nil {
 		var startErr error
-		service.server, startErr = ServeRedis(next.DB, next.config)
+		service.server, startErr = ServeRedis(next.Database, next.config)
 		err = errors.Join(err, startErr)
 	}
 	return err

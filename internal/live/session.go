@@ -9,10 +9,10 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 )
 
-// A roamer is a session that moves from one owner to the next. It implements
-// session.Session, which documents its exported methods. move.go has the rules of a move.
-type roamer struct {
-	db *database
+// A Roamer is a session that moves from one owner to the next. It implements
+// session.Resumable, which documents its methods. move.go has the rules of a move.
+type Roamer struct {
+	db *Succession
 	// inner is the session in the owner of tenure. While it is nil, state and status stand in for it.
 	inner  session.Resumable
 	tenure *tenure
@@ -33,7 +33,9 @@ type roamer struct {
 	// lostTransaction and lostTemporary are what a move has cost, and told says that the first has been reported.
 	lostTransaction, lostTemporary error
 	told                           bool
-	closed                         bool
+	// lostWatches says that a move has ended the watches, so that nobody knows whether their sets have changed.
+	lostWatches bool
+	closed      bool
 }
 
 // A statement is a text, with what the owner of a tenure has made of it.
@@ -43,7 +45,7 @@ type statement struct {
 	tenure *tenure
 }
 
-func (s *roamer) Prepare(ctx context.Context, text string) (session.Statement, error) {
+func (s *Roamer) Prepare(ctx context.Context, text string) (session.Statement, error) {
 	prepared := &statement{text: text}
 	if err := s.do(ctx, call{kind: preparing, statement: prepared}, func(context.Context) error { return nil }); err != nil {
 		return nil, err
@@ -51,12 +53,12 @@ func (s *roamer) Prepare(ctx context.Context, text string) (session.Statement, e
 	return prepared, nil
 }
 
-func (s *roamer) Check(ctx context.Context, prepared session.Statement) error {
+func (s *Roamer) Check(ctx context.Context, prepared session.Statement) error {
 	p := prepared.(*statement)
 	return s.do(ctx, call{kind: preparing, statement: p}, func(ctx context.Context) error { return s.inner.Check(ctx, p.Statement) })
 }
 
-func (s *roamer) Exec(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (result session.Result, err error) {
+func (s *Roamer) Exec(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (result session.Result, err error) {
 	p := prepared.(*statement)
 	err = s.do(ctx, call{statement: p, effect: p.Effect()}, func(ctx context.Context) (err error) {
 		result, err = s.inner.Exec(ctx, p.Statement, args)
@@ -65,19 +67,19 @@ func (s *roamer) Exec(ctx context.Context, prepared session.Statement, args []dr
 	return result, err
 }
 
-func (s *roamer) Query(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (rows *session.Rows, err error) {
+func (s *Roamer) Query(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (rows *session.Rows, err error) {
 	p := prepared.(*statement)
 	err = s.do(ctx, call{statement: p, effect: p.Effect()}, func(ctx context.Context) (err error) {
 		rows, err = s.held(s.inner.Query(ctx, p.Statement, args))
 		return err
 	})
 	if rows == nil && err == nil { // the ROLLBACK of a transaction that is lost already
-		rows = &session.Rows{Times: &s.db.config.Times, Cursor: noRows{}}
+		rows = &session.Rows{Times: &s.db.opener.Times, Cursor: noRows{}}
 	}
 	return rows, err
 }
 
-func (s *roamer) Command(ctx context.Context, words []string) (rows *session.Rows, err error) {
+func (s *Roamer) Command(ctx context.Context, words []string) (rows *session.Rows, err error) {
 	err = s.do(ctx, call{effect: session.Pops}, func(ctx context.Context) (err error) { // which is the most that a command does
 		rows, err = s.held(s.inner.Command(ctx, words))
 		return err
@@ -85,7 +87,7 @@ func (s *roamer) Command(ctx context.Context, words []string) (rows *session.Row
 	return rows, err
 }
 
-func (s *roamer) Begin(ctx context.Context, mode session.Mode) error {
+func (s *Roamer) Begin(ctx context.Context, mode session.Mode) error {
 	err := s.do(ctx, call{}, func(ctx context.Context) error { return s.inner.Begin(ctx, mode) })
 	if err == nil && mode == session.Nested {
 		s.nested++
@@ -95,7 +97,7 @@ func (s *roamer) Begin(ctx context.Context, mode session.Mode) error {
 	return err
 }
 
-func (s *roamer) End(ctx context.Context, outcome session.Outcome) error {
+func (s *Roamer) End(ctx context.Context, outcome session.Outcome) error {
 	c := call{kind: ending, effect: session.RollsBack}
 	if outcome == session.Commit {
 		c.effect = session.Commits
@@ -106,7 +108,7 @@ func (s *roamer) End(ctx context.Context, outcome session.Outcome) error {
 	return s.do(ctx, c, func(ctx context.Context) error { return s.inner.End(ctx, outcome) })
 }
 
-func (s *roamer) Wait(ctx context.Context, until session.Condition) (rows []session.Row, err error) {
+func (s *Roamer) Wait(ctx context.Context, until session.Condition) (rows []session.Row, err error) {
 	err = s.do(ctx, call{kind: waiting}, func(ctx context.Context) (err error) {
 		rows, err = s.inner.Wait(ctx, until)
 		return err
@@ -114,18 +116,58 @@ func (s *roamer) Wait(ctx context.Context, until session.Condition) (rows []sess
 	return rows, err
 }
 
-func (s *roamer) Register(add func(*function.Set)) {
+func (s *Roamer) Register(add func(*function.Set)) {
 	if s.added = append(s.added, add); s.inner != nil {
 		s.inner.Register(add)
 	}
 }
 
-func (s *roamer) Status() session.Status {
+func (s *Roamer) Watch(ctx context.Context, sets []string) error {
+	return s.do(ctx, call{}, func(ctx context.Context) error { return s.inner.Watch(ctx, sets) })
+}
+
+func (s *Roamer) Disturbed() bool { return s.lostWatches || s.inner != nil && s.inner.Disturbed() }
+
+func (s *Roamer) Unwatch() {
+	if s.lostWatches = false; s.inner != nil {
+		s.inner.Unwatch()
+	}
+}
+
+func (s *Roamer) State() session.State {
+	if s.inner != nil {
+		hadTemporary := s.state.Temporary
+		// Once an engine's tenure is over, its successor may have dropped them, unknown to the client.
+		s.state = s.inner.State()
+		s.state.Temporary = s.state.Temporary || hadTemporary && s.tenure.inProcess && s.tenure.isOver()
+	}
+	state := s.state
+	state.Watching = state.Watching || s.lostWatches
+	return state
+}
+
+func (s *Roamer) Adopt(from session.State) error {
+	if s.inner != nil {
+		return s.inner.Adopt(from)
+	}
+	if s.state = s.state.Adopting(from); from.Pragmas != "" {
+		s.status.Compat = from.Compat
+	}
+	return nil
+}
+
+// IsBound reports whether the session has a transaction or temporary objects in the owner,
+// or has lost them and has yet to say so. It goes by the latest call of State.
+func (s *Roamer) IsBound() bool {
+	return s.managed || s.state.Temporary || s.lostTemporary != nil || s.Status().InTransaction
+}
+
+func (s *Roamer) Status() session.Status {
 	status, now := s.status, s.db.current.Load()
 	if s.inner != nil {
 		status = s.inner.Status()
 	}
-	if s.inner != nil && s.tenure.gate() != nil && s.inside == nil && !s.managed { // a yielded engine says that it is closed
+	if s.inner != nil && (s.tenure.gate() != nil && s.inside == nil || s.tenure.term) && !s.managed { // a yielded or deposed engine says that it is closed
 		status.Err = nil
 	}
 	if s.closed || now.err == sqlerr.ErrClosed { //nolint:errorlint // Close sets just that
@@ -138,7 +180,7 @@ func (s *roamer) Status() session.Status {
 	return status
 }
 
-func (s *roamer) Close() (err error) {
+func (s *Roamer) Close() (err error) {
 	if s.closed {
 		return nil
 	}
@@ -150,7 +192,7 @@ func (s *roamer) Close() (err error) {
 }
 
 // held makes rows keep the session inside its gate until they end.
-func (s *roamer) held(rows *session.Rows, err error) (*session.Rows, error) {
+func (s *Roamer) held(rows *session.Rows, err error) (*session.Rows, error) {
 	if err == nil && s.inside != nil {
 		s.openRows++
 		rows.Cursor = &heldRows{rows.Cursor, s}
@@ -160,7 +202,7 @@ func (s *roamer) held(rows *session.Rows, err error) (*session.Rows, error) {
 
 type heldRows struct {
 	session.Cursor
-	session *roamer // nil once the rows have ended
+	session *Roamer // nil once the rows have ended
 }
 
 func (r *heldRows) Next() bool {

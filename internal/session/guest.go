@@ -12,6 +12,8 @@ import (
 type Guest struct {
 	// Process is its process id.
 	Process int
+	// Afar says that it is on another node of a cluster, and so does not share this machine's files.
+	Afar bool
 	// Options are those of its data source name, as dsn.Config.GuestOptions gives them.
 	Options string
 	// Logger, if it is not nil, gets what the guest's own logger would have got of its statements.
@@ -30,8 +32,10 @@ type Resumer interface {
 
 // A Resumable is a session that can tell its state, even after its database has closed.
 type Resumable interface {
-	Session
+	Watcher
 	State() State
+	// Adopt takes on the pragmas and counters of another session that serves the same client. It is called outside a transaction.
+	Adopt(State) error
 }
 
 // A State is what a session keeps from one transaction to the next.
@@ -52,6 +56,18 @@ type State struct {
 	Temporary bool
 	// InLine says that others may be waiting for the session's place in the line for a DueMember. Nor can that be.
 	InLine bool
+	// Watching says that the session watches sorted sets. Nor can it go on with that.
+	Watching bool
+
+	// Position is zero unless the session runs on a cluster's primary. It is then the number of a commit that is as late as all that the session has seen.
+	Position uint64
+}
+
+// Adopting returns s as Resumable.Adopt leaves it.
+func (s State) Adopting(from State) State {
+	s.Pragmas, s.Compat, s.DataVersion = from.Pragmas, from.Compat, max(s.DataVersion, from.DataVersion)
+	s.LastInsertID, s.Changes, s.TotalChanges = from.LastInsertID, from.Changes, from.TotalChanges
+	return s
 }
 
 // An Effect is the most that a statement can do. If its answer is lost, this decides what may have happened.

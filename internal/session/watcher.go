@@ -3,7 +3,6 @@ package session
 import "context"
 
 // A Watcher is a session that can tell whether sorted sets have changed, as Redis's WATCH needs.
-// The sessions of an engine in this process are Watchers.
 type Watcher interface {
 	Session
 	// Watch adds to the sets that the session watches. It is called outside a transaction, and waits for the writers' turn.

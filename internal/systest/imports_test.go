@@ -57,7 +57,7 @@ var mayImport = map[string][]string{
 	"ext/resp":             {"internal/session", "internal/live", "internal/dsn"},
 	"ext/s3":               {"internal/archive/bucket"},
 	"internal/s3test":      {},
-	"examples/...":         {"."},
+	"examples/...":         {".", "ext/etcd"},
 	"internal/testhook":    {"internal/session", "catalog", "kv"},
 	"internal/ownertest":   {".", "internal/session", "internal/wire", "internal/engine", "internal/dsn", "internal/testhook"},
 	"internal/effort":      {},
@@ -65,7 +65,8 @@ var mayImport = map[string][]string{
 	"internal/cluster/coord/...": {"internal/cluster/coord", "kv"},
 	"internal/cluster":           {"internal/cluster/coord", "internal/archive", "internal/archive/bucket", "kv", "kv/commitlog", "kv/local"},
 	"internal/cluster/memcoord":  {"internal/cluster/coord", "kv"},
-	"ext/etcd/...":               {"internal/cluster/coord", "kv"},
+	"ext/etcd/...":               {"internal/cluster/coord", "internal/route", "kv"},
+	"internal/route":             {"internal/cluster", "internal/cluster/coord", "internal/archive", "internal/session", "internal/live", "internal/wire", "internal/engine", "internal/dsn"},
 	"internal/etcdtest":          {},
 
 	"internal/systest/...": {},

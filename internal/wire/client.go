@@ -42,6 +42,8 @@ type Config struct {
 	Identity
 	// Dial connects to whichever process owns the database now. Its errors are as those of Call.
 	Dial func(context.Context) (net.Conn, error)
+	// SameProgram says that the owner is taken to register the functions that this process does, as the nodes of a cluster are.
+	SameProgram bool
 	// Start is the status of a new session.
 	Start session.Status
 	// Times and CompatTimes are the conventions of sessions without and with compat=sqlite.

@@ -169,13 +169,15 @@ func (w *writer) state(s session.State) {
 	w.int(s.DataVersion)
 	w.text(s.Feed)
 	w.uint(s.FeedID)
-	w.switches(s.Compat, s.Temporary, s.InLine)
+	w.uint(s.Position)
+	w.switches(s.Compat, s.Temporary, s.InLine, s.Watching)
 }
 
 func (f *fields) state() session.State {
 	s := session.State{
 		Pragmas: f.text(), LastInsertID: f.int(), Changes: f.int(), TotalChanges: f.int(), DataVersion: f.int(), Feed: f.text(), FeedID: f.uint(),
+		Position: f.uint(),
 	}
-	f.switches(&s.Compat, &s.Temporary, &s.InLine)
+	f.switches(&s.Compat, &s.Temporary, &s.InLine, &s.Watching)
 	return s
 }

@@ -65,6 +65,9 @@ const (
 	kindCloseSession
 	kindBackup
 	kindCounters
+	kindWatch
+	kindDisturbed // whose answer has 1 or 0 for its count of rows
+	kindUnwatch
 )
 
 // What an owner sends.

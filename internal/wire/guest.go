@@ -142,6 +142,8 @@ func (g *guest) serveRequest() error {
 	}
 	if err == nil && r.resumes {
 		err = g.resume(r.state)
+	} else if err == nil && r.adopts && g.session != nil {
+		err = g.session.Adopt(r.state)
 	}
 	if err != nil {
 		return cmp.Or(g.dropping(), err)

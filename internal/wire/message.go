@@ -14,10 +14,10 @@ import (
 // A request is a call of a session or a database. Its kind says which of the other fields count.
 type request struct {
 	kind kind
-	// resumes says that the connection's session is to be replaced first, by one with this state.
-	resumes    bool
-	state      session.State
-	waivesSync bool
+	// resumes says that the connection's session is to be replaced first, by one with this state, and adopts that it is to adopt the state.
+	resumes, adopts bool
+	state           session.State
+	waivesSync      bool
 
 	text    string
 	args    []driver.NamedValue
@@ -40,7 +40,7 @@ func (w *writer) request(r *request, times *govalue.TimeFormat) error {
 		return fmt.Errorf("too many arguments: an attached process may pass %d", maxItems)
 	}
 	w.begin(r.kind)
-	if w.switches(r.resumes, r.waivesSync); r.resumes {
+	if w.switches(r.resumes, r.waivesSync, r.adopts); r.resumes || r.adopts {
 		w.state(r.state)
 	}
 	switch r.kind {
@@ -56,7 +56,7 @@ func (w *writer) request(r *request, times *govalue.TimeFormat) error {
 			w.text(arg.Name)
 			w.value(v)
 		}
-	case kindCommand:
+	case kindCommand, kindWatch:
 		w.length(len(r.words))
 		for _, word := range r.words {
 			w.text(word)
@@ -86,7 +86,7 @@ func (w *writer) request(r *request, times *govalue.TimeFormat) error {
 func (r *request) decode(k kind, payload []byte) error {
 	f := fields{rest: string(payload)}
 	*r = request{kind: k}
-	if f.switches(&r.resumes, &r.waivesSync); r.resumes {
+	if f.switches(&r.resumes, &r.waivesSync, &r.adopts); r.resumes || r.adopts {
 		r.state = f.state()
 	}
 	switch k {
@@ -95,7 +95,7 @@ func (r *request) decode(k kind, payload []byte) error {
 		for i := range r.args {
 			r.args[i].Name, r.args[i].Value = f.text(), f.value().Any()
 		}
-	case kindCommand:
+	case kindCommand, kindWatch:
 		r.words = make([]string, f.length(maxItems))
 		for i := range r.words {
 			r.words[i] = f.text()
@@ -112,7 +112,7 @@ func (r *request) decode(k kind, payload []byte) error {
 		} else {
 			r.until = session.DueMember{Set: f.text()}
 		}
-	case kindCloseSession, kindBackup, kindCounters:
+	case kindCloseSession, kindBackup, kindCounters, kindDisturbed, kindUnwatch:
 	default:
 		return fmt.Errorf("%w: there is no request of kind %d", errMalformed, k)
 	}

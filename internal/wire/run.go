@@ -108,6 +108,16 @@ func (g *guest) runInSession(ctx context.Context, s *scope, r *request, o *outco
 		return g.closeSession()
 	case kindWait:
 		return g.wait(ctx, r.until)
+	case kindWatch:
+		return g.session.Watch(ctx, r.words)
+	case kindDisturbed:
+		if g.session.Disturbed() {
+			o.result.RowsAffected = 1
+		}
+		return nil
+	case kindUnwatch:
+		g.session.Unwatch()
+		return nil
 	case kindFetch, kindCloseRows:
 		rows, isOpen := g.cursors[r.cursor]
 		if !isOpen {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// MaxConnections is the most that a server holds at once. A client has one for itself, and one for each session.
+	// MaxConnections is the most that a server holds at once, unless it is given another limit. A client has one for itself, and one for each session.
 	MaxConnections = 1000
 
 	// leavingGrace is how long a server that closes lets transactions, scripts and open rows go on.
@@ -29,7 +29,6 @@ const (
 var (
 	errLeaving = errors.New("the owner has closed the database")
 	errIdle    = errors.New("it sat idle past the busy timeout, while it could be holding others up")
-	errCrowded = fmt.Errorf("%w: its owner already has the most connections that it takes, %d", sqlerr.ErrBusy, MaxConnections)
 )
 
 // ErrRequeued is the reason for dropping a request that stood in line, when another connection of its process is evicted. It may be sent again at once.
@@ -48,6 +47,9 @@ type Host interface {
 
 // A Server runs the sessions of other processes. It trusts whoever it is given a connection from with all that the key allows.
 type Server struct {
+	// Limit bounds the connections. It may be changed before the first is served.
+	Limit int
+
 	host        Host
 	key         []byte
 	busyTimeout time.Duration
@@ -60,7 +62,7 @@ type Server struct {
 
 // NewServer returns a server for a database with this encryption key, or nil for none.
 func NewServer(host Host, key []byte, busyTimeout time.Duration) *Server {
-	return &Server{host: host, key: key, busyTimeout: busyTimeout, guests: map[*guest]struct{}{}, emptied: make(chan struct{})}
+	return &Server{Limit: MaxConnections, host: host, key: key, busyTimeout: busyTimeout, guests: map[*guest]struct{}{}, emptied: make(chan struct{})}
 }
 
 // Serve takes over a connection, and serves it in a goroutine of its own.
@@ -101,8 +103,8 @@ func (s *Server) add(g *guest) error {
 	switch {
 	case s.closing:
 		return errLeaving
-	case len(s.guests) >= MaxConnections:
-		return errCrowded
+	case len(s.guests) >= s.Limit:
+		return fmt.Errorf("%w: its owner already has the most connections that it takes, %d", sqlerr.ErrBusy, s.Limit)
 	}
 	s.guests[g] = struct{}{}
 	return nil

@@ -20,8 +20,10 @@ type remote struct {
 	// status and state are as of the last answer.
 	status session.Status
 	state  session.State
-	lost   *Lost
-	closed bool
+	// adopted says that the owner has yet to hear of a change to state.
+	adopted bool
+	lost    *Lost
+	closed  bool
 
 	// open lists the rows that have not ended, and arriving those of them whose batch is still on its way.
 	open     []*cursor
@@ -140,6 +142,9 @@ func (s *remote) Wait(ctx context.Context, until session.Condition) (all []sessi
 // Register defines nothing, since functions run in the owner. A statement that calls one of these is told by the owner that there
 // is none. But if one replaces a built-in function, the owner would quietly give other results, so all statements are refused.
 func (s *remote) Register(add func(*function.Set)) {
+	if s.client.config.SameProgram {
+		return
+	}
 	var added function.Set
 	add(&added)
 	for _, name := range added.Names() {
@@ -159,12 +164,39 @@ func (s *remote) Status() session.Status {
 
 func (s *remote) State() session.State { return s.state }
 
+// Adopt costs no round trip, since the next request carries the state.
+func (s *remote) Adopt(from session.State) error {
+	before := s.state
+	if s.state = before.Adopting(from); from.Pragmas != "" {
+		s.status.Compat = from.Compat
+	}
+	s.adopted = s.adopted || s.state != before
+	return nil
+}
+
+func (s *remote) Watch(ctx context.Context, sets []string) error {
+	return s.call(ctx, &request{kind: kindWatch, words: sets}, nil, new(outcome))
+}
+
+// Disturbed says yes if the owner cannot be asked.
+func (s *remote) Disturbed() bool {
+	var o outcome
+	return s.state.Watching && (s.exchange(context.Background(), &request{kind: kindDisturbed}, nil, &o) != nil || o.result.RowsAffected != 0)
+}
+
+func (s *remote) Unwatch() {
+	if s.state.Watching { // the request can fail only by losing the connection, which ends the watches too
+		_ = s.exchange(context.Background(), &request{kind: kindUnwatch}, nil, new(outcome))
+		s.state.Watching = false
+	}
+}
+
 // Close costs no round trip if the session holds nothing in the owner.
 func (s *remote) Close() (err error) {
 	if s.closed {
 		return nil
 	}
-	holds := s.status.InTransaction || s.state.Temporary || s.state.InLine
+	holds := s.status.InTransaction || s.state.Temporary || s.state.InLine || s.state.Watching
 	for len(s.open) > 0 {
 		s.open[0].interrupt()
 		holds = holds || s.open[0].id != 0
@@ -211,16 +243,15 @@ func (s *remote) exchange(ctx context.Context, r *request, into *cursor, o *outc
 		if conn, err = s.client.take(ctx); err != nil {
 			return err
 		}
-		r.state = s.state
 	}
-	r.waivesSync = session.WaivesSync(ctx)
+	r.state, r.adopts, r.waivesSync = s.state, s.adopted, session.WaivesSync(ctx)
 	if err := conn.out.request(r, &s.client.config.Times); err != nil {
 		if r.resumes {
 			s.client.put(conn)
 		}
 		return s.worded(err)
 	}
-	s.conn = conn
+	s.conn, s.adopted = conn, false
 	if err := conn.send(ctx, s.client.config.Logger); err != nil {
 		return s.lose(err)
 	}
@@ -268,6 +299,9 @@ func (s *remote) note(o *outcome, into *cursor) {
 		}
 	}
 	o.status.BeginsImmediate = s.status.BeginsImmediate
+	if s.adopted { // while this answer was still arriving
+		o.state = o.state.Adopting(s.state)
+	}
 	s.status, s.state = o.status, o.state
 }
 

@@ -12,6 +12,7 @@ var (
 		"sett_activity", []string{"session", "process", "state", "statement", "age", "transaction_age", "turn", "turn_age", "self"},
 	}
 	Statements = &EngineView{"sett_statements", []string{"statement", "calls", "time", "waiting", "keys_read"}}
+	Nodes      = &EngineView{"sett_nodes", []string{"address", "role", "position", "lag", "self"}}
 )
 
 // EngineReport gives the rows of an EngineView.
