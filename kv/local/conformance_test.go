@@ -1,9 +1,12 @@
 package local_test
 
 import (
+	"errors"
 	"testing"
 
+	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/commitlog"
 	"github.com/settdb/sett/kv/kvtest"
 	"github.com/settdb/sett/kv/local"
 )
@@ -25,4 +28,18 @@ func TestConformance(t *testing.T) {
 			kvtest.Run(t, subject)
 		})
 	}
+}
+
+func TestConformanceWithALog(t *testing.T) {
+	if !effort.Long() {
+		t.Skip("the log's own model test covers most of this; set SETT_LONG=1")
+	}
+	open := func(opts kv.Options) (kv.Store, error) {
+		s, err := local.Open(opts)
+		if err == nil && !s.Log().Span().Started {
+			err = errors.Join(s.Log().Start(t.Context(), commitlog.Position{}), s.Log().Limit(1<<20))
+		}
+		return s, err
+	}
+	kvtest.Run(t, kvtest.Subject{Open: open, OnDisk: true, Options: kv.Options{LeafCache: kv.DefaultLeafCache, SpillBytes: 3000, NoSync: true}})
 }

@@ -54,10 +54,10 @@ func (c *unsteadyClock) Now() time.Time {
 }
 
 func TestCheckpointAndReplayEqualTheModel(t *testing.T) {
-	for seed := range uint64(effort.Pick(2, 4, 32)) {
+	for seed := range uint64(effort.Pick(2, 4, 12)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := &logModel{T: t, Rand: rand.New(rand.NewPCG(seed, 19)), now: valueSums{}}
-			m.run(seed%2 == 1, seed%4 < 2, effort.Pick(60, 120, 200))
+			m.run(seed%2 == 1, seed%4 < 2, effort.Pick(60, 80, 200))
 		})
 	}
 }

@@ -129,9 +129,7 @@ func (l *commitLog) revise(change func(state *logrec.State, end logrec.Mark) err
 			l.setState(before)
 			return err
 		}
-		if sweep.Next != state.Kept() || end.Offset-before.Trimmed.Offset > lsm.MemtableSize || sweep.Bytes > lsm.MemtableSize {
-			s.noteSwept(sweep.Bytes)
-		}
+		s.noteSwept(sweep.Bytes)
 		return nil
 	})
 }
@@ -156,7 +154,7 @@ func (l *commitLog) sweep() error {
 func (l *commitLog) sweepOf(from, to logrec.Place) logrec.Sweep {
 	files := l.store.tree.Files()
 	defer files.Release()
-	return logrec.SweepOf(files, from, to)
+	return logrec.SweepOf(files, from, to, l.store.tree.Sealed())
 }
 
 // sweepParts deletes those of the commit after the log's end. The caller holds order, and keeps the tree open.

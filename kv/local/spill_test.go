@@ -194,7 +194,8 @@ func TestKilledProcessKeepsItsCommitsAndNothingElse(t *testing.T) {
 		writeUntilKilled(t, dir)
 	}
 	dir := t.TempDir()
-	for _, reports := range []int{0, 3, 11, 14, 1} {
+	var copied *store // follows the log, which the later children keep
+	for round, reports := range []int{0, 3, 11, 14, 1, 12, 2} {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), childDirVariable+"="+dir)
 		pipe, err := child.StdoutPipe()
@@ -217,6 +218,17 @@ func TestKilledProcessKeepsItsCommitsAndNothingElse(t *testing.T) {
 		values := valuesIn(t, snap(t, s), 'a')
 		if kept := values["kept"]; kept < acknowledged*100 || kept%100 != 0 || values["new"] > 0 {
 			t.Fatalf("found %v after %d acknowledged commits of 100 keys", values, acknowledged)
+		}
+		if log := s.Log(); round == 3 {
+			check(t, log.Start(t.Context(), origin))
+			copied = copyOf(t, snap(t, s))
+		} else if round > 3 {
+			replay := replayOf(t, copied)
+			check(t, replay.Apply(t.Context(), readLog(t, s, log.Span().Trimmed.Number)))
+			check(t, replay.Close())
+			sameContents(t, "the replayed log", contentsNow(t, s), contentsNow(t, copied))
+			check(t, log.Trim(log.Span().End.Number))
+			equal(t, "bytes of entries, void parts too", 0, entryBytes(s))
 		}
 		check(t, s.Close())
 	}

@@ -26,7 +26,7 @@ const (
 type garbage struct {
 	deletions int64
 	sample    [][]byte // of their stored keys, drawn evenly
-	swept     int64    // the bytes of the commit log's deleted records, as far as they may have left the memtables
+	swept     int64    // the bytes of the commit log's deleted records, as far as they had left the memtable
 	due       bool     // a vacuum is wanted, whatever the sample says
 	watched   bool     // a call of tidy is due
 }
@@ -43,6 +43,9 @@ func (s *store) noteDeletion(stored []byte) {
 }
 
 func (s *store) noteSwept(bytes int64) {
+	if bytes == 0 {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.garbage.swept += bytes

@@ -123,12 +123,12 @@ func ReadNote(files *lsm.FileSet, name string) []byte {
 // A Sweep is a batch of deletions.
 type Sweep struct {
 	Deletions []lsm.Entry
-	Bytes     int64 // of the records
+	Bytes     int64 // of the records that had left the memtable, whose room only a compaction frees
 	Next      Place // where to go on
 }
 
-// SweepOf returns deletions of the first records between two places, as many as suit one write.
-func SweepOf(files *lsm.FileSet, from, to Place) Sweep {
+// SweepOf returns deletions of the first records between two places, as many as suit one write. Sealed is as the tree gives it.
+func SweepOf(files *lsm.FileSet, from, to Place, sealed uint64) Sweep {
 	const most = 4096
 	sweep, end := Sweep{Next: to}, to.key(0, 0)
 	it := files.Iterate(false)
@@ -145,7 +145,9 @@ func SweepOf(files *lsm.FileSet, from, to Place) Sweep {
 		last = bytes.Clone(it.Key())
 		if e := it.Entry(); !e.Deleted {
 			sweep.Deletions = append(sweep.Deletions, lsm.Entry{Key: last, Timestamp: e.Timestamp, Deleted: true})
-			sweep.Bytes += e.Size()
+			if e.Timestamp <= sealed {
+				sweep.Bytes += e.Size()
+			}
 		}
 	}
 	return sweep

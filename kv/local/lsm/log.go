@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -255,6 +256,14 @@ func (t *Tree) Seal() error {
 		return err
 	}
 	return t.rotate()
+}
+
+// Sealed returns the highest timestamp that had been written when the present memtable began.
+func (t *Tree) Sealed() uint64 {
+	if l := t.current.Load(); l != nil {
+		return l.after
+	}
+	return math.MaxUint64
 }
 
 // flush returns once all that has been written is in tables.
