@@ -163,7 +163,7 @@ func (s *sender) collectUpload(ctx context.Context) error {
 			s.failures++
 			// Each try may read the whole database, so the pauses grow longer than those of segments.
 			s.retryAt = s.opts.Clock.Now().Add(s.opts.Interval / 16 << min(s.failures-1, 10))
-			return nil
+			return nil //nolint:nilerr // the status reports it
 		}
 		s.last, s.failures = s.snapshot.checkpoint, 0
 		s.last.Size = upload.result

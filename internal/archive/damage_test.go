@@ -64,11 +64,8 @@ func TestABadObjectIsNamedWithTheLastGoodMoment(t *testing.T) {
 		other, _, _ := withSegments(t, key, 4)
 		objects, otherNames := w.bucket.Objects(), other.names("")
 		names := w.names("") // the checkpoint, the segments, the history's record, and the identity
-		for i, lastGood := range map[int]time.Time{0: {}, 3: timeOf(positions[2].Time), 5: {}, 6: {}} {
+		for i, lastGood := range map[int]time.Time{0: {}, 3: timeOf(positions[2].Time), 5: {}} {
 			for how, spoil := range spoilings {
-				if names[i] == identityName && how == "foreign" {
-					continue // the archive is then another's, and its record is what is foreign
-				}
 				t.Log(names[i], "is", how)
 				w.bucket.Set(names[i], spoil(objects[names[i]], objects[names[1]], other.bucket.Objects()[otherNames[i]]))
 				wantDamage(t, w.failToRestore(RestoreOptions{}), names[i], lastGood)
@@ -83,6 +80,23 @@ func TestABadObjectIsNamedWithTheLastGoodMoment(t *testing.T) {
 		}
 		w.wantRestore(RestoreOptions{}, positions[4])
 	}
+}
+
+func TestABadIdentityLosesNothing(t *testing.T) {
+	w, d, positions := withSegments(t, testKey, 1)
+	other, _, _ := withSegments(t, []byte("fedcba9876543210"), 0)
+	objects := w.bucket.Objects()
+	for _, spoil := range spoilings {
+		w.bucket.Set(identityName, spoil(objects[identityName], objects[historyName(1)], other.bucket.Objects()[identityName]))
+		_, err := w.Verify(t.Context(), nil)
+		wantDamage(t, err, identityName, timeOf(positions[1].Time))
+		w.wantReach(RestoreOptions{}, positions[1])
+		check(t, w.Check(t.Context(), d.log))
+		wantError(t, w.Check(t.Context(), other.open("").store.Log()), ErrForeign)
+	}
+	w.bucket.Set(identityName, nil)
+	w.bucket.Set(historyName(1), []byte("rubbish"))
+	wantDamage(t, w.failToRestore(RestoreOptions{}), identityName, time.Time{})
 }
 
 func TestARestoreGoesAroundADamagedCheckpoint(t *testing.T) {
@@ -276,8 +290,9 @@ func TestARestoreResumesReadsThatAreCut(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	d.commit("checkpointed", string(noise))
 	d.keep().sync().send("logged", string(noise))
-	w.bucket.SetFaults(func(method, _ string) buckettest.Fault {
-		if method == "Open" && rand.IntN(4) > 0 {
+	opens := map[string]int{}
+	w.bucket.SetFaults(func(method, name string) buckettest.Fault {
+		if opens[name]++; method == "Open" && opens[name] <= 5 {
 			return buckettest.Cut
 		}
 		return buckettest.None

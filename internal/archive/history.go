@@ -32,6 +32,7 @@ func random64() uint64 {
 // A record publishes a history. It is written only when the first checkpoint is there, so every history
 // has been restorable. It is never deleted, so no number is used twice.
 type record struct {
+	identity
 	Folder  string `json:"folder"`
 	Cluster string `json:"cluster,omitempty"`
 	Reason  string `json:"reason"`

@@ -20,8 +20,8 @@ func span(history int, from, to commitlog.Position) Span {
 	return Span{History: history, Reason: reasonFirst, From: timeOf(from.Time), To: timeOf(to.Time)}
 }
 
-func (s Span) forked(parent int, at commitlog.Position, reason string) Span {
-	s.Parent, s.ForkedAt, s.Reason = parent, timeOf(at.Time), reason
+func (s Span) forked(at commitlog.Position, reason string) Span {
+	s.Parent, s.ForkedAt, s.Reason = s.History-1, timeOf(at.Time), reason
 	return s
 }
 
@@ -74,7 +74,7 @@ func TestALogPastItsLimitGivesACheckpointAndAReportedGap(t *testing.T) {
 			if status := d.Status(); status.GapFrom != timeOf(before.Time) || status.GapTo != timeOf(resumed.Time) || !w.logged.has("cannot be restored") {
 				t.Errorf("the gap is reported as %+v", status)
 			}
-			w.wantSpans(span(1, start, before), span(2, resumed, last).forked(1, before, reasonTrimmed))
+			w.wantSpans(span(1, start, before), span(2, resumed, last).forked(before, reasonTrimmed))
 			w.wantReach(at(before), before)
 			w.wantRestore(at(resumed), resumed)
 			wantError(t, w.failToRestore(RestoreOptions{At: timeOf(before.Time + 1)}), ErrOutside, showTime(timeOf(before.Time)), showTime(timeOf(resumed.Time)))
@@ -96,7 +96,7 @@ func TestARestoredFolderTakesOverOnlyWhenItIsOpenedWithTheArchive(t *testing.T) 
 
 	restored.commit("k3", "so that the first checkpoint is later still")
 	last := restored.keep().send("k", "better")
-	w.wantSpans(span(1, start, mistake), span(2, good, last).forked(1, good, reasonRestored))
+	w.wantSpans(span(1, start, mistake), span(2, good, last).forked(good, reasonRestored))
 	w.wantReach(RestoreOptions{}, last)
 	w.wantReach(at(mistake), good)
 	w.wantReach(at(start), start)
@@ -110,7 +110,7 @@ func TestARestoreOfTheLatestCommitStartsAHistoryToo(t *testing.T) {
 	d := w.open("").keep().sync()
 	start, last := d.end(), d.send("k", "1")
 	w.restore(RestoreOptions{}).keep().sync()
-	w.wantSpans(span(1, start, last), span(2, last, last).forked(1, last, reasonRestored))
+	w.wantSpans(span(1, start, last), span(2, last, last).forked(last, reasonRestored))
 }
 
 func TestAFolderThatIsBehindItsArchiveStartsAHistory(t *testing.T) {
@@ -125,7 +125,7 @@ func TestAFolderThatIsBehindItsArchiveStartsAHistory(t *testing.T) {
 			stale.commit("other", "x")
 		}
 		stale.keep().sync()
-		w.wantSpans(span(1, start, lost), span(2, common, stale.end()).forked(1, common, reason))
+		w.wantSpans(span(1, start, lost), span(2, common, stale.end()).forked(common, reason))
 		w.wantReach(RestoreOptions{}, stale.end())
 	}
 }

@@ -85,7 +85,7 @@ func (s *sender) claim(ctx context.Context) (*survey, error) {
 	found, err := s.archive.survey(ctx)
 	// A folder that has held this archive, and is gone, is more likely on a disk that is away than meant to be made again.
 	if errors.Is(err, ErrEmpty) || errors.Is(err, bucket.ErrNoFolder) && s.note.Archive != s.archive.name {
-		err = s.archive.writeJSON(ctx, "", identityName, identity{formatVersion, s.note.Database})
+		err = s.archive.writeJSON(ctx, identityName, identity{formatVersion, s.note.Database})
 		if err == nil || errors.Is(err, fs.ErrExist) {
 			found, err = s.archive.survey(ctx)
 		}
@@ -122,7 +122,7 @@ func (s *sender) forkAtNote(ctx context.Context, found *survey, reason string) e
 // fork starts to write a history. Nobody sees that until its first checkpoint is there, and publish is called.
 func (s *sender) fork(found *survey, parent int, at commitlog.Position, reason string) error {
 	f := folder{s.archive, found.database, found.newest + 1, fmt.Sprintf(folderFormat, found.newest+1, random64())}
-	r := record{Folder: f.id, Cluster: s.opts.Cluster, Reason: reason, Parent: parent, Fork: at, Start: at}
+	r := record{identity: identity{formatVersion, f.database}, Folder: f.id, Cluster: s.opts.Cluster, Reason: reason, Parent: parent, Fork: at, Start: at}
 	held, err := s.holds(cursorAt(at))
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (s *sender) fork(found *survey, parent int, at commitlog.Position, reason s
 func (s *sender) publish(ctx context.Context) error {
 	w := s.writing
 	w.First = s.last.Name
-	err := s.archive.writeJSON(ctx, w.database, historyName(w.number), w.record)
+	err := s.archive.writeJSON(ctx, historyName(w.number), w.record)
 	if errors.Is(err, fs.ErrExist) {
 		var h *history
 		h, err = (&survey{Archive: s.archive, database: w.database, histories: map[int]*history{}}).history(ctx, w.number)

@@ -87,7 +87,9 @@ func TestAnOutageIsVisibleAndBoundsNoCommitButAwaitAndClose(t *testing.T) {
 		w.eventually("the lag and the error show", func() bool { return k.Status().Err != nil && k.Status().Lag > 5*time.Second })
 		wantError(t, k.Await(soon(t), waiting.Number), context.DeadlineExceeded, "archive memory")
 		w.bucket.SetFaults(nil)
-		w.eventually("it caught up", func() bool { return k.Status() == Status{History: 1, Confirmed: waiting} && w.logged.has("works again") })
+		w.eventually("it caught up", func() bool {
+			return k.Status() == Status{History: 1, Confirmed: waiting} && w.logged.has("works again")
+		})
 
 		w.bucket.SetFaults(func(string, string) buckettest.Fault { return fault })
 		d.commit("k", "2")

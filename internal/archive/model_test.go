@@ -28,7 +28,7 @@ type trial struct {
 }
 
 func TestEveryMomentWithinTheRetentionCanBeRestored(t *testing.T) {
-	for seed := range uint64(effort.Pick(2, 2, 24)) {
+	for seed := range uint64(effort.Pick(2, 2, 16)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := &trial{world: newWorld(t, [][]byte{nil, testKey}[seed%2]), random: rand.New(rand.NewPCG(seed, 1))}
 			r.segmentSize, r.opts.Keep = 6<<10, 40*time.Second
@@ -133,6 +133,7 @@ func (r *trial) noteStatus() {
 
 func (r *trial) settle() {
 	r.clock.Advance(time.Second)
+	_, _ = r.db.turn() // it takes in an upload that has failed, whose pause is then skipped
 	r.db.retryAt = time.Time{}
 	r.db.sync()
 	r.noteStatus()

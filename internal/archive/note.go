@@ -68,7 +68,7 @@ func (a *Archive) Check(ctx context.Context, log kv.Log) error {
 	}
 	short, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	database, err := a.withTries(keeperTries).owner(short)
+	database, _, err := a.withTries(keeperTries).owner(short)
 	switch {
 	case err == nil && database != n.Database:
 		return a.named(errForeign)

@@ -53,7 +53,7 @@ func TestAHistoryStaysForAsLongAsItsChildNeedsIt(t *testing.T) {
 	if names := w.names("data/00000001"); len(names) > 0 {
 		t.Errorf("%q are left", names)
 	}
-	w.wantSpans(span(2, checkpointed, checkpointed).forked(1, positions[1], reasonRestored))
+	w.wantSpans(span(2, checkpointed, checkpointed).forked(positions[1], reasonRestored))
 	wantError(t, w.failToRestore(at(between)), ErrOutside)
 	wantError(t, w.failToRestore(RestoreOptions{History: 1}), ErrOutside, "no longer kept")
 }

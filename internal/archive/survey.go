@@ -29,7 +29,7 @@ type identity struct {
 	Database string `json:"database"`
 }
 
-// envelope binds an object to its name and its database. The identity has no database in its label.
+// envelope binds an object to its name and its database. The identity and the records hold the database instead, and have none in their labels.
 func (a *Archive) envelope(database, name string) backup.Envelope {
 	return backup.Envelope{Key: a.key, Label: database + " " + name}
 }
@@ -51,51 +51,61 @@ func (a *Archive) write(ctx context.Context, database, name string, data []byte)
 	return a.create(ctx, name, sealed)
 }
 
-func (a *Archive) writeJSON(ctx context.Context, database, name string, record any) error {
+func (a *Archive) writeJSON(ctx context.Context, name string, record any) error {
 	data, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
-	return a.write(ctx, database, name, data)
+	return a.write(ctx, "", name, data)
 }
 
-// owner returns the archive's database, or ErrEmpty if none has claimed it.
-func (a *Archive) owner(ctx context.Context) (string, error) {
-	var id identity
-	read := func() error {
-		return a.read(ctx, "", identityName, maxRecord, func(data []byte) error { return json.Unmarshal(data, &id) })
-	}
-	err := read()
-	if isMissing(err) {
-		histories, listErr := a.page(ctx, historiesPrefix, "", 1)
-		if len(histories) == 0 {
-			return "", cmp.Or(listErr, ErrEmpty)
+// owner returns the archive's database, or ErrEmpty if none has claimed it. Every other object's label needs
+// that name, so if the identity is bad, the first history's record stands in for it, and the damage is returned beside.
+func (a *Archive) owner(ctx context.Context) (database string, flaw *DamageError, err error) {
+	id, err := a.readIdentity(ctx, identityName)
+	if flaw = asDamage(err); flaw != nil {
+		if id, err = a.readIdentity(ctx, historyName(1)); err == nil && isMissing(flaw) { // both may have been made since the first try
+			_, again := a.readIdentity(ctx, identityName)
+			flaw = asDamage(again)
 		}
-		err = read() // both may have been made since the first try
 	}
-	switch damage := asDamage(err); {
-	case damage != nil && errors.Is(damage.Cause, sqlerr.ErrKey):
-		return "", fmt.Errorf("%w: a database and its archive must have the same key, or both have none", sqlerr.ErrKey)
+	switch {
+	case asDamage(err) == nil && err != nil:
+		return "", nil, err
 	case err == nil && id.Format != formatVersion:
-		return "", fmt.Errorf("it has format %d, and needs a newer Sett", id.Format)
+		return "", nil, fmt.Errorf("it has format %d, and needs a newer Sett", id.Format)
+	case err == nil:
+		return id.Database, flaw, nil
+	case errors.Is(flaw.Cause, sqlerr.ErrKey):
+		return "", nil, fmt.Errorf("%w: a database and its archive must have the same key, or both have none", sqlerr.ErrKey)
+	case isMissing(flaw) && isMissing(err):
+		if later, err := a.page(ctx, historiesPrefix, historyName(1), 1); len(later) == 0 {
+			return "", nil, cmp.Or(err, ErrEmpty)
+		}
 	}
-	return id.Database, err
+	return "", nil, flaw
+}
+
+func (a *Archive) readIdentity(ctx context.Context, name string) (id identity, err error) {
+	err = a.read(ctx, "", name, maxRecord, func(data []byte) error { return json.Unmarshal(data, &id) })
+	return id, err
 }
 
 // A survey is one look at an archive. It reads each history when that is first asked for, and belongs to one goroutine.
 type survey struct {
 	*Archive
 	database  string
-	newest    int // the highest number of a history, or zero
+	flaw      *DamageError // of the identity, or nil
+	newest    int          // the highest number of a history, or zero
 	histories map[int]*history
 }
 
 func (a *Archive) survey(ctx context.Context) (*survey, error) {
-	database, err := a.owner(ctx)
+	database, flaw, err := a.owner(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{Archive: a, database: database, histories: map[int]*history{}}
+	s := &survey{Archive: a, database: database, flaw: flaw, histories: map[int]*history{}}
 	for object, err := range a.list(ctx, historiesPrefix, "") {
 		if err != nil {
 			return nil, err
@@ -151,12 +161,17 @@ func (s *survey) history(ctx context.Context, number int) (*history, error) {
 		return h, nil
 	}
 	h := &history{}
-	err := s.read(ctx, s.database, historyName(number), maxRecord, func(data []byte) error {
-		err := json.Unmarshal(data, &h.record)
-		if n, ok := numberOfFolder(h.Folder); err == nil && (!ok || n != number || h.Parent < 0 || h.Parent >= number) {
-			err = errors.New("its numbers are out of order")
+	err := s.read(ctx, "", historyName(number), maxRecord, func(data []byte) error {
+		if err := json.Unmarshal(data, &h.record); err != nil {
+			return err
 		}
-		return err
+		if h.identity != (identity{formatVersion, s.database}) {
+			return errors.New("it is another database's")
+		}
+		if n, ok := numberOfFolder(h.Folder); !ok || n != number || h.Parent < 0 || h.Parent >= number {
+			return errors.New("its numbers are out of order")
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, err

@@ -25,6 +25,12 @@ func (a *Archive) Verify(ctx context.Context, progress func(Progress)) ([]Span, 
 		return nil, a.named(err)
 	}
 	var faults []error
+	if s.flaw != nil {
+		if spans, _ := s.spans(ctx); len(spans) > 0 { // the audits report what else is wrong
+			s.flaw.LastGood = spans[len(spans)-1].To
+		}
+		faults = append(faults, s.flaw)
+	}
 	var audits []*audit
 	m := &meter{report: progress}
 	for _, number := range living {

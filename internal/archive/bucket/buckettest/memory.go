@@ -73,18 +73,18 @@ func (m *Memory) Set(name string, data []byte) {
 }
 
 func (m *Memory) set(name string, data []byte) {
-	i, found := slices.BinarySearch(m.names, name)
 	if m.objects == nil {
 		m.objects = map[string][]byte{}
 	}
-	switch m.objects[name] = data; {
-	case data == nil && found:
-		m.names = slices.Delete(m.names, i, i+1)
-		fallthrough
-	case data == nil:
+	switch i, found := slices.BinarySearch(m.names, name); {
+	case data != nil:
+		if m.objects[name] = data; !found {
+			m.names = slices.Insert(m.names, i, name)
+		}
+	case found: // pruning deletes from the front, so it is the front that moves
+		copy(m.names[1:], m.names[:i])
+		m.names = m.names[1:]
 		delete(m.objects, name)
-	case !found:
-		m.names = slices.Insert(m.names, i, name)
 	}
 }
 
