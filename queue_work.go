@@ -94,7 +94,7 @@ func (d *dispatcher) run(ctx context.Context) error {
 	for ctx.Err() == nil || len(d.running) > 0 {
 		woke := d.await(ctx)
 		err := woke.err
-		if err == nil || ctx.Err() != nil {
+		if err == nil || ctx.Err() != nil || errors.Is(err, ErrUnavailable) { // a round waits for a cluster to come back
 			err = d.roundUnlessBusy(ctx)
 		}
 		if woke.leaveLine(); err != nil {
@@ -164,7 +164,7 @@ func (d *dispatcher) collectReturned() {
 	}
 }
 
-// roundUnlessBusy repeats a round that is refused as busy, until only the outcomes keep Work from returning.
+// roundUnlessBusy repeats a round that is refused as busy or unavailable, until only the outcomes keep Work from returning.
 func (d *dispatcher) roundUnlessBusy(ctx context.Context) error {
 	const pause = 50 * time.Millisecond
 	for {
@@ -179,7 +179,7 @@ func (d *dispatcher) roundUnlessBusy(ctx context.Context) error {
 		case errors.Is(err, ErrSessionLost), errors.Is(err, ErrCommitUnknown):
 			// If the round did commit, its outcomes have ended their claims, and are not recorded
 			// twice. The jobs that it claimed fall due when their leases end, as after a kill.
-		case drained || !errors.Is(err, ErrBusy):
+		case drained || !errors.Is(err, ErrBusy) && !errors.Is(err, ErrUnavailable):
 			return err
 		}
 		time.Sleep(pause)

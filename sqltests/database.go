@@ -35,10 +35,12 @@ func openDatabase(opts Options) (d *database, err error) {
 	if dsn += dsnOptions; opts.leafCache != "" {
 		dsn += "&leaf_cache=" + opts.leafCache
 	}
-	if opts.rename != nil {
-		dsn = (*opts.rename)(dsn)
+	if opts.open != nil {
+		d.db, err = (*opts.open)(dsn)
+	} else {
+		d.db, err = sett.Open(dsn)
 	}
-	if d.db, err = sett.Open(dsn); err != nil {
+	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(d.dir))
 	}
 	return d, nil

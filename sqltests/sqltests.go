@@ -18,6 +18,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/settdb/sett"
 )
 
 // Options configure [Run]. The zero value runs in memory and only counts.
@@ -37,9 +39,9 @@ type Options struct {
 
 	// leafCache is the DSN option of that name, or empty for the default.
 	leafCache string
-	// rename, if it is not nil, gives the name to open in place of a file's DSN.
+	// open, if it is not nil, takes the place of sett.Open for a file's DSN.
 	// It is a pointer so that Options stays comparable.
-	rename *func(dsn string) string
+	open *func(dsn string) (*sett.DB, error)
 }
 
 // A Summary counts statement and query records. A file that could not be run, or

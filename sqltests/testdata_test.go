@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/effort"
 	"github.com/settdb/sett/internal/ownertest"
 )
@@ -52,8 +53,8 @@ func TestRegressionFilesThroughAnAttachedProcess(t *testing.T) {
 		if !effort.Long() && (strings.Contains(path, "large_") || crc32.ChecksumIEEE([]byte(filepath.ToSlash(path)))%8 != 0) {
 			t.Skip("it is left to SETT_LONG=1")
 		}
-		attached := func(dsn string) string { return ownertest.Attached(t, dsn) }
-		if summary, err := Run(t.Context(), Options{Output: t.Output(), rename: &attached}, path); err != nil || summary.Failed > 0 {
+		attached := func(dsn string) (*sett.DB, error) { return sett.Open(ownertest.Attached(t, dsn)) }
+		if summary, err := Run(t.Context(), Options{Output: t.Output(), open: &attached}, path); err != nil || summary.Failed > 0 {
 			t.Errorf("%d failed; error: %v", summary.Failed, err)
 		}
 	})
