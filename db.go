@@ -48,6 +48,10 @@ type DB struct{ database session.Database }
 //	lock_timeout  how long to wait for a folder that another process has; 0s
 //	redis         unix:PATH or HOST:PORT, where to serve Redis's protocol; it needs package ext/resp
 //	redis_password_file  a file that holds the password of those clients; required for TCP
+//	archive       file:///PATH, or s3://BUCKET/PREFIX with package ext/s3, where to keep a copy of every commit; off ends that for good
+//	archive_keep  how far back a restore can go, such as 12h; 7d
+//	archive_backlog  the most log that may wait in the folder while the archive is away; 1GiB
+//	archive_restore  on, to restore the archive first if the folder is empty or absent; off
 //
 // A folder whose name holds a question mark is written as "file:" and its URL-escaped path.
 // The DSNs of mattn's and modernc's SQLite drivers are read too.
@@ -65,6 +69,8 @@ func Open(dsn string, options ...Option) (*DB, error) {
 
 // Close releases the database. What is still running on it fails with ErrClosed. If
 // nothing else in the process has the folder open, an open transaction is rolled back.
+//
+// With an archive, Close takes up to 5 s to send what is left, and returns ErrArchiveBehind if that was not enough.
 func (db *DB) Close() error { return db.database.Close() }
 
 // Conn returns a new connection, which must be closed.
@@ -179,6 +185,17 @@ type Stats struct {
 	Snapshots int64
 	// OldestSnapshot is the age of the oldest of them, to about 10 ms, or zero if there is none.
 	OldestSnapshot time.Duration
+	// ArchivedUntil is the time of the last commit that the archive has confirmed. It is zero until the archive has been
+	// reached. In a database that is not archived, so are all the fields below.
+	ArchivedUntil time.Time
+	// ArchiveLag is how long the oldest commit that the archive lacks has waited, at most. It is zero if there is none.
+	ArchiveLag time.Duration
+	// ArchiveBacklog is the bytes of log that wait in the folder, which the archive_backlog option bounds.
+	ArchiveBacklog int64
+	// ArchiveError is the last failure to reach or write the archive. It is empty again once that works.
+	ArchiveError string
+	// ArchiveGapStart and ArchiveGapEnd bound the latest span that cannot be restored because the log passed its bound.
+	ArchiveGapStart, ArchiveGapEnd time.Time
 }
 
 // Stats reads no row and waits for no writer.

@@ -27,6 +27,9 @@ var (
 	// ErrInterrupted means that PRAGMA cancel_session has ended the connection's statement and rolled back its
 	// transaction. The statements of that transaction all get this error, until it is ended.
 	ErrInterrupted = sqlerr.ErrInterrupted
+	// ErrArchiveBehind means that Close has closed the database, but could not send all of its commits to the archive in time.
+	// They are safe in the folder, and go out after the next Open with the option archive.
+	ErrArchiveBehind = sqlerr.ErrArchiveBehind
 	// ErrCorrupt means that stored data is damaged.
 	ErrCorrupt = sqlerr.ErrCorrupt
 	// ErrFull means that a write was refused for lack of disk space. It changed nothing, and may be tried again.

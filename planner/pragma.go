@@ -35,6 +35,9 @@ func Writes(statement parser.Statement) bool {
 // CancelPragma ends what another session is doing. The engine carries it out, so it has no plan.
 const CancelPragma = "cancel_session"
 
+// WaitForArchivePragma returns once the archive has all earlier commits. The engine carries it out too.
+const WaitForArchivePragma = "wait_for_archive"
+
 // headerPragmas read and set the numbers that are stored with the schema.
 var headerPragmas = map[string]catalog.Number{
 	"user_version": catalog.UserVersion, "application_id": catalog.ApplicationID, "schema_version": catalog.SchemaVersion,
@@ -52,7 +55,8 @@ func (p *planner) pragma(s *parser.Pragma) (plan.Node, []plan.Column, error) {
 		return nil, nil, sqlerr.Unknown("pragma", string(s.Name.Name), knownPragmas())
 	case inHeader && s.Arg != nil && in == catalog.Temp:
 		return nil, nil, sqlerr.Unsupported("a " + name + " of the temporary database")
-	case name == RemoveExpiredPragma, name == CancelPragma, name != optimizePragma && settings.Tunes(name) && settings.TuningColumns(name, s.Arg != nil) == nil:
+	case name == RemoveExpiredPragma, name == CancelPragma, name == WaitForArchivePragma,
+		name != optimizePragma && settings.Tunes(name) && settings.TuningColumns(name, s.Arg != nil) == nil:
 		return nothingToDo(), nil, nil
 	case inHeader && s.Arg != nil:
 		n, err := headerNumber(*s.Arg)

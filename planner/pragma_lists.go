@@ -43,7 +43,7 @@ func (p *planner) listPragma(name string) (columns []string, rows [][]value.Valu
 func knownPragmas() []string {
 	return slices.Concat(
 		[]string{"function_list", "collation_list", "compile_options", "module_list", "pragma_list", "integrity_check", "quick_check", "foreign_key_check"},
-		[]string{droppedFeedsPragma, RemoveExpiredPragma, CancelPragma}, slices.Collect(maps.Keys(headerPragmas)), measuredPragmas, settings.Pragmas(), introspect.Pragmas())
+		[]string{droppedFeedsPragma, RemoveExpiredPragma, CancelPragma, WaitForArchivePragma}, slices.Collect(maps.Keys(headerPragmas)), measuredPragmas, settings.Pragmas(), introspect.Pragmas())
 }
 
 func sortedTexts(texts []string) (rows [][]value.Value) {

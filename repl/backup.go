@@ -33,8 +33,13 @@ func (s *shell) backup(ctx context.Context, args []string) error {
 
 func (s *shell) restore(ctx context.Context, args []string) error {
 	path, database := args[0], args[1]
-	if database == "" || strings.HasPrefix(database, "-") {
+	switch {
+	case database == "" || strings.HasPrefix(database, "-"):
 		return errUsage
+	case isURL(path):
+		return s.restoreArchive(ctx, args)
+	case len(args) > 2:
+		return errors.New("a backup holds one moment: only an archive, such as file:///backups/shop, is restored to a time")
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -46,11 +51,8 @@ func (s *shell) restore(ctx context.Context, args []string) error {
 	err = s.watch(ctx, "Restoring "+filepath.Base(path), file, func(backup io.Reader) error {
 		return sett.Restore(ctx, dataSourceName(database, false), backup)
 	})
-	switch {
-	case errors.Is(err, sett.ErrKey) && !strings.Contains(database, "key_file="):
-		return fmt.Errorf("%s: %w; give DIR as %s", path, err, asWord(withOption(dataSourceName(database, false), "key_file=PATH")))
-	case err != nil:
-		return fmt.Errorf("%s: %w", path, err)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, withKeyHint(err, database))
 	}
 	return nil
 }

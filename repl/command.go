@@ -28,6 +28,7 @@ var errUsage = errors.New("usage")
 
 func commands() []command {
 	return []command{
+		{".archive", "list|verify URL [KEY_FILE]", "Show the time that an archive covers; verify also reads all of it", ".archive list file:///backups/shop", (*shell).showArchive},
 		{".backup", "FILE", "Write a backup of what is committed", ".backup today.bak", (*shell).backup},
 		{".dump", "[PATTERN...]", "Print SQL that restores the database, or the tables LIKE a pattern", ".dump users", (*shell).dump},
 		{".exit", "", "Leave the shell", ".exit", (*shell).quit},
@@ -43,7 +44,7 @@ func commands() []command {
 		{".print", "[TEXT...]", "Print a line of text", ".print 'Loading users'", (*shell).print},
 		{".quit", "", "Leave the shell", ".quit", (*shell).quit},
 		{".read", "FILE", "Run the script in a file", ".read setup.sql", (*shell).read},
-		{".restore", "FILE DIR", "Make a new database of a backup", ".restore today.bak copy", (*shell).restore},
+		{".restore", "FILE|URL DIR [TIME] [HISTORY]", "Make a new database of a backup, or of an archive as it was at a time", ".restore today.bak copy", (*shell).restore},
 		{".schema", "[PATTERN]", "Show the CREATE statements of names LIKE the pattern", ".schema users", (*shell).showSchema},
 		{".stats", "", "Show the database's counters, with times in seconds", ".stats", (*shell).showStats},
 		{".tables", "[PATTERN]", "List the tables and views LIKE the pattern", ".tables u%", (*shell).listTables},

@@ -24,8 +24,8 @@ const (
 
 // A progress is a bar on a terminal. A nil one does nothing.
 type progress struct {
-	done atomic.Int64
-	stop func()
+	done, total atomic.Int64
+	stop        func()
 }
 
 // startProgress shows how much of total is done, or a count of bytes if total is not
@@ -35,7 +35,9 @@ func (s *shell) startProgress(label string, total int64) *progress {
 		return nil
 	}
 	p := &progress{}
+	p.total.Store(total)
 	p.stop = showStatus(s.stderr, func() string {
+		total := p.total.Load()
 		if total <= 0 {
 			return label + " " + humanize.Bytes(uint64(p.done.Load()))
 		}
@@ -50,6 +52,14 @@ func (p *progress) Write(data []byte) (int, error) {
 		p.done.Add(int64(len(data)))
 	}
 	return len(data), nil
+}
+
+// set is for work that counts by itself, and learns its total as it goes.
+func (p *progress) set(done, total int64) {
+	if p != nil {
+		p.done.Store(done)
+		p.total.Store(total)
+	}
 }
 
 // Close erases the bar. It may be called twice.

@@ -17,6 +17,9 @@ func TestStatsShowsEveryCounter(t *testing.T) {
 		if field.Name == "Commits" || field.Name == "Snapshots" {
 			figure = `[1-9]`
 		}
+		if kind := field.Type.Kind(); kind == reflect.Struct || kind == reflect.String { // a time or an error of the archive, and there is none
+			figure = ""
+		}
 		name := regexp.MustCompile(`\B[A-Z]`).ReplaceAllString(field.Name, "_$0")
 		want.WriteString(strings.ToLower(name) + `\|` + figure + `\n`)
 	}

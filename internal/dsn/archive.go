@@ -31,13 +31,16 @@ type Archive struct {
 	Backlog int64
 	// Restore fills an empty or absent folder from the archive, before it is opened.
 	Restore bool
+
+	// admitted says that the opener is in, and puts up with any later owner.
+	admitted bool
 }
 
 func (a *Archive) set(name, text string) (err error) {
 	switch name {
 	case "archive":
 		if a.URL, a.Off = "", text == "off"; !a.Off {
-			a.URL, err = text, CheckArchiveURL(text)
+			a.URL, err = text, checkArchiveURL(text)
 		}
 	case "archive_keep":
 		a.Keep, err = parseKeep(text)
@@ -52,8 +55,8 @@ func (a *Archive) set(name, text string) (err error) {
 	return err
 }
 
-// CheckArchiveURL refuses what cannot name an archive. Its error does not repeat the text, which may have credentials in it.
-func CheckArchiveURL(text string) error {
+// checkArchiveURL refuses what cannot name an archive. Its error does not repeat the text, which may have credentials in it.
+func checkArchiveURL(text string) error {
 	switch parsed, err := url.Parse(text); {
 	case err != nil || !strings.Contains(text, "://") || parsed.Scheme == "":
 		return errors.New("an archive is named by a URL, such as file:///backups/shop or s3://bucket/shop")
@@ -98,3 +101,18 @@ func (c *Config) settleArchive() error {
 
 // Archives reports whether the opener sends commits to an archive. A mere reader does not, so it can share a writer's DSN.
 func (c *Config) Archives() bool { return c.Archive.URL != "" && (!c.ReadOnly || c.Live.Service) }
+
+// AfterOpening leaves out what holds only for Open itself, and not for a change of owner. A takeover neither restores a folder that
+// someone has removed, nor ends its archiving. And a later owner that sends nothing still keeps the log, which is better than failing every call.
+func (a *Archive) AfterOpening() { a.Restore, a.Off, a.admitted = false, false, true }
+
+// archiveOfGuest returns the value of the option archive that an attaching process insists on, if any.
+func (c *Config) archiveOfGuest() string {
+	switch {
+	case c.Archive.Off:
+		return "off"
+	case c.Archives() && !c.Archive.admitted:
+		return c.Archive.URL
+	}
+	return ""
+}

@@ -194,7 +194,7 @@ func (c *Config) set(name, text string) (err error) {
 	case "vfs":
 		return oneOf(text, "memdb")
 	case "key_file":
-		c.Store.Key, err = readKey(text)
+		c.Store.Key, err = ReadKey(text)
 	case "compat": // which was read first, since it decides how the others are
 	case "foreign_keys", "optimizer":
 		_, err = c.Settings.Set(pragmaOf(name, text))
@@ -225,7 +225,8 @@ func oneOf(text string, choices ...string) error {
 	return nil
 }
 
-func readKey(path string) ([]byte, error) {
+// ReadKey reads the file that a key_file option names.
+func ReadKey(path string) ([]byte, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err

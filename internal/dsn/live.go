@@ -63,6 +63,7 @@ type guestOptions struct {
 	ReadOnly        bool           `json:",omitzero"`
 	BeginsImmediate bool           `json:",omitzero"`
 	NeedsSync       bool           `json:",omitzero"`
+	Archive         string         `json:",omitzero"`
 	LocalReads      bool           `json:",omitzero"`
 }
 
@@ -73,6 +74,7 @@ func (c *Config) GuestOptions() string {
 	needsSync := c.NeedsSync && !c.ReadOnly && (!c.Live.Shell || c.Live.syncGiven)
 	return encode(guestOptions{
 		json.RawMessage(EncodePragmas(c.Settings, c.Tuning)), c.MemoryLimit, c.Slow, workingDir, c.Imitates, c.ReadOnly, c.BeginsImmediate, needsSync,
+		c.archiveOfGuest(),
 		c.Cluster.LocalReads,
 	})
 }
@@ -89,6 +91,11 @@ func ParseGuest(text string) (c Config, err error) {
 	c = Config{
 		MemoryLimit: o.MemoryLimit, Slow: o.Slow, WorkingDir: o.WorkingDir, Imitates: o.Imitates,
 		ReadOnly: o.ReadOnly, BeginsImmediate: o.BeginsImmediate, NeedsSync: o.NeedsSync, Cluster: Cluster{LocalReads: o.LocalReads},
+	}
+	if o.Archive != "" {
+		if err := c.Archive.set("archive", o.Archive); err != nil {
+			return c, err
+		}
 	}
 	c.Settings, c.Tuning, err = DecodePragmas(string(o.Pragmas))
 	return c, err

@@ -59,6 +59,9 @@ func (c *Conn) control(ctx context.Context, statement parser.Statement) (handled
 		if catalog.SameName(string(s.Name.Name), planner.CancelPragma) {
 			return true, c.cancelSession(s)
 		}
+		if waitsForArchive(s) {
+			return true, c.waitForArchive(ctx, s)
+		}
 		return c.setPragma(s)
 	}
 	return false, nil

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -45,9 +46,11 @@ func open(config dsn.Config) (*DB, error) {
 	if config.Settings.Compat && !config.ReadOnly && removeIfEmpty(config.Store.Dir) {
 		config.MustExist = false
 	}
-	if dir := config.Store.Dir; config.ReadOnly && config.Cluster.Scheme == "" && dir != "" && !local.Exists(dir) {
+	switch dir := config.Store.Dir; {
+	case dir == "" || config.Archive.Restore && config.Cluster.Scheme == "" || local.Exists(dir):
+	case config.ReadOnly && config.Cluster.Scheme == "":
 		return nil, fmt.Errorf("cannot open %q read-only: no database is there", dir)
-	} else if config.MustExist && dir != "" && !local.Exists(dir) {
+	case config.MustExist:
 		return nil, fmt.Errorf("cannot open %q with mode=rw: no database is there", dir)
 	}
 	e, err := acquireEngine(config)
@@ -111,7 +114,7 @@ func (*DB) Recycle(s session.Session) {
 func (db *DB) Counters() session.Counters {
 	e := db.engine
 	counted := e.store.Counters()
-	return session.Counters{
+	n := session.Counters{
 		Commits: counted.Commits, KeysRead: counted.KeysRead, DiskSize: counted.Size,
 		CacheHits: e.planHits.Total(), CacheMisses: e.planMisses.Total(),
 		LeafHits: counted.Hits, LeafMisses: counted.Misses, LeafCacheSize: counted.CacheSize,
@@ -119,6 +122,8 @@ func (db *DB) Counters() session.Counters {
 		Syncs: counted.Syncs.Count, SyncTime: counted.Syncs.Total, LongestSync: counted.Syncs.Longest,
 		Snapshots: counted.Snapshots, OldestSnapshot: counted.OldestSnapshot,
 	}
+	e.countArchive(&n)
+	return n
 }
 
 // Inspect calls read with the latest snapshot and its schema. It is for tests.
@@ -138,6 +143,9 @@ func (db *DB) Close() error {
 	}
 	if db.engine.term != nil {
 		db.engine.cluster.primary.CompareAndSwap(db, nil)
+	}
+	if db.config.Archives() && db.engine.cluster == nil && db.engine.isShared() {
+		return errors.Join(db.engine.flushArchive(), db.engine.release())
 	}
 	return db.engine.release()
 }

@@ -54,6 +54,8 @@ type engine struct {
 	replica *replica
 	term    <-chan struct{}
 
+	archiving archiving
+
 	share *share // nil if no other DB can name it
 	key   []byte // the encryption key, or nil
 
@@ -107,5 +109,5 @@ func (e *engine) close() error {
 		return e.replica.close()
 	}
 	e.workers.close()
-	return e.store.Close()
+	return errors.Join(e.archiving.close(), e.store.Close())
 }

@@ -33,6 +33,9 @@ func (db *DB) Admit(guest session.Guest) (session.Resumer, error) {
 	if facts := db.engine.facts; facts.NoSync && config.NeedsSync {
 		return nil, fmt.Errorf("%s is open in another process with sync=off, so it cannot give sync=full", facts.Path)
 	}
+	if err := db.engine.archiving.checkGuest(config.Archive); err != nil {
+		return nil, err
+	}
 	config.Settings.Functions, config.Store.Logger = db.config.Settings.Functions, guest.Logger
 	admitted := configuredDB(db.engine, config)
 	if admitted.guest, admitted.host = &guest, db; db.config.ReadOnly { // which would leave expired rows where they are

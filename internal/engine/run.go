@@ -36,8 +36,8 @@ func (c *Conn) run(ctx context.Context, s *statement, args []value.Value) (*resu
 	rows, err := c.dispatch(ctx, s, args)
 	err, waited = c.explained(err), c.waited-waited
 	var t *timing
-	// A blocking pop and WAIT FOR INDEX are meant to wait.
-	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.Store.Logger != nil && !waits && !s.blocks {
+	// A blocking pop, WAIT FOR INDEX and PRAGMA wait_for_archive are meant to wait.
+	if _, waits := s.Statement.(*parser.WaitForIndex); c.db.config.Store.Logger != nil && !waits && !s.blocks && !waitsForArchive(s.Statement) {
 		t = new(c.timingOf(ctx, e, waited))
 		t.prompt = session.ReadsPromptly(ctx)
 	}

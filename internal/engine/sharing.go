@@ -64,6 +64,9 @@ func acquireFolderEngine(c dsn.Config) (*engine, error) {
 		return identity{folder: folder, path: resolveLinks(path)}
 	}
 	e, err := acquireShared(identify, func() (*engine, error) {
+		if err := prepareVacantFolder(c); err != nil {
+			return nil, err
+		}
 		e, err := openEngine(c)
 		if err == nil {
 			e.facts.Path = path
@@ -81,7 +84,10 @@ func acquireFolderEngine(c dsn.Config) (*engine, error) {
 	case subtle.ConstantTimeCompare(e.key, options.Key) == 0:
 		err = fmt.Errorf("%w: %s is open in this process with another", sqlerr.ErrKey, options.Dir)
 	default:
-		if err = e.checkSameNode(c); err == nil {
+		if err = e.checkSameNode(c); err == nil && e.replica == nil {
+			err = e.applyArchiveOptions(c)
+		}
+		if err == nil {
 			return e, nil
 		}
 		err = fmt.Errorf("cannot open %q: %w", options.Dir, err)
@@ -158,6 +164,13 @@ func (s *share) settle() {
 		shares.list = slices.DeleteFunc(shares.list, func(other *share) bool { return other == s })
 	}
 	close(s.settled)
+}
+
+// isShared reports whether several DBs use the engine.
+func (e *engine) isShared() bool {
+	shares.Lock()
+	defer shares.Unlock()
+	return e.share != nil && e.share.users > 1
 }
 
 // release closes the engine, unless another DB still uses it.

@@ -40,6 +40,7 @@ type database struct {
 func follow(c claimant, held hold) *database {
 	// A takeover must not make a new database where the folder has been removed or moved.
 	c.config.Store.Dir, c.config.MustExist = c.dir, true
+	c.config.Archive.AfterOpening()
 	c.mayAttach, c.timeout = true, max(c.timeout, c.config.Store.BusyTimeout)
 	d := &database{claimant: c, Succession: NewSuccession(c.config, changeTimeout), stopped: make(chan struct{})}
 	d.client = wire.NewClient(d.ClientConfig(d.dial))

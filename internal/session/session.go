@@ -165,4 +165,10 @@ type Counters struct {
 	SyncTime, LongestSync         time.Duration
 	Snapshots                     int64
 	OldestSnapshot                time.Duration
+
+	ArchivedUntil                  time.Time
+	ArchiveLag                     time.Duration
+	ArchiveBacklog                 int64
+	ArchiveError                   string
+	ArchiveGapStart, ArchiveGapEnd time.Time
 }

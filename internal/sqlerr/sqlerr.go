@@ -18,6 +18,8 @@ var (
 	ErrKey      = errors.New("wrong encryption key")
 	ErrTxDone   = sql.ErrTxDone
 
+	ErrArchiveBehind = errors.New("the database is closed, and commits that the archive lacks wait in its folder")
+
 	ErrInterrupted   = errors.New("the session was cancelled")
 	ErrSessionLost   = errors.New("the session was cut off from the database's owner")
 	ErrCommitUnknown = errors.New("the database's owner did not answer, so the write may or may not be committed")

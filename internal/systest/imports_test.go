@@ -27,7 +27,7 @@ var basics = []string{
 
 // mayImport lists what each package may import of ours, besides the basics. The longest pattern that fits applies.
 var mayImport = map[string][]string{
-	".":                    {"internal/session", "internal/engine", "internal/live", "internal/dsn", "internal/sqldriver", "internal/testhook", "catalog", "kv", "planner"},
+	".":                    {"internal/archive", "internal/session", "internal/engine", "internal/live", "internal/dsn", "internal/sqldriver", "internal/testhook", "catalog", "kv", "planner"},
 	"sqlite3/...":          {"internal/sqldriver"},
 	"internal/sqldriver":   {"internal/session", "internal/live", "internal/dsn"},
 	"internal/live":        {"internal/session", "internal/wire", "internal/engine", "internal/dsn", "kv/local/lsm"},
@@ -35,7 +35,7 @@ var mayImport = map[string][]string{
 	"internal/archive/...": {"internal/archive/...", "kv", "kv/backup", "kv/commitlog", "kv/local"},
 	"internal/session":     {},
 	"internal/dsn":         {"parser", "planner/settings", "kv"},
-	"internal/engine/...":  {"internal/engine/...", "internal/session", "internal/dsn", "parser", "planner/...", "executor", "catalog/...", "kv", "kv/backup", "kv/local"},
+	"internal/engine/...":  {"internal/engine/...", "internal/archive", "internal/session", "internal/dsn", "parser", "planner/...", "executor", "catalog/...", "kv", "kv/backup", "kv/local"},
 	"parser":               {},
 	"planner":              {"planner/...", "parser", "catalog/..."},
 	"planner/...":          {"planner/plan", "parser", "catalog/..."},
@@ -51,7 +51,7 @@ var mayImport = map[string][]string{
 	"kv/kvtest":            {"kv"},
 	"kv/local":             {"kv", "kv/backup", "kv/commitlog", "kv/local/..."},
 	"kv/local/...":         {"kv", "kv/commitlog", "kv/local/..."},
-	"repl/...":             {"repl/...", ".", "internal/session", "parser"},
+	"repl/...":             {"repl/...", ".", "internal/archive", "internal/dsn", "internal/session", "parser"},
 	"sqltests":             {"."},
 	"cmd/...":              {"repl", "sqltests", "ext/..."},
 	"ext/resp":             {"internal/session", "internal/live", "internal/dsn"},

@@ -41,6 +41,7 @@ func TestAllAtOnce(t *testing.T) {
 	if testing.Short() {
 		deck = deck[:min(len(deck), 3)] // one for each cache
 	}
+	h.turnover = len(deck)/2 + 1
 	defer func() { t.Logf("seed %d: %v", *seed, &h.summary) }()
 
 	// Each kind of strike alternates between the sync modes. The caches take turns too, in an order
@@ -68,7 +69,7 @@ func newHarness(t *testing.T) *harness {
 		t.Fatal(err)
 	}
 	h := &harness{scratch: scratch, patience: *patience, summary: newSummary()}
-	h.database = database{Dir: filepath.Join(scratch, "db"), Options: *dsnOptions}
+	h.database = database{Dir: filepath.Join(scratch, "db"), Keep: *archiveKeep, Options: *dsnOptions}
 	t.Cleanup(func() {
 		if h.disk != nil && t.Failed() {
 			report(t, h.keepFolder("db"))
@@ -80,7 +81,7 @@ func newHarness(t *testing.T) *harness {
 			report(t, os.RemoveAll(scratch))
 			return
 		}
-		t.Logf("%s keeps the database as it is now (db), as the strike left it (struck), and its backups; the key of an encrypted one is %q",
+		t.Logf("%s keeps the database as it is now (db), as the strike left it (struck), its backups and its archive; the key of an encrypted one is %q",
 			scratch, encryptionKey)
 	})
 	return h

@@ -58,11 +58,15 @@ func attach(victim *process, r round) *guest {
 }
 
 func (g *guest) work(ctx context.Context) (err error) {
-	db, err := sett.Open(g.round.Database.dsn()+"&attach=on", g.round.Database.options()...)
+	d := g.round.Database
+	if g.round.Seed%3 != 0 { // Without the option, its takeover leaves the archive as the strike did.
+		d.Archive = ""
+	}
+	db, err := sett.Open(d.dsn()+"&attach=on", d.options()...)
 	if err != nil {
 		return g.unlessExcused(err)
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
+	defer func() { err = errors.Join(err, closeWithin(db)) }()
 	at, err := readPosition(ctx, db)
 	if err != nil {
 		return g.unlessExcused(err)
@@ -72,7 +76,7 @@ func (g *guest) work(ctx context.Context) (err error) {
 		left := g.lastSteps.Load()
 		switch err := w.take(ctx, n); {
 		case err == nil:
-			g.events = append(g.events, event{Kind: acknowledged, Feature: w.name, Step: n})
+			g.events = append(g.events, w.acknowledgement(n))
 			if n++; left > 0 {
 				g.lastSteps.CompareAndSwap(left, left-1)
 			}

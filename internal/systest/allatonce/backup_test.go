@@ -32,15 +32,14 @@ func backUp(ctx context.Context, w *worker, _ int) error {
 
 // backUpACopy takes the backup from what VACUUM INTO has made, so that the check of backups covers that too.
 func backUpACopy(ctx context.Context, w *worker) error {
-	copied := w.source
-	copied.Dir = filepath.Join(w.backups, "copy")
+	copied := w.source.copyIn(filepath.Join(w.backups, "copy"))
 	if err := os.RemoveAll(copied.Dir); err != nil {
 		return err
 	}
 	if _, err := w.db.Exec(ctx, "VACUUM INTO ?", copied.Dir); err != nil {
 		return err
 	}
-	return copied.use(func(db *sett.DB) error { return writeBackup(ctx, db, w.backups, 0) })
+	return copied.use(ctx, func(db *sett.DB) error { return writeBackup(ctx, db, w.backups, 0) })
 }
 
 // writeBackup starts the file with a line of its own: the number of commits that the backup must have at least.
@@ -93,7 +92,7 @@ func verifyBackup(ctx context.Context, dir string, target database) error {
 	if err := sett.Restore(ctx, target.dsn(), file, target.options()...); err != nil {
 		return err
 	}
-	return target.use(func(db *sett.DB) error {
+	return target.use(ctx, func(db *sett.DB) error {
 		at, err := verifyAtRest(ctx, db)
 		if err == nil && at.commits() < least {
 			return fmt.Errorf("%w: it has %d commits, and was begun after %d", errWrong, at.commits(), least)

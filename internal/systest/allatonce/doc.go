@@ -14,6 +14,7 @@
 //     prefix of the order of commits.
 //   - A step that was acknowledged or seen survives every strike, except that a power cut may
 //     lose the steps since the last Close that had no sync, by sync=off or by their own waiver.
+//   - The archive restores to such a state, with every step that it has confirmed, and to a moment with just the steps before that.
 //   - Opening and closing a folder changes no row.
 //   - Outside a shortage nothing fails. In one, a call may fail, but gives no wrong answer,
 //     reports no damage and does not end the process. After it, writes work again.

@@ -5,6 +5,7 @@ package allatonce
 import (
 	"encoding/json"
 	"os"
+	"time"
 )
 
 // An event is a line that a victim prints for its parent.
@@ -13,6 +14,8 @@ type event struct {
 	Feature string `json:",omitempty"`
 	Step    int    `json:",omitempty"`
 	Error   string `json:",omitempty"`
+	// An acknowledged step was committed between Sent and Answered.
+	Sent, Answered time.Time `json:",omitzero"`
 }
 
 type eventKind string
@@ -34,6 +37,8 @@ const (
 	acknowledged eventKind = "acknowledged"
 	// seen gives a step that a reader's snapshot has, which binds as an answer does.
 	seen eventKind = "seen"
+	// archived gives a step that the archive has confirmed.
+	archived eventKind = "archived"
 	// refused gives an error that a shortage excuses.
 	refused eventKind = "refused"
 

@@ -51,6 +51,7 @@ func init() {
 		retries, errands,
 		monitor,
 		redisClient,
+		archiveWaits,
 		{name: "backups", pause: 400 * time.Millisecond, prepare: backUp},
 		{name: "vacuum", pause: 4 * time.Second, prepare: execute("VACUUM")},
 		{name: "readers", pause: 400 * time.Millisecond, prepare: readFor(0)},

@@ -23,6 +23,9 @@ type harness struct {
 	disk     *disk
 	database database
 	promised promises
+	timeline timeline
+	// turnover is the round that gets a database with a key if the one before had none, and else without, so that every run has both.
+	turnover int
 	patience time.Duration
 	summary  summary
 }
@@ -30,9 +33,10 @@ type harness struct {
 // roundsPerFolder is how long a database lasts on average.
 const roundsPerFolder = 12
 
-func (h *harness) renew(ctx context.Context, encrypted bool) error {
-	h.database.Encrypted, h.promised = encrypted, promisesAt(position{})
-	if err := os.RemoveAll(h.database.Dir); err != nil {
+func (h *harness) renew(ctx context.Context, encrypted bool) (err error) {
+	h.database.Encrypted, h.promised, h.timeline = encrypted, promisesAt(position{}), nil
+	h.database.Archive, err = h.newArchive()
+	if err := errors.Join(err, os.RemoveAll(h.database.Dir)); err != nil {
 		return err
 	}
 	return h.database.create(ctx)
@@ -47,7 +51,9 @@ func (h *harness) play(ctx context.Context, r *round, random *rand.Rand) error {
 	defer watchdog.Stop()
 
 	var err error
-	if r.number == 1 || oneIn(random, roundsPerFolder) {
+	if r.number == h.turnover {
+		err = h.renew(ctx, !h.database.Encrypted)
+	} else if r.number == 1 || oneIn(random, roundsPerFolder) {
 		err = h.renew(ctx, oneIn(random, 4))
 	}
 	r.Database, r.Backups = h.database, filepath.Join(h.scratch, "backups")
@@ -66,9 +72,26 @@ func (h *harness) play(ctx context.Context, r *round, random *rand.Rand) error {
 	if err := h.keepFolder("struck"); err != nil {
 		return err
 	}
-	found, left, err := inspect(ctx, r.Database, h.promised, r.Backups, random)
+	var latest position
+	if r.Database.Archive != "" {
+		if latest, err = h.inspectArchive(ctx, *r, random); err != nil {
+			return err
+		}
+	}
+	// After every other kill the folder is lost. It is inspected all the same, but tells the archive nothing more.
+	struck, lost := r.Database, latest != nil && r.strike == kill && h.summary.kills()%2 == 0
+	if lost {
+		struck.Archive = ""
+	}
+	found, left, err := inspect(ctx, struck, h.promised, r.Backups, random)
+	if err == nil && lost {
+		left, err = latest, h.loseFolder(ctx, latest)
+	}
 	if err != nil {
 		return err
+	}
+	if lost || r.strike != kill {
+		h.timeline = nil
 	}
 	h.summary.addRound(*r, found.commits() < h.promised.told.commits())
 	h.promised = promisesAt(left)
@@ -106,6 +129,7 @@ func (h *harness) strike(r round, random *rand.Rand) error {
 		h.promised.forgiveUnsynced(r.Database.Sync)
 	}
 	h.summary.addEvents(p.events)
+	h.timeline = append(h.timeline, slices.DeleteFunc(p.events, func(e event) bool { return e.Kind != acknowledged })...)
 	return nil
 }
 

@@ -27,7 +27,11 @@ func openings() int {
 // the victim's last, or else a new one. It returns the positions at which it finds the folder and leaves it.
 func inspect(ctx context.Context, d database, promised promises, backups string, random *rand.Rand) (found, left position, _ error) {
 	for i := 1; i <= openings(); i++ {
-		err := d.use(func(db *sett.DB) error {
+		opened := d
+		if i == openings()-1 { // as by the shell, so that the last opening must send what this one has logged
+			opened.Archive = ""
+		}
+		err := opened.use(ctx, func(db *sett.DB) error {
 			at, err := verifyAtRest(ctx, db)
 			switch {
 			case err != nil:
@@ -52,9 +56,7 @@ func inspect(ctx context.Context, d database, promised promises, backups string,
 			return nil, nil, fmt.Errorf("opening %d of %d: %w", i, openings(), err)
 		}
 	}
-	restored := d
-	restored.Dir = filepath.Join(backups, "restored")
-	if err := verifyBackup(ctx, backups, restored); err != nil {
+	if err := verifyBackup(ctx, backups, d.copyIn(filepath.Join(backups, "restored"))); err != nil {
 		return nil, nil, fmt.Errorf("the restored backup: %w", err)
 	}
 	return found, left, os.RemoveAll(backups)

@@ -17,11 +17,13 @@ type promises struct {
 	least position
 	// closed is where the database was last closed, which makes it durable in either mode.
 	closed position
+	// archived has the steps that the archive has confirmed.
+	archived position
 }
 
 // promisesAt returns those of a database that has been closed at a position.
 func promisesAt(at position) promises {
-	return promises{told: maps.Clone(at), least: maps.Clone(at), closed: maps.Clone(at)}
+	return promises{told: maps.Clone(at), least: maps.Clone(at), closed: maps.Clone(at), archived: maps.Clone(at)}
 }
 
 // hear takes in what a victim has told. The steps that it resumed at must keep the earlier promises.
@@ -35,6 +37,8 @@ func (p *promises) hear(events []event) error {
 			fallthrough
 		case acknowledged, seen:
 			p.told[e.Feature] = max(p.told[e.Feature], e.Step)
+		case archived:
+			p.archived[e.Feature] = max(p.archived[e.Feature], e.Step)
 		case closed:
 			p.closed = maps.Clone(p.told)
 		}
@@ -58,6 +62,11 @@ func (p *promises) check(at position) error {
 		faults = append(faults, p.checkStep(f.name, at[f.name]))
 	}
 	return errors.Join(faults...)
+}
+
+// checkArchived is check for a restore of the archive, which may lack what it has not confirmed.
+func (p *promises) checkArchived(at position) error {
+	return (&promises{told: p.told, least: p.archived}).check(at)
 }
 
 func (p *promises) checkStep(feature string, n int) error {

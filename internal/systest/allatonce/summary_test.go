@@ -18,6 +18,10 @@ type summary struct {
 	refusals, busErrors int
 	// setbacks are the power cuts that lost commits, as sync=off and a waived sync allow. They show that the cuts are real.
 	setbacks int
+	// The archive was restored to its latest commit, to other moments, and in place of a folder that was thrown away.
+	restores, restoredMoments, lostFolders int
+	// gaps are the moments that could not be restored because of a shortage.
+	gaps int
 }
 
 func newSummary() summary {
@@ -35,6 +39,8 @@ func (s *summary) addRound(r round, wentBack bool) {
 	s.rounds[r.strike][r.Database.Sync]++
 	s.moments[r.Moment]++
 }
+
+func (s *summary) kills() int { return s.rounds[kill][syncFull] + s.rounds[kill][syncOff] }
 
 func (s *summary) addEvents(events []event) {
 	for _, e := range events {
@@ -57,7 +63,8 @@ func (s *summary) String() string {
 	for _, f := range features {
 		steps = append(steps, fmt.Sprint(f.name, " ", s.steps[f.name]))
 	}
-	return fmt.Sprintf("%d strikes passed in %v (sync=full+off: %s; %d in Open, %d in Close); %d cuts went back, %d refusals, %d deaths by SIGBUS; steps: %s",
+	return fmt.Sprintf("%d strikes passed in %v (sync=full+off: %s; %d in Open, %d in Close); %d cuts went back, %d refusals, %d deaths by SIGBUS; "+
+		"restores of the archive: %d to its end, %d to random moments, %d of lost folders, %d moments in gaps; steps: %s",
 		total, time.Since(s.started).Round(time.Second), strings.Join(rounds, ", "), s.moments[inOpen], s.moments[inClose],
-		s.setbacks, s.refusals, s.busErrors, strings.Join(steps, ", "))
+		s.setbacks, s.refusals, s.busErrors, s.restores, s.restoredMoments, s.lostFolders, s.gaps, strings.Join(steps, ", "))
 }

@@ -104,7 +104,7 @@ func (v *victim) close() {
 	tell(event{Kind: closing})
 	var err error
 	if v.Shortage == nil {
-		must(v.db.Close())
+		must(closeWithin(v.db))
 	} else {
 		v.Shortage.during(v.Database.Dir, func() { err = v.db.Close() })
 		excuse(err)
@@ -157,7 +157,7 @@ func (v *victim) work(w *worker, first int, firstSteps chan<- struct{}) {
 		before := v.trouble.Load()
 		switch err := w.take(context.Background(), n); {
 		case err == nil:
-			tell(event{Kind: acknowledged, Feature: w.name, Step: n})
+			tell(w.acknowledgement(n))
 			if v.commits.Add(1); n == first {
 				firstSteps <- struct{}{}
 			}

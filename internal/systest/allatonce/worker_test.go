@@ -23,6 +23,8 @@ type worker struct {
 	source database
 	// inDoubt says that the commit of the present step has failed, and may have taken effect all the same.
 	inDoubt bool
+	// sent is when the first try of the present step began that may have taken effect.
+	sent time.Time
 }
 
 // take takes step n. After an error it may be called again with the same number.
@@ -39,6 +41,9 @@ func (w *worker) take(ctx context.Context, n int) error {
 	if w.transact != nil {
 		transact = w.transact
 	}
+	if !w.inDoubt {
+		w.sent = time.Now()
+	}
 	committing, err := transact(ctx, w, n)
 	if err != nil {
 		// ErrFull and ErrSessionLost promise that nothing has changed.
@@ -47,6 +52,11 @@ func (w *worker) take(ctx context.Context, n int) error {
 	}
 	w.inDoubt = false
 	return nil
+}
+
+// acknowledgement is the event for a step that has just been taken.
+func (w *worker) acknowledgement(n int) event {
+	return event{Kind: acknowledged, Feature: w.name, Step: n, Sent: w.sent, Answered: time.Now()}
 }
 
 // update takes step n in a transaction of DB.Update, and reports whether that came as far as its commit.

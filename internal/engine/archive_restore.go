@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/settdb/sett/catalog"
+	"github.com/settdb/sett/internal/archive"
+	"github.com/settdb/sett/internal/dsn"
+	"github.com/settdb/sett/kv"
+	"github.com/settdb/sett/kv/local"
+)
+
+// RestoreArchive makes a database of an archive, in the folder of the configuration.
+func RestoreArchive(ctx context.Context, config dsn.Config, url string, options archive.RestoreOptions) (_ archive.Restored, err error) {
+	from, err := archive.Open(url, config.Store.Key)
+	if err != nil {
+		return archive.Restored{}, err
+	}
+	defer func() { err = errors.Join(err, from.Close()) }()
+	config.Store.LeafCache, options.Accept = 0, checkReadable // nothing is read twice
+	return from.Restore(ctx, config.Store, options)
+}
+
+// checkReadable refuses a store that an engine could not open, such as one of a later format. It writes nothing,
+// so the folder stays exactly at a commit of the archive.
+func checkReadable(store kv.Store) error {
+	w := &workers{store: store, catalog: catalog.New()}
+	return w.view(w.catalog.Load)
+}
+
+// prepareVacantFolder keeps Open from making an empty database in place of one that its archive holds.
+// With archive_restore=on it restores that one, and without it refuses.
+func prepareVacantFolder(config dsn.Config) error {
+	dir := config.Store.Dir
+	if config.Archive.URL == "" || !local.Vacant(dir) {
+		return nil
+	}
+	if !config.Archive.Restore {
+		// Another process may just have made both the folder and its archive.
+		if err := checkUnused(config); err != nil && local.Vacant(dir) {
+			return fmt.Errorf("cannot open %q: %w", dir, err)
+		}
+		return nil
+	}
+	restored, err := RestoreArchive(context.Background(), config, config.Archive.URL, archive.RestoreOptions{})
+	switch logger := config.Store.Logger; {
+	case err == nil && logger != nil:
+		logger.Info("restored the database from its archive", "history", restored.History, "until", time.Unix(0, restored.Position.Time).UTC())
+	case err == nil, errors.Is(err, archive.ErrEmpty) && !config.ReadOnly && !config.MustExist:
+	case errors.Is(err, fs.ErrExist) && local.Exists(dir): // another process was quicker
+	default:
+		return fmt.Errorf("cannot open %q with archive_restore=on: %w", dir, err)
+	}
+	return nil
+}
+
+// checkUnused asks whether a new database may use the archive. One in memory stands in for it, so that a refusal leaves no folder.
+func checkUnused(config dsn.Config) error {
+	to, err := archive.Open(config.Archive.URL, config.Store.Key)
+	if err != nil {
+		return err
+	}
+	blank, err := local.Open(kv.Options{})
+	if err == nil {
+		err = errors.Join(to.Check(context.Background(), blank.Log()), blank.Close())
+	}
+	if errors.Is(err, archive.ErrForeign) {
+		err = fmt.Errorf("%w; archive_restore=on would restore that one", err)
+	}
+	return errors.Join(err, to.Close())
+}
