@@ -19,7 +19,7 @@ type command struct {
 	name    string
 	params  string // a word for each argument, in brackets if it is optional; "..." lifts the limit on their number
 	summary string
-	example string // a test runs these in order, with a table users (id, name) and the files setup.sql and users.csv
+	example string // a test runs these in order, with a table users (id, name) and the files setup.sql and users.csv, and an archive
 	run     func(s *shell, ctx context.Context, args []string) error
 }
 

@@ -117,9 +117,10 @@ func TestEveryExampleRuns(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "setup.sql", "SELECT 1;")
 	writeFile(t, "users.csv", "id,name\n1,ada\n")
+	archive, _ := makeArchive(t, "")
 	var examples []string
 	for _, c := range commands() {
-		examples = append(examples, c.example)
+		examples = append(examples, strings.ReplaceAll(c.example, "file:///backups/shop", archive))
 	}
 	for _, topic := range slices.Concat(setTopics, clauseTopics) {
 		examples = append(examples, topic.example)

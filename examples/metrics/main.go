@@ -10,7 +10,10 @@ import (
 	"expvar"
 	"fmt"
 	"log"
+	"net/url"
 	"os"
+	"path"
+	"path/filepath"
 
 	"github.com/settdb/sett"
 )
@@ -58,7 +61,9 @@ func run(ctx context.Context, collect func()) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	db, err := sett.Open(dir)
+	// With an archive, the figure to alert on is ArchiveLag. A real one lies on another disk, or on S3.
+	archive := url.URL{Scheme: "file", Path: path.Join("/", filepath.ToSlash(dir), "archive")}
+	db, err := sett.Open(filepath.Join(dir, "db") + "?archive=" + url.QueryEscape(archive.String()))
 	if err != nil {
 		return err
 	}
@@ -72,6 +77,9 @@ func run(ctx context.Context, collect func()) (err error) {
 		if _, err := db.Exec(ctx, "INSERT INTO visits VALUES (?)", page); err != nil {
 			return err
 		}
+	}
+	if err := db.WaitForArchive(ctx); err != nil {
+		return err
 	}
 	return db.View(ctx, func(*sett.Tx) error {
 		collect()

@@ -30,6 +30,7 @@ func Example() {
 	}
 	fmt.Println("a sync for each write:", vars.Stats.Syncs >= 4 && vars.Stats.SyncTime > 0)
 	fmt.Println("a snapshot is open:", vars.Stats.Snapshots >= 1)
+	fmt.Println("the archive works:", !vars.Stats.ArchivedUntil.IsZero() && vars.Stats.ArchiveError == "")
 	for _, s := range vars.Statements {
 		if strings.HasPrefix(s.Text, "INSERT") {
 			fmt.Println(s.Calls, "calls of", s.Text)
@@ -38,5 +39,6 @@ func Example() {
 	// Output:
 	// a sync for each write: true
 	// a snapshot is open: true
+	// the archive works: true
 	// 3 calls of INSERT INTO visits VALUES (?)
 }

@@ -149,9 +149,11 @@ func TestDocsSessionsAreReal(t *testing.T) {
 
 var (
 	showsFile = regexp.MustCompile(`^cat ([\w.]+)$`)
-	runsSett  = regexp.MustCompile(`(^|\| )sett `)
+	runsSett  = regexp.MustCompile(`(^|\| |&& )sett `)
 	typedLine = regexp.MustCompile(`(?m)^ *(?:sett\*?|\.\.\.)> (.*\n)`)
-	errorLine = regexp.MustCompile(`(?m)^Error: (?:line \d+: )?(.*\n)`)
+	// An archive's times differ from run to run.
+	commitTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z`)
+	errorLine  = regexp.MustCompile(`(?m)^Error: (?:line \d+: )?(.*\n)`)
 )
 
 // replay runs a command that uses sett, or makes the file that a cat shows.
@@ -181,7 +183,7 @@ func replay(t *testing.T, dir, command, want string) {
 	if typed != "" { // the page shows a terminal, so only the errors look the same
 		want, got = only(errorLine, want), only(errorLine, got)
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(commitTime.ReplaceAllString(want, "TIME"), commitTime.ReplaceAllString(got, "TIME")); diff != "" {
 		t.Errorf("%s (-page +shell):\n%s", command, diff)
 	}
 }

@@ -160,6 +160,15 @@ func TestRelease1OpensFormat1AndRefusesFormat2(t *testing.T) {
 		old.check(t, c.script, c.format)
 	}
 
+	a := newArchived(t)
+	runAndClose(t, a.dsn(), makeT)
+	runAndClose(t, a.dir, "INSERT INTO t VALUES (2)") // so that some log waits
+	if got := old.run(t, a.dir, "INSERT INTO t VALUES (3)"); !strings.Contains(got, "format version 2") {
+		t.Errorf("of an archived folder, release 1 printed %q", got)
+	}
+	runAndClose(t, a.dsn(), "")
+	a.want(t, "1 2")
+
 	// Release 1 itself says which functions it has.
 	var known string
 	for _, name := range function.Names() {

@@ -1,0 +1,128 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/settdb/sett"
+)
+
+const (
+	eventsTable = "CREATE TABLE events (id INTEGER PRIMARY KEY, account INTEGER, note TEXT)"
+	addEvent    = "INSERT INTO events (account, note) VALUES (?1, 'paid for order ' || ?1 || ' by card, and asked for a receipt')"
+)
+
+// BenchmarkArchiveWriters runs durable one-row commits on a database with an archive and on one without. They take turns, each
+// a whole number of the archive's seconds long, and a turn ends only when the archive has all of it. The ratio is the median over the pairs of turns.
+func BenchmarkArchiveWriters(b *testing.B) {
+	const pairs, turn = 9, time.Second
+	for _, writers := range []int{1, 8, 64} {
+		b.Run(fmt.Sprint("writers=", writers), func(b *testing.B) {
+			plain, archived := must(sett.Open(b.TempDir())), must(sett.Open(b.TempDir()+"?archive=file://"+b.TempDir()))
+			must(plain.Exec(b.Context(), eventsTable))
+			must(archived.Exec(b.Context(), eventsTable+"; PRAGMA wait_for_archive"))
+			var rates, ratios []float64
+			for range pairs {
+				without := commitRate(b, plain, writers, turn, func() {})
+				with := commitRate(b, archived, writers, turn, func() { check(archived.WaitForArchive(b.Context())) })
+				rates, ratios = append(rates, without), append(ratios, with/without)
+			}
+			// Waiting hurries the archive, so the lag is taken from a run in which nobody waits.
+			lag := worstLag(archived, func() { commitRate(b, archived, writers, 4*turn, func() {}) })
+			check(plain.Close())
+			check(archived.Close())
+			report(b, map[string]float64{"plain-commits/s": middle(rates), "archived/plain": middle(ratios), "worst-lag-s": lag.Seconds()})
+		})
+	}
+}
+
+func middle(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }
+
+// commitRate returns the commits per second, counting the time of finish too.
+func commitRate(b *testing.B, db *sett.DB, writers int, length time.Duration, finish func()) float64 {
+	var commits atomic.Int64
+	var working sync.WaitGroup
+	started := time.Now()
+	for range writers {
+		working.Go(func() {
+			for time.Since(started) < length {
+				must(db.Exec(b.Context(), addEvent, commits.Add(1)))
+			}
+		})
+	}
+	working.Wait()
+	finish()
+	return float64(commits.Load()) / time.Since(started).Seconds()
+}
+
+// worstLag does not take the database's word for the lag. Commits never pause during the work,
+// so the oldest one that the archive lacks is as old as the newest one that it has.
+func worstLag(db *sett.DB, work func()) (worst time.Duration) {
+	done, started := make(chan struct{}), time.Now()
+	go func() {
+		defer close(done)
+		work()
+	}()
+	for {
+		select {
+		case <-done:
+			return worst
+		case <-time.After(10 * time.Millisecond):
+			worst = max(worst, min(time.Since(started), time.Since(db.Stats().ArchivedUntil)))
+		}
+	}
+}
+
+var restoreRows = flag.Int("restore-rows", 1_000_000, "the rows of BenchmarkArchiveRestore's checkpoint, and the commits after it")
+
+// BenchmarkArchiveRestore restores one archive to two moments, in turns: to its checkpoint, and to the end of as many one-row commits after that.
+func BenchmarkArchiveRestore(b *testing.B) {
+	dir, url := b.TempDir()+"?sync=off", "file://"+b.TempDir()
+	use := func(dsn string, work func(*sett.DB)) {
+		db := must(sett.Open(dsn))
+		work(db)
+		check(db.Close())
+	}
+	send := func(db *sett.DB) { check(db.WaitForArchive(b.Context())) }
+	use(dir, func(db *sett.DB) {
+		must(db.Exec(b.Context(), eventsTable+";"+series+"INSERT INTO events (account, note) SELECT i, 'paid for order ' || i || ' by card, and asked for a receipt' FROM n", *restoreRows))
+	})
+	use(dir+"&archive="+url, send)
+	checkpointed := time.Now()
+	// Without the option nothing is sent, so no later checkpoint can shorten the log that the restore replays.
+	var committed time.Time
+	use(dir, func(db *sett.DB) {
+		for i := range *restoreRows {
+			must(db.Exec(b.Context(), addEvent, i))
+		}
+		committed = time.Now()
+		must(db.Exec(b.Context(), addEvent, -1))
+	})
+	use(dir+"&archive="+url, send)
+
+	restoreTo := func(moment time.Time, rows int) float64 {
+		target, started := filepath.Join(b.TempDir(), "db"), time.Now()
+		must(sett.RestoreArchive(b.Context(), target, sett.ArchiveSource{URL: url, At: moment}))
+		took := time.Since(started)
+		use(target, func(db *sett.DB) {
+			var count int
+			if check(db.QueryRow(b.Context(), "SELECT count(*) FROM events").Scan(&count)); count != rows {
+				b.Fatalf("restored %d rows, want %d", count, rows)
+			}
+		})
+		check(os.RemoveAll(target))
+		return took.Seconds()
+	}
+	var alone, withLog []float64
+	for range 3 {
+		alone, withLog = append(alone, restoreTo(checkpointed, *restoreRows)), append(withLog, restoreTo(committed, 2**restoreRows))
+	}
+	report(b, map[string]float64{"checkpoint-s": middle(alone), "with-log-s": middle(withLog), "with-log/checkpoint": middle(withLog) / middle(alone)})
+}
