@@ -1,0 +1,45 @@
+//go:build unix
+
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestAScriptLearnsOfAnArchivesFaultsByTheExitStatus(t *testing.T) {
+	t.Chdir(t.TempDir())
+	url := "file://" + t.TempDir()
+	want := func(status int, part string, args ...string) {
+		t.Helper()
+		if got := runSett(t, "", args...); got.Status != status || !strings.Contains(got.Stdout+got.Stderr, part) {
+			t.Errorf("%q gave %+v, want status %d and %q", args, got, status, part)
+		}
+	}
+	want(1, "holds no database", ":memory:", ".archive verify "+url)
+	want(1, "holds no database", ":memory:", ".restore "+url+" copy")
+	want(0, "", "shop?archive="+url, "CREATE TABLE t AS SELECT 'kept'")
+	want(0, "1|", ":memory:", ".archive verify "+url)
+	want(0, "kept", ":memory:", ".restore "+url+" copy", ".open copy", "SELECT * FROM t")
+	want(1, "another database", "other?archive="+url, "SELECT 1")
+}
+
+func TestCtrlCStopsTheWorkOnAnArchiveThatDoesNotAnswer(t *testing.T) {
+	t.Chdir(t.TempDir())
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	t.Cleanup(silent.Close)
+	term := startShell(t, "AWS_ENDPOINT_URL="+silent.URL, "AWS_ENDPOINT_URL_S3="+silent.URL, "AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test")
+	for command, shown := range map[string]string{".restore s3://backups/shop copy": "Restoring the archive", ".archive verify s3://backups/shop": "Verifying the archive"} {
+		term.press(command + "\r")
+		term.await(shown)
+		term.press(ctrlC)
+		term.await("Interrupted.")
+		term.await("sett> ")
+	}
+	if left, _ := filepath.Glob("*copy*"); left != nil {
+		t.Errorf("an interrupted restore left %q", left)
+	}
+}
