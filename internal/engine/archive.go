@@ -108,7 +108,12 @@ func (e *engine) startArchiving(config dsn.Config) error {
 		}
 		return err
 	}
-	if err = opened.Check(ctx, log); err == nil {
+	err = opened.Check(ctx, log)
+	if errors.Is(err, archive.ErrForeign) && config.Archive.Restore && !log.Span().Started {
+		// The folder before this one may have been lost between claiming the archive and putting anything in it.
+		err = opened.Adopt(ctx, log)
+	}
+	if err == nil {
 		err = start()
 	}
 	if isRefusal(err) { // a database must open on a full disk, or nobody could delete from it

@@ -4,15 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"github.com/settdb/sett/catalog"
 	"github.com/settdb/sett/internal/archive"
 	"github.com/settdb/sett/internal/dsn"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local"
 )
+
+// restorePoll is how often Open looks whether another process has finished restoring its folder.
+const restorePoll = 200 * time.Millisecond
 
 // RestoreArchive makes a database of an archive, in the folder of the configuration.
 func RestoreArchive(ctx context.Context, config dsn.Config, url string, options archive.RestoreOptions) (_ archive.Restored, err error) {
@@ -35,25 +38,32 @@ func checkReadable(store kv.Store) error {
 // prepareVacantFolder keeps Open from making an empty database in place of one that its archive holds.
 // With archive_restore=on it restores that one, and without it refuses.
 func prepareVacantFolder(config dsn.Config) error {
-	dir := config.Store.Dir
-	if config.Archive.URL == "" || !local.Vacant(dir) {
-		return nil
-	}
-	if !config.Archive.Restore {
-		// Another process may just have made both the folder and its archive.
-		if err := checkUnused(config); err != nil && local.Vacant(dir) {
+	for dir := config.Store.Dir; config.Archive.URL != "" && local.Vacant(dir); time.Sleep(restorePoll) {
+		prepare := checkUnused
+		if config.Archive.Restore {
+			prepare = restoreLatest
+		}
+		switch err := prepare(config); {
+		case err == nil, local.Exists(dir): // then another process was quicker
+			return nil
+		case !errors.Is(err, sqlerr.ErrLocked):
 			return fmt.Errorf("cannot open %q: %w", dir, err)
 		}
-		return nil
+		// Another process is restoring, which takes no longer than it would here.
 	}
+	return nil
+}
+
+// restoreLatest leaves the folder vacant if the archive is empty.
+func restoreLatest(config dsn.Config) error {
+	config.Store.BeforeLock = nil // the folder that a restore locks is not yet the database's
 	restored, err := RestoreArchive(context.Background(), config, config.Archive.URL, archive.RestoreOptions{})
 	switch logger := config.Store.Logger; {
-	case err == nil && logger != nil:
+	case errors.Is(err, archive.ErrEmpty) && !config.ReadOnly && !config.MustExist:
+	case err != nil:
+		return fmt.Errorf("archive_restore=on: %w", err)
+	case logger != nil:
 		logger.Info("restored the database from its archive", "history", restored.History, "until", time.Unix(0, restored.Position.Time).UTC())
-	case err == nil, errors.Is(err, archive.ErrEmpty) && !config.ReadOnly && !config.MustExist:
-	case errors.Is(err, fs.ErrExist) && local.Exists(dir): // another process was quicker
-	default:
-		return fmt.Errorf("cannot open %q with archive_restore=on: %w", dir, err)
 	}
 	return nil
 }

@@ -136,6 +136,17 @@ func TestArchiveRestoreStartsEmptyOnlyIfTheArchiveIs(t *testing.T) {
 	a.want(t, "1 2 3 4 4 4 4")
 }
 
+func TestArchiveRestoreTakesOverAnArchiveThatWasClaimedButNeverFilled(t *testing.T) {
+	t.Parallel()
+	a := newArchived(t)
+	runAndClose(t, a.dsn(), "")
+	for _, lost := range []string{a.dir, filepath.Join(a.folder, "histories"), filepath.Join(a.folder, "data")} {
+		succeed(t, os.RemoveAll(lost))
+	}
+	runAndClose(t, a.dsn("archive_restore=on"), makeT)
+	a.want(t, "1")
+}
+
 func TestArchivingStartsOnceAFullDiskHasRoom(t *testing.T) {
 	t.Parallel()
 	a := newArchived(t)
