@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/settdb/sett/internal/s3test"
 )
 
 func TestAScriptLearnsOfAnArchivesFaultsByTheExitStatus(t *testing.T) {
@@ -31,7 +33,8 @@ func TestCtrlCStopsTheWorkOnAnArchiveThatDoesNotAnswer(t *testing.T) {
 	t.Chdir(t.TempDir())
 	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	t.Cleanup(silent.Close)
-	term := startShell(t, "AWS_ENDPOINT_URL="+silent.URL, "AWS_ENDPOINT_URL_S3="+silent.URL, "AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test")
+	s3test.Setenv(t, silent.URL)
+	term := startShell(t)
 	for command, shown := range map[string]string{".restore s3://backups/shop copy": "Restoring the archive", ".archive verify s3://backups/shop": "Verifying the archive"} {
 		term.press(command + "\r")
 		term.await(shown)

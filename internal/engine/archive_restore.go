@@ -38,7 +38,10 @@ func checkReadable(store kv.Store) error {
 // prepareVacantFolder keeps Open from making an empty database in place of one that its archive holds.
 // With archive_restore=on it restores that one, and without it refuses.
 func prepareVacantFolder(config dsn.Config) error {
-	for dir := config.Store.Dir; config.Archive.URL != "" && local.Vacant(dir); time.Sleep(restorePoll) {
+	if config.Archive.URL == "" || config.Cluster.Scheme != "" { // a node fills its own folder
+		return nil
+	}
+	for dir := config.Store.Dir; local.Vacant(dir); time.Sleep(restorePoll) {
 		prepare := checkUnused
 		if config.Archive.Restore {
 			prepare = restoreLatest

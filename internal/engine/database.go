@@ -47,7 +47,7 @@ func open(config dsn.Config) (*DB, error) {
 		config.MustExist = false
 	}
 	switch dir := config.Store.Dir; {
-	case dir == "" || config.Archive.Restore && config.Cluster.Scheme == "" || local.Exists(dir):
+	case dir == "" || config.Archive.Restore || local.Exists(dir):
 	case config.ReadOnly && config.Cluster.Scheme == "":
 		return nil, fmt.Errorf("cannot open %q read-only: no database is there", dir)
 	case config.MustExist:
