@@ -104,7 +104,8 @@ func (n *Node) Await(ctx context.Context, number uint64) error {
 			return err
 		}
 		before := applied
-		if applied = n.applied.Load(); waited && applied == before && applied%2 == 0 {
+		applied = n.applied.Load()
+		if idle := applied == before && applied%2 == 0; waited && (idle || n.trouble.Load() != nil) {
 			return n.stalled(number)
 		}
 		bounded, cancel := context.WithTimeout(ctx, n.opts.Timeout)

@@ -89,10 +89,13 @@ func (n *Node) replayLog(ctx context.Context, store kv.Store) (err error) {
 	apply := func(entries []commitlog.Entry) error {
 		n.applied.Add(1)
 		defer n.applied.Add(1)
+		before := log.Span().End
 		if err := replay.Apply(n.life, entries); err != nil {
 			return blameFolder(err)
 		}
-		n.trouble.Store(nil)
+		if log.Span().End != before { // parts alone prove nothing, since the same later one may fail each time
+			n.trouble.Store(nil)
+		}
 		n.window.offer(store)
 		return nil
 	}

@@ -31,12 +31,11 @@ func (n *Node) live() {
 		if err == nil {
 			err = n.serve()
 		}
-		if time.Since(began) > n.opts.Timeout {
+		if time.Since(began) > n.opts.Timeout/5 {
 			pause = 0
 		}
 		switch {
 		case err == nil || n.life.Err() != nil:
-			continue
 		case errors.Is(err, ErrForgotten):
 			_ = n.halt(err) // callers get it from the node's life
 		case errors.Is(err, coord.ErrNoCluster) || errors.Is(err, kv.ErrDiverged):
@@ -45,13 +44,15 @@ func (n *Node) live() {
 			n.closeFolder(err)
 		case errors.Is(err, errSuspect):
 			n.logger.Warn("the node reopens its folder", "error", err)
+			n.trouble.Store(&err)
 			n.closeFolder(nil)
 		default:
 			n.logger.Warn("the node cannot follow the cluster's log, and goes on trying", "error", err)
 			n.trouble.Store(&err)
 		}
+		// A node whose rounds keep ending early leaves the election to the others.
 		sleep(n.life, pause)
-		pause = min(max(2*pause, n.tick()), n.opts.Timeout)
+		pause = min(max(2*pause, n.tick()/4), n.opts.Timeout/2)
 	}
 }
 

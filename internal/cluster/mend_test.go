@@ -172,9 +172,12 @@ func TestARunningNodeStartsAgainAndItsReadsNeverGoBack(t *testing.T) {
 	follower.link.Heal()
 	follower.expect("a", "1")
 
-	// A sound primary that rechecks hands over, and keeps its folder.
+	// A sound primary that rechecks ends its term, and keeps its folder.
+	must(t, follower.Close())
+	term := primary.lead()
 	primary.Recheck()
-	follower.put("b", "2")
+	<-term.Done
+	primary.put("b", "2")
 	primary.expect("a", "1", "b", "2")
 	equal(t, primary.log.has("reopens its folder") && !primary.log.has(startsAgain), true)
 }

@@ -92,7 +92,7 @@ type Node struct {
 
 	// applied counts the starts and ends of applying a batch, so it is odd during one.
 	applied atomic.Uint64
-	// trouble is why the node last failed to follow the log, or nil if it has got on since.
+	// trouble is why the node last failed to follow the log, or nil if it has applied a commit or caught up since.
 	trouble   atomic.Pointer[error]
 	recheck   chan struct{}
 	rechecked atomic.Int64 // as clock.Elapsed gives it

@@ -72,7 +72,6 @@ type terms struct {
 	mu      sync.Mutex
 	state   coord.State
 	present *Term         // or nil
-	newest  int64         // the number of the last present one
 	changed chan struct{} // closed and replaced with each change of present
 	ended   bool
 }
@@ -98,9 +97,7 @@ func (t *terms) replace(next *Term) {
 	if t.present != nil {
 		t.present.end(errSuperseded)
 	}
-	if t.present = next; next != nil {
-		t.newest = next.Number
-	}
+	t.present = next
 	close(t.changed)
 	t.changed = make(chan struct{})
 }
@@ -109,14 +106,20 @@ func (t *terms) observe(state coord.State) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.state = state
-	switch another := state.Primary.ID != t.self.ID; {
-	case t.ended:
-	case state.Term > t.newest && another:
+	t.settle()
+}
+
+// settle makes the last state's term the present one, if that is another node's. It needs mu.
+func (t *terms) settle() {
+	state, present := t.state, t.present
+	switch {
+	case t.ended || present != nil && present.Number == state.Term:
+	case present != nil && present.Store != nil && present.Number > state.Term: // the state may be from before the election
+	case state.Term != 0 && state.Primary.ID != t.self.ID:
 		ctx, end := context.WithCancelCause(context.Background())
 		t.replace(&Term{Number: state.Term, Primary: state.Primary, Done: ctx.Done(), end: end})
 		t.logger.Info("the node follows a primary", "term", state.Term, "primary", state.Primary.ID, "address", state.Primary.Address)
-	case t.present != nil && t.present.Store == nil && state.Term != t.present.Number:
-		// This does not end a term of this node's own, since the state may be from before that.
+	case present != nil:
 		t.replace(nil)
 	}
 }
@@ -124,14 +127,16 @@ func (t *terms) observe(state coord.State) {
 func (t *terms) lead(l *leadership) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	number := l.held.Number()
-	if t.ended || number < t.newest {
-		l.end(errSuperseded)
+	if t.ended {
 		return
 	}
-	store := &termStore{view: view{window: &l.node.window}, term: l}
+	number, store := l.held.Number(), &termStore{view: view{window: &l.node.window}, term: l}
 	t.replace(&Term{Number: number, Primary: t.self, Done: l.ctx.Done(), Store: store, Keeper: l.keeper, end: l.end})
 	t.logger.Info("the node is the primary", "term", number, "position", l.held.Start().Number)
+	if t.state.Term < number {
+		t.state.Term, t.state.Primary = number, t.self // or else the last primary would seem to return after this term
+	}
+	t.settle()
 }
 
 func (t *terms) stepDown(l *leadership) {
