@@ -52,6 +52,7 @@ type DB struct{ database session.Database }
 //	archive_keep  how far back a restore can go, such as 12h; 7d
 //	archive_backlog  the most log that may wait in the folder while the archive is away; 1GiB
 //	archive_restore  on, to restore the archive first if the folder is empty or absent; off
+//	cluster       etcd://HOST:PORT,.../NAME, to be a node of a cluster; it needs package ext/etcd, and docs/cluster.md has its other options
 //
 // A folder whose name holds a question mark is written as "file:" and its URL-escaped path.
 // The DSNs of mattn's and modernc's SQLite drivers are read too.

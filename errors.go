@@ -21,8 +21,8 @@ var (
 	// ErrCommitUnknown means that the process that owns the database went away before it answered. The
 	// transaction or the lone statement is either committed whole or not at all, and a script up to some statement.
 	ErrCommitUnknown = sqlerr.ErrCommitUnknown
-	// ErrUnavailable means that this node of a cluster is cut off from etcd, or that the cluster has
-	// had no primary for ten seconds. The call has changed nothing, and may be tried again.
+	// ErrUnavailable means that this node of a cluster is cut off from etcd, or has reached no primary
+	// for as long as the option max_lag allows. The call has changed nothing, and may be tried again.
 	ErrUnavailable = sqlerr.ErrUnavailable
 	// ErrInterrupted means that PRAGMA cancel_session has ended the connection's statement and rolled back its
 	// transaction. The statements of that transaction all get this error, until it is ended.
