@@ -126,9 +126,12 @@ func (list *handleList) front() *handle {
 // oldest is the lowest timestamp that a handle reads now or may read later.
 func (all *handles) oldest(visible uint64) uint64 {
 	for i := range all.lists {
-		if h := all.lists[i].front(); h != nil {
+		list := &all.lists[i]
+		list.mu.Lock() // once a handle has left the list, its memory may serve another
+		if h := list.first; h != nil {
 			visible = min(visible, h.pinned)
 		}
+		list.mu.Unlock()
 	}
 	return visible
 }
