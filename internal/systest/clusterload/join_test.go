@@ -12,7 +12,7 @@ import (
 
 func TestANewNodeJoinsUnderLoad(t *testing.T) {
 	c, rows := newCluster(t, sized(1, 3)), sized(50_000, 1_000_000)
-	primary := c.node("")
+	primary := c.node(longLease)
 	fillAccounts(t, primary, rows)
 
 	// Each write adds one to the sum of the balances.

@@ -30,7 +30,7 @@ func TestEtcdStaysWithinItsQuota(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t, sized(1, 3), append(how.etcdFlags, fmt.Sprint("--quota-backend-bytes=", quota))...)
-			options := fmt.Sprint(how.options, "&etcd_budget=", max(quota/4, 4<<20)>>20, "MiB")
+			options := fmt.Sprint(longLease, how.options, "&etcd_budget=", max(quota/4, 4<<20)>>20, "MiB")
 			primary := c.node(options)
 			run(t, primary, "CREATE TABLE files (id INTEGER PRIMARY KEY, data BLOB)")
 			replica, gauge := c.node(options), newGauge(c)

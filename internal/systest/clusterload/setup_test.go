@@ -46,6 +46,9 @@ func (c *cluster) dsn(folder, options string) string {
 		folder, strings.Join(c.endpoints, ","), c.secret, c.archive, options)
 }
 
+// longLease keeps a busy machine from deposing the primary.
+const longLease = "&lease=1m"
+
 // node starts one with an empty folder. The first is the primary, once it has written.
 func (c *cluster) node(options string) *sett.DB { return open(c.t, c.dsn(c.t.TempDir(), options)) }
 
