@@ -1,4 +1,4 @@
-package bench
+package systest
 
 import (
 	"flag"
@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	eventsTable = "CREATE TABLE events (id INTEGER PRIMARY KEY, account INTEGER, note TEXT)"
-	addEvent    = "INSERT INTO events (account, note) VALUES (?1, 'paid for order ' || ?1 || ' by card, and asked for a receipt')"
+	paymentsTable = "CREATE TABLE payments (id INTEGER PRIMARY KEY, account INTEGER, note TEXT)"
+	addPayment    = "INSERT INTO payments (account, note) VALUES (?1, 'paid for order ' || ?1 || ' by card, and asked for a receipt')"
 )
 
 // BenchmarkArchiveWriters runs durable one-row commits on a database with an archive and on one without. They take turns, each
@@ -25,25 +25,27 @@ func BenchmarkArchiveWriters(b *testing.B) {
 	const pairs, turn = 9, time.Second
 	for _, writers := range []int{1, 8, 64} {
 		b.Run(fmt.Sprint("writers=", writers), func(b *testing.B) {
-			plain, archived := must(sett.Open(b.TempDir())), must(sett.Open(b.TempDir()+"?archive=file://"+b.TempDir()))
-			must(plain.Exec(b.Context(), eventsTable))
-			must(archived.Exec(b.Context(), eventsTable+"; PRAGMA wait_for_archive"))
+			plain, archived := must(sett.Open(b.TempDir())), must(sett.Open(b.TempDir()+"?archive="+fileURL(b.TempDir())))
+			must(plain.Exec(b.Context(), paymentsTable))
+			must(archived.Exec(b.Context(), paymentsTable+"; PRAGMA wait_for_archive"))
 			var rates, ratios []float64
 			for range pairs {
 				without := commitRate(b, plain, writers, turn, func() {})
-				with := commitRate(b, archived, writers, turn, func() { check(archived.WaitForArchive(b.Context())) })
+				with := commitRate(b, archived, writers, turn, func() { mustDo(archived.WaitForArchive(b.Context())) })
 				rates, ratios = append(rates, without), append(ratios, with/without)
 			}
 			// Waiting hurries the archive, so the lag is taken from a run in which nobody waits.
 			lag := worstLag(archived, func() { commitRate(b, archived, writers, 4*turn, func() {}) })
-			check(plain.Close())
-			check(archived.Close())
-			report(b, map[string]float64{"plain-commits/s": middle(rates), "archived/plain": middle(ratios), "worst-lag-s": lag.Seconds()})
+			mustDo(plain.Close())
+			mustDo(archived.Close())
+			reportFigures(b, map[string]float64{"plain-commits/s": medianOf(rates), "archived/plain": medianOf(ratios), "worst-lag-s": lag.Seconds()})
 		})
 	}
 }
 
-func middle(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }
+func medianOf(figures []float64) float64 {
+	return slices.Sorted(slices.Values(figures))[len(figures)/2]
+}
 
 // commitRate returns the commits per second, counting the time of finish too.
 func commitRate(b *testing.B, db *sett.DB, writers int, length time.Duration, finish func()) float64 {
@@ -53,7 +55,7 @@ func commitRate(b *testing.B, db *sett.DB, writers int, length time.Duration, fi
 	for range writers {
 		working.Go(func() {
 			for time.Since(started) < length {
-				must(db.Exec(b.Context(), addEvent, commits.Add(1)))
+				must(db.Exec(b.Context(), addPayment, commits.Add(1)))
 			}
 		})
 	}
@@ -84,15 +86,16 @@ var restoreRows = flag.Int("restore-rows", 1_000_000, "the rows of BenchmarkArch
 
 // BenchmarkArchiveRestore restores one archive to two moments, in turns: to its checkpoint, and to the end of as many one-row commits after that.
 func BenchmarkArchiveRestore(b *testing.B) {
-	dir, url := b.TempDir()+"?sync=off", "file://"+b.TempDir()
+	dir, url := b.TempDir()+"?sync=off", fileURL(b.TempDir())
 	use := func(dsn string, work func(*sett.DB)) {
 		db := must(sett.Open(dsn))
 		work(db)
-		check(db.Close())
+		mustDo(db.Close())
 	}
-	send := func(db *sett.DB) { check(db.WaitForArchive(b.Context())) }
+	send := func(db *sett.DB) { mustDo(db.WaitForArchive(b.Context())) }
 	use(dir, func(db *sett.DB) {
-		must(db.Exec(b.Context(), eventsTable+";"+series+"INSERT INTO events (account, note) SELECT i, 'paid for order ' || i || ' by card, and asked for a receipt' FROM n", *restoreRows))
+		must(db.Exec(b.Context(), paymentsTable+"; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?1) "+
+			"INSERT INTO payments (account, note) SELECT i, 'paid for order ' || i || ' by card, and asked for a receipt' FROM n", *restoreRows))
 	})
 	use(dir+"&archive="+url, send)
 	checkpointed := time.Now()
@@ -100,10 +103,10 @@ func BenchmarkArchiveRestore(b *testing.B) {
 	var committed time.Time
 	use(dir, func(db *sett.DB) {
 		for i := range *restoreRows {
-			must(db.Exec(b.Context(), addEvent, i))
+			must(db.Exec(b.Context(), addPayment, i))
 		}
 		committed = time.Now()
-		must(db.Exec(b.Context(), addEvent, -1))
+		must(db.Exec(b.Context(), addPayment, -1))
 	})
 	use(dir+"&archive="+url, send)
 
@@ -113,16 +116,24 @@ func BenchmarkArchiveRestore(b *testing.B) {
 		took := time.Since(started)
 		use(target, func(db *sett.DB) {
 			var count int
-			if check(db.QueryRow(b.Context(), "SELECT count(*) FROM events").Scan(&count)); count != rows {
+			if mustDo(db.QueryRow(b.Context(), "SELECT count(*) FROM payments").Scan(&count)); count != rows {
 				b.Fatalf("restored %d rows, want %d", count, rows)
 			}
 		})
-		check(os.RemoveAll(target))
+		mustDo(os.RemoveAll(target))
 		return took.Seconds()
 	}
 	var alone, withLog []float64
 	for range 3 {
 		alone, withLog = append(alone, restoreTo(checkpointed, *restoreRows)), append(withLog, restoreTo(committed, 2**restoreRows))
 	}
-	report(b, map[string]float64{"checkpoint-s": middle(alone), "with-log-s": middle(withLog), "with-log/checkpoint": middle(withLog) / middle(alone)})
+	reportFigures(b, map[string]float64{"checkpoint-s": medianOf(alone), "with-log-s": medianOf(withLog), "with-log/checkpoint": medianOf(withLog) / medianOf(alone)})
+}
+
+// reportFigures replaces a benchmark's own timing, which would mix the two sides that it compares.
+func reportFigures(b *testing.B, figures map[string]float64) {
+	b.ReportMetric(0, "ns/op")
+	for unit, figure := range figures {
+		b.ReportMetric(figure, unit)
+	}
 }
