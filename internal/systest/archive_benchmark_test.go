@@ -19,10 +19,10 @@ const (
 	addPayment    = "INSERT INTO payments (account, note) VALUES (?1, 'paid for order ' || ?1 || ' by card, and asked for a receipt')"
 )
 
-// BenchmarkArchiveWriters runs durable one-row commits on a database with an archive and on one without. They take turns, each
-// a whole number of the archive's seconds long, and a turn ends only when the archive has all of it. The ratio is the median over the pairs of turns.
+// BenchmarkArchiveWriters runs durable one-row commits on a database with an archive and on one without. They take turns,
+// and a turn ends only when the archive has all of it. The ratio is the median over the pairs of turns.
 func BenchmarkArchiveWriters(b *testing.B) {
-	const pairs, turn = 9, time.Second
+	const pairs, turn = 7, 2 * time.Second
 	for _, writers := range []int{1, 8, 64} {
 		b.Run(fmt.Sprint("writers=", writers), func(b *testing.B) {
 			plain, archived := must(sett.Open(b.TempDir())), must(sett.Open(b.TempDir()+"?archive="+fileURL(b.TempDir())))
@@ -35,7 +35,7 @@ func BenchmarkArchiveWriters(b *testing.B) {
 				rates, ratios = append(rates, without), append(ratios, with/without)
 			}
 			// Waiting hurries the archive, so the lag is taken from a run in which nobody waits.
-			lag := worstLag(archived, func() { commitRate(b, archived, writers, 4*turn, func() {}) })
+			lag := worstLag(archived, func() { commitRate(b, archived, writers, 2*turn, func() {}) })
 			mustDo(plain.Close())
 			mustDo(archived.Close())
 			reportFigures(b, map[string]float64{"plain-commits/s": medianOf(rates), "archived/plain": medianOf(ratios), "worst-lag-s": lag.Seconds()})
