@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,8 +22,14 @@ import (
 func TestRegressionFilesDealtToThreeNodes(t *testing.T) {
 	endpoints := strings.Join(etcdtest.Start(t, 3).Endpoints(), ",")
 	var clusters atomic.Int64
+	var dealt [3]atomic.Int64
+	t.Cleanup(func() {
+		if counts := []int64{dealt[0].Load(), dealt[1].Load(), dealt[2].Load()}; clusters.Load() > 10 && slices.Max(counts) > 2*slices.Min(counts) {
+			t.Errorf("the nodes' shares of the statements are %v", counts)
+		}
+	})
 	forEachFile(t, "testdata", func(t *testing.T, path string) {
-		dir, d := t.TempDir(), new(dealer)
+		dir, d := t.TempDir(), &dealer{dealt: &dealt}
 		secret, archive := filepath.Join(dir, "secret"), filepath.Join(dir, "archive")
 		if err := errors.Join(os.WriteFile(secret, []byte(strings.Repeat("s", 32)), 0o600), os.Mkdir(archive, 0o700)); err != nil {
 			t.Fatal(err)
@@ -43,9 +50,6 @@ func TestRegressionFilesDealtToThreeNodes(t *testing.T) {
 		if summary, err := Run(t.Context(), Options{Output: t.Output(), open: &open}, path); err != nil || summary.Failed > 0 {
 			t.Errorf("%d failed; error: %v", summary.Failed, err)
 		}
-		if min(d.dealt[0], d.dealt[1], d.dealt[2]) == 0 {
-			t.Errorf("a node got no statement: %v", d.dealt)
-		}
 	})
 }
 
@@ -53,7 +57,7 @@ func TestRegressionFilesDealtToThreeNodes(t *testing.T) {
 type dealer struct {
 	session.Database
 	nodes []*sett.DB
-	dealt [3]int
+	dealt *[3]atomic.Int64
 }
 
 func (d *dealer) Connect() session.Session {
@@ -90,7 +94,7 @@ func (s *dealtSession) Prepare(ctx context.Context, text string) (session.Statem
 			return nil, err
 		}
 	}
-	s.dealer.dealt[s.at]++
+	s.dealer.dealt[s.at].Add(1)
 	return s.Resumable.Prepare(ctx, text)
 }
 

@@ -82,7 +82,7 @@ func (c *client) runGroup(ctx context.Context, group []request) (answered int) {
 // isUndone reports whether a commit that has failed with this error surely had no effect.
 func isUndone(err error) bool {
 	_, refused := errors.AsType[*sqlerr.ConstraintError](err)
-	return refused || errors.Is(err, sqlerr.ErrFull)
+	return refused || errors.Is(err, sqlerr.ErrFull) || errors.Is(err, sqlerr.ErrSessionLost)
 }
 
 // dispatch makes its checks in Redis's order.

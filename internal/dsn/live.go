@@ -64,6 +64,7 @@ type guestOptions struct {
 	BeginsImmediate bool           `json:",omitzero"`
 	NeedsSync       bool           `json:",omitzero"`
 	Archive         string         `json:",omitzero"`
+	Cluster         string         `json:",omitzero"`
 	LocalReads      bool           `json:",omitzero"`
 }
 
@@ -75,7 +76,7 @@ func (c *Config) GuestOptions() string {
 	return encode(guestOptions{
 		json.RawMessage(EncodePragmas(c.Settings, c.Tuning)), c.MemoryLimit, c.Slow, workingDir, c.Imitates, c.ReadOnly, c.BeginsImmediate, needsSync,
 		c.archiveOfGuest(),
-		c.Cluster.LocalReads,
+		c.Cluster.Name, c.Cluster.LocalReads,
 	})
 }
 
@@ -90,7 +91,7 @@ func ParseGuest(text string) (c Config, err error) {
 	}
 	c = Config{
 		MemoryLimit: o.MemoryLimit, Slow: o.Slow, WorkingDir: o.WorkingDir, Imitates: o.Imitates,
-		ReadOnly: o.ReadOnly, BeginsImmediate: o.BeginsImmediate, NeedsSync: o.NeedsSync, Cluster: Cluster{LocalReads: o.LocalReads},
+		ReadOnly: o.ReadOnly, BeginsImmediate: o.BeginsImmediate, NeedsSync: o.NeedsSync, Cluster: Cluster{Name: o.Cluster, LocalReads: o.LocalReads},
 	}
 	if o.Archive != "" {
 		if err := c.Archive.set("archive", o.Archive); err != nil {

@@ -118,6 +118,9 @@ func (c *Conn) waitForIndex(ctx context.Context, name parser.TableName) error {
 	if c.tx != nil && c.tx.writer != nil {
 		return errors.New("WAIT FOR INDEX cannot run in a writing transaction, which holds the turn that the index needs to catch up")
 	}
+	if err := c.db.engine.confirmTerm(ctx); err != nil {
+		return err
+	}
 	var index *catalog.Index
 	var lag, last int64
 	err := c.db.engine.workers.view(func(r kv.Reader, schema *catalog.Schema) (err error) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,6 +67,9 @@ func (c *Conn) waitForArchive(ctx context.Context, s *parser.Pragma) error {
 	case c.tx != nil && c.tx.writer != nil:
 		return fmt.Errorf("PRAGMA %s cannot run in a writing transaction, whose changes are archived only after its commit", s.Name.Name)
 	}
+	if err := c.db.engine.confirmTerm(ctx); err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(c.startWaiting(ctx, aCommit))
 	defer c.stopWaiting()
 	defer stop()
@@ -79,6 +83,8 @@ func (c *Conn) waitForArchive(ctx context.Context, s *parser.Pragma) error {
 	err := c.db.engine.awaitArchive(ctx)
 	if err != nil && c.db.closed.Load() {
 		return sqlerr.ErrClosed
+	} else if err != nil { // a deposed primary's Keeper stops
+		return cmp.Or(c.db.engine.checkTerm(), err)
 	}
-	return err
+	return nil
 }

@@ -33,7 +33,7 @@ func (db *DB) Admit(guest session.Guest) (session.Resumer, error) {
 	if facts := db.engine.facts; facts.NoSync && config.NeedsSync {
 		return nil, fmt.Errorf("%s is open in another process with sync=off, so it cannot give sync=full", facts.Path)
 	}
-	if err := db.engine.archiving.checkGuest(config.Archive); err != nil {
+	if err := db.engine.checkGuest(config); err != nil {
 		return nil, err
 	}
 	config.Settings.Functions, config.Store.Logger = db.config.Settings.Functions, guest.Logger
@@ -47,9 +47,6 @@ func (db *DB) Admit(guest session.Guest) (session.Resumer, error) {
 // Resume implements session.Resumer.
 func (db *DB) Resume(from session.State) (session.Resumable, error) {
 	c := db.connect(false)
-	if cluster := db.engine.cluster; cluster != nil && db.guest != nil {
-		c.settings.Functions = cluster.functions.Load()
-	}
 	if err := c.Adopt(from); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

@@ -65,7 +65,10 @@ type Database interface {
 // Join starts a node. Package ext/etcd has it set, so that a program without that links no network library.
 var Join func(dsn.Config) (Node, error)
 
-var errNoEtcd = errors.New(`DSN option cluster needs etcd's client in the program: add import _ "github.com/settdb/sett/ext/etcd"`)
+var (
+	errNoEtcd       = errors.New(`DSN option cluster needs etcd's client in the program: add import _ "github.com/settdb/sett/ext/etcd"`)
+	errNeedsArchive = errors.New("it is a node of a cluster, which cannot do without its archive")
+)
 
 // Engines are those of one node.
 type Engines struct {
@@ -74,7 +77,7 @@ type Engines struct {
 	replica *engine
 	primary atomic.Pointer[DB] // nil unless the node leads
 
-	// functions are the program's latest. Every node runs the same program, so they also serve the writes that other nodes send.
+	// functions are all that the program has given to Open or registered on a connection. Every node runs the same program, so they also serve the writes that other nodes send.
 	functions atomic.Pointer[function.Set]
 	offering  sync.Mutex // orders a change of functions against a new primary
 }
@@ -101,11 +104,24 @@ func openNode(config dsn.Config) (*engine, error) {
 func (e *engine) checkSameNode(config dsn.Config) error {
 	switch {
 	case e.cluster != nil && config.Archive.Off:
-		return errors.New("it is a node of a cluster, which cannot do without its archive")
+		return errNeedsArchive
 	case e.cluster != nil:
 		return config.Cluster.CheckSameNode(&e.cluster.config.Cluster)
 	case config.Cluster.Scheme != "":
 		return errors.New("it is open in this process already, without the option cluster")
+	}
+	return nil
+}
+
+// checkGuest refuses an attaching process that asks for a cluster or an archive which the engine does not give.
+func (e *engine) checkGuest(wanted dsn.Config) error {
+	switch name := wanted.Cluster.Name; {
+	case name != "" && (e.cluster == nil || name != e.cluster.config.Cluster.Name):
+		return fmt.Errorf("it is open in another process that is no node of the cluster %q, and that must close it first", name)
+	case e.cluster == nil:
+		return e.archiving.checkGuest(wanted.Archive)
+	case wanted.Archive.Off:
+		return errNeedsArchive
 	}
 	return nil
 }
@@ -156,6 +172,7 @@ func (n *Engines) offer(functions *function.Set) {
 	}
 	n.offering.Lock()
 	defer n.offering.Unlock()
+	functions = n.functions.Load().Including(functions)
 	n.functions.Store(functions)
 	if primary := n.primary.Load(); primary != nil {
 		primary.engine.sweeper.serve(primary, functions)
@@ -172,6 +189,9 @@ func (e *engine) together() []*engine {
 	}
 	return []*engine{e.cluster.replica}
 }
+
+// Primary returns nil unless this node leads.
+func (n *Engines) Primary() *DB { return n.primary.Load() }
 
 // CatchUp returns once a new snapshot is as recent as the DB's option reads asks. Outside a cluster every snapshot is.
 func (db *DB) CatchUp(ctx context.Context) error {

@@ -19,13 +19,14 @@ import (
 // cluster for the log's end, before it takes the turn, and a read does as on a replica.
 
 // Lead makes the engine for a term in which this node is the primary. The store writes only in that term, and over closes at its end.
-func (n *Engines) Lead(store kv.Store, over <-chan struct{}) (*DB, error) {
+func (n *Engines) Lead(store kv.Store, over <-chan struct{}, keeper Archiver) (*DB, error) {
 	e := &engine{store: store, cluster: n, term: over, facts: n.replica.facts, key: n.replica.key}
 	if err := e.start(n.config); err != nil {
 		return nil, err
 	}
 	e.time.reach(n.replica.time.latest.Load())
 	db := configuredDB(e, n.config)
+	db.UseArchive(keeper)
 	n.offering.Lock()
 	defer n.offering.Unlock()
 	n.primary.Store(db)
@@ -124,7 +125,7 @@ func (c *Conn) placeOf(s *statement) Place {
 		}
 		return OnBoth
 	case *parser.Pragma:
-		if catalog.SameName(string(statement.Name.Name), "wait_for_archive") {
+		if waitsForArchive(statement) {
 			return BesidePrimary
 		} else if catalog.SameName(string(statement.Name.Name), planner.RemoveExpiredPragma) && !c.db.config.ReadOnly {
 			return OnPrimary

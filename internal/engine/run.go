@@ -215,6 +215,9 @@ func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.state, c.db.config.MemoryLimit
 	c.state.DeferForeignKeys = c.settings.DeferForeignKeys
 	c.state.ChecksOrphansAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
+	if cluster := c.db.engine.cluster; cluster != nil && c.db.guest != nil {
+		c.settings.Functions = cluster.functions.Load()
+	}
 	env.Closing, env.Cores, env.Functions = c.db.closing, &c.db.engine.cores, c.settings.Functions
 	env.Cancelled = &c.activity.cancelled
 	if err := c.db.engine.keepUp(env.Reader); err != nil {

@@ -32,6 +32,31 @@ func (s *Set) Clone() *Set {
 	return &Set{slices.Clone(s.functions), maps.Clone(s.collations)}
 }
 
+// Including returns a set that also has those functions and collations of another that s lacks. If there are none, that is s itself.
+func (s *Set) Including(other *Set) *Set {
+	both := s.Clone()
+	had := len(both.functions) + len(both.collations)
+	for _, added := range other.functions {
+		if !slices.ContainsFunc(both.functions, func(e entry[Added]) bool {
+			return e.name == added.name && e.least == added.least && e.most == added.most
+		}) {
+			both.functions = append(both.functions, added)
+		}
+	}
+	if both.collations == nil {
+		both.collations = map[value.Collation]Comparer{}
+	}
+	for name, compare := range other.collations {
+		if both.collations[name] == nil {
+			both.collations[name] = compare
+		}
+	}
+	if len(both.functions)+len(both.collations) == had {
+		return s
+	}
+	return both
+}
+
 // Add defines a scalar function of least arguments or, if it is variadic, more. f may panic.
 func (s *Set) Add(name string, least int, variadic bool, stability Stability, f func(args []value.Value) (value.Value, error)) {
 	s.add(name, least, variadic, Added{Scalar: &Scalar{Name: distinctName(name), Stability: stability, InOrder: true, Call: guardScalar(name, f)}})

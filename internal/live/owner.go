@@ -34,7 +34,7 @@ func Alone(db *engine.DB) *Owned { return &Owned{Database: db} }
 
 // own opens the folder, or shares it with the other openers in this process.
 func own(c *claimant) (*Owned, error) {
-	o := &Owned{config: c.config, rank: c.rank}
+	o := &Owned{config: c.config}
 	announce := func() {
 		if !c.config.Live.NoSocket {
 			o.beacon.raise(c.dir)
@@ -50,10 +50,11 @@ func own(c *claimant) (*Owned, error) {
 		}
 		return nil, err
 	}
-	if o.Database = db.Routed(); db.IsDetached() { // it can only read, and must not keep the node out
-		o.rank = min(o.rank, wire.Reader)
+	if o.Database = db.Routed(); db.IsDetached() && config.Redis.Address == "" {
+		// It can only read, and must not keep the node out. Its later claims are as weak, or two such would displace each other for ever.
+		c.rank = min(c.rank, wire.Reader)
 	}
-	if o.rank < wire.Program && canServe && config.Redis.Address == "" {
+	if o.rank = c.rank; o.rank < wire.Program && canServe {
 		o.gate, o.yielded = newGate(), make(chan (<-chan struct{}), 1)
 	}
 	if err := o.startRedis(); err != nil {

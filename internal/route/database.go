@@ -73,6 +73,20 @@ func (d *database) Admit(guest session.Guest) (session.Resumer, error) {
 	return d.node.route(admitted.(*engine.DB)), nil
 }
 
+// Counters are those of this node's store and of both its engines. Only the primary knows the archive's.
+func (d *database) Counters() session.Counters {
+	n, primary := d.DB.Counters(), d.node.primaryCounters.Load()
+	if own := d.node.engines.Primary(); own != nil {
+		primary = new(own.Counters())
+		n.CacheHits, n.CacheMisses = n.CacheHits+primary.CacheHits, n.CacheMisses+primary.CacheMisses
+	}
+	if primary != nil {
+		n.ArchivedUntil, n.ArchiveLag, n.ArchiveBacklog = primary.ArchivedUntil, primary.ArchiveLag, primary.ArchiveBacklog
+		n.ArchiveError, n.ArchiveGapStart, n.ArchiveGapEnd = primary.ArchiveError, primary.ArchiveGapStart, primary.ArchiveGapEnd
+	}
+	return n
+}
+
 // spareRouters holds zero ones. A lookup on a sett.DB has a session to itself, and must allocate no more than it does alone.
 var spareRouters = sync.Pool{New: func() any { return new(router) }}
 

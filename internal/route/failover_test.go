@@ -131,6 +131,15 @@ func TestAPrimaryThatIsDeposedUnawaresGivesNoStaleAnswer(t *testing.T) {
 			want(t, conn, test.statement, test.rows)
 		})
 	}
+	t.Run("a wait for the archive", func(t *testing.T) {
+		t.Parallel()
+		c := newCluster(t, "")
+		primary, replica := c.start("CREATE TABLE t (x)")
+		check(t, primary.WaitForArchive(t.Context()))
+		deposeUnawares(t, c, primary, replica, "INSERT INTO t VALUES (1)")
+		check(t, primary.WaitForArchive(t.Context()))
+		want(t, c.restore(), "SELECT x FROM t", "1")
+	})
 	t.Run("a transaction that only reads and rolls back", func(t *testing.T) {
 		t.Parallel()
 		c := newCluster(t, "")
@@ -229,6 +238,7 @@ func TestANodeThatLeadsAgainKnowsWhatHappenedMeanwhile(t *testing.T) {
 		for earlier := range term + 1 {
 			exec(t, leader, fmt.Sprintf("INSERT INTO t%d (x) VALUES (%d)", earlier, term))
 		}
+		exec(t, leader.conn(t), "BEGIN; DELETE FROM t0") // which is never ended, and must not keep the turn from later terms
 		eventually(t, "the other campaigns", func() bool { return c.service.Terms() >= campaigns+int64(term) })
 		c.service.Depose()
 		next.awaitRole(t, "primary")

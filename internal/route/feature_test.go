@@ -86,7 +86,9 @@ func TestRanksAndAnOnlineBuildReachAReplica(t *testing.T) {
 	t.Parallel()
 	const players = 30_000
 	primary, replica := newCluster(t, "").start("CREATE TABLE scores (id INTEGER PRIMARY KEY, points); INSERT INTO scores SELECT i, i FROM " + rowsUpTo(players))
-	built := later(func() (sett.Result, error) { return replica.Exec(t.Context(), "CREATE INDEX board ON scores (points) RANKED") })
+	built := later(func() (sett.Result, error) {
+		return replica.Exec(t.Context(), "CREATE INDEX board ON scores (points) RANKED")
+	})
 	const moved = 30
 	for id := range moved {
 		exec(t, primary, "UPDATE scores SET points = -id WHERE id = ?", players-id)
@@ -220,7 +222,8 @@ func TestVacuumFreesAReplicasOwnFiles(t *testing.T) {
 
 func TestWaitingForBackgroundWorkFromAReplica(t *testing.T) {
 	t.Parallel()
-	_, replica := newCluster(t, "reads=local").start("CREATE TABLE t (x); CREATE INDEX late ON t (x) ASYNC")
+	c := newCluster(t, "reads=local")
+	_, replica := c.start("CREATE TABLE t (x); CREATE INDEX late ON t (x) ASYNC")
 	var writers sync.WaitGroup
 	for x := range 10 {
 		writers.Go(func() {
@@ -232,4 +235,12 @@ func TestWaitingForBackgroundWorkFromAReplica(t *testing.T) {
 	writers.Wait()
 	exec(t, replica, "WAIT FOR INDEX late")
 	want(t, replica, "SELECT count(*) FROM t INDEXED BY late", "10")
+
+	written := time.Now()
+	exec(t, replica, "INSERT INTO t VALUES (10)")
+	check(t, replica.WaitForArchive(t.Context()))
+	lone := c.restore()
+	exec(t, lone, "INSERT INTO t VALUES (11)")
+	want(t, lone, "SELECT count(*) FROM t", "12")
+	eventually(t, "the replica's counters show it", func() bool { return replica.Stats().ArchivedUntil.After(written) })
 }

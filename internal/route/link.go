@@ -37,7 +37,6 @@ type link struct {
 
 // attend sends writes to another node, until the context ends.
 func (n *node) attend(ctx context.Context, address string) {
-	defer n.primaryCounters.Store(nil)
 	for trusted := true; ctx.Err() == nil; trusted = false {
 		l := &link{node: n, address: address, heard: make(chan struct{}, 1)}
 		l.alive, l.cut = context.WithCancelCause(n.closing)

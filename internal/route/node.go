@@ -51,7 +51,7 @@ type node struct {
 
 	// owed is the number of a commit that a session has seen on the primary, and that this node may have yet to apply. Or else it is zero.
 	owed atomic.Uint64
-	// primaryCounters are the last that the primary gave, if that is another node.
+	// primaryCounters are the last that another node has given as the primary, or nil.
 	primaryCounters atomic.Pointer[session.Counters]
 
 	mu        sync.Mutex

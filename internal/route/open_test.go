@@ -78,9 +78,27 @@ func TestANodesFolderAloneOnlyReads(t *testing.T) {
 	_, err := sett.Open(n.dir + "?archive=off")
 	wantError(t, err, nil, "belongs to a cluster")
 
-	// Even a program that has it so does not keep the node out.
-	check(t, ownertest.Start(t).Open(n.dir))
+	// Even programs that have it so do not keep the node out.
+	for range 2 {
+		check(t, ownertest.Start(t).Open(n.dir+"?attach=on"))
+	}
 	exec(t, open(t, n.dsn), "INSERT INTO t VALUES (1)")
+}
+
+func TestALoneDatabaseFoundsAClusterOnceItsOwnerHasGone(t *testing.T) {
+	t.Parallel()
+	c, owner := newCluster(t, "attach=on"), ownertest.Start(t)
+	founder := c.plan()
+	check(t, owner.Open(founder.dir))
+	check(t, owner.Exec(founder.dir, "CREATE TABLE t (x); INSERT INTO t VALUES (1); CREATE TEMP TABLE t (x)"))
+	_, err := sett.Open(founder.dsn)
+	wantError(t, err, nil, "no node of the cluster")
+	owner.Kill()
+	open(t, founder.dsn)
+	replica := c.join()
+	for range 4 { // whose numbers would meet that of the dead session
+		want(t, replica.conn(t), "SELECT x FROM t", "1")
+	}
 }
 
 func TestANodeThatCannotListenOrHasAnotherSecretIsRefused(t *testing.T) {

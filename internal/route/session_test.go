@@ -141,7 +141,9 @@ func TestACutOffNodeRefuses(t *testing.T) {
 	wantError(t, replica.Update(t.Context(), func(*sett.Tx) error { return nil }), sett.ErrUnavailable, "")
 	exec(t, primary, "INSERT INTO t VALUES (2)")
 	replica.link.Heal()
-	eventually(t, "it reads again", func() bool { return try(t, replica, "SELECT x FROM t") == nil && text(t, replica, "SELECT x FROM t") == "2" })
+	eventually(t, "it reads again", func() bool {
+		return try(t, replica, "SELECT x FROM t") == nil && text(t, replica, "SELECT x FROM t") == "2"
+	})
 }
 
 func TestViewsOfANode(t *testing.T) {

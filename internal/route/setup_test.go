@@ -57,6 +57,19 @@ func newCluster(t testing.TB, options string, with ...sett.Option) *cluster {
 	return c
 }
 
+func (c *cluster) archive() string {
+	return "file://" + filepath.ToSlash(filepath.Join(c.dir, "archive"))
+}
+
+// restore returns a lone database with all that the archive has.
+func (c *cluster) restore() *sett.DB {
+	c.t.Helper()
+	dir := filepath.Join(c.t.TempDir(), "restored")
+	_, err := sett.RestoreArchive(c.t.Context(), dir, sett.ArchiveSource{URL: c.archive()})
+	check(c.t, err)
+	return open(c.t, dir)
+}
+
 // plan returns a node that is not open yet.
 func (c *cluster) plan() *node {
 	label := fmt.Sprint("link", linkCount.Add(1))
@@ -65,7 +78,7 @@ func (c *cluster) plan() *node {
 	listen := etcdtest.FreeAddress(c.t)
 	n.proxy = etcdtest.NewProxy(c.t, listen)
 	n.dsn = fmt.Sprintf("file:%s?cluster=mem://%s:1/test&listen=%s&advertise=%s&secret_file=%s&archive=%s&lease=1s&%s", url.PathEscape(n.dir), label, listen,
-		n.proxy.Address(), url.QueryEscape(filepath.Join(c.dir, "secret")), url.QueryEscape("file://"+filepath.ToSlash(filepath.Join(c.dir, "archive"))), c.options)
+		n.proxy.Address(), url.QueryEscape(filepath.Join(c.dir, "secret")), url.QueryEscape(c.archive()), c.options)
 	return n
 }
 

@@ -44,11 +44,15 @@ func (n *node) announce(s seat) {
 
 // followTerms runs until the node closes.
 func (n *node) followTerms() {
-	for n.closing.Err() == nil {
+	for last := int64(0); n.closing.Err() == nil; {
 		term := n.awaitTerm()
 		if term == nil {
 			return
+		} else if term.Number == last { // which has ended, and is about to be replaced
+			pause(n.closing, time.Millisecond)
+			continue
 		}
+		last = term.Number
 		ctx, cancel := context.WithCancel(n.closing)
 		n.running.Go(func() {
 			defer cancel()
@@ -91,10 +95,13 @@ func pause(ctx context.Context, length time.Duration) {
 	}
 }
 
-// lead runs the primary's engine until the context ends.
-func (n *node) lead(ctx context.Context, term *cluster.Term) {
-	primary, err := n.engines.Lead(term.Store, term.Done)
-	for ; err != nil && ctx.Err() == nil; pause(ctx, time.Second) {
+// startEngine tries until it succeeds, or returns nil when the context ends.
+func (n *node) startEngine(ctx context.Context, term *cluster.Term) *engine.DB {
+	for ; ctx.Err() == nil; pause(ctx, time.Second) {
+		primary, err := n.engines.Lead(term.Store, term.Done, term.Keeper)
+		if err == nil {
+			return primary
+		}
 		if errors.Is(err, sqlerr.ErrCorrupt) {
 			n.Recheck()
 		}
@@ -102,11 +109,14 @@ func (n *node) lead(ctx context.Context, term *cluster.Term) {
 			n.warn("this node is the primary, but cannot start writing", err)
 			n.announce(seat{err: fmt.Errorf("%w: its primary cannot start: %s", sqlerr.ErrUnavailable, err.Error())})
 		}
-		if primary, err = n.engines.Lead(term.Store, term.Done); err == nil {
-			break
-		}
 	}
-	if err != nil {
+	return nil
+}
+
+// lead runs the primary's engine until the context ends.
+func (n *node) lead(ctx context.Context, term *cluster.Term) {
+	primary := n.startEngine(ctx, term)
+	if primary == nil {
 		n.announce(seat{})
 		return
 	}
