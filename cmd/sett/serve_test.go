@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -23,8 +24,11 @@ func serve(t *testing.T, dsn string) (*exec.Cmd, string) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = server.Wait() }) // the test's context has killed it
-	line, _ := bufio.NewReader(stderr).ReadString('\n')
-	return server, line
+	for lines := bufio.NewReader(stderr); ; {
+		if line, _ := lines.ReadString('\n'); !strings.Contains(line, "level=") { // a node logs while it opens
+			return server, line
+		}
+	}
 }
 
 func stop(t *testing.T, server *exec.Cmd, signal os.Signal) {
