@@ -155,8 +155,16 @@ func TestOfTwoFoldersThatWantOneHistoryTheLoserTakesTheNext(t *testing.T) {
 	w.open("").keep().sync().send("k", "1")
 	slow, quick := w.restore(RestoreOptions{}).keep(), w.restore(RestoreOptions{}).keep()
 	slow.commit("k", "slow")
+	w.bucket.SetFaults(func(method, name string) buckettest.Fault {
+		if method == "Create" && name == historyName(2) {
+			return buckettest.Drop
+		}
+		return buckettest.None
+	})
+	_, _ = slow.turn()
 	_, err := slow.turn()
-	check(t, err)
+	wantError(t, err, buckettest.ErrFault, historyName(2))
+	w.bucket.SetFaults(nil)
 	quick.send("k", "quick")
 	slow.sync()
 	w.wantReach(RestoreOptions{History: 2}, quick.end())
