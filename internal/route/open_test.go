@@ -58,6 +58,26 @@ func TestAnotherProcessWorksThroughANode(t *testing.T) {
 	want(t, restarted, "SELECT x FROM t", "2 4 6")
 }
 
+// A node that closes stops its guests' statements, and tells them to send those again. But it cannot stop one that the primary has.
+func TestAWriteThatANodeHasPassedOnIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	var primary *node
+	running := make(chan struct{})
+	primary, replica := newCluster(t, "", sett.WithFunction("cut", func() int {
+		primary.proxy.Cut()
+		close(running)
+		return 1
+	})).start("CREATE TABLE t (x)")
+	other := ownertest.Start(t)
+	check(t, other.OpenAsShell(replica.dir))
+	written := later(func() (struct{}, error) { return struct{}{}, other.Exec(replica.dir, "INSERT INTO t VALUES (cut())") })
+	<-running
+	check(t, replica.Close())
+	_, err := written()
+	wantError(t, err, nil, sett.ErrCommitUnknown.Error())
+	want(t, primary, "SELECT x FROM t", "1")
+}
+
 func TestANodesFolderAloneOnlyReads(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "", double)

@@ -79,9 +79,9 @@ func (s *router) afar(call func() error) error {
 
 // send calls run with a statement as the far half knows it.
 func (s *router) send(ctx context.Context, prepared session.Statement, run func(session.Statement) error) error {
-	place, text := s.near.Locate(prepared)
-	err := s.afar(func() error {
+	return s.afar(func() error {
 		if s.sent != prepared {
+			_, text := s.near.Locate(prepared)
 			there, err := s.far.Prepare(ctx, text)
 			if err != nil {
 				return err
@@ -90,7 +90,11 @@ func (s *router) send(ctx context.Context, prepared session.Statement, run func(
 		}
 		return run(s.sentAs)
 	})
-	if err == nil && place == engine.OnBoth {
+}
+
+// finish does this node's part of a statement that the primary has run.
+func (s *router) finish(ctx context.Context, prepared session.Statement, err error) error {
+	if place, _ := s.near.Locate(prepared); err == nil && place == engine.OnBoth {
 		return s.db.VacuumStore(ctx)
 	}
 	return err
@@ -126,7 +130,7 @@ func (s *router) Exec(ctx context.Context, prepared session.Statement, args []dr
 		result, err = s.far.Exec(ctx, there, args)
 		return err
 	})
-	return result, err
+	return result, s.finish(ctx, prepared, err)
 }
 
 func (s *router) Query(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (rows *session.Rows, err error) {
@@ -137,7 +141,7 @@ func (s *router) Query(ctx context.Context, prepared session.Statement, args []d
 		rows, err = s.far.Query(ctx, there, args)
 		return err
 	})
-	return unlessFailed(rows, err)
+	return unlessFailed(rows, s.finish(ctx, prepared, err))
 }
 
 func (s *router) Command(ctx context.Context, words []string) (rows *session.Rows, err error) {

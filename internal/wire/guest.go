@@ -161,7 +161,8 @@ func (g *guest) serveRequest() error {
 		o.status, o.state = g.session.Status(), g.session.State()
 	}
 	records, watched, dismissal := g.finish(o.status.InTransaction || len(g.cursors) > 0)
-	if dismissal != nil && errors.Is(o.err, context.Canceled) {
+	// A cluster's node may have passed the statement on, and then cannot tell whether it has stopped.
+	if dismissal != nil && errors.Is(o.err, context.Canceled) && !errors.Is(o.err, sqlerr.ErrCommitUnknown) {
 		if o.effect != session.Unbounded { // a cancelled statement changes nothing
 			return dismissal
 		}
