@@ -18,7 +18,7 @@ var (
 	ErrKey      = errors.New("wrong encryption key")
 	ErrTxDone   = sql.ErrTxDone
 
-	ErrArchiveBehind = errors.New("the database is closed, and commits that the archive lacks wait in its folder")
+	ErrArchiveBehind = errors.New("the database has closed ahead of its archive")
 
 	ErrInterrupted   = errors.New("the session was cancelled")
 	ErrSessionLost   = errors.New("the session was cut off from the database's owner")

@@ -85,7 +85,7 @@ var mutants = []mutant{{
 	test: "TestInterruptedStatement", symptom: `after \d{3,} more rows`,
 }, {
 	name: "Close leaves the background work running", file: "internal/engine/engine.go",
-	old: "e.workers.close()\n\treturn e.store.Close()", new: "return e.store.Close()",
+	old: "e.workers.close()\n\treturn errors.Join(e.archiving.close(), e.store.Close())", new: "return errors.Join(e.archiving.close(), e.store.Close())",
 	test: "TestCloseWithWork", symptom: "found unexpected goroutines",
 }, {
 	name: "one leaf stays stale, in the store's tests", file: "kv/local/leaf/cache.go", old: recordsWrite, new: skipsOneLeaf,
