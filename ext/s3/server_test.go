@@ -126,6 +126,9 @@ func TestSeaweedFS(t *testing.T) {
 		}
 	})
 
+	t.Run("restores while old objects are deleted", func(t *testing.T) { testRestoresBesidePruning(t, server) })
+	t.Run("a large database, and those that may not use its archive", func(t *testing.T) { testLargeDatabase(t, server) })
+
 	for _, c := range []struct{ name, variable, value, bucket, want string }{
 		{"a wrong access key", "AWS_ACCESS_KEY_ID", "UNKNOWNKEY", s3test.Bucket, "does not know the access key"},
 		{"a wrong secret", "AWS_SECRET_ACCESS_KEY", "not-the-secret", s3test.Bucket, "the secret key is wrong"},

@@ -67,7 +67,7 @@ type Proxy struct {
 	target    string
 	transport *http.Transport
 	closed    context.Context
-	late      sync.WaitGroup
+	underWay  sync.RWMutex // each request holds it for reading
 
 	mu       sync.Mutex
 	plan     Plan
@@ -100,8 +100,11 @@ func (p *Proxy) Inflict(plan Plan) {
 	p.plan = plan
 }
 
-// Settle waits until the late requests have reached the server. No request may arrive meanwhile.
-func (p *Proxy) Settle() { p.late.Wait() }
+// Settle waits until the server has dealt with the requests that are under way, whose clients may be long gone.
+func (p *Proxy) Settle() {
+	p.underWay.Lock()
+	defer p.underWay.Unlock()
+}
 
 // Faults counts the faults so far.
 func (p *Proxy) Faults() map[Kind]int {
@@ -152,6 +155,9 @@ func (p *Proxy) choose(r *http.Request) (fault Fault) {
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
+	p.underWay.RLock()
+	release := p.underWay.RUnlock
+	defer func() { release() }()
 	fault := p.choose(r)
 	delay := time.Duration(fault.Size * float64(maxDelay))
 	start := func(body []byte) []byte { return body[:int(fault.Size*float64(len(body)))] }
@@ -170,9 +176,9 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "<Error><Code>SlowDown</Code><Message>Reduce your request rate.</Message></Error>")
 		return
 	case LateRequest:
-		r = r.Clone(p.closed)
-		p.late.Go(func() {
-			time.Sleep(delay)
+		r, release = r.Clone(p.closed), func() {}
+		time.AfterFunc(delay, func() {
+			defer p.underWay.RUnlock()
 			_, _, _ = p.forward(r, sent) // Nobody waits for the answer.
 		})
 		hangUp()
