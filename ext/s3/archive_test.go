@@ -207,5 +207,4 @@ func testLargeDatabase(t *testing.T, server *s3test.Server) {
 			t.Errorf("%q is in %s", secret, &log)
 		}
 	}
-	t.Log(&log)
 }

@@ -25,9 +25,10 @@ var (
 	patience   = flag.Duration("watchdog", 2*time.Minute, "how long a victim may live before it counts as hung")
 )
 
-func TestAllAtOnce(t *testing.T) {
+func TestAllAtOnce(t *testing.T) { newHarness(t).playAll(t) }
+
+func (h *harness) playAll(t *testing.T) {
 	running, deck := runningFeatures(t), strikeDeck(t)
-	h := newHarness(t)
 	if slices.ContainsFunc(deck, strike.needsDisk) {
 		t.Run("disk", func(t *testing.T) { h.mountDisk(t) })
 	}

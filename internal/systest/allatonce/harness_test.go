@@ -28,6 +28,8 @@ type harness struct {
 	turnover int
 	patience time.Duration
 	summary  summary
+	// settle, unless it is nil, waits until the archive has all requests that a dead victim left on their way.
+	settle func()
 }
 
 // roundsPerFolder is how long a database lasts on average.
@@ -71,6 +73,9 @@ func (h *harness) play(ctx context.Context, r *round, random *rand.Rand) error {
 	// Opening changes the folder, so whoever studies a failure needs a copy from before.
 	if err := h.keepFolder("struck"); err != nil {
 		return err
+	}
+	if h.settle != nil {
+		h.settle()
 	}
 	var latest position
 	if r.Database.Archive != "" {
