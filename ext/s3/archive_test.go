@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strings"
 	"sync"
@@ -206,5 +208,49 @@ func testLargeDatabase(t *testing.T, server *s3test.Server) {
 		if strings.Contains(log.String(), secret) {
 			t.Errorf("%q is in %s", secret, &log)
 		}
+	}
+}
+
+// TestRequestsOfADatabase holds the manual's counts, since S3 charges for each request.
+func TestRequestsOfADatabase(t *testing.T) {
+	r := newRig(t, small)
+	w := openWindow(t, t.TempDir()+"?sync=off&archive=s3://"+s3test.Bucket+"/db&archive_keep=1h", 10, 10)
+	check(t, w.WaitForArchive(t.Context()))
+	for r.proxy.Requests()["ListMultipartUploads"] == 0 { // which ends a look for old objects
+		time.Sleep(5 * time.Millisecond)
+	}
+	var operations []string
+	r.proxy.Inflict(func(r *http.Request) s3test.Fault {
+		operations = append(operations, s3test.Operation(r))
+		return s3test.Fault{}
+	})
+	for range 3 {
+		check(t, w.commit(t.Context()))
+		check(t, w.WaitForArchive(t.Context()))
+	}
+	r.proxy.Inflict(nil)
+	if diff := cmp.Diff([]string{"PutObject", "PutObject", "PutObject"}, operations); diff != "" {
+		t.Errorf("three segments: %s", diff)
+	}
+	check(t, w.Close())
+
+	// With so short a retention, an idle database looks for old objects all the time.
+	var looks [][]string
+	operations = nil
+	done := make(chan struct{})
+	r.proxy.Inflict(func(r *http.Request) s3test.Fault {
+		if operations = append(operations, s3test.Operation(r)); s3test.Operation(r) == "ListMultipartUploads" {
+			if looks, operations = append(looks, operations), nil; len(looks) == 2 {
+				close(done)
+			}
+		}
+		return s3test.Fault{}
+	})
+	db := must(sett.Open(t.TempDir() + "?sync=off&archive=s3://" + s3test.Bucket + "/idle&archive_keep=100ms"))
+	<-done
+	r.proxy.Inflict(nil)
+	check(t, db.Close())
+	if len(looks[1]) > 12 || slices.Contains(looks[1], "PutObject") {
+		t.Errorf("a look for old objects took %v", looks[1])
 	}
 }

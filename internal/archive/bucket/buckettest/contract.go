@@ -126,14 +126,17 @@ func createsOnlyIfAbsent(t tester) {
 }
 
 func oneOfManyCreatorsWins(t tester) {
-	for round := range 5 {
-		name := fmt.Sprintf("race/%d", round)
-		errs := make([]error, 8)
-		var creators sync.WaitGroup
-		for i := range errs {
-			creators.Go(func() { errs[i] = t.create(name, noise(1000+i), true) })
+	// The races run side by side, since SeaweedFS makes each loser wait a second for its turn.
+	var races [5][8]error
+	var creators sync.WaitGroup
+	for race := range races {
+		for i := range races[race] {
+			creators.Go(func() { races[race][i] = t.create(fmt.Sprint("race/", race), noise(1000+i), true) })
 		}
-		creators.Wait()
+	}
+	creators.Wait()
+	for race := range races {
+		name, errs := fmt.Sprint("race/", race), races[race][:]
 		winner := slices.Index(errs, nil)
 		if winner < 0 || slices.Contains(errs[winner+1:], nil) {
 			t.Fatalf("exactly one is to succeed: %v", errs)
