@@ -54,7 +54,7 @@ func (f *folder) putInParts(ctx context.Context, name string, part []byte, rest 
 		return err
 	}
 	defer func() {
-		// An abort frees the parts, and on some servers does so even while they are becoming an object.
+		// An abort frees the parts, and S3 does not promise what that does to a completion that is under way.
 		// What is not aborted here, or fails to be, is left to Sweep.
 		if err != nil && !u.unsettled {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTime)
