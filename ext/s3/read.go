@@ -42,7 +42,7 @@ type download struct {
 
 func (d download) Read(p []byte) (int, error) {
 	n, err := d.ReadCloser.Read(p)
-	if err != io.EOF {
+	if err != io.EOF { //nolint:errorlint // Only io.EOF itself is the end.
 		err = d.folder.explain(d.ctx, "GetObject", err)
 	}
 	return n, err
