@@ -20,10 +20,10 @@ import (
 
 const benchmarkRow = "a row of some forty bytes, as is usual.."
 
-// commitFor has writers commit for a while, and returns how often they did.
-func commitFor(b *testing.B, s kv.Store, writers int, next *atomic.Int64, while time.Duration) int64 {
+// commitFor has writers commit for a while, and count their commits in next.
+func commitFor(b *testing.B, s kv.Store, writers int, next *atomic.Int64, while time.Duration) {
 	var group sync.WaitGroup
-	before, until := next.Load(), time.Now().Add(while)
+	until := time.Now().Add(while)
 	for range writers {
 		group.Go(func() {
 			for time.Now().Before(until) {
@@ -33,7 +33,6 @@ func commitFor(b *testing.B, s kv.Store, writers int, next *atomic.Int64, while 
 		})
 	}
 	group.Wait()
-	return next.Load() - before
 }
 
 // BenchmarkLogCost gives two stores short turns, so that a drift in the disk's speed falls on both.

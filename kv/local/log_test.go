@@ -92,6 +92,21 @@ func TestStartForgetsAnEarlierLogAndStopKeepsNone(t *testing.T) {
 	fails(t, "Checkpoint", err, errNoLog)
 }
 
+func TestAnUndoThatSharesAGroupIsNotInItsEntry(t *testing.T) {
+	s := openLogged(t, kv.Options{SpillBytes: 1000})
+	commitEach(t, s, 0, 1, "old")
+	undone := begin(t, s).(*tx)
+	putRange(t, undone, 'a', 0, 23, "void")
+	ts, err := undone.rollback() // which queues the undo, and does not write it
+	check(t, err)
+	undone.passTurn(true)
+	commitEach(t, s, 1, 2, "new")
+	check(t, undone.await(ts))
+	entries := readLog(t, s, origin.Number+1)
+	equal(t, "entries", 1, len(entries))
+	equal(t, "its writes", encoded(string(numbered('a', 1)), 0, "new"), entries[0].Writes)
+}
+
 func TestNoWriteWithItsEntryPassesTheTreesLimits(t *testing.T) {
 	s := openLogged(t, kv.Options{})
 	follower, replay := openFollower(t, kv.Options{})

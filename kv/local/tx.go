@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
@@ -13,11 +12,6 @@ import (
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
-
-type savepoint struct {
-	id        kv.Savepoint
-	ts, epoch uint64
-}
 
 type tx struct {
 	reader
@@ -162,38 +156,6 @@ func (t *tx) breakOn(err error) error {
 
 func (t *tx) View() kv.Snapshot {
 	return view{&reader{handle: t.handle, state: t.state, epoch: t.epoch}}
-}
-
-func (t *tx) Savepoint() kv.Savepoint {
-	t.lastID++
-	t.savepoints = append(t.savepoints, savepoint{id: t.lastID, ts: t.ts, epoch: t.epoch})
-	return t.lastID
-}
-
-func (t *tx) findSavepoint(id kv.Savepoint) (int, bool) {
-	return slices.BinarySearchFunc(t.savepoints, id, func(p savepoint, id kv.Savepoint) int { return cmp.Compare(p.id, id) })
-}
-
-func (t *tx) Release(id kv.Savepoint) {
-	if i, found := t.findSavepoint(id); found {
-		t.savepoints = t.savepoints[:i]
-	}
-}
-
-func (t *tx) RollbackTo(id kv.Savepoint) error {
-	t.handle.mu.Lock()
-	defer t.handle.mu.Unlock()
-	if err := t.usable(); err != nil {
-		return err
-	}
-	i, found := t.findSavepoint(id)
-	if !found {
-		return errors.New("the savepoint is gone: it was released or rolled back past")
-	}
-	t.savepoints = t.savepoints[:i+1]
-	err := t.undo(t.savepoints[i])
-	t.savepoints[i].ts = t.ts // the same state, with less to undo next time
-	return t.breakOn(err)
 }
 
 func (t *tx) NewEpoch() uint64 {
