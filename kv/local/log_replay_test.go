@@ -2,6 +2,7 @@ package local
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -152,5 +153,23 @@ func FuzzReplay(f *testing.F) {
 				equal(t, "the value", []any{want.Live(), string(want.Value)}, []any{found, string(value)})
 			}
 		}
+	})
+}
+
+// FuzzDecodeWrites opens no store, and so tries far more inputs than FuzzReplay.
+func FuzzDecodeWrites(f *testing.F) {
+	f.Add(slices.Concat(encoded("a", writebuf.Plain, "value"), encoded("\x03a\x00\x00\x00\x00", writebuf.Absent, "")))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		writes, err := decodeWrites(nil, commitlog.Entry{Number: 1, Writes: data})
+		if err != nil {
+			return
+		}
+		var again []byte
+		for _, w := range writes {
+			again = w.AppendEncoded(again)
+		}
+		decoded, err := writebuf.AppendDecoded(nil, again)
+		check(t, err)
+		equal(t, "the same writes", true, reflect.DeepEqual(writes, decoded))
 	})
 }
