@@ -64,6 +64,10 @@ func TestANewOwnerWithoutTheOptionKeepsTheLogAndTheOtherProcesses(t *testing.T) 
 	dsn := o.dsn + "&attach=on"
 	check(t, standby.Open(dsn))
 	check(t, standby.Signal(syscall.SIGSTOP)) // so that it cannot win the folder
+	eventually(t, "all of the standby's threads have stopped", func() bool {
+		stopped, _ := syscall.Wait4(standby.ID(), nil, syscall.WUNTRACED|syscall.WNOHANG, nil)
+		return stopped == standby.ID()
+	})
 	o.Kill()
 	eventually(t, "the next owner is in", func() bool { return next.Exec(o.dir+"?attach=on", "SELECT 1") == nil })
 	check(t, standby.Signal(syscall.SIGCONT))
