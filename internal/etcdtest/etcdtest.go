@@ -67,21 +67,21 @@ func start(t testing.TB, members int, client *tls.Config, flags []string) *Serve
 		scheme = "https://"
 	}
 	var initial []string
-	byPeerURL := map[string]*Link{}
+	var byPeerURL sync.Map
 	for i := range members {
 		name := fmt.Sprint("member", i)
 		m := &member{endpoint: FreeAddress(t), log: filepath.Join(folder, name+".log")}
 		listen := FreeAddress(t)
 		// Members name their own address in each request, so a connection can obey the links of both its ends.
 		advertised := "http://" + newProxy(t, listen, &m.peers, func(request []byte) *Link {
-			for url, link := range byPeerURL {
-				if strings.Contains(strings.ToLower(string(request)), "x-peerurls: "+url+"\r") {
-					return link
-				}
+			_, url, _ := strings.Cut(strings.ToLower(string(request)), "x-peerurls: ")
+			url, _, _ = strings.Cut(url, "\r")
+			if sender, named := byPeerURL.Load(url); named {
+				return sender.(*Link)
 			}
 			return &m.peers
 		}).Address()
-		byPeerURL[advertised] = &m.peers
+		byPeerURL.Store(advertised, &m.peers)
 		initial = append(initial, name+"="+advertised)
 		m.arguments = append([]string{
 			"--name", name, "--data-dir", filepath.Join(folder, name), "--heartbeat-interval=50", "--election-timeout=500", "--pre-vote",
