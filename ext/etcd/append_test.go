@@ -18,6 +18,7 @@ import (
 	ct "github.com/settdb/sett/internal/cluster/coord/coordtest"
 	"github.com/settdb/sett/internal/etcdtest"
 	"github.com/settdb/sett/internal/sqlerr"
+	"github.com/settdb/sett/kv"
 )
 
 // A mishap stands in for the network on one try of an append. It may call send, or keep the request for later.
@@ -242,6 +243,28 @@ func TestAFullQuota(t *testing.T) {
 	makeRoom(t, admin)
 	arrivesInVain(t, admin, late)
 	ct.Equal(t, ct.Lead(t, other, "b").Start().Number, 13)
+}
+
+func TestALogThatFillsEtcdCanBeTrimmed(t *testing.T) {
+	servers := etcdtest.Start(t, 1, "--quota-backend-bytes=2000000")
+	ctx, c := ct.Context(t), clusterAt(t, longLease, servers.Endpoints()...).Found()
+	term, end := ct.Lead(t, c, "a"), ct.Start.Number
+	for {
+		if err := term.Append(ctx, ct.Part(end+1, 0, true, strings.Repeat("x", 200_000))); err != nil {
+			ct.Is(t, err, sqlerr.ErrFull)
+			break
+		}
+		end++
+	}
+	ct.Equal(t, ct.End(t, c), end)
+	fill(t, servers.Client(0))
+	ct.Must(t, term.Trim(ctx, end-1))
+	ct.Is(t, ct.NewReader(t, c, end-2).Step(), kv.ErrTrimmed)
+	makeRoom(t, servers.Client(0))
+	ct.Append(t, term, ct.Commit(end+1))
+	ct.Must(t, term.Trim(ctx, end-2))
+	ct.Must(t, term.Trim(ctx, end))
+	ct.NewReader(t, c, end).Expect(ct.Commit(end + 1))
 }
 
 func TestARequestThatEtcdFindsTooLargeEndsTheTerm(t *testing.T) {

@@ -211,13 +211,15 @@ func TestKeysThatOthersHaveChangedAreReported(t *testing.T) {
 	servers := etcdtest.Start(t, 1)
 	ctx, admin, k, c := ct.Context(t), servers.Client(0), keysOf("test"), clusterAt(t, longLease, servers.Endpoints()...).Found()
 	term := ct.Lead(t, c, "a")
-	ct.Append(t, term, ct.Commit(11), ct.Commit(12))
+	ct.Append(t, term, ct.Part(11, 0, false, "begun"), ct.Part(11, 1, true, "ended"), ct.Commit(12))
 	do := func(op clientv3.Op) {
 		_, err := admin.Do(ctx, op)
 		ct.Must(t, err)
 	}
-	do(clientv3.OpDelete(k.before(11, 0), clientv3.WithPrefix()))
-	mentions(t, ct.NewReader(t, c, 10).Step(), "commit 11 is missing")
+	do(clientv3.OpDelete(k.before(11, 1), clientv3.WithPrefix()))
+	reader := ct.NewReader(t, c, 10)
+	ct.Must(t, reader.Step())
+	mentions(t, reader.Step(), "commit 11 is missing")
 	do(clientv3.OpPut(k.identity, `{"Layout": 2}`))
 	_, err := c.Identity(ctx)
 	mentions(t, err, "layout 2")

@@ -61,8 +61,8 @@ func (c *coordinator) Follow(ctx context.Context, after uint64) iter.Seq2[[]coor
 
 // readPage delivers the next page, and reports whether that was all of the log at the revision that it returns.
 func (f *follower) readPage(ctx context.Context) (revision int64, atEnd bool, err error) {
-	const headAt, trimmedAt, firstPartAt, spansAt = 0, 1, 2, 3
-	gets := []clientv3.Op{clientv3.OpGet(f.keys.head), clientv3.OpGet(f.keys.trimmed), f.keys.probe(f.number, 0)}
+	const headAt, firstPartAt, spansAt = 0, 1, 2
+	gets := []clientv3.Op{clientv3.OpGet(f.keys.head), f.keys.probe(f.number, 0)}
 	for _, span := range spans {
 		gets = append(gets, f.keys.probe(f.number+span, 0))
 	}
@@ -74,11 +74,9 @@ func (f *follower) readPage(ctx context.Context) (revision int64, atEnd bool, er
 	if err != nil {
 		return 0, false, err
 	}
-	switch trimmed, err := decode[trimPoint](found.first(trimmedAt)); {
-	case err != nil:
-		return 0, false, err
-	case f.number <= trimmed.Number:
-		return 0, false, fmt.Errorf("%w: commit %d is wanted, and etcd has only those after %d", kv.ErrTrimmed, f.number, trimmed.Number)
+	switch {
+	case f.number <= h.End.Number && found.first(firstPartAt) == nil:
+		return 0, false, fmt.Errorf("%w: etcd no longer has commit %d", kv.ErrTrimmed, f.number)
 	case f.number > h.End.Number+1:
 		return 0, false, fmt.Errorf("%w: this node has commit %d, and etcd's log ends at %d", kv.ErrDiverged, f.number-1, h.End.Number)
 	}
