@@ -170,5 +170,28 @@ func (r *round) checkOrder(effects []porcupine.Operation) {
 	_, details := porcupine.CheckOperationsVerbose(model, effects, patience)
 	mustDo(porcupine.VisualizePath(model, details, picture))
 	// This comes first, since the list is cut short.
-	r.failures = slices.Insert(r.failures, 0, fmt.Sprintf("porcupine says %s: see %s", result, picture))
+	r.failures = slices.Insert(r.failures, 0, fmt.Sprintf("porcupine says %s: see %s\n%s", result, picture, firstMisfit(effects, details)))
+}
+
+// firstMisfit describes where the longest order that porcupine found comes to an end.
+func firstMisfit(effects []porcupine.Operation, details porcupine.LinearizationInfo) string {
+	var longest []porcupine.Operation
+	for _, order := range details.PartialLinearizationsOperations()[0] {
+		if len(order) > len(longest) {
+			longest = order
+		}
+	}
+	state, placed := model.Init(), map[int64]bool{}
+	for _, op := range longest {
+		_, state = model.Step(state, op.Input, nil)
+		placed[op.Input.(operation).ID] = true
+	}
+	misfit := porcupine.Operation{Return: math.MaxInt64}
+	for _, op := range effects {
+		if !placed[op.Input.(operation).ID] && op.Return <= misfit.Return {
+			misfit = op
+		}
+	}
+	ended := time.Now().Add(time.Duration(misfit.Return - now()))
+	return fmt.Sprintf("with the counters at %v, this has no place (it ended at %s): %+v", state, ended.Format(clockFormat), misfit.Input)
 }

@@ -237,8 +237,10 @@ func (r *round) upTo(most time.Duration) time.Duration {
 	return time.Duration(r.random.Int64N(int64(most)))
 }
 
+const clockFormat = "15:04:05.000"
+
 func stamped(format string, arguments []any) string {
-	return time.Now().Format("15:04:05.000 ") + fmt.Sprintf(format, arguments...)
+	return time.Now().Format(clockFormat) + " " + fmt.Sprintf(format, arguments...)
 }
 
 func (r *round) tell(format string, arguments ...any) {
