@@ -20,6 +20,7 @@ import (
 
 	"github.com/settdb/sett/internal/live"
 	"github.com/settdb/sett/internal/session"
+	"github.com/settdb/sett/internal/sqlerr"
 )
 
 // A DB is an open database. It is safe for concurrent use.
@@ -136,6 +137,9 @@ func (db *DB) View(ctx context.Context, read func(*Tx) error) error {
 // Update waits for the writers' turn and runs write in a transaction. That commits
 // if write returns nil, and rolls back if it returns an error or panics.
 //
+// If what write has read turns out not to be committed, as when the owner or the primary is lost meanwhile,
+// Update says so in place of write's error, with ErrSessionLost, ErrUnavailable or ErrFull.
+//
 // Inside write, use the Tx: a write through the DB would wait for the turn that write holds.
 func (db *DB) Update(ctx context.Context, write func(*Tx) error) error {
 	return db.transact(ctx, session.ReadWrite, write)
@@ -154,7 +158,10 @@ func (db *DB) transact(ctx context.Context, mode session.Mode, body func(*Tx) er
 		return err
 	}
 	if err := body(tx); err != nil {
-		return err
+		if mode == session.ReadOnly || errors.Is(err, ctx.Err()) {
+			return err
+		}
+		return sqlerr.AfterRollback(err, s.End(ctx, session.Rollback))
 	}
 	return s.End(ctx, session.Commit)
 }

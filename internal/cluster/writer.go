@@ -87,8 +87,15 @@ type termTx struct {
 	ended         bool
 }
 
-func (t *termTx) Commit() error   { return t.settle(t.Tx.Commit()) }
-func (t *termTx) Rollback() error { return t.settle(t.Tx.Rollback()) }
+func (t *termTx) Commit() error { return t.settle(t.Tx.Commit()) }
+
+func (t *termTx) Rollback() error {
+	err := t.settle(t.Tx.Rollback())
+	if errors.Is(err, sqlerr.ErrCommitUnknown) { // which is the fate of a commit that it has read, and not its own
+		return kv.ErrFollowing
+	}
+	return err
+}
 
 func (t *termTx) settle(err error) error {
 	if t.ended {

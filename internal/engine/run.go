@@ -151,7 +151,10 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*re
 		}
 	}
 	if tx.Release(before.writes); resolution == catalog.ConflictRollback {
-		err = errors.Join(err, c.rollback())
+		undoErr := c.rollback()
+		if err = sqlerr.AfterRollback(err, undoErr); !errors.Is(err, undoErr) {
+			err = errors.Join(err, undoErr)
+		}
 	}
 	return rows.opened(err)
 }

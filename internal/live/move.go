@@ -168,7 +168,8 @@ func (s *Roamer) failLostTransaction(ctx context.Context, c call) error {
 	if ends && s.nested == 0 && (!s.managed || c.kind == ending) {
 		s.lostTransaction = nil
 	}
-	if c.effect == session.RollsBack {
+	// A client that rolls back unawares may be about to act on what it has read, and that may never have been committed.
+	if unawares := c.kind == ending && s.nested == 0 && !s.told; c.effect == session.RollsBack && !unawares {
 		return nil
 	}
 	s.told = s.told || !session.IsAside(ctx)
