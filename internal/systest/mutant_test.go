@@ -29,6 +29,8 @@ const (
 	killTest = "TestKillsLoseAndTearNothing/"
 	lostData = `kill \d+ lost or tore a commit`
 
+	clusterTest = "TestAClusterKeepsItsPromises"
+
 	recordsWrite = "func (c *Cache) record(l *Leaf, write change, ts uint64) {"
 	skipsOneLeaf = "var writes, stale = 0, (*Leaf)(nil)\n" + recordsWrite + "if writes++; writes == 500 || l == stale { stale = l; return }"
 )
@@ -93,6 +95,14 @@ var mutants = []mutant{{
 }, {
 	name: "one leaf stays stale, in the all-at-once test", file: "kv/local/leaf/cache.go", old: recordsWrite, new: skipsOneLeaf,
 	run: []string{"./allatonce", "-caches=256MiB", "-strikes=kill=10"}, test: "TestAllAtOnce", symptom: `seed 1, round \d+: .*\n.*`,
+}, {
+	name: "a cluster has no fencing", file: "ext/etcd/append.go",
+	old: "If(conditions...)", new: "If(conditions[:0]...)",
+	run: []string{"./clusterfaults", "-faults=25", "-only=past its lease|primary off from e"}, test: clusterTest, symptom: `an acknowledged commit is lost|porcupine says Illegal`,
+}, {
+	name: "a node's read does not wait for the log's end", file: "internal/cluster/barrier.go",
+	old: "return n.Await(ctx, end.Number)", new: "return n.Await(ctx, max(end.Number, 1)-1)",
+	run: []string{"./clusterfaults", "-faults=5"}, test: clusterTest, symptom: `porcupine says Illegal`,
 }}
 
 func (m mutant) where() []string {
@@ -145,7 +155,9 @@ func TestMutantsAreCaught(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			args := append([]string{"test", "-vet=off", "-failfast", "-overlay", m.overlay(t), "-run", m.test}, m.where()...)
-			output, err := process.CommandContext(t.Context(), "go", args...).CombinedOutput()
+			run := process.CommandContext(t.Context(), "go", args...)
+			run.Env = append(os.Environ(), "SETT_SERVERS=1")
+			output, err := run.CombinedOutput()
 			found := regexp.MustCompile(m.symptom).Find(output)
 			if err == nil || found == nil {
 				t.Fatalf("%s did not catch it: %v\n%.2000s", m.test, err, output)

@@ -101,7 +101,7 @@ func newRound(t *testing.T, number int, total tally) *round {
 			endpoints, n.toEtcd = append(endpoints, proxy.Address()), append(n.toEtcd, proxy.Link)
 		}
 		n.folder = filepath.Join(r.folder, n.name)
-		n.dsn = fmt.Sprintf("%s?cluster=etcd://%s/faults&listen=%s&advertise=%s&secret_file=%s&archive=file://%s&slow=0&lease=1s&etcd_compact=on",
+		n.dsn = fmt.Sprintf("%s?cluster=etcd://%s/faults&listen=%s&advertise=%s&secret_file=%s&archive=file://%s&slow=1h&lease=1s&etcd_compact=on",
 			n.folder, strings.Join(endpoints, ","), listen, n.address, secret, archive)
 		r.nodes = append(r.nodes, n)
 	}
