@@ -2,6 +2,7 @@ package route_test
 
 import (
 	"errors"
+	"sync"
 	"testing"
 
 	"github.com/settdb/sett"
@@ -17,6 +18,8 @@ func TestAFailureThatRestsOnALostCommitIsNotReported(t *testing.T) {
 			c := newCluster(t, "")
 			primary, replica := c.start("CREATE TABLE t (x UNIQUE)")
 			sent, resumed := make(chan struct{}, 1), make(chan struct{})
+			resume := sync.OnceFunc(func() { close(resumed) })
+			defer resume()
 			primary.link.Intercept(func(step memcoord.Step) {
 				if step.Call == "Append" && !step.Answered {
 					sent <- struct{}{}
@@ -33,7 +36,7 @@ func TestAFailureThatRestsOnALostCommitIsNotReported(t *testing.T) {
 				wantError(t, taken, nil, "UNIQUE")
 				primary.link.Intercept(nil)
 				c.service.Depose()
-				close(resumed)
+				resume()
 				return taken
 			})
 			if _, told := errors.AsType[*sett.ConstraintError](err); told || !errors.Is(err, sett.ErrSessionLost) {
