@@ -90,6 +90,7 @@ func TestTemporaryObjectsAreOneSessionsAlone(t *testing.T) {
 	}
 	exec(t, owners[0], "DROP TABLE t")
 	primary.proxy.Cut()
+	defer primary.proxy.Heal()
 	want(t, owners[0], "SELECT x FROM t", "lasting")
 }
 
