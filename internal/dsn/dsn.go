@@ -201,7 +201,8 @@ func (c *Config) set(name, text string) (err error) {
 	default:
 		if strings.HasPrefix(name, "_") {
 			return c.setForSQLite(name, text)
-		} else if slices.Contains(clusterOptions, name) {
+		}
+		if slices.Contains(clusterOptions, name) {
 			return c.Cluster.set(name, text)
 		} else if c.Settings.Compat {
 			return nil

@@ -39,7 +39,7 @@ const (
 )
 
 // do runs a call in the present owner, and in later ones while that is safe.
-func (s *Roamer) do(ctx context.Context, c call, run func(context.Context) error) error {
+func (s *roamer) do(ctx context.Context, c call, run func(context.Context) error) error {
 	defer s.rest()
 	var again retry
 	for {
@@ -99,7 +99,7 @@ func (s *Roamer) do(ctx context.Context, c call, run func(context.Context) error
 var errDeposed = errors.New("the node that ran it is no longer the cluster's primary, or cannot be reached")
 
 // lossIn returns nil unless a call's error says that the session has lost its owner.
-func (s *Roamer) lossIn(err error) *wire.Lost {
+func (s *roamer) lossIn(err error) *wire.Lost {
 	if lost, isLost := err.(*wire.Lost); isLost || err == nil { //nolint:errorlint // a client never wraps it
 		return lost
 	}
@@ -112,7 +112,7 @@ func (s *Roamer) lossIn(err error) *wire.Lost {
 var errMadeWay = errors.New("the call has made way for a new owner")
 
 // attempt reports whether it got as far as the call itself.
-func (s *Roamer) attempt(ctx context.Context, c call, inTransaction bool, run func(context.Context) error) (sent bool, err error) {
+func (s *roamer) attempt(ctx context.Context, c call, inTransaction bool, run func(context.Context) error) (sent bool, err error) {
 	if p := c.statement; p != nil && p.tenure != s.tenure {
 		prepared, err := s.inner.Prepare(ctx, p.text)
 		if err != nil {
@@ -136,7 +136,7 @@ func (s *Roamer) attempt(ctx context.Context, c call, inTransaction bool, run fu
 }
 
 // mayHaveCommitted says whether a call that was sent, and not answered, could have changed the database.
-func (s *Roamer) mayHaveCommitted(c call, before session.Status) bool {
+func (s *roamer) mayHaveCommitted(c call, before session.Status) bool {
 	switch {
 	case s.db.opener.ReadOnly:
 		return false
@@ -148,7 +148,7 @@ func (s *Roamer) mayHaveCommitted(c call, before session.Status) bool {
 	return !before.InTransaction && (c.effect == session.Writes || c.effect == session.Pops)
 }
 
-func (s *Roamer) failInDoubt(ctx context.Context, c call, cause error) error {
+func (s *roamer) failInDoubt(ctx context.Context, c call, cause error) error {
 	err := fmt.Errorf("%w (%s)", sqlerr.ErrCommitUnknown, cause.Error())
 	if ended := ctx.Err(); ended != nil {
 		err = fmt.Errorf("%w, after %w", err, ended)
@@ -162,7 +162,7 @@ func (s *Roamer) failInDoubt(ctx context.Context, c call, cause error) error {
 }
 
 // failLostTransaction answers a call within a transaction that a move has cost.
-func (s *Roamer) failLostTransaction(ctx context.Context, c call) error {
+func (s *roamer) failLostTransaction(ctx context.Context, c call) error {
 	err := s.lostTransaction
 	ends := c.effect == session.Commits || c.effect == session.RollsBack
 	if ends && s.nested == 0 && (!s.managed || c.kind == ending) {
@@ -177,7 +177,7 @@ func (s *Roamer) failLostTransaction(ctx context.Context, c call) error {
 }
 
 // settle gives the session an inner one, and has it enter the owner's gate if there is one.
-func (s *Roamer) settle(ctx context.Context) error {
+func (s *roamer) settle(ctx context.Context) error {
 	for s.inside == nil {
 		if s.inner == nil {
 			t, err := s.db.await(ctx)
@@ -214,7 +214,7 @@ func (s *Roamer) settle(ctx context.Context) error {
 var errYielded = errors.New("this process has yielded the database to a program")
 
 // rest leaves the gate, unless the session is still at work.
-func (s *Roamer) rest() {
+func (s *roamer) rest() {
 	if s.inside == nil || s.inner.Status().InTransaction {
 		return
 	}
@@ -226,7 +226,7 @@ func (s *Roamer) rest() {
 	}
 }
 
-func (s *Roamer) leaveGate() {
+func (s *roamer) leaveGate() {
 	if s.inside != nil {
 		s.inside.leave()
 		s.inside = nil
@@ -234,7 +234,7 @@ func (s *Roamer) leaveGate() {
 }
 
 // move lets go of the inner session, and notes what is lost with it. A call that has just failed may have ended its transaction already.
-func (s *Roamer) move(cause error, wasInTransaction bool) {
+func (s *roamer) move(cause error, wasInTransaction bool) {
 	state := s.inner.State()
 	if s.status = s.inner.Status(); s.tenure.inProcess {
 		state.Temporary = s.state.Temporary
@@ -254,7 +254,7 @@ func (s *Roamer) move(cause error, wasInTransaction bool) {
 	s.inner, s.state = nil, state
 }
 
-func (s *Roamer) worded(err error) error {
+func (s *roamer) worded(err error) error {
 	if s.status.Compat {
 		return sqlerr.ForSQLite(err)
 	}

@@ -9,9 +9,16 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 )
 
-// A Roamer is a session that moves from one owner to the next. It implements
-// session.Resumable, which documents its methods. move.go has the rules of a move.
-type Roamer struct {
+// A Roamer is a session that moves from one owner to the next. move.go has the rules of a move.
+type Roamer interface {
+	session.Resumable
+	// IsBound reports whether the session has a transaction or temporary objects in the owner,
+	// or has lost them and has yet to say so. It goes by the latest call of State.
+	IsBound() bool
+}
+
+// A roamer implements Roamer, which documents its exported methods.
+type roamer struct {
 	db *Succession
 	// inner is the session in the owner of tenure. While it is nil, state and status stand in for it.
 	inner  session.Resumable
@@ -45,7 +52,7 @@ type statement struct {
 	tenure *tenure
 }
 
-func (s *Roamer) Prepare(ctx context.Context, text string) (session.Statement, error) {
+func (s *roamer) Prepare(ctx context.Context, text string) (session.Statement, error) {
 	prepared := &statement{text: text}
 	if err := s.do(ctx, call{kind: preparing, statement: prepared}, func(context.Context) error { return nil }); err != nil {
 		return nil, err
@@ -53,12 +60,12 @@ func (s *Roamer) Prepare(ctx context.Context, text string) (session.Statement, e
 	return prepared, nil
 }
 
-func (s *Roamer) Check(ctx context.Context, prepared session.Statement) error {
+func (s *roamer) Check(ctx context.Context, prepared session.Statement) error {
 	p := prepared.(*statement)
 	return s.do(ctx, call{kind: preparing, statement: p}, func(ctx context.Context) error { return s.inner.Check(ctx, p.Statement) })
 }
 
-func (s *Roamer) Exec(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (result session.Result, err error) {
+func (s *roamer) Exec(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (result session.Result, err error) {
 	p := prepared.(*statement)
 	err = s.do(ctx, call{statement: p, effect: p.Effect()}, func(ctx context.Context) (err error) {
 		result, err = s.inner.Exec(ctx, p.Statement, args)
@@ -67,7 +74,7 @@ func (s *Roamer) Exec(ctx context.Context, prepared session.Statement, args []dr
 	return result, err
 }
 
-func (s *Roamer) Query(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (rows *session.Rows, err error) {
+func (s *roamer) Query(ctx context.Context, prepared session.Statement, args []driver.NamedValue) (rows *session.Rows, err error) {
 	p := prepared.(*statement)
 	err = s.do(ctx, call{statement: p, effect: p.Effect()}, func(ctx context.Context) (err error) {
 		rows, err = s.held(s.inner.Query(ctx, p.Statement, args))
@@ -79,7 +86,7 @@ func (s *Roamer) Query(ctx context.Context, prepared session.Statement, args []d
 	return rows, err
 }
 
-func (s *Roamer) Command(ctx context.Context, words []string) (rows *session.Rows, err error) {
+func (s *roamer) Command(ctx context.Context, words []string) (rows *session.Rows, err error) {
 	err = s.do(ctx, call{effect: session.Pops}, func(ctx context.Context) (err error) { // which is the most that a command does
 		rows, err = s.held(s.inner.Command(ctx, words))
 		return err
@@ -87,7 +94,7 @@ func (s *Roamer) Command(ctx context.Context, words []string) (rows *session.Row
 	return rows, err
 }
 
-func (s *Roamer) Begin(ctx context.Context, mode session.Mode) error {
+func (s *roamer) Begin(ctx context.Context, mode session.Mode) error {
 	err := s.do(ctx, call{}, func(ctx context.Context) error { return s.inner.Begin(ctx, mode) })
 	if err == nil && mode == session.Nested {
 		s.nested++
@@ -97,7 +104,7 @@ func (s *Roamer) Begin(ctx context.Context, mode session.Mode) error {
 	return err
 }
 
-func (s *Roamer) End(ctx context.Context, outcome session.Outcome) error {
+func (s *roamer) End(ctx context.Context, outcome session.Outcome) error {
 	c := call{kind: ending, effect: session.RollsBack}
 	if outcome == session.Commit {
 		c.effect = session.Commits
@@ -108,7 +115,7 @@ func (s *Roamer) End(ctx context.Context, outcome session.Outcome) error {
 	return s.do(ctx, c, func(ctx context.Context) error { return s.inner.End(ctx, outcome) })
 }
 
-func (s *Roamer) Wait(ctx context.Context, until session.Condition) (rows []session.Row, err error) {
+func (s *roamer) Wait(ctx context.Context, until session.Condition) (rows []session.Row, err error) {
 	err = s.do(ctx, call{kind: waiting}, func(ctx context.Context) (err error) {
 		rows, err = s.inner.Wait(ctx, until)
 		return err
@@ -116,25 +123,25 @@ func (s *Roamer) Wait(ctx context.Context, until session.Condition) (rows []sess
 	return rows, err
 }
 
-func (s *Roamer) Register(add func(*function.Set)) {
+func (s *roamer) Register(add func(*function.Set)) {
 	if s.added = append(s.added, add); s.inner != nil {
 		s.inner.Register(add)
 	}
 }
 
-func (s *Roamer) Watch(ctx context.Context, sets []string) error {
+func (s *roamer) Watch(ctx context.Context, sets []string) error {
 	return s.do(ctx, call{}, func(ctx context.Context) error { return s.inner.Watch(ctx, sets) })
 }
 
-func (s *Roamer) Disturbed() bool { return s.lostWatches || s.inner != nil && s.inner.Disturbed() }
+func (s *roamer) Disturbed() bool { return s.lostWatches || s.inner != nil && s.inner.Disturbed() }
 
-func (s *Roamer) Unwatch() {
+func (s *roamer) Unwatch() {
 	if s.lostWatches = false; s.inner != nil {
 		s.inner.Unwatch()
 	}
 }
 
-func (s *Roamer) State() session.State {
+func (s *roamer) State() session.State {
 	if s.inner != nil {
 		hadTemporary := s.state.Temporary
 		// Once an engine's tenure is over, its successor may have dropped them, unknown to the client.
@@ -146,7 +153,7 @@ func (s *Roamer) State() session.State {
 	return state
 }
 
-func (s *Roamer) Adopt(from session.State) error {
+func (s *roamer) Adopt(from session.State) error {
 	if s.inner != nil {
 		return s.inner.Adopt(from)
 	}
@@ -156,13 +163,11 @@ func (s *Roamer) Adopt(from session.State) error {
 	return nil
 }
 
-// IsBound reports whether the session has a transaction or temporary objects in the owner,
-// or has lost them and has yet to say so. It goes by the latest call of State.
-func (s *Roamer) IsBound() bool {
+func (s *roamer) IsBound() bool {
 	return s.managed || s.state.Temporary || s.lostTemporary != nil || s.Status().InTransaction
 }
 
-func (s *Roamer) Status() session.Status {
+func (s *roamer) Status() session.Status {
 	status, now := s.status, s.db.current.Load()
 	if s.inner != nil {
 		status = s.inner.Status()
@@ -180,7 +185,7 @@ func (s *Roamer) Status() session.Status {
 	return status
 }
 
-func (s *Roamer) Close() (err error) {
+func (s *roamer) Close() (err error) {
 	if s.closed {
 		return nil
 	}
@@ -192,7 +197,7 @@ func (s *Roamer) Close() (err error) {
 }
 
 // held makes rows keep the session inside its gate until they end.
-func (s *Roamer) held(rows *session.Rows, err error) (*session.Rows, error) {
+func (s *roamer) held(rows *session.Rows, err error) (*session.Rows, error) {
 	if err == nil && s.inside != nil {
 		s.openRows++
 		rows.Cursor = &heldRows{rows.Cursor, s}
@@ -202,7 +207,7 @@ func (s *Roamer) held(rows *session.Rows, err error) (*session.Rows, error) {
 
 type heldRows struct {
 	session.Cursor
-	session *Roamer // nil once the rows have ended
+	session *roamer // nil once the rows have ended
 }
 
 func (r *heldRows) Next() bool {

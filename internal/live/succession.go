@@ -47,7 +47,7 @@ func (s *Succession) BeginTerm(primary session.Resumer) {
 }
 
 // Roam returns a new session, which follows the owners.
-func (s *Succession) Roam() *Roamer { return &Roamer{db: s, status: s.start} }
+func (s *Succession) Roam() Roamer { return &roamer{db: s, status: s.start} }
 
 // A tenure is the time of one owner, or the time between two.
 type tenure struct {

@@ -191,7 +191,7 @@ func TestRedisClientsOfAReplica(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "")
 	first, second := c.start("")
-	dir, err := os.MkdirTemp("", "redis") // a socket's path must be short
+	dir, err := os.MkdirTemp("", "redis") //nolint:usetesting // a socket's path must be short
 	check(t, err)
 	defer os.RemoveAll(dir)
 	socket := filepath.Join(dir, "s")

@@ -21,7 +21,7 @@ import (
 type router struct {
 	db   *database
 	near *engine.Conn
-	far  *live.Roamer
+	far  live.Roamer
 	away bool
 	// watching says that the far half has watches, so that a transaction must be there to ask about them.
 	watching bool

@@ -142,9 +142,9 @@ func try(t testing.TB, on runner, script string) error {
 }
 
 // text returns a query's rows as "a|b c|d".
-func text(t testing.TB, on runner, query string, args ...any) string {
+func text(t testing.TB, on runner, query string) string {
 	t.Helper()
-	rows, err := on.Query(t.Context(), query, args...)
+	rows, err := on.Query(t.Context(), query)
 	check(t, err)
 	var lines []string
 	for row, err := range rows.All() {
