@@ -69,7 +69,7 @@ type LogSpan struct {
 
 // A Replicator keeps a log elsewhere.
 type Replicator interface {
-	// Append must not wait for Follow, Lead, Checkpoint or Replay, which wait for it.
+	// Append must not wait for Follow, Lead or Replay, which wait for it.
 	// It is called for one entry at a time, in order, and returns when the entry's fate is known. An error that is
 	// ErrFull or ErrFollowing says that the entry will never be in the log. After any other, its commit fails with
 	// ErrCommitUnknown. After any but ErrFull the store follows. So it does if it cannot write an entry that was appended.

@@ -187,14 +187,46 @@ func (s *survey) history(ctx context.Context, number int) (*history, error) {
 // newestOf returns a cluster's newest history, or with no cluster the newest of all.
 func (s *survey) newestOf(ctx context.Context, cluster string) (*history, error) {
 	for number := s.newest; number > 0; number-- {
-		if h, err := s.history(ctx, number); err != nil || cluster == "" || h.Cluster == cluster {
-			return h, err
+		if h, err := s.history(ctx, number); err != nil {
+			return nil, err
+		} else if cluster == "" || h.Cluster == cluster {
+			return s.furthestOf(ctx, h)
 		}
 	}
 	if cluster != "" {
 		return nil, fmt.Errorf("%w of this cluster", ErrEmpty)
 	}
 	return nil, ErrEmpty
+}
+
+// furthestOf returns a history, unless an earlier one of the same cluster has later commits. Nothing fences the
+// archive, so a deposed primary may publish a history after its successor has carried on with the parent.
+func (s *survey) furthestOf(ctx context.Context, newest *history) (*history, error) {
+	furthest := newest
+	for number := newest.number - 1; newest.Cluster != "" && newest.Parent != 0 && number >= newest.Parent; number-- {
+		h, err := s.history(ctx, number)
+		further := false
+		if err == nil && h.Cluster == newest.Cluster && len(h.checkpoints) > 0 {
+			further, err = h.outlasts(ctx, furthest)
+		}
+		if err != nil && asDamage(err) == nil { // damage is for whoever reads that history to report
+			return nil, err
+		}
+		if further {
+			furthest = h
+		}
+	}
+	return furthest, nil
+}
+
+// outlasts reports whether a history has a later commit than another of the same log.
+func (h *history) outlasts(ctx context.Context, other *history) (bool, error) {
+	own, err := h.head(ctx)
+	if err != nil {
+		return false, err
+	}
+	others, err := other.head(ctx)
+	return err == nil && own.to.commit.Number > others.to.commit.Number, err
 }
 
 // living returns the numbers of the histories that still have objects, and of the newest, in order.

@@ -20,6 +20,8 @@ func (n *Node) follow(ctx context.Context, store kv.Store) (coord.Term, error) {
 	log := store.Log()
 	log.Follow()
 	n.window.offer(store)
+	// A restored folder has a small limit, which catching up may pass. If this fails, so does checkWritable.
+	_ = log.Limit(n.opts.Keeper.LogLimit)
 
 	ctx, stop := context.WithCancelCause(ctx)
 	won := make(chan coord.Term, 1)

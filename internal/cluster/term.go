@@ -131,12 +131,15 @@ func (t *terms) lead(l *leadership) {
 		return
 	}
 	number, store := l.held.Number(), &termStore{view: view{window: &l.node.window}, term: l}
+	if t.state.Term > number { // the node was paused after its election, and the next term's Done must stay open
+		l.end(errSuperseded)
+		return
+	}
 	t.replace(&Term{Number: number, Primary: t.self, Done: l.ctx.Done(), Store: store, Keeper: l.keeper, end: l.end})
 	t.logger.Info("the node is the primary", "term", number, "position", l.held.Start().Number)
 	if t.state.Term < number {
 		t.state.Term, t.state.Primary = number, t.self // or else the last primary would seem to return after this term
 	}
-	t.settle()
 }
 
 func (t *terms) stepDown(l *leadership) {

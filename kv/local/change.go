@@ -46,6 +46,8 @@ func (s *store) apply(c change) error {
 		write = s.log.write
 		s.log.order.Lock()
 		defer s.log.order.Unlock()
+		s.log.storing.Lock()
+		defer s.log.storing.Unlock()
 	}
 	err := write(c)
 	s.mu.Lock()

@@ -33,6 +33,10 @@ type commitLog struct {
 	tail  logrec.Tail
 	// foreign says that the tail's parts are a replay's. Its transaction may end without an undo, since it need not have spilled.
 	foreign bool
+
+	// storing is held with order, from the writing of a change until it is applied, but not while a replicator is waited for.
+	// A checkpoint takes only this, since the replicator may be waiting for the archive that wants the checkpoint.
+	storing sync.Mutex
 	// sealDue says that a checkpoint may read the present memtable, which a load must therefore stay out of.
 	sealDue bool
 

@@ -57,9 +57,13 @@ func (s *store) depose() {
 	}
 }
 
-// replicate appends an entry elsewhere, and then writes it here. The caller holds order.
+// replicate appends an entry elsewhere, and then writes it here. The caller holds order and storing.
 func (l *commitLog) replicate(r kv.Replicator, c change, e commitlog.Entry) error {
-	err := r.Append(e)
+	err := func() error {
+		l.storing.Unlock()
+		defer l.storing.Lock()
+		return r.Append(e)
+	}()
 	if errors.Is(err, sqlerr.ErrFull) {
 		return err
 	}

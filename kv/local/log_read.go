@@ -15,11 +15,11 @@ import (
 // Checkpoint has to keep later loads from its snapshot, since they write at timestamps that it reads. It
 // could meet them in two places. It does not use the cache, and the next load starts a memtable that it lacks.
 func (l *commitLog) Checkpoint() (kv.Snapshot, commitlog.Position, error) {
-	l.order.Lock()
+	l.storing.Lock()
 	state, end := l.current()
 	opened, err := l.store.Snapshot()
 	l.sealDue = true
-	l.order.Unlock()
+	l.storing.Unlock()
 	if err != nil {
 		return nil, commitlog.Position{}, err
 	}

@@ -54,7 +54,7 @@ func (t *tx) withEntry(size int) int64 {
 	return t.store.withEntry(size)
 }
 
-// write persists a change with its entry, if it has one. The caller holds order.
+// write persists a change with its entry, if it has one. The caller holds order and storing.
 func (l *commitLog) write(c change) error {
 	s := l.store
 	if c.undoing > 0 || l.foreign && !c.replayed {
@@ -78,11 +78,6 @@ func (l *commitLog) write(c change) error {
 		return s.persist(c)
 	case c.backdated && l.tail.Parts > 0:
 		return errBetweenParts
-	case c.backdated && l.sealDue:
-		if err := s.tree.Seal(); err != nil {
-			return err
-		}
-		l.sealDue = false
 	}
 	if replicator != nil {
 		return l.replicate(replicator, c, l.entryOf(c))
@@ -108,8 +103,14 @@ func (l *commitLog) entryOf(c change) commitlog.Entry {
 	return e
 }
 
-// persistWith writes a change and entries at one stroke. The caller holds order.
+// persistWith writes a change and entries at one stroke. The caller holds order, and for a load, storing too.
 func (l *commitLog) persistWith(c change, entries ...commitlog.Entry) error {
+	if c.backdated && l.sealDue {
+		if err := l.store.tree.Seal(); err != nil {
+			return err
+		}
+		l.sealDue = false
+	}
 	state, _ := l.current()
 	if entries[0].Part == 0 {
 		l.void()
