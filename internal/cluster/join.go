@@ -129,7 +129,7 @@ func (n *Node) newestInArchive(ctx context.Context, cluster string, patience tim
 	return head, err
 }
 
-// startFromArchive replaces what the folder holds. It first makes sure that the cluster still has all of that.
+// startFromArchive replaces what the folder holds, unless the cluster that has its commits is gone.
 func (n *Node) startFromArchive(ctx context.Context) error {
 	identity, err := within(ctx, n, n.coordinator.Identity)
 	if err != nil {
