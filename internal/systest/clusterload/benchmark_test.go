@@ -89,7 +89,7 @@ func BenchmarkReads(b *testing.B) {
 	}
 	for _, clients := range []int{1, 64} {
 		b.Run(fmt.Sprint("readers=", clients), func(b *testing.B) {
-			compare(b, 150*time.Millisecond,
+			compare(b, 100*time.Millisecond,
 				contender{"lone", clients, lookUp(lone)}, contender{"local", clients, lookUp(local)}, contender{"latest", clients, lookUp(latest)})
 		})
 	}
