@@ -151,6 +151,15 @@ func TestATransactionPastTheBudgetIsRefusedWhole(t *testing.T) {
 	equal(t, isClosed(term.Done), false)
 }
 
+func TestWritersThatOutrunASoundArchiveAreSlowedAndNotRefused(t *testing.T) {
+	w := newWorld(t)
+	w.coord.Budget, w.keeper.Keep = 10_000, time.Millisecond // so that checkpoints are due all the time
+	store := w.start().lead().Store
+	for range 100 {
+		must(t, put(store, bulk("k", 6)...))
+	}
+}
+
 func TestOnlyWhatTheArchiveHasConfirmedIsTrimmed(t *testing.T) {
 	w := newWorld(t)
 	w.coord.Budget, w.timeout = 20_000, time.Second

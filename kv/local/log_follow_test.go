@@ -52,6 +52,23 @@ func TestCommitsGatherAndAllElseGoesOnWhileAnAppendIsOnItsWay(t *testing.T) {
 	equal(t, "syncs", syncs, s.Counters().Syncs)
 }
 
+func TestACheckpointDoesNotWaitForAnAppendAndLacksItsLoad(t *testing.T) {
+	s := openLogged(t, kv.Options{Dir: t.TempDir()})
+	commitEach(t, s, 100, 102, "earlier")
+	r, at, before, key := leadSlowly(s), snap(t, s), s.Log().Span().End, []byte("loaded")
+	loaded := later(func() error { return s.Load(at, []kv.Pair{{Key: key}}) })
+	<-r.arrived
+	checkpoint, position, err := s.Log().Checkpoint()
+	check(t, err)
+	defer checkpoint.Close()
+	r.answer <- nil
+	check(t, <-loaded)
+	_, found, err := checkpoint.Get(key)
+	check(t, err)
+	equal(t, "the checkpoint's position", before, position)
+	equal(t, "it has the load", false, found)
+}
+
 func TestOnlyACommitThatMayBeInTheLogIsInDoubt(t *testing.T) {
 	for name, c := range map[string]struct{ answer, local, first, queued, next error }{
 		"the log is full":     {answer: sqlerr.ErrFull, first: sqlerr.ErrFull, queued: sqlerr.ErrFull},

@@ -69,7 +69,8 @@ func (t *term) Append(ctx context.Context, r coord.Record) error {
 			return fmt.Errorf("%w: the cluster's log would pass its budget of %d bytes", sqlerr.ErrFull, t.client.budget)
 		}
 		r.Data = slices.Clone(r.Data)
-		if d.Records, t.parts = append(kept, r), r.Part+1; r.Last {
+		kept = append(kept, r)
+		if d.Records, t.parts = kept, r.Part+1; r.Last {
 			d.End, t.parts = coord.Mark{Number: r.Number, Sum: r.Sum}, 0
 		}
 		return nil
