@@ -53,21 +53,26 @@ func inTheWay(dir string) error {
 	return fmt.Errorf("%w: %s is in the way, and a restore overwrites nothing", fs.ErrExist, dir)
 }
 
-// restoreBeside makes a folder appear at one stroke.
+// restoreBeside makes a folder appear at one stroke. It always works in the same hidden folder, so a
+// program that is killed during each try to restore leaves one unfinished copy, and does not fill the disk.
 func restoreBeside(target string, build func(dir string) error) error {
-	parent := filepath.Dir(target)
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return err
-	}
-	dir, err := os.MkdirTemp(parent, "."+filepath.Base(target)+".restoring-")
+	work := filepath.Join(filepath.Dir(target), "."+filepath.Base(target)+".restoring")
+	lock, err := lockWorkFolder(work, target)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	if err := build(dir); err != nil {
+	defer clearWorkFolder(work, lock)
+	if !Vacant(target) { // the restore that had the lock may have just finished
+		return inTheWay(target)
+	}
+	building := filepath.Join(work, buildingFolder)
+	if err := os.RemoveAll(building); err != nil {
 		return err
 	}
-	return moveFolder(dir, target)
+	if err := build(building); err != nil {
+		return err
+	}
+	return moveFolder(building, target)
 }
 
 // moveFolder replaces nothing but an empty folder.

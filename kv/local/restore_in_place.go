@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/gofrs/flock"
@@ -21,7 +22,10 @@ import (
 //	SETT-RESTORING/lock        held by the one restore that is at work
 //	SETT-RESTORING/building/   the next restore deletes this
 //	SETT-RESTORING/built/      the same, once it is whole; the next restore finishes moving it
-const workFolder = "SETT-RESTORING"
+const (
+	workFolder     = "SETT-RESTORING"
+	buildingFolder = "building"
+)
 
 // Vacant reports whether Restore has work to do in dir: it is absent, empty, or as an unfinished restore has left it.
 func Vacant(dir string) bool {
@@ -39,8 +43,8 @@ func Vacant(dir string) bool {
 
 func restoreInPlace(target string, build func(dir string) error) error {
 	work := filepath.Join(target, workFolder)
-	building, built := filepath.Join(work, "building"), filepath.Join(work, "built")
-	lock, err := lockWorkFolder(work)
+	building, built := filepath.Join(work, buildingFolder), filepath.Join(work, "built")
+	lock, err := lockWorkFolder(work, target)
 	if err != nil {
 		return err
 	}
@@ -51,7 +55,7 @@ func restoreInPlace(target string, build func(dir string) error) error {
 	whole := false
 	defer func() {
 		if !whole {
-			_ = os.RemoveAll(work) // or else the next restore does
+			clearWorkFolder(work, lock)
 		}
 	}()
 	// Somebody may have put files there since the caller looked, or may while the store is built.
@@ -74,7 +78,7 @@ func restoreInPlace(target string, build func(dir string) error) error {
 	return moveUp(built, target)
 }
 
-func lockWorkFolder(work string) (*flock.Flock, error) {
+func lockWorkFolder(work, target string) (*flock.Flock, error) {
 	if err := os.MkdirAll(work, 0o700); err != nil {
 		return nil, err
 	}
@@ -89,9 +93,21 @@ func lockWorkFolder(work string) (*flock.Flock, error) {
 		err = lock.Close()
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w: another restore is at work in %s", sqlerr.ErrLocked, filepath.Dir(work))
+		err = fmt.Errorf("%w: another restore is at work in %s", sqlerr.ErrLocked, target)
 	}
 	return nil, err
+}
+
+// clearWorkFolder ends a restore's work. The lock file goes last, since another restore may start as soon as that is gone.
+// What cannot be deleted is left to the next one.
+func clearWorkFolder(work string, lock *flock.Flock) {
+	_ = os.RemoveAll(filepath.Join(work, buildingFolder))
+	if runtime.GOOS == "windows" { // it deletes no file that is open, and so none that another restore holds
+		_ = lock.Close()
+	}
+	_ = os.Remove(lock.Path())
+	_ = lock.Close()
+	_ = os.Remove(work)
 }
 
 func moveUp(built, target string) error {

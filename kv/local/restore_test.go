@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -52,9 +53,28 @@ func TestRestoreKeepsAFolderThatExistsAndKeepsOthersOutMeanwhile(t *testing.T) {
 
 func TestOfTwoRestoresToANewFolderOneWins(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	err := restoreKeys(t, dir, 3, func(kv.Store) error { return restoreKeys(t, dir, 2, acceptAny) })
+	check(t, restoreKeys(t, dir, 3, func(kv.Store) error {
+		fails(t, "the later", restoreKeys(t, dir, 2, acceptAny), sqlerr.ErrLocked)
+		return nil
+	}))
+	equal(t, "keys", 3, keysIn(t, dir))
+}
+
+func TestRestoreSparesADatabaseThatAppearsMeanwhile(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "new")
+	err := restoreKeys(t, dir, 3, func(kv.Store) error { return errors.Join(os.Mkdir(dir, 0o700), restoreKeys(t, dir, 2, acceptAny)) })
 	fails(t, "the slower", err, fs.ErrExist)
 	equal(t, "keys", 2, keysIn(t, dir))
+}
+
+func TestRestoreToANewFolderClearsAwayWhatAKilledOneLeft(t *testing.T) {
+	parent := t.TempDir()
+	check(t, restoreKeys(t, filepath.Join(parent, ".new.restoring", buildingFolder), 3, acceptAny))
+	check(t, restoreKeys(t, filepath.Join(parent, "new"), 2, acceptAny))
+	equal(t, "keys", 2, keysIn(t, filepath.Join(parent, "new")))
+	files, err := os.ReadDir(parent)
+	check(t, err)
+	equal(t, "folders", 1, len(files))
 }
 
 func TestRestoreTakesOverFromOneThatWasKilled(t *testing.T) {
