@@ -97,6 +97,9 @@ func Open(url string, key []byte) (*Archive, error) {
 	return New(b, name, key), nil
 }
 
+// FolderOf returns the folder that an archive's URL names, if it names one.
+func FolderOf(url string) (path string, ok bool) { return bucket.FolderOf(url) }
+
 // New is Open for a bucket that is at hand. Messages call it by name.
 func New(b bucket.Bucket, name string, key []byte) *Archive {
 	return &Archive{bucket: b, name: name, key: key, tries: 10, pause: 10 * time.Millisecond, patience: 10 * time.Second, segmentSize: fullSegment}

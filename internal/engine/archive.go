@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -79,6 +80,18 @@ func (e *engine) applyArchiveOptions(config dsn.Config) error {
 		if logger := config.Store.Logger; logger != nil && !config.ReadOnly {
 			logger.Warn("the folder is archived, but was opened without the option archive, so commits wait in it")
 		}
+	}
+	return nil
+}
+
+// checkArchiveIsOutside refuses an archive that would be lost with the database's folder, whose path is absolute.
+func checkArchiveIsOutside(url, dir string) error {
+	folder, isFolder := archive.FolderOf(url)
+	if !isFolder {
+		return nil
+	}
+	if below, err := filepath.Rel(resolveLinks(dir), resolveLinks(folder)); err == nil && filepath.IsLocal(below) {
+		return fmt.Errorf("its archive %s is inside its own folder, and would be lost with that: put it elsewhere, best on another disk", folder)
 	}
 	return nil
 }

@@ -59,6 +59,9 @@ func acquireFolderEngine(c dsn.Config) (*engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %q: %w", options.Dir, err)
 	}
+	if err := checkArchiveIsOutside(c.Archive.URL, path); err != nil {
+		return nil, fmt.Errorf("cannot open %q: %w", options.Dir, err)
+	}
 	identify := func() identity {
 		folder, _ := os.Stat(options.Dir) // opening it will explain any error
 		return identity{folder: folder, path: resolveLinks(path)}

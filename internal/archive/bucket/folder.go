@@ -29,14 +29,32 @@ const (
 type folder struct{ root string }
 
 func openFolder(u *url.URL) (Bucket, error) {
+	root, err := rootOf(u)
+	if err != nil {
+		return nil, err
+	}
+	return interruptible{folder{root}, make(chan struct{}, mostCalls)}, nil
+}
+
+// FolderOf returns the folder that a URL names, if it names one.
+func FolderOf(address string) (path string, ok bool) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "file" {
+		return "", false
+	}
+	path, err = rootOf(u)
+	return path, err == nil
+}
+
+func rootOf(u *url.URL) (string, error) {
 	root := filepath.FromSlash(u.Path)
 	if runtime.GOOS == "windows" {
 		root = strings.TrimPrefix(root, `\`) // file:///C:/path
 	}
 	if u.Host != "" || !filepath.IsAbs(root) {
-		return nil, errors.New("the archive's folder must be an absolute path after three slashes, as in file:///path")
+		return "", errors.New("the archive's folder must be an absolute path after three slashes, as in file:///path")
 	}
-	return folder{filepath.Clean(root)}, nil
+	return filepath.Clean(root), nil
 }
 
 func (f folder) path(name string) string { return filepath.Join(f.root, filepath.FromSlash(name)) }
@@ -136,6 +154,9 @@ func (f folder) Open(ctx context.Context, name string, offset int64) (io.ReadClo
 	file, err := os.Open(f.path(name))
 	if err != nil {
 		return nil, f.explain(err)
+	}
+	if offset == 0 {
+		return file, nil
 	}
 	if _, err := file.Seek(offset, io.SeekStart); err != nil {
 		return nil, errors.Join(err, file.Close())
