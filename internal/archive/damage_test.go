@@ -144,7 +144,10 @@ func TestATimeOutsideTheArchiveNamesTheSpan(t *testing.T) {
 	w, _, positions := withSegments(t, nil, 2)
 	from, to := timeOf(positions[0].Time), timeOf(positions[2].Time)
 	for _, moment := range []time.Time{from.Add(-1), to.Add(1), time.Date(1, 2, 3, 0, 0, 0, 0, time.UTC), time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)} {
-		wantError(t, w.failToRestore(RestoreOptions{At: moment}), ErrOutside, showTime(moment), showTime(from)+" to "+showTime(to))
+		err := w.failToRestore(RestoreOptions{At: moment})
+		if wantError(t, err, ErrOutside, showTime(moment), showTime(from)+" to "+showTime(to)); strings.Contains(err.Error(), "latest") != moment.After(to) {
+			t.Errorf("the advice does not fit %v: %v", moment, err)
+		}
 	}
 }
 

@@ -23,7 +23,7 @@ const (
 	reasonDiverged   = "the folder had other commits than its archive"
 	reasonTrimmed    = "the waiting log passed its limit, or was not kept"
 	reasonSuperseded = "another copy had started a history"
-	reasonDamaged    = "the end of the last history was damaged"
+	reasonDamaged    = "the end of the last history was damaged or lost"
 	reasonCluster    = "the database joined or left a cluster"
 )
 
@@ -68,6 +68,9 @@ func (s *sender) join(ctx context.Context) error {
 		return errBehindCluster
 	case head.to.beyond(span.End.Number):
 		reason = reasonBehind
+	case s.note.Folder == h.id && head.to.commit.Number < s.note.Confirmed.Number:
+		s.opts.Logger.Error("the archive has lost segments that it had confirmed", "history", h.number, "after", h.segmentName(head.number))
+		reason = reasonDamaged
 	case head.to.commit.Number < trimmed.Number:
 		reason = reasonTrimmed
 	case head.to.commit.Number < span.Trimmed.Number:
@@ -138,6 +141,11 @@ func (s *sender) fork(found *survey, parent int, at commitlog.Position, reason s
 	s.snapshot.segment = 1
 	s.writing = &writing{record: r, folder: f, head: &segment{to: cursorAt(r.Start)}}
 	s.learnCheckpoints(nil)
+	// After a gap, a restore still reaches what was confirmed. In any other case that is gone, or another
+	// history hides it, so even a folder with no new commit lags until this one is published.
+	if reason != reasonTrimmed {
+		s.update(func() { s.status.History, s.status.Confirmed = 0, commitlog.Position{} })
+	}
 	return nil
 }
 

@@ -41,7 +41,7 @@ type KeeperOptions struct {
 
 // Status is what a Keeper knows.
 type Status struct {
-	// History is the one being written, or zero until the Keeper has reached the archive and that has a checkpoint.
+	// History is the one being written, or zero while the Keeper knows of none from which its database can be restored.
 	History int
 	// Confirmed is the last commit that can be restored.
 	Confirmed commitlog.Position

@@ -153,7 +153,11 @@ func (s *survey) explainNoRoute(ctx context.Context, h *history, at time.Time, e
 	if earlier == nil && at.IsZero() {
 		return s.outside(ctx, fmt.Sprintf("history %d is no longer kept", h.number))
 	} else if earlier == nil {
-		return s.outside(ctx, fmt.Sprintf("history %d does not have %s", h.number, showTime(at)))
+		why := fmt.Sprintf("history %d does not have %s", h.number, showTime(at))
+		if end, err := h.end(ctx); err == nil && at.After(timeOf(end)) {
+			why += ", which is after its end: ask for the latest commit instead"
+		}
+		return s.outside(ctx, why)
 	}
 	if damage := asDamage(earlier); damage != nil && damage.LastGood.IsZero() && h.Parent != 0 {
 		if r, _ := s.route(ctx, h, goal{h.Fork.Time, latest.number}, bad); r != nil {

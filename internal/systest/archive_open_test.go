@@ -17,24 +17,28 @@ import (
 func TestArchiveOptionsThatMakeNoSenseAreRefusedBeforeAFolderIsMade(t *testing.T) {
 	t.Parallel()
 	a := newArchived(t)
+	link := filepath.Join(t.TempDir(), "link")
+	succeed(t, os.Symlink(filepath.Dir(a.dir), link))
 	for dsn, want := range map[string]string{
-		":memory:?archive=" + a.url:                "in memory",
-		a.dir + "?archive=":                        "named by a URL",
-		a.dir + "?archive=/backups":                "named by a URL",
-		a.dir + "?archive=file://backups":          "absolute path",
-		a.dir + "?archive=ftp://backups/shop":      "unknown scheme",
-		a.dir + "?archive=s3://id:s3cret@bucket/a": "credentials",
-		a.dir + "?archive=s3://id:1/s3cret@bucket": "credentials",
-		a.dir + "?archive_keep=1d":                 "no use without",
-		a.dir + "?archive=off&archive_restore=on":  "no use without",
-		a.dir + "?archive=off&mode=ro":             "mode=ro",
-		a.dsn("archive_keep=7"):                    "length of time",
-		a.dsn("archive_keep=0d"):                   "length of time",
-		a.dsn("archive_keep=NaNd"):                 "length of time",
-		a.dsn("archive_keep=1e9d"):                 "length of time",
-		a.dsn("archive_backlog=1KB"):               "1MiB or more",
-		a.dsn("archive_restore=yes"):               "on or off",
-		a.dsn("archive_kep=1d"):                    "archive_keep",
+		":memory:?archive=" + a.url:                    "in memory",
+		a.dir + "?archive=":                            "named by a URL",
+		a.dir + "?archive=/backups":                    "named by a URL",
+		a.dir + "?archive=file://backups":              "absolute path",
+		a.dir + "?archive=ftp://backups/shop":          "unknown scheme",
+		a.dir + "?archive=s3://id:s3cret@bucket/a":     "credentials",
+		a.dir + "?archive=s3://id:1/s3cret@bucket":     "credentials",
+		a.dir + "?archive=" + fileURL(a.dir):           "inside its own folder",
+		a.dir + "?archive=" + fileURL(link+"/db/safe"): "inside its own folder",
+		a.dir + "?archive_keep=1d":                     "no use without",
+		a.dir + "?archive=off&archive_restore=on":      "no use without",
+		a.dir + "?archive=off&mode=ro":                 "mode=ro",
+		a.dsn("archive_keep=7"):                        "length of time",
+		a.dsn("archive_keep=0d"):                       "length of time",
+		a.dsn("archive_keep=NaNd"):                     "length of time",
+		a.dsn("archive_keep=1e9d"):                     "length of time",
+		a.dsn("archive_backlog=1KB"):                   "1MiB or more",
+		a.dsn("archive_restore=yes"):                   "on or off",
+		a.dsn("archive_kep=1d"):                        "archive_keep",
 	} {
 		err := refusal(dsn)
 		if wantError(t, err, want); err != nil && strings.Contains(err.Error(), "s3cret") {
@@ -145,6 +149,22 @@ func TestArchiveRestoreTakesOverAnArchiveThatWasClaimedButNeverFilled(t *testing
 	}
 	runAndClose(t, a.dsn("archive_restore=on"), makeT)
 	a.want(t, "1")
+}
+
+func TestTurningArchivingOffAndOnMendsADamagedArchive(t *testing.T) {
+	t.Parallel()
+	a := newArchived(t)
+	a.folder += " + 100% & more;" // which the DSN has to escape
+	a.url = fileURL(a.folder)
+	runAndClose(t, a.dsn(), makeT)
+	checkpoints, _ := filepath.Glob(filepath.Join(a.folder, "data", "*", "checkpoints", "*"))
+	succeed(t, os.WriteFile(checkpoints[0], []byte("rubbish"), 0o600))
+	runAndClose(t, a.dsn(), "INSERT INTO t VALUES (2)")
+	_, err := sett.RestoreArchive(t.Context(), t.TempDir(), sett.ArchiveSource{URL: a.url})
+	wantIs(t, err, sett.ErrCorrupt)
+	runAndClose(t, a.dir+"?archive=off", "")
+	runAndClose(t, a.dsn(), "")
+	a.want(t, "1 2")
 }
 
 func TestArchivingStartsOnceAFullDiskHasRoom(t *testing.T) {
