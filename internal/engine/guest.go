@@ -30,6 +30,11 @@ func (db *DB) Admit(guest session.Guest) (session.Resumer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if guest.Afar {
+		// Its node may have applied a commit that this primary has yet to hear is logged, and its reads must not go back from that.
+		config.Cluster.LocalReads = false
+		config.Archive = dsn.Archive{} // which its node may reach by another path
+	}
 	if facts := db.engine.facts; facts.NoSync && config.NeedsSync {
 		return nil, fmt.Errorf("%s is open in another process with sync=off, so it cannot give sync=full", facts.Path)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,10 +104,8 @@ func openNode(config dsn.Config) (*engine, error) {
 // checkSameNode refuses a DB that asks for a node, and would share an engine that is not that node's.
 func (e *engine) checkSameNode(config dsn.Config) error {
 	switch {
-	case e.cluster != nil && config.Archive.Off:
-		return errNeedsArchive
 	case e.cluster != nil:
-		return config.Cluster.CheckSameNode(&e.cluster.config.Cluster)
+		return cmp.Or(config.Cluster.CheckSameNode(&e.cluster.config.Cluster), e.cluster.checkArchive(config.Archive))
 	case config.Cluster.Scheme != "":
 		return errors.New("it is open in this process already, without the option cluster")
 	}
@@ -120,8 +119,17 @@ func (e *engine) checkGuest(wanted dsn.Config) error {
 		return fmt.Errorf("it is open in another process that is no node of the cluster %q, and that must close it first", name)
 	case e.cluster == nil:
 		return e.archiving.checkGuest(wanted.Archive)
-	case wanted.Archive.Off:
+	}
+	return e.cluster.checkArchive(wanted.Archive)
+}
+
+// checkArchive refuses an opener of the node's folder that asks for no archive, or for another.
+func (n *Engines) checkArchive(wanted dsn.Archive) error {
+	switch own := n.config.Archive.URL; {
+	case wanted.Off:
 		return errNeedsArchive
+	case wanted.URL != "" && !sameURL(wanted.URL, own):
+		return fmt.Errorf("it is open as a node of a cluster with another archive, %s", own)
 	}
 	return nil
 }

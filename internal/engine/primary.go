@@ -75,8 +75,12 @@ func (e *engine) refreshIfDue(table catalog.Space) {
 
 // stoppedScript takes from the error of a script that has begun the promise that nothing has happened.
 func (c *Conn) stoppedScript(err error) error {
-	if c.db.engine.term != nil && errors.Is(c.inCluster(err), sqlerr.ErrNotPrimary) && !errors.Is(err, sqlerr.ErrCommitUnknown) {
+	switch {
+	case c.db.engine.term == nil, errors.Is(err, sqlerr.ErrCommitUnknown):
+	case errors.Is(c.inCluster(err), sqlerr.ErrNotPrimary):
 		return fmt.Errorf("the script stopped part of the way, because the cluster's primary has changed: %s", err.Error())
+	case errors.Is(err, sqlerr.ErrUnavailable):
+		return fmt.Errorf("the script stopped part of the way: %s", err.Error())
 	}
 	return err
 }

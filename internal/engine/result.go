@@ -27,6 +27,8 @@ type result struct {
 	timing   *timing       // if there is a logger
 	affected int64
 	err      error
+	// endsScript says that earlier statements of the same call may have committed.
+	endsScript bool
 
 	// statement is nil unless its usage has yet to get the cost of this run, which the rest describe.
 	statement     *statement
@@ -56,6 +58,9 @@ func (c *Conn) rowsOf(r *result, err error) (*session.Rows, error) {
 func (r *result) Value(column int) value.Value { return r.run.Column(column) }
 
 func (r *result) Err() error {
+	if r.err != nil && r.endsScript {
+		return r.conn.worded(r.conn.stoppedScript(r.err))
+	}
 	if r.err != nil && r.conn.db.engine.term != nil && errors.Is(r.conn.inCluster(r.err), sqlerr.ErrNotPrimary) { // it is too late to send the query again
 		return r.conn.worded(fmt.Errorf("%w: the cluster's primary has changed", sqlerr.ErrSessionLost))
 	}

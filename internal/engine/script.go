@@ -97,6 +97,9 @@ func (c *Conn) queryScript(ctx context.Context, text *script, args []driver.Name
 		}
 		return err
 	})
+	if rows != nil {
+		rows.endsScript = true
+	}
 	return rows, err
 }
 

@@ -109,6 +109,9 @@ func (w *workers) report(work string, err error) {
 	if err == nil || w.logger == nil || w.closing.Err() != nil || errors.Is(err, sqlerr.ErrReadOnly) {
 		return
 	}
+	if errors.Is(err, sqlerr.ErrNotPrimary) { // the change of role is logged, and the next primary does the work
+		return
+	}
 	if last, ok := w.loggedAt.Load(work); !ok || time.Since(last.(time.Time)) >= logInterval {
 		w.loggedAt.Store(work, time.Now())
 		w.logger.Error("background work failed", "work", work, "error", err)

@@ -256,3 +256,20 @@ func TestStatisticsSeeSkewAndOutliveTheProcess(t *testing.T) {
 		t.Errorf("estimates are %v for 4500 rows and %v for one", common, rare)
 	}
 }
+
+func TestADeposedPrimarysBackgroundWorkLogsNoFailure(t *testing.T) {
+	store, _ := storeOfADeadProcess(t)
+	synctest.Test(t, func(t *testing.T) {
+		var log bytes.Buffer
+		refuser := refusing(store, sqlerr.ErrFull) // which leaves the clean-up to be done
+		w := must(startWorkers(refuser, slog.New(slog.NewTextHandler(&log, nil))))
+		synctest.Wait()
+		log.Reset()
+		refuser.reason.Store(&sqlerr.ErrNotPrimary)
+		before := refuser.asked.Load()
+		time.Sleep(2 * logInterval)
+		if w.close(); refuser.asked.Load() == before || log.Len() > 0 {
+			t.Errorf("%d more transactions, and this log: %s", refuser.asked.Load()-before, &log)
+		}
+	})
+}
