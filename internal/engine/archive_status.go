@@ -73,9 +73,10 @@ func (c *Conn) waitForArchive(ctx context.Context, s *parser.Pragma) error {
 	ctx, stop := context.WithCancel(c.startWaiting(ctx, aCommit))
 	defer c.stopWaiting()
 	defer stop()
-	go func() { // the Keeper outlives a DB that shares its engine
+	closing := c.db.closing // since the connection may be recycled before the goroutine runs
+	go func() {             // the Keeper outlives a DB that shares its engine
 		select {
-		case <-c.db.closing:
+		case <-closing:
 			stop()
 		case <-ctx.Done():
 		}

@@ -5,6 +5,7 @@ package route_test
 import (
 	"bufio"
 	"database/sql"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -20,6 +21,7 @@ import (
 
 func TestMain(m *testing.M) {
 	ownertest.Main()
+	_ = flag.Set("test.parallel", "8") // as a default, since these tests mostly wait for leases and time-outs
 	m.Run()
 }
 
