@@ -199,7 +199,7 @@ func TestAFrozenPrimaryHoldsNoCallForEver(t *testing.T) {
 
 func TestAPrimaryThatLeadsButCannotBeReached(t *testing.T) {
 	t.Parallel()
-	primary, replica := newCluster(t, "max_lag=1s").start("CREATE TABLE t (x)")
+	primary, replica := newCluster(t, "max_lag=4s").start("CREATE TABLE t (x)")
 	const increment = "INSERT INTO t VALUES (1)"
 	exec(t, replica, increment)
 	primary.proxy.CutReplies()

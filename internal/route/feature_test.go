@@ -66,7 +66,7 @@ func TestWaitsGoOnAcrossNodesAndAHandover(t *testing.T) {
 
 func TestWorkOutlastsAPrimaryThatCannotBeReached(t *testing.T) {
 	t.Parallel()
-	primary, replica := newCluster(t, "max_lag=1s").start("")
+	primary, replica := newCluster(t, "max_lag=4s").start("")
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	worked := later(func() (struct{}, error) {

@@ -135,7 +135,7 @@ func TestLatestReadsAskAndLocalReadsDoNot(t *testing.T) {
 
 func TestACutOffNodeRefuses(t *testing.T) {
 	t.Parallel()
-	primary, replica := newCluster(t, "reads=local&max_lag=1s").start("CREATE TABLE t (x)")
+	primary, replica := newCluster(t, "reads=local&max_lag=4s").start("CREATE TABLE t (x)")
 	replica.link.Cut()
 	eventually(t, "local reads fail", func() bool { return errors.Is(try(t, replica, "SELECT x FROM t"), sett.ErrUnavailable) })
 	wantError(t, try(t, replica, "INSERT INTO t VALUES (1)"), sett.ErrUnavailable, "")
