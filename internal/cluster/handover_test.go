@@ -10,6 +10,7 @@ import (
 	"github.com/settdb/sett/internal/archive"
 	"github.com/settdb/sett/internal/archive/bucket/buckettest"
 	"github.com/settdb/sett/internal/clock"
+	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 )
 
@@ -118,4 +119,20 @@ func TestANewNodeKeepsAllThatTheArchiveLacks(t *testing.T) {
 	}
 	equal(t, w.start().Store().Log().Span().Trimmed.Number, start)
 	w.bucket.SetFaults(nil) // or the primary's Close would wait for the archive
+}
+
+func TestAPrimaryWhoseDiskIsFullRefusesWritesUntilItHandsOver(t *testing.T) {
+	w := newWorld(t)
+	full := w.machine()
+	var free atomic.Int64
+	free.Store(1 << 29) // which is so little that the store asks before each write
+	full.opts.Store.FreeSpace = func() (int64, error) { return free.Load(), nil }
+	term := full.open().lead()
+	sound := w.start()
+	free.Store(0)
+	is(t, put(term.Store, "a", "1"), sqlerr.ErrFull)
+	equal(t, isClosed(term.Done), false)
+	_ = full.Close() // it may lack the room to close cleanly
+	sound.put("b", "2")
+	sound.expect("b", "2")
 }
