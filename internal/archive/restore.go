@@ -202,7 +202,7 @@ func (r *route) restore(ctx context.Context, to kv.Options, opts RestoreOptions)
 	err = local.Restore(ctx, to, body, func(store kv.Store) (err error) {
 		loaded = true
 		from.close()
-		if restored, err = r.replay(ctx, store.Log(), listed, progress); err == nil && opts.Accept != nil {
+		if restored, err = r.replay(ctx, store.Log(), listed, progress, opts.Cluster); err == nil && opts.Accept != nil {
 			err = opts.Accept(store)
 		}
 		return err
@@ -218,7 +218,7 @@ func (r *route) restore(ctx context.Context, to kv.Options, opts RestoreOptions)
 }
 
 // replay brings a store from the checkpoint to the goal, and starts its log there.
-func (r *route) replay(ctx context.Context, log kv.Log, listed [][]listedSegment, progress *meter) (Restored, error) {
+func (r *route) replay(ctx context.Context, log kv.Log, listed [][]listedSegment, progress *meter, cluster string) (Restored, error) {
 	replay, err := log.Replay()
 	if err != nil {
 		return Restored{}, err
@@ -253,5 +253,9 @@ func (r *route) replay(ctx context.Context, log kv.Log, listed [][]listedSegment
 	if err := errors.Join(log.Start(ctx, at.commit), log.Limit(restoredLogLimit)); err != nil {
 		return Restored{}, err
 	}
-	return Restored{h.number, at.commit}, note{Database: h.database, Folder: h.id, Confirmed: at.commit, Restored: true}.save(log)
+	n := note{Database: h.database, Folder: h.id, Confirmed: at.commit, Restored: true}
+	if cluster != "" { // a node carries on with this archive, so its Keeper must not make another while this one's disk is away
+		n.Archive = h.archive.name
+	}
+	return Restored{h.number, at.commit}, n.save(log)
 }

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -8,6 +10,7 @@ import (
 	"time"
 
 	"github.com/settdb/sett/internal/archive"
+	"github.com/settdb/sett/internal/archive/bucket"
 	"github.com/settdb/sett/internal/archive/bucket/buckettest"
 	"github.com/settdb/sett/internal/clock"
 	"github.com/settdb/sett/internal/sqlerr"
@@ -135,4 +138,27 @@ func TestAPrimaryWhoseDiskIsFullRefusesWritesUntilItHandsOver(t *testing.T) {
 	_ = full.Close() // it may lack the room to close cleanly
 	sound.put("b", "2")
 	sound.expect("b", "2")
+}
+
+// An archive made again on the new primary's own disk would confirm commits that no other node can fetch.
+func TestANewPrimaryDoesNotMakeAnArchiveWhoseDiskIsAway(t *testing.T) {
+	w := newWorld(t)
+	dir := filepath.Join(t.TempDir(), "archive")
+	shared, err := archive.Open("file://"+filepath.ToSlash(dir), nil)
+	must(t, err)
+	t.Cleanup(func() { must(t, shared.Close()) })
+	old, next := w.machine(), w.machine()
+	old.opts.Archive, next.opts.Archive = shared, shared
+	old.open().lead()
+	start := next.open().Position()
+	must(t, os.Rename(dir, dir+".away"))
+	old.die()
+	next.put("a", "1")
+	keeper := next.lead().Keeper
+	eventually(t, "the Keeper has tried", func() bool { status := keeper.Status(); return status.Err != nil || status.History != 0 })
+	is(t, keeper.Status().Err, bucket.ErrNoFolder)
+	equal(t, w.service.Data().Trimmed, start)
+
+	must(t, os.Rename(dir+".away", dir))
+	w.archived()
 }
