@@ -42,7 +42,7 @@ func (n *node) start() {
 	p := &process{command: exec.CommandContext(n.t.Context(), must(os.Executable())), replies: make(chan string, 1), ended: make(chan struct{})}
 	log := must(os.OpenFile(n.folder+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
 	defer log.Close()
-	p.command.Env, p.command.Stderr, p.input = append(os.Environ(), ordersVariable+"="+string(given)), log, must(p.command.StdinPipe())
+	p.command.Env, p.command.Stderr, p.input = append(os.Environ(), ordersVariable+"="+string(given), "GORACE=halt_on_error=1"), log, must(p.command.StdinPipe())
 	output := json.NewDecoder(must(p.command.StdoutPipe()))
 	etcdtest.DieWithTest(p.command)
 	mustDo(p.command.Start())

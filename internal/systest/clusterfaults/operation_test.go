@@ -123,6 +123,7 @@ func (op *operation) run(ctx context.Context, db *sett.DB, claim sett.Claim) err
 			err = tx.QueryRow(ctx, getCounter, 1-op.K).Scan(&other)
 		case rewrite:
 			_, err = tx.Exec(ctx, "UPDATE pages SET version = version + 1, body = printf('%.10000c', char(97 + version % 26))")
+			time.Sleep(100 * time.Millisecond) // so that more faults find its first parts in the log, and not its last
 		case put:
 			err = tx.Queue(queue).PutPayload(ctx, op.Job, []byte(op.Job), time.Now())
 		case ack:

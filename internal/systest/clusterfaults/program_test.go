@@ -148,7 +148,7 @@ var clientsOfANode = []client{
 
 const (
 	longestThought = 60 * time.Millisecond // between a client's operations
-	rewriteOneIn   = 25                    // of a client's increments
+	rewriteOneIn   = 10                    // of a client's increments
 	// jobLease is so short that many a job is claimed again before it is acknowledged, and two nodes race for it.
 	jobLease = 40 * time.Millisecond
 )
