@@ -98,7 +98,9 @@ var mutants = []mutant{{
 }, {
 	name: "a cluster has no fencing", file: "ext/etcd/append.go",
 	old: "If(conditions...)", new: "If(conditions[:0]...)",
-	run: []string{"./clusterfaults", "-faults=25", "-only=past its lease|primary off from e"}, test: clusterTest, symptom: `an acknowledged commit is lost|porcupine says Illegal`,
+	run: []string{"./clusterfaults", "-faults=25", "-only=past its lease|primary off from e"}, test: clusterTest,
+	// A late append also moves the log's end back, and a node may stop at that before any client is misled.
+	symptom: `an acknowledged commit is lost|porcupine says Illegal|or was rolled back`,
 }, {
 	name: "a node's read does not wait for the log's end", file: "internal/cluster/barrier.go",
 	old: "return n.Await(ctx, end.Number)", new: "return n.Await(ctx, max(end.Number, 1)-1)",

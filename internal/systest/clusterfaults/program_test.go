@@ -80,6 +80,14 @@ func (p *program) print(l line) {
 	mustDo(p.output.Encode(l))
 }
 
+// complaints takes what Sett logs as an error, such as that the node has stopped. No fault here is a reason for that.
+type complaints struct{ *program }
+
+func (c complaints) Write(record []byte) (int, error) {
+	c.print(line{Complaint: string(record)})
+	return len(record), nil
+}
+
 // now reads a clock that all processes share.
 func now() int64 {
 	var moment unix.Timespec
@@ -91,7 +99,8 @@ func (p *program) run(text string) (err error) {
 	if err := json.Unmarshal([]byte(text), &p.orders); err != nil {
 		return err
 	}
-	logger := sett.WithLogger(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	logger := sett.WithLogger(slog.New(slog.NewMultiHandler(
+		slog.NewTextHandler(os.Stderr, nil), slog.NewTextHandler(complaints{p}, &slog.HandlerOptions{Level: slog.LevelError}))))
 	if err := persist(func() (err error) { p.db, err = sett.Open(p.DSN, append(p.options(), logger)...); return err }); err != nil {
 		return fmt.Errorf("opening: %w", err)
 	}
