@@ -140,6 +140,16 @@ func TestLostLastObjectsAreMissedIfAnythingKnowsOfThem(t *testing.T) {
 	wantDamage(t, w.failToRestore(RestoreOptions{}), historyName(2), timeOf(positions[3].Time))
 }
 
+func TestAStrayRecordWithAHighNumberIsNamedAtOnce(t *testing.T) {
+	w, _, positions := withSegments(t, nil, 1)
+	stray := historyName(90_000_000)
+	w.bucket.Set(stray, []byte("rubbish"))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	_, err := w.Verify(ctx, nil)
+	wantDamage(t, err, stray, timeOf(positions[1].Time))
+}
+
 func TestATimeOutsideTheArchiveNamesTheSpan(t *testing.T) {
 	w, _, positions := withSegments(t, nil, 2)
 	from, to := timeOf(positions[0].Time), timeOf(positions[2].Time)

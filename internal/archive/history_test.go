@@ -33,6 +33,18 @@ func (w *world) copyOf(d *database, dir string) (original, other *database) {
 	return w.open(dir), w.open(copied)
 }
 
+func TestCommitsShareOneTimeUntilAClockThatWasSetBackHasCaughtUp(t *testing.T) {
+	w, d, positions := withSegments(t, nil, 2)
+	w.clock.Advance(-time.Hour)
+	d.send("k", "1")
+	last := d.send("k", "2")
+	w.clock.Advance(2 * time.Hour)
+	later := d.send("k", "3")
+	w.wantReach(at(positions[1]), positions[1])
+	w.wantReach(at(positions[2]), last)
+	w.wantReach(at(later), later)
+}
+
 func TestADayWithoutTheArchiveLeavesNoGap(t *testing.T) {
 	w, dir := newWorld(t, nil), t.TempDir()
 	d := w.open(dir).keep().sync()

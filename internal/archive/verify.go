@@ -33,8 +33,8 @@ func (a *Archive) Verify(ctx context.Context, progress func(Progress)) ([]Span, 
 	}
 	var audits []*audit
 	m := &meter{report: progress}
-	for _, number := range living {
-		audit, err := s.newAudit(ctx, number, m)
+	for i, number := range living {
+		audit, err := s.newAudit(ctx, number, living[i+1:], m)
 		switch {
 		case asDamage(err) != nil:
 			faults = append(faults, s.offerOlderHistory(ctx, err))
@@ -70,8 +70,8 @@ type audit struct {
 	faults []error
 }
 
-// newAudit returns nil for a history that is no longer kept.
-func (s *survey) newAudit(ctx context.Context, number int, progress *meter) (*audit, error) {
+// newAudit returns nil for a history that is no longer kept. Of the later ones, some may have forked from it.
+func (s *survey) newAudit(ctx context.Context, number int, later []int, progress *meter) (*audit, error) {
 	h, err := s.history(ctx, number)
 	switch {
 	case err != nil:
@@ -86,8 +86,8 @@ func (s *survey) newAudit(ctx context.Context, number int, progress *meter) (*au
 		a.marks[c.at.Number] = c.at
 		progress.Total += c.Size
 	}
-	for later := number + 1; later <= s.newest; later++ {
-		child, err := s.history(ctx, later)
+	for _, other := range later {
+		child, err := s.history(ctx, other)
 		if err != nil && asDamage(err) == nil {
 			return nil, err
 		}
