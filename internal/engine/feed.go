@@ -13,6 +13,9 @@ import (
 	"github.com/settdb/sett/parser"
 )
 
+// cutOffPoll is how often a wait for changes on a node checks that the node still gets them.
+const cutOffPoll = time.Second
+
 // A followedFeed is the change feed that a name stood for when the connection first waited for it.
 type followedFeed struct {
 	name  string
@@ -36,9 +39,15 @@ func (c *Conn) awaitChanges(ctx context.Context, until session.FeedChanges) (bat
 		c.feed = &followedFeed{until.Feed, table.ID, table}
 	}
 	feed := c.feed.table
-	err = c.awaitKeys(ctx, [][]byte{feed.Rows.Prefix(), catalog.SchemaKey()}, func() (_ bool, _ time.Time, err error) {
+	err = c.awaitKeys(ctx, [][]byte{feed.Rows.Prefix(), catalog.SchemaKey()}, func() (_ bool, again time.Time, err error) {
+		if cluster := c.db.engine.cluster; cluster != nil { // where silence may also mean that the node is cut off, or has stopped
+			if err := cluster.node.Fresh(ctx); err != nil {
+				return false, again, err
+			}
+			again = time.Now().Add(cutOffPoll)
+		}
 		batch, err = c.changesAfter(ctx, feed, until.After)
-		return len(batch) > 0, time.Time{}, err
+		return len(batch) > 0, again, err
 	})
 	return batch, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -31,12 +32,14 @@ type replica struct {
 	engine *engine
 	// seen is the timestamp of the state that was last met.
 	seen atomic.Uint64
-	// measured and retired signal changes to the stored statistics and to the list of dropped spaces.
-	measured, retired chan struct{}
-	stopWatching      []func()
+	// measured signals changes to the stored statistics.
+	measured     chan struct{}
+	stopWatching func()
 
 	mu       sync.Mutex
 	trackers catalog.StoredTrackers
+	// schema is that of the state that was last met, or nil.
+	schema *catalog.Schema
 }
 
 func newReplica(store kv.Store, config dsn.Config) (*engine, error) {
@@ -50,8 +53,8 @@ func newReplica(store kv.Store, config dsn.Config) (*engine, error) {
 		return nil, err
 	}
 	e.catalog.SplitSessions(false)
-	r := &replica{engine: e, measured: make(chan struct{}, 1), retired: make(chan struct{}, 1)}
-	r.stopWatching = []func(){store.Watch(layout.Statistics.Prefix(), r.measured), store.Watch(layout.Retired.Prefix(), r.retired)}
+	r := &replica{engine: e, measured: make(chan struct{}, 1)}
+	r.stopWatching = store.Watch(layout.Statistics.Prefix(), r.measured)
 	signal(r.measured)
 	e.replica = r
 	return e, nil
@@ -74,16 +77,16 @@ func (db *DB) IsDetached() bool { return db.engine.isDetached() }
 
 func (e *engine) isDetached() bool { return e.replica != nil && e.cluster == nil }
 
-// follow costs three loads unless the store has changed.
+// follow costs two loads unless the store has changed.
 func (r *replica) follow(state kv.Reader) error {
 	at := state.Timestamp()
-	if at == r.seen.Load() && len(r.measured) == 0 && len(r.retired) == 0 {
+	if at == r.seen.Load() && len(r.measured) == 0 {
 		return nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	measured, retired := take(r.measured), take(r.retired)
-	if at == r.seen.Load() && !measured && !retired {
+	measured := take(r.measured)
+	if at == r.seen.Load() && !measured {
 		return nil
 	}
 	e := r.engine
@@ -96,14 +99,7 @@ func (r *replica) follow(state kv.Reader) error {
 		if measured && err == nil {
 			err = e.catalog.Reload(latest, &r.trackers)
 		}
-		if retired && err == nil {
-			var spaces []catalog.Space
-			spaces, err = catalog.Retired(latest)
-			for _, space := range spaces {
-				e.store.Forget(space.Prefix())
-				e.catalog.ForgetTracker(space)
-			}
-		}
+		r.forgetDropped(schema)
 		return err
 	})
 	if err == nil {
@@ -112,6 +108,28 @@ func (r *replica) follow(state kv.Reader) error {
 		signal(r.measured)
 	}
 	return err
+}
+
+// forgetDropped frees what is held in memory about the spaces that have left the schema. The
+// store's list of dropped spaces would not do, since the primary may empty it between two statements here.
+func (r *replica) forgetDropped(now *catalog.Schema) {
+	before := r.schema
+	if r.schema = now; before == nil || before.Version == now.Version {
+		return
+	}
+	for _, table := range before.Tables() {
+		var kept []*catalog.Index
+		if still := now.TableByID(table.ID); still != nil {
+			kept = still.AllIndexes()
+		} else {
+			r.engine.catalog.ForgetTracker(table.ID)
+		}
+		for _, index := range table.AllIndexes() {
+			if !slices.ContainsFunc(kept, func(other *catalog.Index) bool { return other.Space == index.Space }) {
+				r.engine.store.Forget(index.Space.Prefix())
+			}
+		}
+	}
 }
 
 func take(signals <-chan struct{}) bool {
@@ -124,9 +142,7 @@ func take(signals <-chan struct{}) bool {
 }
 
 func (r *replica) close() (err error) {
-	for _, stop := range r.stopWatching {
-		stop()
-	}
+	r.stopWatching()
 	if cluster := r.engine.cluster; cluster != nil {
 		err = cluster.node.Close()
 	}

@@ -1,6 +1,7 @@
 package route_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"testing"
@@ -125,5 +126,19 @@ func TestAPrimarysOwnOptionsDoNotLimitTheOtherNodes(t *testing.T) {
 		c.options = ""
 		exec(t, c.join(), "CREATE TABLE t (x); INSERT INTO t VALUES (1)")
 		want(t, primary, "SELECT x FROM t", "1")
+	}
+}
+
+func TestAWaitForChangesEndsOnANodeThatIsCutOff(t *testing.T) {
+	t.Parallel()
+	_, replica := newCluster(t, "max_lag=1s").start("CREATE TABLE t (x PRIMARY KEY); CREATE CHANGEFEED feed ON t; INSERT INTO t VALUES (1)")
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	for change, err := range replica.Changes(ctx, "feed") {
+		if change.Seq == 1 {
+			replica.link.Cut()
+		} else {
+			wantError(t, err, sett.ErrUnavailable, "max_lag")
+		}
 	}
 }
