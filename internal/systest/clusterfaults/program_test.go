@@ -4,6 +4,7 @@ package clusterfaults
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -80,11 +81,14 @@ func (p *program) print(l line) {
 	mustDo(p.output.Encode(l))
 }
 
-// complaints takes what Sett logs as an error, such as that the node has stopped. No fault here is a reason for that.
+// complaints takes what Sett logs as an error. Most of that passes, as when a deposed primary finds the archive
+// ahead of it. But no fault here is a reason for a node to stop for good, and the round need not wait to see that it has.
 type complaints struct{ *program }
 
 func (c complaints) Write(record []byte) (int, error) {
-	c.print(line{Complaint: string(record)})
+	if bytes.Contains(record, []byte("the node has stopped")) {
+		c.print(line{Complaint: string(record)})
+	}
 	return len(record), nil
 }
 
