@@ -127,6 +127,7 @@ func (r *replica) forgetDropped(now *catalog.Schema) {
 		for _, index := range table.AllIndexes() {
 			if !slices.ContainsFunc(kept, func(other *catalog.Index) bool { return other.Space == index.Space }) {
 				r.engine.store.Forget(index.Space.Prefix())
+				r.engine.catalog.ForgetTracker(index.Space)
 			}
 		}
 	}

@@ -35,7 +35,10 @@ func TestAReplicaForgetsWhatWasDroppedAndReclaimedBetweenItsStatements(t *testin
 	}
 	follow()
 	kept, gone := e.replica.schema.Table(catalog.Main, "kept"), e.replica.schema.Table(catalog.Main, "gone")
-	keptTracker, goneTracker := e.catalog.Tracker(kept.ID), e.catalog.Tracker(gone.ID)
+	trackers := map[catalog.Space]*catalog.Tracker{}
+	for _, space := range []catalog.Space{kept.ID, kept.Indexes[0].Space, gone.ID} {
+		trackers[space] = e.catalog.Tracker(space)
+	}
 
 	check(t, execText(t, writer, "DROP INDEX dropped; DROP TABLE gone"))
 	waitForEmpty(t, store, layout.Retired.Span())
@@ -43,7 +46,9 @@ func TestAReplicaForgetsWhatWasDroppedAndReclaimedBetweenItsStatements(t *testin
 	if diff := cmp.Diff([][]byte{kept.Indexes[0].Space.Prefix(), gone.Rows.Space.Prefix()}, store.forgotten); diff != "" {
 		t.Error(diff)
 	}
-	if e.catalog.Tracker(kept.ID) != keptTracker || e.catalog.Tracker(gone.ID) == goneTracker {
-		t.Error("it should have forgotten the tracker of just the dropped table")
+	for space, tracker := range trackers {
+		if remains := e.catalog.Tracker(space) == tracker; remains != (space == kept.ID) {
+			t.Errorf("the tracker of space %d remains: %v", space, remains)
+		}
 	}
 }
