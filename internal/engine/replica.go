@@ -121,8 +121,6 @@ func (r *replica) forgetDropped(now *catalog.Schema) {
 		var kept []*catalog.Index
 		if still := now.TableByID(table.ID); still != nil {
 			kept = still.AllIndexes()
-		} else {
-			r.engine.catalog.ForgetTracker(table.ID)
 		}
 		for _, index := range table.AllIndexes() {
 			if !slices.ContainsFunc(kept, func(other *catalog.Index) bool { return other.Space == index.Space }) {
