@@ -52,8 +52,8 @@ func runAndClose(t *testing.T, dsn, script string, options ...sett.Option) {
 	succeed(t, db.Close())
 }
 
-func refusal(dsn string, options ...sett.Option) error {
-	db, err := sett.Open(dsn, options...)
+func refusal(dsn string) error {
+	db, err := sett.Open(dsn)
 	if err == nil {
 		return db.Close()
 	}
