@@ -22,6 +22,12 @@ func (n *Node) Barrier(ctx context.Context) error {
 	return n.Await(ctx, end.Number)
 }
 
+// Reach returns nil if the coordinator answers a question that is sent after the call. It waits for no commit to be applied.
+func (n *Node) Reach(ctx context.Context) error {
+	_, err := n.askForEnd(ctx)
+	return err
+}
+
 // questions lets readers share the question of where the log ends. One is on its way at a time. A reader that arrives
 // meanwhile cannot use its answer, which may be from before a commit that the reader has seen. So it waits for the next:
 //

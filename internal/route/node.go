@@ -144,6 +144,14 @@ func (n *node) Fresh(ctx context.Context) error {
 	return nil
 }
 
+// mayWrite refuses a write on a node that is cut off, which could not read what it wrote. A primary need not ask, since its append does.
+func (n *node) mayWrite(ctx context.Context) error {
+	if err := n.Node.Fresh(); err != nil || n.engines.Primary() != nil {
+		return err
+	}
+	return n.Reach(ctx)
+}
+
 func (n *node) Members(ctx context.Context) (members []engine.Member, _ error) {
 	living, err := n.Node.Members(ctx)
 	for _, m := range living {

@@ -47,17 +47,21 @@ func (s *router) goesFar(place engine.Place) bool {
 }
 
 // afar makes a call of the far half.
-func (s *router) afar(call func() error) error {
+func (s *router) afar(ctx context.Context, call func() error) error {
 	if s.far == nil {
 		s.far = s.db.owners.Roam()
 		for _, add := range s.added {
 			s.far.Register(add)
 		}
 	}
-	// A node that is cut off starts nothing, since it could not read what it wrote. What is open must still be able to end.
+	// A node that is cut off starts nothing. What is open must still be able to end.
 	near := s.near.Status()
 	if !s.away || !s.far.Status().InTransaction && s.far.Status().Err == nil {
-		if err := cmp.Or(near.Err, s.db.node.Node.Fresh()); err != nil && near.Compat {
+		err := near.Err
+		if err == nil {
+			err = s.db.node.mayWrite(ctx)
+		}
+		if err != nil && near.Compat {
 			return sqlerr.ForSQLite(err)
 		} else if err != nil {
 			return err
@@ -79,7 +83,7 @@ func (s *router) afar(call func() error) error {
 
 // send calls run with a statement as the far half knows it.
 func (s *router) send(ctx context.Context, prepared session.Statement, run func(session.Statement) error) error {
-	return s.afar(func() error {
+	return s.afar(ctx, func() error {
 		if s.sent != prepared {
 			_, text := s.near.Locate(prepared)
 			there, err := s.far.Prepare(ctx, text)
@@ -148,7 +152,7 @@ func (s *router) Command(ctx context.Context, words []string) (rows *session.Row
 	if !s.goesFar(s.near.LocateCommand(words)) {
 		return s.near.Command(ctx, words)
 	}
-	err = s.afar(func() (err error) {
+	err = s.afar(ctx, func() (err error) {
 		rows, err = s.far.Command(ctx, words)
 		return err
 	})
@@ -171,14 +175,14 @@ func (s *router) Begin(ctx context.Context, mode session.Mode) error {
 	if !s.goesFar(place) {
 		return s.near.Begin(ctx, mode)
 	}
-	return s.afar(func() error { return s.far.Begin(ctx, mode) })
+	return s.afar(ctx, func() error { return s.far.Begin(ctx, mode) })
 }
 
 func (s *router) End(ctx context.Context, outcome session.Outcome) error {
 	if !s.away {
 		return s.near.End(ctx, outcome)
 	}
-	return s.afar(func() error { return s.far.End(ctx, outcome) })
+	return s.afar(context.WithoutCancel(ctx), func() error { return s.far.End(ctx, outcome) })
 }
 
 // Wait follows a feed on the replica. The line for a due member is on the primary, so that all nodes' workers stand in the same.
@@ -190,7 +194,7 @@ func (s *router) Wait(ctx context.Context, until session.Condition) (rows []sess
 	if !s.goesFar(place) {
 		return s.near.Wait(ctx, until)
 	}
-	err = s.afar(func() (err error) {
+	err = s.afar(ctx, func() (err error) {
 		rows, err = s.far.Wait(ctx, until)
 		return err
 	})
@@ -201,7 +205,7 @@ func (s *router) Watch(ctx context.Context, sets []string) error {
 	if !s.goesFar(engine.OnPrimary) {
 		return s.near.Watch(ctx, sets) // which says why it cannot
 	}
-	return s.afar(func() error { return s.far.Watch(ctx, sets) })
+	return s.afar(ctx, func() error { return s.far.Watch(ctx, sets) })
 }
 
 func (s *router) Disturbed() bool {

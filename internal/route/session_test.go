@@ -137,6 +137,7 @@ func TestACutOffNodeRefuses(t *testing.T) {
 	t.Parallel()
 	primary, replica := newCluster(t, "reads=local&max_lag=4s").start("CREATE TABLE t (x)")
 	replica.link.Cut()
+	wantError(t, try(t, replica, "INSERT INTO t VALUES (0)"), sett.ErrUnavailable, "") // though it still reaches the primary
 	eventually(t, "local reads fail", func() bool { return errors.Is(try(t, replica, "SELECT x FROM t"), sett.ErrUnavailable) })
 	wantError(t, try(t, replica, "INSERT INTO t VALUES (1)"), sett.ErrUnavailable, "")
 	wantError(t, replica.Update(t.Context(), func(*sett.Tx) error { return nil }), sett.ErrUnavailable, "")
