@@ -155,14 +155,17 @@ func TestAPrimaryThatIsDeposedUnawaresGivesNoStaleAnswer(t *testing.T) {
 
 // deposeUnawares has the replica take over and run a script. The old primary's questions are held up meanwhile.
 func deposeUnawares(t *testing.T, c *cluster, primary, replica *node, script string) {
-	resumed := make(chan struct{})
-	primary.link.Intercept(func(memcoord.Step) { <-resumed })
+	resumed, resume := context.WithCancel(t.Context()) // which also ends with a test that fails
+	t.Cleanup(resume)
+	primary.link.Intercept(func(memcoord.Step) { <-resumed.Done() })
 	primary.link.Stall()
 	c.service.Depose()
 	replica.awaitRole(t, "primary")
+	// The role shows a moment before the node stops sending its writes to the old primary.
+	eventually(t, "the replica runs its own writes", func() bool { return try(t, replica, "BEGIN; COMMIT") == nil })
 	exec(t, replica, script)
 	time.AfterFunc(50*time.Millisecond, func() {
-		close(resumed)
+		resume()
 		primary.link.Heal()
 	})
 }

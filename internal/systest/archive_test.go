@@ -230,7 +230,7 @@ func TestAnArchiveThatIsAwayShowsAndHoldsUpNoCommit(t *testing.T) {
 	awaitStats(t, db, func(n sett.Stats) bool {
 		return n.ArchiveError == "" && n.ArchiveLag == 0 && n.ArchivedUntil.After(confirmed)
 	})
-	log.want(t, "not a directory")
+	log.want(t, "archiving has met an error") // the cause depends on what met the outage first
 	a.want(t, "1 2")
 }
 

@@ -144,6 +144,7 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 }
 
 func TestRestoreFollowsALinkAndKeepsTheWorkingFolder(t *testing.T) {
+	ownertest.InProcessOnly(t, "its owner would have another working folder")
 	backup, link := backupOf(t, openDB(t, ":memory:")), filepath.Join(t.TempDir(), "link")
 	t.Chdir(t.TempDir())
 	if err := sett.Restore(t.Context(), ".", bytes.NewReader(backup)); err != nil {
