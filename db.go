@@ -202,7 +202,7 @@ type Stats struct {
 	ArchiveBacklog int64
 	// ArchiveError is the last failure to reach or write the archive. It is empty again once that works.
 	ArchiveError string
-	// ArchiveGapStart and ArchiveGapEnd bound the latest span that cannot be restored because the log passed its bound.
+	// ArchiveGapStart and ArchiveGapEnd bound the latest span that cannot be restored because the log passed its bound, or gave way on a full disk.
 	ArchiveGapStart, ArchiveGapEnd time.Time
 }
 

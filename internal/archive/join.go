@@ -21,7 +21,7 @@ const (
 	reasonRestored   = "the folder was restored"
 	reasonBehind     = "the folder was behind its archive"
 	reasonDiverged   = "the folder had other commits than its archive"
-	reasonTrimmed    = "the waiting log passed its limit, or was not kept"
+	reasonTrimmed    = "the waiting log passed its limit, gave way on a full disk, or was not kept"
 	reasonSuperseded = "another copy had started a history"
 	reasonDamaged    = "the end of the last history was damaged or lost"
 	reasonCluster    = "the database joined or left a cluster"

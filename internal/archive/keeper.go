@@ -49,7 +49,7 @@ type Status struct {
 	Lag time.Duration
 	// Err is the present trouble, or nil.
 	Err error
-	// GapFrom and GapTo bound the last span that cannot be restored because the log passed its limit, or are zero.
+	// GapFrom and GapTo bound the last span that cannot be restored because a part of the log was not kept, or are zero.
 	GapFrom, GapTo time.Time
 }
 

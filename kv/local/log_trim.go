@@ -189,7 +189,8 @@ func (l *commitLog) report(err error) {
 	}
 }
 
-// dropFor gives up the log if a demand that the disk has refused would then fit, and reports whether a vacuum should follow.
+// dropFor gives up the log if its bytes are all that keeps a refused demand off the disk, and reports whether a vacuum
+// should follow. That leaves a gap in the archive for good, so no other shortage is a reason for it.
 func (l *commitLog) dropFor(demand lsm.Demand) bool {
 	s := l.store
 	if state, _ := l.current(); state.Generation == 0 {
@@ -197,14 +198,15 @@ func (l *commitLog) dropFor(demand lsm.Demand) bool {
 	}
 	l.order.Lock()
 	defer l.order.Unlock()
-	if demand.Spared = s.sampledGarbage().swept; demand.Spared >= leastWorthDropping && s.tree.HasRoomFor(demand) {
+	swept := s.sampledGarbage().swept
+	if swept >= leastWorthDropping && s.tree.FitsOnlyWithout(demand, swept) {
 		return true
 	}
 	kept := l.Span().Bytes
 	if !l.tail.Dropped {
 		kept += l.tail.Unfinished()
 	}
-	if demand.Spared += kept; kept < leastWorthDropping || !s.tree.HasRoomFor(demand) {
+	if kept < leastWorthDropping || !s.tree.FitsOnlyWithout(demand, swept+kept) {
 		return false
 	}
 	s.logger.Warn("the disk is nearly full, so the commit log is dropped to make room", "bytes", kept)

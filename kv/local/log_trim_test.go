@@ -122,6 +122,13 @@ func TestTheLogGivesWayOnAFullDisk(t *testing.T) {
 	equal(t, "the span after it", span, s.Log().Span())
 }
 
+func TestTheLogStaysIfTheRoomHasComeBackSinceARefusal(t *testing.T) {
+	s := openLogged(t, kv.Options{Dir: t.TempDir(), NoSync: true, FreeSpace: func() (int64, error) { return 1 << 40, nil }})
+	commitEach(t, s, 0, 30, strings.Repeat("v", 50_000))
+	s.log.dropFor(lsm.Demand{Bytes: 1000, Leave: lsm.ForUpdating})
+	equal(t, "the log's start", origin, s.Log().Span().Trimmed)
+}
+
 func TestALongTransactionThatFitsTheDiskWithoutALogFitsItWithOne(t *testing.T) {
 	if !effort.Long() {
 		t.Skip("it writes some tens of megabytes; set SETT_LONG=1")

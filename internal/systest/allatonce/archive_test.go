@@ -112,7 +112,7 @@ func (h *harness) inspectArchive(ctx context.Context, r round, random *rand.Rand
 		case err == nil:
 			err = h.timeline.check(at, moment)
 			h.summary.restoredMoments++
-		case r.Shortage != nil && strings.Contains(err.Error(), "the archive does not cover that"): // the log gives way to commits
+		case r.strike == noSpace && strings.Contains(err.Error(), "the archive does not cover that"): // the log gives way to commits
 			err = nil
 			h.summary.gaps++
 		}

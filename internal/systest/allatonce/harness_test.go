@@ -95,7 +95,7 @@ func (h *harness) play(ctx context.Context, r *round, random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
-	if lost || r.strike != kill {
+	if lost || r.strike == powerCut || r.strike == noSpace {
 		h.timeline = nil
 	}
 	h.summary.addRound(*r, found.commits() < h.promised.told.commits())

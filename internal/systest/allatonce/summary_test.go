@@ -20,7 +20,7 @@ type summary struct {
 	setbacks int
 	// The archive was restored to its latest commit, to other moments, and in place of a folder that was thrown away.
 	restores, restoredMoments, lostFolders int
-	// gaps are the moments that could not be restored because of a shortage.
+	// gaps are the moments that could not be restored because the disk was full.
 	gaps int
 }
 

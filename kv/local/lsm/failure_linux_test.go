@@ -45,6 +45,7 @@ func fillUntilRefused(t *testing.T, tree *testTree, words string) (rows int) {
 func TestWritesAreRefusedBeforeInodesRunOut(t *testing.T) {
 	tree := open(t, Options{Dir: mount(t, "size=400m,nr_inodes=50"), NoSync: true})
 	rows := fillUntilRefused(t, tree, "inodes")
+	equal(t, "bytes are what is lacking", false, tree.FitsOnlyWithout(Demand{Bytes: 10 * int64(len(row)), Leave: ForUpdating}, tree.Size()))
 	check(t, tree.Vacuum(t.Context(), false))
 	equal(t, "values", map[string]int{row: rows}, tree.values())
 }

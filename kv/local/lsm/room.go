@@ -43,9 +43,9 @@ type Demand struct {
 	Undo  int64 // the bytes that it would take to undo their transaction
 	// Freeing is the bytes that their transaction has already written in order to delete. They need no reserve of their own.
 	Freeing int64
-	// Spared is the bytes of the files that the caller would free first. It is for HasRoomFor.
-	Spared int64
-	Leave  Reserve
+	Leave   Reserve
+
+	spared int64 // the bytes of the files that would be freed first
 }
 
 const (
@@ -58,6 +58,8 @@ const (
 
 	// spareDescriptors are left to the rest of the program whenever a file is created.
 	spareDescriptors = 16
+	// growthDescriptors must be free for the database to grow.
+	growthDescriptors = 4 * spareDescriptors
 )
 
 // A gauge remembers the free space for a moment, while there is plenty.
@@ -88,10 +90,16 @@ func (t *Tree) Admit(d Demand) error {
 	}
 }
 
-// HasRoomFor reports whether the disk has the bytes for a demand, without waiting for any.
-func (t *Tree) HasRoomFor(d Demand) bool {
+// FitsOnlyWithout reports whether the disk lacks the bytes for a demand now, and deleting so many bytes of the
+// files would get it admitted. ErrFull does not say that: it may be about inodes or descriptors, or be over by now.
+func (t *Tree) FitsOnlyWithout(d Demand, bytes int64) bool {
 	needed, _ := t.needs(d)
-	return t.checkRoom(needed) == nil
+	if free, _, err := t.freeSpace(); err != nil || free >= needed {
+		return false
+	}
+	d.spared = bytes
+	needed, _ = t.needs(d)
+	return t.checkRoomForFiles(needed, growthDescriptors) == nil
 }
 
 // hastenCompaction makes level 0 due, and reports whether a compaction of it can be expected.
@@ -110,7 +118,7 @@ func (t *Tree) keepDescriptors(d Demand) error {
 	if d.Leave < ForDeleting || l == nil || l.filled.Load() < MemtableSize*3/4 || l.mayFill.Load() {
 		return nil
 	}
-	err := checkDescriptors(4 * spareDescriptors)
+	err := checkDescriptors(growthDescriptors)
 	l.mayFill.Store(err == nil)
 	return err
 }
@@ -120,9 +128,9 @@ func (t *Tree) needs(d Demand) (needed int64, settling bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	logs, tables := t.logBytes(), t.files.Load().bytes
-	needed = owed(logs) + tablesInFlight + tableSize + copies*d.Bytes + d.Undo - d.Spared
+	needed = owed(logs) + tablesInFlight + tableSize + copies*d.Bytes + d.Undo - d.spared
 	settling = len(t.logs) > 1 || t.compaction != nil && d.Leave <= ForCompacting
-	size := max(0, tables+logs-d.Freeing-d.Spared)
+	size := max(0, tables+logs-d.Freeing-d.spared)
 	if d.Leave >= ForCompacting {
 		// A copy may be there already: the new tables of a compaction, or its old ones that readers still hold.
 		copied := t.held.bytes.Load() - tables
@@ -228,10 +236,7 @@ func (t *Tree) checkRoom(needed int64) error {
 	if g.free-copies*(written-g.written) > needed+plenty && time.Since(g.measured) < staleAfter {
 		return nil
 	}
-	bytes, inodes, err := freeSpace(t.opts.Dir)
-	if t.opts.FreeSpace != nil {
-		bytes, err = t.opts.FreeSpace()
-	}
+	bytes, inodes, err := t.freeSpace()
 	if err != nil {
 		return fmt.Errorf("asking for the disk's free space: %w", err)
 	}
@@ -245,6 +250,14 @@ func (t *Tree) checkRoom(needed int64) error {
 			sqlerr.ErrFull, inodes, (needed+tableSize-1)/tableSize)
 	}
 	return nil
+}
+
+func (t *Tree) freeSpace() (bytes, inodes int64, err error) {
+	bytes, inodes, err = freeSpace(t.opts.Dir)
+	if t.opts.FreeSpace != nil {
+		bytes, err = t.opts.FreeSpace()
+	}
+	return bytes, inodes, err
 }
 
 func isShortage(err error) bool {
