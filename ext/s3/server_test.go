@@ -38,6 +38,13 @@ func TestSeaweedFS(t *testing.T) {
 		buckettest.Run(t, func(t *testing.T) bucket.Bucket { return fresh(t, usualLimits) })
 	})
 
+	t.Run("no region", func(t *testing.T) {
+		t.Setenv("AWS_REGION", "")
+		b := fresh(t, usualLimits)
+		check(t, create(t.Context(), b, "object", []byte("content")))
+		wantContent(t, b, "object", []byte("content"))
+	})
+
 	t.Run("a listing of several pages", func(t *testing.T) {
 		b := fresh(t, usualLimits)
 		var want []bucket.Object

@@ -79,6 +79,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, errors.New("the answer is cut short, or is not S3's")
 	case document.XMLName.Local == "Error":
 		return nil, errorInsideOK(document.Code)
+	case expected == location && document.XMLName.Local == "CreateBucketConfiguration": // as SeaweedFS wraps it
 	case document.XMLName.Local != expected:
 		return nil, errors.New("the answer is not S3's")
 	case expected == listing && document.IsTruncated && document.NextContinuationToken == request.URL.Query().Get("continuation-token"):
@@ -88,7 +89,10 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return answer, nil
 }
 
-const listing = "ListBucketResult"
+const (
+	listing  = "ListBucketResult"
+	location = "LocationConstraint"
+)
 
 // expectedDocument names the root element of a request's answer, or is empty if that needs no check here.
 func expectedDocument(request *http.Request) string {
@@ -98,7 +102,7 @@ func expectedDocument(request *http.Request) string {
 	case query.Has("delete"):
 		return "DeleteResult"
 	case query.Has("location"):
-		return "LocationConstraint"
+		return location
 	case query.Has("uploads") && request.Method == http.MethodGet:
 		return "ListMultipartUploadsResult"
 	case query.Has("uploadId") && request.Method == http.MethodGet:
