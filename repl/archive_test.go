@@ -61,6 +61,7 @@ func TestAnArchiveIsListedAndRestoredToTheTimesListed(t *testing.T) {
 		".restore " + url + " f latest 0":             "history's number",
 		".restore " + url + " f latest 2":             "history 2",
 		".restore " + url + "/absent f":               "does not exist",
+		".restore a f":                                "by its URL",
 		".restore today.bak f latest":                 "only an archive",
 		".restore s3://id:s3cret@bucket f":            "password",
 		".archive list s3://id:s3cret@bucket":         "password",

@@ -46,6 +46,9 @@ func (s *shell) restore(ctx context.Context, args []string) error {
 		return err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return fmt.Errorf("%s: this is a folder, not a file: name an archive by its URL, such as file:///backups/shop", path)
+	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	err = s.watch(ctx, "Restoring "+filepath.Base(path), file, func(backup io.Reader) error {
