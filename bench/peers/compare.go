@@ -20,14 +20,19 @@ func compare() error {
 	if *baselineFlag != "" {
 		contenders = []string{"sett", baseline}
 	}
+	atOnce := 1
+	if *sliceFlag > 0 {
+		atOnce = len(contenders)
+	}
 	var runs []figures
 	for i := range *runsFlag {
 		run := figures{}
 		for suite := range strings.SplitSeq(*suiteFlag, ",") {
-			for _, engine := range contenders {
-				log.Printf("run %d: %s on %s", i+1, suite, engine)
-				if err := run.measure(engine, suite); err != nil {
-					return fmt.Errorf("%s on %s: %w", suite, engine, err)
+			for engines := range slices.Chunk(contenders, atOnce) {
+				what := suite + " on " + strings.Join(engines, " and ")
+				log.Printf("run %d: %s", i+1, what)
+				if err := run.measure(engines, suite); err != nil {
+					return fmt.Errorf("%s: %w", what, err)
 				}
 			}
 		}
@@ -48,17 +53,27 @@ func compare() error {
 }
 
 // measure uses a process for each suite and engine, so that its memory is its own.
-func (f figures) measure(engine, suite string) error {
-	child, err := childFor(engine, suite)
-	if err != nil {
-		return err
+func (f figures) measure(engines []string, suite string) (err error) {
+	children, outputs := make([]*exec.Cmd, len(engines)), make([]strings.Builder, len(engines))
+	for i, engine := range engines {
+		if children[i], err = childFor(engine, suite); err != nil {
+			return err
+		}
+		children[i].Stdout, children[i].Stderr = &outputs[i], os.Stderr
 	}
-	child.Stderr = os.Stderr
-	output, err := child.Output()
-	if err != nil {
-		return err
+	if len(children) > 1 {
+		err = runInSlices(*sliceFlag, children)
+	} else {
+		err = children[0].Run()
 	}
-	for line := range strings.Lines(string(output)) {
+	for i := 0; i < len(engines) && err == nil; i++ {
+		err = f.read(engines[i], outputs[i].String())
+	}
+	return err
+}
+
+func (f figures) read(engine, output string) error {
+	for line := range strings.Lines(output) {
 		var name string
 		var figure float64
 		if _, err := fmt.Sscan(line, new(string), &name, &figure); err != nil {

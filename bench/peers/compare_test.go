@@ -48,9 +48,11 @@ func TestPickedWorkloadsAreComparedWithABaseline(t *testing.T) {
 		output, err := exec.CommandContext(t.Context(), peers, flags...).CombinedOutput()
 		return string(output), err
 	}
-	output, err := run("-workloads", "pk_get", "-options", "leaf_cache=0")
-	if err != nil || !strings.Contains(output, "× baseline") || !strings.Contains(output, "`pk_get`") || strings.Contains(output, "`create_index`") {
-		t.Errorf("got %v and:\n%s", err, output)
+	for _, slice := range []string{"-slice=0", "-slice=2ms"} {
+		output, err := run("-workloads", "pk_get", "-options", "leaf_cache=0", slice)
+		if err != nil || !strings.Contains(output, "× baseline") || !strings.Contains(output, "`pk_get`") || strings.Contains(output, "`create_index`") {
+			t.Errorf("%s gave %v and:\n%s", slice, err, output)
+		}
 	}
 	for flag, want := range map[string]string{"-workloads=pk": `unknown workload "pk"`, "-options=leaf_cache=x": "not a size"} {
 		if output, err := run(flag); err == nil || !strings.Contains(output, want) {

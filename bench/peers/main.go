@@ -27,6 +27,7 @@ var (
 	chartFlag     = flag.String("chart", "", "also draw the ratios in this SVG file")
 	optionsFlag   = flag.String("options", "", "add these to Sett's DSN, such as leaf_cache=16MiB; the baseline does not get them")
 	workloadsFlag = flag.String("workloads", "", "run only the loads and these workloads, such as pk_get,top_10")
+	sliceFlag     = flag.Duration("slice", 0, "with -baseline: run both builds at once, each for so long in turn, which halves their rates and steadies the ratios")
 	baselineFlag  = flag.String("baseline", "", "compare with the Sett of this other build of peers, instead of SQLite and Redis")
 	engineFlag    = flag.String("engine", "", "measure only sett, mattn, modernc or redis")
 	phaseFlag     = flag.String("phase", "all", "with -engine: all, or load and then run as two processes sharing -dir")
@@ -59,6 +60,8 @@ func run() (err error) {
 		return errors.New("-phase needs -dir")
 	case *baselineFlag != "" && (*engineFlag != "" || *chartFlag != ""):
 		return errors.New("-baseline goes with neither -engine nor -chart")
+	case *sliceFlag != 0 && (*baselineFlag == "" || *sliceFlag < 0):
+		return errors.New("-slice needs -baseline, and must be positive")
 	case *engineFlag == "":
 		return compare()
 	}
