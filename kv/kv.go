@@ -176,7 +176,8 @@ type Snapshot interface {
 // A Recycler is a Snapshot whose memory can serve a later one.
 type Recycler interface {
 	// Recycle is Close for a caller who knows that nobody will touch the snapshot again, or any cursor or fork of it.
-	Recycle()
+	// It returns what KeysRead would.
+	Recycle() (keysRead int64)
 }
 
 // A Cursor starts before its first key.

@@ -85,11 +85,11 @@ func (c *Conn) appendOwnSnapshots(to []kv.Snapshot) []kv.Snapshot {
 
 // closeOwnSnapshot lets the store use a snapshot's memory again, so it first takes the snapshot out of a canceller's reach.
 // Rows that have failed, perhaps by a panic, may have left a cursor behind.
-func (c *Conn) closeOwnSnapshot(snapshot kv.Snapshot, failure error) {
+func (c *Conn) closeOwnSnapshot(snapshot kv.Snapshot, failure error) (keysRead int64) {
 	recycler, ok := snapshot.(kv.Recycler)
 	if !ok || failure != nil {
-		snapshot.Close()
-		return
+		defer snapshot.Close()
+		return snapshot.KeysRead()
 	}
 	a := &c.activity
 	a.mu.Lock()
@@ -97,7 +97,7 @@ func (c *Conn) closeOwnSnapshot(snapshot kv.Snapshot, failure error) {
 		a.snapshots = slices.Delete(a.snapshots, i, i+1)
 	}
 	a.mu.Unlock()
-	recycler.Recycle()
+	return recycler.Recycle()
 }
 
 func (r *result) hasOwnSnapshot() bool { return r.snapshot != nil && r.within == nil }

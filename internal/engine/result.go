@@ -147,8 +147,7 @@ func (r *result) abandon(err error) {
 		r.run, r.err = nil, err
 	}
 	if r.hasOwnSnapshot() {
-		r.keysRead += r.snapshot.KeysRead()
-		r.conn.closeOwnSnapshot(r.snapshot, err)
+		r.keysRead += r.conn.closeOwnSnapshot(r.snapshot, err)
 	} else if r.snapshot != nil {
 		r.snapshot.Close()
 	}

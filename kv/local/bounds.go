@@ -51,7 +51,12 @@ func (b bounds) upTo(key []byte) bounds {
 }
 
 // hasLeft reports whether any of the range lies beyond an edge.
-func (b *bounds) hasLeft(edge []byte) bool { return !b.from(edge).Empty() }
+func (b *bounds) hasLeft(edge []byte) bool {
+	if b.reverse {
+		return bytes.Compare(b.Start, edge) < 0
+	}
+	return bytes.Compare(edge, b.End) < 0
+}
 
 // passed reports whether key lies beyond the far edge.
 func (b *bounds) passed(key []byte) bool {

@@ -115,6 +115,41 @@ func TestAFillDuringAWriteIsBroughtUpToDate(t *testing.T) {
 	equal(t, "use", kv.CacheUse{Hits: 1}, use(t, s, func(r kv.Reader) { equal(t, "value", "new", valueAt(t, r, 'a', 5)) }))
 }
 
+func TestACommitThatAwaitsItsSyncIsCachedButNotSeen(t *testing.T) {
+	const keys = 300 // which overflow the logs of their leaves
+	for _, failure := range []error{nil, errSync} {
+		s := openStore(t, kv.Options{Dir: t.TempDir()})
+		update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, keys, "old"); putRange(t, tx, 'z', 0, 5000, "old") })
+		expect := func(want string) {
+			t.Helper()
+			got := use(t, s, func(r kv.Reader) {
+				for n := range keys {
+					equal(t, "value", want, valueAt(t, r, 'a', n))
+				}
+			})
+			equal(t, "use", kv.CacheUse{Hits: keys}, got)
+			scanOnce(t, s, 'a', map[string]int{want: keys})
+			equal(t, "a value that was not cached before", want, valueAt(t, snap(t, s), 'z', 4000))
+		}
+		scanOnce(t, s, 'a', map[string]int{"old": keys})
+		valueAt(t, snap(t, s), 'a', 0)
+		s.persist = func(c change) error {
+			check(t, s.writeToTree(c))
+			equal(t, "timestamps that the cache lacks", 0, s.cache.Behind(c.ts))
+			expect("old")
+			return failure
+		}
+		tx := begin(t, s)
+		putRange(t, tx, 'a', 0, keys, "new")
+		putRange(t, tx, 'z', 4000, 4001, "new")
+		if fails(t, "Commit", tx.Commit(), failure); failure == nil {
+			expect("new")
+		} else {
+			expect("old")
+		}
+	}
+}
+
 func TestALongScanLeavesTheHotLeavesAndTheCacheWithinItsLimit(t *testing.T) {
 	const limit, hot, cold = 1 << 20, 2000, 100_000
 	value := strings.Repeat("v", 50)

@@ -15,7 +15,7 @@ import (
 //
 // The store remembers things about the tree in order to read less: cached leaves and counts. They
 // would hide rows or invent them if they missed one write. So every change passes apply, through which
-// alone a caller's key reaches persist. It tells the cache, and drops the leaves and counts that a load makes wrong.
+// alone a caller's key reaches persist. It tells the cache, unless that was done during the sync, and drops the leaves and counts that a load makes wrong.
 // A commit brings its own counts, which its transaction has kept up to date.
 type change struct {
 	ts      uint64
@@ -83,8 +83,8 @@ func (s *store) apply(c change) error {
 func (s *store) reviseThePast(writes []writebuf.Write, keys kv.Range) {
 	s.revise(func(v *commitState) {
 		for i := 0; i < len(writes) && v.counts != nil; i++ {
-			if space := countedSpaceOf(v.counts, writes[i].Key()); space != nil {
-				v.counts = v.counts.Remove(space.Key)
+			if space, counts := countedSpaceOf(v.counts, writes[i].Key()); counts != nil {
+				v.counts = v.counts.Remove(space)
 			}
 		}
 	})

@@ -3,8 +3,8 @@ package local
 import (
 	"context"
 	"math/rand/v2"
+	"reflect"
 	"testing"
-	"unsafe"
 
 	"github.com/settdb/sett/kv"
 )
@@ -138,7 +138,7 @@ func TestCountsTakeUnderTwoBytesAKey(t *testing.T) {
 		t.Helper()
 		equal(t, "count", keys, count(t, snap(t, s), whole('a')))
 		counts := s.visible.Load().counts.Get([]byte{'a'})
-		if bytes := heapOf(counts); bytes >= 2*keys {
+		if bytes := heapOf(reflect.ValueOf(counts)); bytes >= 2*keys {
 			t.Errorf("the counts of %d keys take %d bytes", keys, bytes)
 		}
 	}
@@ -162,10 +162,22 @@ func TestCountsTakeUnderTwoBytesAKey(t *testing.T) {
 	equal(t, "counts are held after Forget", false, s.visible.Load().counts != nil)
 }
 
-// heapOf adds up the buckets' nodes and keys, each rounded up to 16 bytes as the allocator does.
-func heapOf(counts *buckets) (bytes int) {
-	for start := range counts.All() {
-		bytes += (int(unsafe.Sizeof(*counts))+15)/16*16 + (len(start)+15)/16*16
+// heapOf adds up the memory that a value points to, each piece rounded up to 16 bytes as the allocator does.
+func heapOf(v reflect.Value) (bytes int) {
+	piece := func(items int) int { return (items*int(v.Type().Elem().Size()) + 15) / 16 * 16 }
+	switch kind := v.Kind(); {
+	case kind == reflect.Pointer && !v.IsNil():
+		return piece(1) + heapOf(v.Elem())
+	case kind == reflect.Slice:
+		return piece(v.Cap())
+	case kind == reflect.Array:
+		for _, item := range v.Seq2() {
+			bytes += heapOf(item)
+		}
+	case kind == reflect.Struct:
+		for _, field := range v.Fields() {
+			bytes += heapOf(field)
+		}
 	}
 	return bytes
 }

@@ -6,18 +6,18 @@ import (
 	"context"
 
 	"github.com/settdb/sett/kv"
-	"github.com/settdb/sett/kv/local/treap"
+	"github.com/settdb/sett/kv/local/btree"
 )
 
 // spaceCounts holds the buckets of every counted space in one state.
-type spaceCounts = treap.Tree[*buckets]
+type spaceCounts = btree.Tree[*buckets]
 
-// countedSpaceOf returns the entry of the space that holds key, or nil if that is not counted.
-func countedSpaceOf(counts *spaceCounts, key []byte) *spaceCounts {
-	if at := counts.Floor(key).At; at != nil && bytes.HasPrefix(key, []byte(at.Key)) {
-		return at
+// countedSpaceOf returns the space that holds key and its buckets, which are nil if it is not counted.
+func countedSpaceOf(counts *spaceCounts, key []byte) (space []byte, _ *buckets) {
+	if at := counts.Floor(key); at.Found && bytes.HasPrefix(key, at.Key) {
+		return at.Key, at.Value
 	}
-	return nil
+	return nil, nil
 }
 
 // datedCounts are a space's buckets at a timestamp. Replaying the writes between two
@@ -27,29 +27,36 @@ type datedCounts struct {
 	ts     uint64
 }
 
-// countsOf returns a space's buckets in the reader's state.
+// countsOf returns a space's buckets in the reader's state, and remembers them.
 func (r *reader) countsOf(ctx context.Context, space []byte) (*buckets, error) {
+	counts, replayed, err := r.deriveCounts(ctx, space)
+	if replayed {
+		r.keep(space, counts)
+	}
+	return counts, err
+}
+
+// deriveCounts starts from the counts that were last remembered, or else from those at the start of the stage.
+func (r *reader) deriveCounts(ctx context.Context, space []byte) (_ *buckets, replayed bool, err error) {
 	known, ok := r.ownDated[string(space)]
 	if !ok {
 		known, ok = r.stage.dated[string(space)]
 	}
-	var err error
 	if !ok {
 		known.ts = r.stage.start
 		known.counts, err = r.countsAtStart(ctx, space)
 	}
 	if err != nil || known.ts == r.ts {
-		return known.counts, err
+		return known.counts, false, err
 	}
 	writes := r.stage.buffer.Between(min(known.ts, r.ts), max(known.ts, r.ts))
 	counts, unfit := replay(known.counts, space, cmp.Compare(r.ts, known.ts), writes)
 	for _, start := range unfit {
-		if counts, err = r.balance(ctx, counts, space, []byte(start)); err != nil {
-			return nil, err
+		if counts, err = r.balance(ctx, counts, space, start); err != nil {
+			return nil, false, err
 		}
 	}
-	r.keep(space, counts)
-	return counts, nil
+	return counts, true, nil
 }
 
 // keep remembers the counts of the reader's state: for its whole stage, unless that has newer ones.
@@ -78,7 +85,7 @@ func (r *reader) countsAtStart(ctx context.Context, space []byte) (*buckets, err
 	if err != nil {
 		return nil, err
 	}
-	sg.counts = sg.counts.Put(string(space), counts, 0)
+	sg.counts = sg.counts.Put(space, counts, 0)
 	return counts, nil
 }
 
@@ -147,7 +154,7 @@ func (h *handle) shareCounts(space []byte, t datedCounts) {
 		if writes, ok := s.history.deltasBetween(t.ts, v.ts); ok && v.ts >= t.ts {
 			t.counts, _ = replay(t.counts, space, +1, writes...)
 			t.ts = v.ts
-			v.counts = v.counts.Put(string(space), t.counts, 0)
+			v.counts = v.counts.Put(space, t.counts, 0)
 		}
 	})
 }
@@ -159,17 +166,15 @@ func (t *tx) settleCounts() (*spaceCounts, error) {
 	}
 	settled := t.stage.counts
 	for _, w := range t.stage.buffer.Between(t.stage.start, t.ts) {
-		at := countedSpaceOf(settled, w.Key())
-		if at == nil {
+		space, atStart := countedSpaceOf(t.stage.counts, w.Key())
+		if atStart == nil || settled.Get(space) != atStart { // an earlier write has led to it
 			continue
 		}
-		counts, err := t.countsOf(context.Background(), w.Key()[:len(at.Key)])
+		counts, _, err := t.deriveCounts(context.Background(), space)
 		if err != nil {
 			return nil, err
 		}
-		if counts != at.Value {
-			settled = settled.Put(at.Key, counts, 0)
-		}
+		settled = settled.Put(space, counts, 0)
 	}
 	return settled, nil
 }
@@ -186,12 +191,12 @@ func (t *tx) adoptCounts() error {
 		return nil
 	}
 	for space := range t.adopted.All() {
-		if shared.Get([]byte(space)) == nil {
+		if shared.Get(space) == nil {
 			t.stage.counts = t.stage.counts.Remove(space)
 		}
 	}
 	for space := range shared.All() {
-		if _, err := t.countsAtStart(context.Background(), []byte(space)); err != nil {
+		if _, err := t.countsAtStart(context.Background(), space); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/settdb/sett/kv/local/treap"
+	"github.com/settdb/sett/kv/local/btree"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
 
@@ -33,10 +33,10 @@ type deadRange struct {
 // Any range may be left out, but none may hold a live key, or that key would be hidden. So every
 // put splits the range around it, and a range that a view finds is checked against all
 // later writes before the transaction gets it.
-type deadRanges struct{ byStart *treap.Tree[deadRange] }
+type deadRanges struct{ byStart *btree.Tree[deadRange] }
 
 func (d deadRanges) find(key []byte) (deadRange, bool) {
-	if at := d.byStart.Floor(key).At; at != nil && string(key) < at.Value.end {
+	if at := d.byStart.Floor(key); at.Found && string(key) < at.Value.end {
 		return at.Value, true
 	}
 	return deadRange{}, false
@@ -45,19 +45,19 @@ func (d deadRanges) find(key []byte) (deadRange, bool) {
 // add joins r with the ranges that it touches.
 func (d deadRanges) add(r deadRange) deadRanges {
 	for {
-		last := d.byStart.Floor([]byte(r.end)).At
-		if last == nil || last.Value.end < r.start {
+		last := d.byStart.Floor([]byte(r.end))
+		if !last.Found || last.Value.end < r.start {
 			return d.insert(r).bounded()
 		}
 		other := last.Value
 		r = deadRange{min(r.start, other.start), max(r.end, other.end), max(r.worth, other.worth)}
-		d.byStart = d.byStart.Remove(other.start)
+		d.byStart = d.byStart.Remove(last.Key)
 	}
 }
 
 func (d deadRanges) insert(r deadRange) deadRanges {
 	if r.start < r.end {
-		d.byStart = d.byStart.Put(r.start, r, len(r.start)+len(r.end)+deadRangeOverhead)
+		d.byStart = d.byStart.Put([]byte(r.start), r, int64(len(r.start)+len(r.end)+deadRangeOverhead))
 	}
 	return d
 }
@@ -71,7 +71,7 @@ func (d deadRanges) after(w writebuf.Write) deadRanges {
 	if !found {
 		return d
 	}
-	d.byStart = d.byStart.Remove(r.start)
+	d.byStart = d.byStart.Remove([]byte(r.start))
 	below := deadRange{r.start, string(w.Key()), r.worth / 2}
 	above := deadRange{keyAfter(w.Key()), r.end, r.worth - below.worth}
 	return d.insert(below).insert(above).bounded()

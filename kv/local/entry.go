@@ -1,6 +1,8 @@
 package local
 
 import (
+	"slices"
+
 	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
@@ -34,7 +36,8 @@ func (s *store) writeToTree(c change) error {
 	for _, batch := range c.batches {
 		count += len(batch)
 	}
-	versions := make([]lsm.Entry, 0, count)
+	const few = 8 // fit on the stack
+	versions := slices.Grow(make([]lsm.Entry, 0, few), count)
 	for _, record := range c.records { // their keys are the lowest
 		record.Timestamp = c.ts
 		versions = append(versions, record)
@@ -47,5 +50,9 @@ func (s *store) writeToTree(c change) error {
 	if len(c.batches) == 1 && len(c.batches[0]) > 0 && c.batches[0][0].Cut != 0 {
 		return s.tree.Append(c.ts, versions)
 	}
-	return s.tree.Commit(c.ts, versions, c.durability)
+	if c.backdated || c.part {
+		return s.tree.Commit(c.ts, versions, c.durability, nil)
+	}
+	// The cache keeps each write's timestamp, so it can take those of a commit before any reader may see them.
+	return s.tree.Commit(c.ts, versions, c.durability, func() { s.cache.Apply(c.ts, c.batches) })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/backup"
 	"github.com/settdb/sett/kv/local/leaf"
+	"github.com/settdb/sett/kv/local/writebuf"
 )
 
 func TestARefusedWriteFailsWhatReadItAndThenWritingGoesOn(t *testing.T) {
@@ -96,7 +97,7 @@ func TestDirectReadsAndBackupsIgnoreAFalseLeaf(t *testing.T) {
 	s := openStore(t, kv.Options{})
 	update(t, s, func(tx kv.Tx) { putRange(t, tx, 'a', 0, 10, "value") })
 	update(t, s, func(tx kv.Tx) { deleteRange(t, tx, 'a', 3, 4) })
-	s.cache.Add(leaf.NewFill(whole('a'), new(leaf.Run), s.written, false), nil)
+	s.cache.Add(leaf.NewFill(whole('a'), new(leaf.Run), s.written, false), func(uint64) ([][]writebuf.Write, bool) { return nil, true })
 	misled := snap(t, s)
 	equal(t, "values as remembered", map[string]int{}, valuesIn(t, misled, 'a'))
 	equal(t, "values read directly", map[string]int{"value": 9}, valuesIn(t, misled.Direct(), 'a'))

@@ -195,13 +195,12 @@ func (f *filler) offer(keys kv.Range) {
 		h.refusedBelow = max(h.refusedBelow, ts+1)
 		return
 	}
-	var later [][]writebuf.Write
-	known := s.written-ts <= uint64(mostBehind+f.deadSteps*behindPerDeadStep)
-	if known {
-		later, known = s.history.between(ts, s.written)
-	}
-	if known {
-		s.cache.Add(fill, later)
+	if s.cache.Add(fill, func(newest uint64) ([][]writebuf.Write, bool) {
+		if newest-ts > uint64(mostBehind+f.deadSteps*behindPerDeadStep) {
+			return nil, false
+		}
+		return s.history.between(ts, newest)
+	}) {
 		return
 	}
 	if h.refusedBelow = max(h.refusedBelow, ts+1); f.longest >= longDeadRun {

@@ -13,6 +13,7 @@ import (
 // sleeps, and the commit that completes the group wakes it. To go on yielding would take a processor from writers
 // that come over the network, and keep the runtime from polling for them. But they may not come at all, and an idle
 // process's timer can be a millisecond late. So after a sleep that has cost more than it gained, there is none for a while.
+// One such sleep may only mean that a writer was held up, so that rest starts short, and grows with each one in a row.
 
 const (
 	longestGather = time.Millisecond
@@ -22,8 +23,8 @@ const (
 	mostIdleYields = 128
 	// shortestSleep is about what it costs to be woken.
 	shortestSleep = 50 * time.Microsecond
-	// restPerVainSleep is how many times as long as such a sleep the rest after it is.
-	restPerVainSleep = 16
+	// longestRest is how many times as long as a vain sleep the rest after it can be.
+	longestRest = 16
 )
 
 // gathering is guarded by the store's mu.
@@ -34,6 +35,7 @@ type gathering struct {
 
 	complete   chan struct{} // closed when as many are waiting again; nil unless somebody sleeps until then
 	restsUntil time.Time
+	rest       time.Duration // the multiple for the next vain sleep
 }
 
 func (g *gathering) noteQueued(commits int) {
@@ -83,6 +85,8 @@ func (s *store) sleepUntilGathered(patience time.Duration) {
 	// A sleep that ran out has still paid if the group has grown by a larger factor than its time.
 	slept, gained := time.Since(start), len(s.queue)-before
 	if slept >= patience && time.Duration(gained)*g.took < time.Duration(before)*slept {
-		g.restsUntil = time.Now().Add(restPerVainSleep * slept)
+		g.restsUntil, g.rest = time.Now().Add(g.rest*slept), min(max(4*g.rest, 1), longestRest)
+	} else {
+		g.rest /= 4
 	}
 }

@@ -78,7 +78,7 @@ func (k *ranker) bucketOf(key []byte) (bucket, error) {
 }
 
 // reaches reports whether a bucket goes on to the end of a range of the space's keys.
-func reaches(b bucket, end []byte) bool { return b.Next == nil || string(end) <= b.Next.Key }
+func reaches(b bucket, end []byte) bool { return b.Next == nil || bytes.Compare(end, b.Next) <= 0 }
 
 // rank returns the number of the space's keys below key.
 func (k *ranker) rank(key []byte) (int64, error) {
@@ -97,7 +97,7 @@ func (k *ranker) rankIn(b bucket, key []byte) (int64, error) {
 	edges := rangeOf(b, k.space)
 	if nearerToEnd(edges, key) {
 		n, err := k.walk(kv.Range{Start: key, End: edges.End})
-		return b.Before + int64(b.At.Weight) - n, err
+		return b.Before + b.Weight - n, err
 	}
 	n, err := k.walk(kv.Range{Start: edges.Start, End: key})
 	return b.Before + n, err
@@ -139,7 +139,7 @@ func (k *ranker) narrow(keys kv.Range, reverse bool, skip int64) (kv.Range, int6
 	}
 	switch edges := rangeOf(b, k.space); {
 	case reverse && bytes.Compare(edges.End, keys.End) < 0:
-		keys.End, skip = edges.End, b.Before+int64(b.At.Weight)-1-position
+		keys.End, skip = edges.End, b.Before+b.Weight-1-position
 	case !reverse && bytes.Compare(edges.Start, keys.Start) > 0:
 		keys.Start, skip = edges.Start, position-b.Before
 	}

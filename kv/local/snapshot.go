@@ -29,11 +29,13 @@ func (s *store) Snapshot() (kv.Snapshot, error) {
 }
 
 // Recycle implements kv.Recycler.
-func (s snapshot) Recycle() {
+func (s snapshot) Recycle() (keysRead int64) {
 	s.Close()
+	keysRead = s.handle.reads.keys // which nothing changes once it has ended
 	// A store that is closing may have found the handle in its list, and be about to lock it.
 	if p := s.handle.parts; p != nil && !s.handle.store.closed.Load() {
 		*p = snapshotParts{}
 		spareParts.Put(p)
 	}
+	return keysRead
 }

@@ -76,7 +76,7 @@ func (t *tx) spill() error {
 	// their neighbours' in this spill, it can no longer be told apart, so such periods are forgotten.
 	t.undone = slices.DeleteFunc(t.undone, func(p period) bool { return p.from > t.stage.start })
 	l := &backgroundSpill{before: t.state, done: make(chan struct{})}
-	t.startStage(writebuf.New(t.ts, int(t.ts-t.stage.buffer.Base)*9/8), counts)
+	t.startStage(new(stage), writebuf.New(t.ts, int(t.ts-t.stage.buffer.Base)*9/8), counts)
 	l.stage, t.handle.backgroundSpill = t.stage, l
 	go l.write(s, t.spillOf(t.ts, writes))
 	return nil

@@ -46,7 +46,7 @@ type commitState struct {
 // Locks are taken in this order: a handle's, the store's, then any other.
 type store struct {
 	tree  *lsm.Tree
-	cache *leaf.Cache // what adds to it holds mu
+	cache *leaf.Cache
 	// caching is false if the options turn the cache off. It then keeps only the leaves that cross long runs of dead keys.
 	caching bool
 	misses  chan miss // for the warmer
@@ -206,7 +206,7 @@ func (s *store) beginClean(ctx context.Context, inner bool) (*tx, error) {
 func (s *store) Forget(space []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.revise(func(v *commitState) { v.counts = v.counts.Remove(string(space)) })
+	s.revise(func(v *commitState) { v.counts = v.counts.Remove(space) })
 	s.cache.Drop(kv.PrefixRange(space))
 }
 

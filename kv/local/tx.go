@@ -35,14 +35,19 @@ type tx struct {
 	undoing bool // all that it has spilled
 	replays bool
 	entries []commitlog.Entry // that its commit replays
+
+	// Every statement that writes needs these, so they come with the transaction's own memory.
+	ownHandle      handle
+	firstStage     stage
+	firstSavepoint [1]savepoint
 }
 
 func (s *store) begin(ctx context.Context, inner bool) (*tx, error) {
 	if err := s.turn.Take(ctx); err != nil {
 		return nil, err
 	}
-	t := &tx{store: s, inner: inner, spillSize: s.spillSize(), reader: reader{handle: new(handle)}}
-	t.handle.writer = &t.state
+	t := &tx{store: s, inner: inner, spillSize: s.spillSize()}
+	t.handle, t.ownHandle.writer, t.savepoints = &t.ownHandle, &t.state, t.firstSavepoint[:0]
 	if err := t.start(); err != nil {
 		s.turn.Pass()
 		return nil, err
@@ -67,8 +72,11 @@ func (t *tx) start() error {
 	}
 	t.waived = s.log.replicator != nil // which has the commit before this store does
 	buf := s.buffer
-	if buf == nil || buf.Base != s.written {
-		buf = writebuf.New(s.written, s.expectedWrites)
+	if buf == nil {
+		buf = new(writebuf.Buffer)
+	}
+	if buf.Base != s.written { // which is never zero
+		buf.Reset(s.written, s.expectedWrites)
 		for _, c := range s.queue {
 			for _, w := range c.writes {
 				buf.Add(w)
@@ -83,13 +91,13 @@ func (t *tx) start() error {
 	if t.spilled = s.written > head.ts; t.spilled {
 		t.adopted = nil
 	}
-	t.startStage(buf, t.adopted)
+	t.startStage(&t.firstStage, buf, t.adopted)
 	s.holder.Store(t)
 	return nil
 }
 
-func (t *tx) startStage(buf *writebuf.Buffer, counts *spaceCounts) {
-	next := &stage{diskTs: buf.Base, buffer: buf, start: buf.Latest(), counts: counts}
+func (t *tx) startStage(next *stage, buf *writebuf.Buffer, counts *spaceCounts) {
+	*next = stage{diskTs: buf.Base, buffer: buf, start: buf.Latest(), counts: counts}
 	t.state, t.size = state{stage: next, ts: next.start}, 0
 }
 

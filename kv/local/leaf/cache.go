@@ -23,6 +23,7 @@ package leaf
 import (
 	"cmp"
 	"math"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -68,7 +69,10 @@ func (c *Cache) Behind(ts uint64) uint64 { return c.ts.Load() - ts }
 // Get returns a key's entry at ts, if the cache knows it. The value stays valid.
 func (c *Cache) Get(key []byte, ts uint64) (e writebuf.Entry, known bool) {
 	l := c.directory.seek(key, true).before()
-	if l == nil || l.from > ts {
+	if l != nil && l.from > ts {
+		l = c.past.find(key, false, ts, pastLeavesForGet)
+	}
+	if l == nil {
 		return e, false
 	}
 	// A key that the leaf has is in its range. That spares a look at the range's end, which lies elsewhere in memory.
@@ -94,7 +98,7 @@ func (c *Cache) Seek(key []byte, reverse bool, ts uint64, use Use) *Leaf {
 		}
 	}
 	if l != nil && l.from > ts || l == nil && ts < c.ts.Load() {
-		l = c.past.find(key, reverse, ts)
+		l = c.past.find(key, reverse, ts, pastLeavesKept)
 	}
 	if l == nil {
 		return nil
@@ -118,18 +122,26 @@ func (c *Cache) Hole(key []byte, reverse bool, within kv.Range) (hole kv.Range, 
 	return hole, true
 }
 
-// Apply tells the cache of writes that the tree has stored at ts. A write of a spill has a timestamp of its own, its Cut.
+// Apply tells the cache of writes that the tree has stored at ts, unless it has been told. A write of a spill has a timestamp of its own, its Cut.
 func (c *Cache) Apply(ts uint64, batches [][]writebuf.Write) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if ts == c.ts.Load() {
+		return
+	}
+	found := make([]placedWrite, 0, mostPrefetched)
 	for _, batch := range batches {
 		for i := range batch {
-			w := &batch[i]
-			if l := c.directory.find(w.Key(), false); l != nil {
-				c.record(l, change{w.Key(), w.Entry}, cmp.Or(w.Cut, ts))
+			if l := c.directory.seek(batch[i].Key(), true).before(); l != nil {
+				found = append(found, placedWrite{&batch[i], l})
+			}
+			if len(found) == mostPrefetched {
+				c.recordAll(found, ts)
+				found = found[:0]
 			}
 		}
 	}
+	c.recordAll(found, ts)
 	// A leaf is copied once, however many of the writes are its own.
 	for _, l := range c.overflowed {
 		if l.uses.Load() == 0 && !l.dead {
@@ -142,6 +154,21 @@ func (c *Cache) Apply(ts uint64, batches [][]writebuf.Write) {
 	c.overflowed = c.overflowed[:0]
 	c.ts.Store(ts)
 	c.evict()
+}
+
+// A placedWrite has the last leaf that starts at or below its key.
+type placedWrite struct {
+	*writebuf.Write
+	leaf *Leaf
+}
+
+func (c *Cache) recordAll(writes []placedWrite, ts uint64) {
+	runtime.KeepAlive(loadLogs(writes))
+	for _, w := range writes {
+		if w.leaf.reaches(w.Key(), false) {
+			c.record(w.leaf, change{w.Key(), w.Entry}, cmp.Or(w.Cut, ts))
+		}
+	}
 }
 
 func (c *Cache) record(l *Leaf, write change, ts uint64) {
@@ -244,7 +271,7 @@ func (c *Cache) swap(old *Leaf, leaves ...*Leaf) {
 
 func (c *Cache) remove(l *Leaf) { c.swap(l) }
 
-// retire keeps a leaf that has every write up to a timestamp, for the scans that are that far behind.
+// retire keeps a leaf that has every write up to a timestamp, for the readers that are that far behind.
 func (c *Cache) retire(l *Leaf, until uint64) {
 	if l.overflow = nil; l.from <= until {
 		c.past.add(l, until, c.limit/16)

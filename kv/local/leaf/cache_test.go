@@ -65,7 +65,8 @@ func (m *tree) fill(c *Cache, low, high int, ts uint64) {
 			run.Append(keyOf(n), e)
 		}
 	}
-	c.Add(NewFill(kv.Range{Start: keyOf(low), End: keyOf(min(high, keyCount))}, run, ts, false), m.writes[ts:])
+	c.Add(NewFill(kv.Range{Start: keyOf(low), End: keyOf(min(high, keyCount))}, run, ts, false),
+		func(newest uint64) ([][]writebuf.Write, bool) { return m.writes[ts:newest], true })
 }
 
 func leavesOf(c *Cache) (leaves []*Leaf) {

@@ -49,11 +49,15 @@ func NewFill(keys kv.Range, run *Run, ts uint64, dead bool) Fill {
 	return Fill{leaves}
 }
 
-// Add caches the leaves of a fill, except those that overlap a cached one. The list later must hold all writes after the
-// fill's timestamp that the cache has been told of, and no Apply may come between the making of that list and this call.
-func (c *Cache) Add(f Fill, later [][]writebuf.Write) {
+// Add caches the leaves of a fill, except those that overlap a cached one. It asks writesUpTo for all writes after the
+// fill's timestamp, up to the last that the cache has been told of. If those are not known, it caches nothing and reports false.
+func (c *Cache) Add(f Fill, writesUpTo func(ts uint64) (_ [][]writebuf.Write, known bool)) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	later, known := writesUpTo(c.ts.Load())
+	if !known {
+		return false
+	}
 	defer c.evict()
 	keys := kv.Range{Start: f.leaves[0].Keys.Start, End: f.leaves[len(f.leaves)-1].Keys.End}
 	for _, batch := range later {
@@ -79,6 +83,7 @@ func (c *Cache) Add(f Fill, later [][]writebuf.Write) {
 		}
 	}
 	c.install(nil, added)
+	return true
 }
 
 // AddPast keeps a fill for readers of its own timestamp only, and not for long.

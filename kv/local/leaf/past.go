@@ -5,14 +5,18 @@ import (
 	"sync/atomic"
 )
 
-// pastLeaves are the latest few leaves that only readers of earlier states can use. Without them, a scan
-// that a commit has overtaken by a moment would go to the tree, and at the head of a queue it would
+// pastLeaves are the latest few leaves that only readers of earlier states can use. Without them, a reader
+// that a commit has overtaken by a moment would go to the tree, and at the head of a queue a scan would
 // step over every job ever done. Readers take no lock; the cache's guards the rest.
 type pastLeaves struct {
-	ring        [128]atomic.Pointer[pastLeaf]
+	ring        [pastLeavesKept]atomic.Pointer[pastLeaf]
 	first, next int // count from the cache's start
 	size        int64
+	newest      atomic.Int32 // the place in the ring of the last one added
 }
+
+// A get looks at only a few, since a look at all of them would take longer than its search of the tree.
+const pastLeavesKept, pastLeavesForGet = 128, 16
 
 type pastLeaf struct {
 	*Leaf
@@ -30,6 +34,7 @@ func (p *pastLeaves) add(l *Leaf, until uint64, limit int64) {
 		p.dropOldest()
 	}
 	p.ring[p.next%len(p.ring)].Store(&pastLeaf{l, until, size})
+	p.newest.Store(int32(p.next % len(p.ring)))
 	p.next, p.size = p.next+1, p.size+size
 }
 
@@ -44,10 +49,11 @@ func (p *pastLeaves) clear() {
 	}
 }
 
-// find is directory.find among the leaves that are right at ts.
-func (p *pastLeaves) find(key []byte, reverse bool, ts uint64) *Leaf {
-	for i := range p.ring {
-		l := p.ring[i].Load()
+// find is directory.find among the leaves that are right at ts. It looks at only so many, the newest first.
+func (p *pastLeaves) find(key []byte, reverse bool, ts uint64, most int) *Leaf {
+	newest := int(p.newest.Load())
+	for age := range most {
+		l := p.ring[(newest+len(p.ring)-age)%len(p.ring)].Load()
 		if l == nil || ts < l.from || ts > l.until || !l.reaches(key, reverse) {
 			continue
 		}

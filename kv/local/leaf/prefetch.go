@@ -2,6 +2,9 @@ package leaf
 
 import "runtime"
 
+// mostPrefetched is how many keys have their memory loaded together.
+const mostPrefetched = 32
+
 // Prefetch brings into the processor's cache the memory that gets of these keys will read. It
 // reports false, and does nothing, if the leaves are so few that they are likely to be there already.
 //
@@ -19,7 +22,7 @@ func (c *Cache) Prefetch(keys [][]byte) bool {
 
 // load returns a sum of what it has loaded, since the compiler would drop a load that nothing uses.
 func (c *Cache) load(keys [][]byte) (sum int) {
-	const most = 32
+	const most = mostPrefetched
 	var leaves [most]*Leaf
 	keys = keys[:min(len(keys), most)]
 	for i, key := range keys {
@@ -44,6 +47,23 @@ func (c *Cache) load(keys [][]byte) (sum int) {
 	}
 	for _, group := range entries[:len(keys)] {
 		sum += int(loadLines(group))
+	}
+	return sum
+}
+
+// loadLogs is load for the recording of some writes. That waits three times in a row: for a leaf, for its log and
+// the end of its range, and for the end of its log.
+func loadLogs(writes []placedWrite) (sum int) {
+	for _, w := range writes {
+		sum += len(w.leaf.Keys.End) + len(w.leaf.overflow) + int(w.leaf.logged.Load())
+	}
+	for _, w := range writes {
+		sum += len(w.leaf.log.Load().records()) + int(w.leaf.Keys.End[0])
+	}
+	for _, w := range writes {
+		if records := w.leaf.log.Load().records(); len(records) > 0 {
+			sum += int(records[len(records)-1])
+		}
 	}
 	return sum
 }

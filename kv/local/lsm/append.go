@@ -57,6 +57,9 @@ func (l *log) append(record []byte, syncs bool) {
 			l.allocate()
 		}
 		if _, err := l.file.Fd.WriteAt(record, int64(at)); err == nil {
+			if syncs && len(record) >= worthStarting {
+				startWriteback(l.file.Fd, at, len(record))
+			}
 			return
 		}
 		// The disk may have been full for just a moment. An error would end all writing, so the mapping has
@@ -64,6 +67,10 @@ func (l *log) append(record []byte, syncs bool) {
 	}
 	copy(l.file.Data[at:], record)
 }
+
+// worthStarting is the least record whose writing is started ahead of its sync. The work that
+// the writer can do meanwhile grows with the record, and for a smaller one would not pay for the call.
+const worthStarting = 512
 
 // zeroedAhead is how far beyond its end a log may take up the disk. The reserve's margin covers it.
 const zeroedAhead = 256 << 10

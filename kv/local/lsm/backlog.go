@@ -29,6 +29,12 @@ type backlog struct {
 // backlogSize holds several hundred small entries. A larger write gets a backlog of its own.
 const backlogSize = 64 << 10
 
+// A merge takes about a millisecond, or as long as several syncs. The system often queues a thread that it wakes
+// behind the merging one, though another core is idle, and if that thread is a writer's, a whole group waits. So a merge
+// offers its core after every few entries. On a busy machine that can cost it a time slice each, so once a
+// writer has had to wait for a merge, that one and the next hurriedMerges make no offers.
+const entriesPerOffer, hurriedMerges = 24, 64
+
 // insert makes a batch readable, which takes at most so much room in a skip list. It needs the writing lock.
 func (t *Tree) insert(l *log, b batch, room int64) {
 	open := l.open.Load()
@@ -62,7 +68,11 @@ func (l *log) closeBacklog() bool {
 	if open == nil {
 		return false
 	}
-	l.merge()
+	if l.merging.Load() != nil {
+		l.finishMerge()
+	} else if l.hurried.Load() > 0 {
+		l.hurried.Add(-1)
+	}
 	l.filled.Store(max(l.entries.MemSize(), l.inBacklogs) + open.room)
 	l.inBacklogs += open.entries.MemSize()
 	l.merging.Store(open)
@@ -79,7 +89,11 @@ func (l *log) merge() {
 	b.merged.Do(func() {
 		in, it := newInserter(l.list), b.entries.NewIterator()
 		defer it.Close()
+		merged := 0
 		for it.SeekToFirst(); it.Valid(); it.Next() {
+			if merged++; merged%entriesPerOffer == 0 && l.hurried.Load() == 0 {
+				offerCore()
+			}
 			v := it.Value()
 			in.put(&Entry{Key: y.ParseKey(it.Key()), Timestamp: y.ParseTs(it.Key()), Value: v.Value, Meta: v.UserMeta}, v.Meta)
 		}
@@ -87,10 +101,16 @@ func (l *log) merge() {
 	})
 }
 
+// finishMerge is merge for a writer, who has the writing lock.
+func (l *log) finishMerge() {
+	l.hurried.Store(hurriedMerges)
+	l.merge()
+}
+
 // mergeAll returns once the memtable has all that the log has. It needs the writing lock.
 func (l *log) mergeAll() {
 	l.closeBacklog()
-	l.merge()
+	l.finishMerge()
 }
 
 // A backlogIterator walks whichever backlog was in one place at its last Seek.

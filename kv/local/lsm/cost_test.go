@@ -47,7 +47,7 @@ func TestVacuumRewritesTablesThatNothingOverlaps(t *testing.T) {
 	tree.put(0, rows, row)
 	horizon := tree.Newest()
 	for n := 0; n < rows; n += 100 {
-		check(t, tree.Commit(tree.Newest()+1, []Entry{{Key: numbered(n), Deleted: true}}, Synced))
+		check(t, tree.Commit(tree.Newest()+1, []Entry{{Key: numbered(n), Deleted: true}}, Synced, nil))
 	}
 	tree.SetHorizon(horizon)
 	check(t, tree.Vacuum(t.Context(), false))

@@ -101,7 +101,7 @@ func TestALargeCommitIsWholeOrAbsentWhereverItsLogEnds(t *testing.T) {
 			entries = append(entries, Entry{Key: numbered(n), Value: []byte(value)})
 		}
 	}
-	check(t, tree.Commit(2, append(entries, Entry{Key: numbered(7), Deleted: true}), Synced))
+	check(t, tree.Commit(2, append(entries, Entry{Key: numbered(7), Deleted: true}), Synced, nil))
 	files := imageOf(t, tree.opts.Dir, "MANIFEST", firstLog)
 	equal(t, "keys", manyEntries-1, keysIn(t, folderOf(t, files)))
 	end := wal(files[firstLog]).commitEnd(walHeaderSize + 1)

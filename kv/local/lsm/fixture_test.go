@@ -68,7 +68,7 @@ func (tt *testTree) try(from, to int, value string) error {
 		entries = append(entries, Entry{Key: numbered(n), Value: []byte(value), Deleted: value == ""})
 	}
 	ts := tt.Newest() + 1
-	err := tt.Commit(ts, entries, Synced)
+	err := tt.Commit(ts, entries, Synced, nil)
 	if err == nil {
 		tt.SetHorizon(ts)
 	}

@@ -52,7 +52,7 @@ func (r *syncRecord) cutPower(t *testing.T, dir string, random *rand.Rand) strin
 // commitKey stores the n-th key at the next timestamp.
 func (tt *testTree) commitKey(n int, value string, durability Durability) {
 	tt.t.Helper()
-	check(tt.t, tt.Commit(tt.Newest()+1, []Entry{{Key: numbered(n), Value: []byte(value)}}, durability))
+	check(tt.t, tt.Commit(tt.Newest()+1, []Entry{{Key: numbered(n), Value: []byte(value)}}, durability, nil))
 }
 
 func TestAPowerCutTakesOnlyTheLastWaivedCommits(t *testing.T) {
@@ -143,6 +143,17 @@ func TestAFailedSyncOfWaivedCommitsIsNotTriedAgain(t *testing.T) {
 	fails(t, "a write", tree.try(1, 2, "value"), failure)
 	tree.closed = true
 	fails(t, "Close", tree.Close(), failure)
+}
+
+func TestOnlyASyncedCommitHasAMeanwhile(t *testing.T) {
+	tree := open(t, Options{Dir: t.TempDir()})
+	record := recordSyncs(tree)
+	var syncsBefore []int
+	for _, durability := range []Durability{Synced, Waived, Synced} {
+		check(t, tree.Commit(tree.Newest()+1, []Entry{{Key: numbered(0)}}, durability, func() { syncsBefore = append(syncsBefore, record.syncs) }))
+	}
+	equal(t, "syncs before each call", []int{0, 1}, syncsBefore)
+	equal(t, "syncs", 2, record.syncs)
 }
 
 func TestAWaiverChangesNothingUnderNoSync(t *testing.T) {

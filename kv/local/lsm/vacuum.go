@@ -72,7 +72,7 @@ func (t *Tree) Vacuum(ctx context.Context, giveWay bool) error {
 		if err := t.Admit(Demand{Bytes: size}); err != nil {
 			return err
 		}
-		if err := t.Commit(Origin, touches, Synced); err != nil {
+		if err := t.Commit(Origin, touches, Synced, nil); err != nil {
 			return err
 		}
 	}

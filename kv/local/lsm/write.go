@@ -12,6 +12,8 @@ type batch struct {
 	entries []Entry // each at its own timestamp
 	newest  uint64  // of those
 	atomic  bool
+	// meanwhile, unless it is nil, runs while the disk works on the sync.
+	meanwhile func()
 }
 
 // Commit stores entries atomically at the timestamp ts, to which it sets their own. The last entry of a key
@@ -19,11 +21,13 @@ type batch struct {
 //
 // After ErrFull nothing has been written, and the tree takes writes again once there is room.
 // After any other error the entries may or may not be there, and the tree takes no more.
-func (t *Tree) Commit(ts uint64, entries []Entry, durability Durability) error {
+//
+// If the commit is synced, and meanwhile is not nil, that runs between the start and the end of the sync. It must not call the tree.
+func (t *Tree) Commit(ts uint64, entries []Entry, durability Durability, meanwhile func()) error {
 	for i := range entries {
 		entries[i].Timestamp = ts
 	}
-	return t.write(batch{entries: entries, newest: ts, atomic: true}, durability)
+	return t.write(batch{entries: entries, newest: ts, atomic: true, meanwhile: meanwhile}, durability)
 }
 
 // Append stores entries at their own timestamps, of which the highest is newest.
@@ -66,6 +70,9 @@ func (t *Tree) write(b batch, durability Durability) error {
 	}
 	t.insert(l, b, room)
 	if l.measure(); syncs {
+		if b.meanwhile != nil {
+			b.meanwhile()
+		}
 		if err := t.syncLog(l); err != nil {
 			return err
 		}

@@ -100,14 +100,14 @@ func TestEntriesReadAlikeAtEachStepToTheMemtable(t *testing.T) {
 		for n := 0; n < keys; n += step {
 			entries = append(entries, Entry{Key: numbered(n), Value: numbered(step), Meta: byte(n % 2), Deleted: n%7 == step})
 		}
-		check(t, tree.Commit(tree.Newest()+1, entries, Synced))
+		check(t, tree.Commit(tree.Newest()+1, entries, Synced, nil))
 	}
 	commit(2)
 	l.mergeAll()
 	commit(3)
 	l.closeBacklog()
 	commit(5)
-	check(t, tree.Commit(tree.Newest()-1, []Entry{{Key: numbered(3), Value: []byte("the same version again")}}, Synced))
+	check(t, tree.Commit(tree.Newest()-1, []Entry{{Key: numbered(3), Value: []byte("the same version again")}}, Synced, nil))
 	files := tree.Files()
 	defer files.Release()
 	readAll := func() (results []string) {
@@ -170,7 +170,7 @@ func TestBadgerReplaysTheLogs(t *testing.T) {
 		want := map[string]string{}
 		for n := range 60 {
 			if n%7 == 3 {
-				check(t, tree.Commit(tree.Newest()+1, nil, Synced))
+				check(t, tree.Commit(tree.Newest()+1, nil, Synced, nil))
 			}
 			entries, ts := randomEntries(random), tree.Newest()+1
 			for i, e := range entries {
@@ -182,7 +182,7 @@ func TestBadgerReplaysTheLogs(t *testing.T) {
 			if n%5 == 0 {
 				check(t, tree.Append(ts, entries))
 			} else {
-				check(t, tree.Commit(ts, entries, n%2 == 0))
+				check(t, tree.Commit(ts, entries, n%2 == 0, nil))
 			}
 		}
 		dir := folderOf(t, imageOf(t, tree.opts.Dir, "*"))
@@ -224,7 +224,7 @@ func TestBadgerCanReplayAFullLogOfReplacedValues(t *testing.T) {
 		for ; len(entries) < 1000; n++ {
 			entries = append(entries, Entry{Key: numbered(n)[6:]})
 		}
-		check(t, tree.Commit(tree.Newest()+1, entries, Synced))
+		check(t, tree.Commit(tree.Newest()+1, entries, Synced, nil))
 	}
 	dir := folderOf(t, imageOf(t, tree.opts.Dir, "*"))
 	db, err := badger.OpenManaged(tree.badgerOptions().WithDir(dir).WithValueDir(dir).WithLogger(nil))

@@ -68,7 +68,12 @@ func (all *Set) Add(prefix []byte, wake chan<- struct{}) (stop func()) {
 func (all *Set) Note(put iter.Seq[[]byte]) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.unpublished = true
+	if all.unpublished = true; len(all.root.children)+len(all.root.watchers) > 0 {
+		all.markPrefixes(put)
+	}
+}
+
+func (all *Set) markPrefixes(put iter.Seq[[]byte]) {
 	for key := range put {
 		for node, rest := &all.root, key; node != nil; node, rest = node.follow(rest) {
 			if len(node.watchers) > 0 {

@@ -28,7 +28,7 @@ type Buffer struct {
 	log  []Write // log[i] has the timestamp base+i+1
 	head Node    // of a skip list over the log's keys
 
-	spare []Node // allocated together, and not yet in the list
+	nodes []Node // the latest that were allocated together, as far as they are in the list
 }
 
 const levels = 8 // each a quarter as dense as the one below
@@ -45,6 +45,12 @@ type Node struct {
 
 // New returns an empty buffer with room for so many writes.
 func New(base uint64, writes int) *Buffer { return &Buffer{Base: base, log: make([]Write, 0, writes)} }
+
+// Reset makes the buffer as New would, but uses the memory of some nodes again. The writes that it has returned stay valid.
+func (b *Buffer) Reset(base uint64, writes int) {
+	clear(b.nodes)
+	*b = Buffer{Base: base, log: make([]Write, 0, writes), nodes: b.nodes[:0]}
+}
 
 // First returns the node of the lowest key, or nil.
 func (b *Buffer) First() *Node { return b.head.next[0] }
@@ -126,12 +132,11 @@ func (b *Buffer) Add(w Write) {
 }
 
 func (b *Buffer) newNode() *Node {
-	if len(b.spare) == 0 {
-		b.spare = make([]Node, min(1+len(b.log)/2, 128))
+	if len(b.nodes) == cap(b.nodes) {
+		b.nodes = make([]Node, 0, min(1+2*len(b.nodes), 128))
 	}
-	node := &b.spare[0]
-	b.spare = b.spare[1:]
-	return node
+	b.nodes = b.nodes[:len(b.nodes)+1]
+	return &b.nodes[len(b.nodes)-1]
 }
 
 // descend notes the last node below key on each level, and returns that of the lowest.

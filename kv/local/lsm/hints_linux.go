@@ -1,0 +1,16 @@
+package lsm
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// startWriteback has the disk begin on some bytes of a file, and does not wait for it. That promises nothing:
+// the sync that follows writes whatever is left, and reports any error that the disk has met.
+func startWriteback(file *os.File, at, length int) {
+	_ = unix.SyncFileRange(int(file.Fd()), int64(at), int64(length), unix.SYNC_FILE_RANGE_WRITE)
+}
+
+// offerCore lets any thread run that the system has queued behind this one.
+func offerCore() { _, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
