@@ -33,6 +33,7 @@ type aggregate struct {
 	hashed  []*group // in order, once the input is read
 	spilled *rowSorter
 
+	sorted    group // the one that is being read from sorted rows
 	key       []byte
 	ahead     bool          // a row of the next sorted group has been read, and key is its
 	lookahead []value.Value // that row, while the slots hold a result
@@ -177,7 +178,7 @@ func (a *aggregate) findGroup(mayAdd bool) *group {
 	if !mayAdd {
 		return nil
 	}
-	g := a.newGroup(a.numbers.add(a.key))
+	g := a.startGroup(new(group), a.numbers.add(a.key))
 	a.hashed = append(a.hashed, g)
 	return g
 }
@@ -193,8 +194,9 @@ func (a *aggregate) advance() {
 	}
 }
 
-func (a *aggregate) newGroup(key string) *group {
-	g := &group{key: key, states: make([]callState, len(a.calls))}
+// startGroup uses the states of g again, but not its text, which a result may still borrow.
+func (a *aggregate) startGroup(g *group, key string) *group {
+	*g = group{key: key, states: append(g.states[:0], make([]callState, len(a.calls))...)}
 	for i := range a.calls {
 		call := &a.calls[i]
 		if g.states[i].Accumulator = call.Func.New(call.Collation); call.Distinct {
@@ -248,13 +250,13 @@ func (a *aggregate) next() bool {
 	case len(a.hashed) > 0 && (!a.ahead || a.hashed[0].key < string(a.key)):
 		g, a.hashed = a.hashed[0], a.hashed[1:]
 	case a.ahead:
-		g = a.newGroup(string(a.key))
+		g = a.startGroup(&a.sorted, string(a.key))
 		for a.m.restore(a.plan.Reads, a.lookahead); a.ahead && g.key == string(a.key); a.advance() {
 			a.step(g)
 		}
 		a.saveLookahead()
 	case a.owesRow:
-		g = a.newGroup(string(a.key))
+		g = a.startGroup(&a.sorted, string(a.key))
 		g.carry = make([]value.Value, len(a.plan.Carry))
 	default:
 		return false
@@ -297,7 +299,7 @@ func (a *aggregate) close() {
 			g.states[i].release()
 		}
 	}
-	a.hashed, a.ahead = nil, false
+	a.hashed, a.ahead, a.sorted = nil, false, group{states: a.sorted.states[:0]}
 	clear(a.lookahead)
 	a.memory.release()
 }

@@ -101,7 +101,7 @@ func (p *Program) Explain(ctx context.Context, env Env, analyze bool) *Run {
 	r := newRun(p, top)
 	if analyze {
 		keys, cache := env.Reader.KeysRead(), env.Reader.CacheUse()
-		for r.start(ctx, env); r.Next(); {
+		for r.start(ctx, &env); r.Next(); {
 			continue
 		}
 		// What a write does at its end counts too.

@@ -87,8 +87,8 @@ type Run struct {
 	program *Program
 	root    operator
 	slots   []plan.Slot // of the result
-	// buffered holds the rows of a statement that has run to its end.
-	buffered *rowSorter
+	// buffered holds the rows of a statement that has run to its end. It is nil, or else buffer, which serves one run after another.
+	buffered, buffer *rowSorter
 	// working stays set after a panic, which leaves the operators unfit for another run.
 	working bool
 	// explaining says that the operators are inside traces, so the run is not used again either.
@@ -110,30 +110,33 @@ func newRun(p *Program, tracing *trace) *Run {
 // has done all of its work when Start returns, and no longer needs env.
 func (p *Program) Start(ctx context.Context, env Env) *Run {
 	r := p.idle.Get().(*Run)
-	r.start(ctx, env)
+	r.start(ctx, &env)
 	return r
 }
 
-func (r *Run) start(ctx context.Context, env Env) {
+func (r *Run) start(ctx context.Context, env *Env) {
 	r.working = true
 	defer func() {
 		if r.working {
 			r.Close() // the caller never gets the run
 		}
 	}()
-	r.reset(ctx, env)
-	r.work(ctx, env)
+	r.reset(ctx, *env)
+	r.work(ctx)
 	r.working = false
 }
 
-func (r *Run) work(ctx context.Context, env Env) {
+func (r *Run) work(ctx context.Context) {
 	r.root.open()
-	if env.Tx == nil {
+	if r.Tx == nil {
 		return
 	}
-	env.Cores.noteWrite()
+	r.Cores.noteWrite()
 	if len(r.slots) > 0 {
-		r.buffered = r.newRowSorter(r.slots)
+		if r.buffer == nil {
+			r.buffer = r.newRowSorter(r.slots)
+		}
+		r.buffered = r.buffer
 	}
 	for r.root.next() {
 		if r.buffered != nil {

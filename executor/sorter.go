@@ -144,9 +144,11 @@ func (s *sorter) next() bool {
 	return true
 }
 
+// largestKept bounds the bytes that a closed sorter keeps for its next use.
+const largestKept = 16 << 10
+
 // close empties the sorter, which can then be used again.
 func (s *sorter) close() {
-	const largestKept = 16 << 10
 	if s.runs != nil {
 		s.runs.close()
 	}
@@ -183,6 +185,12 @@ func (s *rowSorter) add(key []byte) {
 		s.buffer = value.AppendField(s.buffer, mark, v)
 	}
 	s.sorter.add(key, s.buffer)
+}
+
+func (s *rowSorter) close() {
+	if s.sorter.close(); cap(s.buffer) > largestKept {
+		s.buffer = nil
+	}
 }
 
 // next puts the next row in the slots.

@@ -69,7 +69,8 @@ func (c *Conn) beginAndPlan(ctx context.Context, s *statement, earlier *compiled
 		return env, nil, err
 	}
 	c.tx.lone = true
-	if env, err = c.complete(executor.Env{Reader: c.tx.writer, Tx: c.tx.writer}); err != nil {
+	env = executor.Env{Reader: c.tx.writer, Tx: c.tx.writer}
+	if err = c.complete(&env); err != nil {
 		return env, nil, err
 	}
 	if earlier != nil && earlier.key.schemaVersion == env.Schema.Version {

@@ -88,7 +88,7 @@ func (c *Conn) plan(ctx context.Context, s *statement) (err error) {
 		defer snapshot.Close()
 		env.Reader = snapshot
 	}
-	if env, err = c.complete(env); err != nil {
+	if err := c.complete(&env); err != nil {
 		return err
 	}
 	_, err = c.compile(ctx, s, env.Schema)

@@ -90,8 +90,8 @@ func (p *blockingPop) look(ctx context.Context) (err error) {
 		return err
 	}
 	defer snapshot.Close()
-	env, err := c.complete(executor.Env{Reader: snapshot, Args: p.args})
-	if err != nil {
+	env := executor.Env{Reader: snapshot, Args: p.args}
+	if err := c.complete(&env); err != nil {
 		return err
 	}
 	compiled, err := c.compile(ctx, p.statement, env.Schema)

@@ -54,15 +54,18 @@ func (e *engine) confirmTerm(ctx context.Context) error {
 }
 
 // announceChanges adds to a commit what replicas must know to keep their statistics usable.
-func (c *Conn) announceChanges(t *transaction) (err error) {
-	if e := c.db.engine; e.term != nil {
-		t.writer.Incidental(func() {
-			for table, changes := range c.state.Changed {
-				_, measured := t.measuredAt[table]
-				err = errors.Join(err, e.catalog.Announce(t.writer, table, changes, measured))
-			}
-		})
+func (c *Conn) announceChanges(t *transaction) error {
+	e := c.db.engine
+	if e.term == nil {
+		return nil
 	}
+	var err error
+	t.writer.Incidental(func() {
+		for table, changes := range c.state.Changed {
+			_, measured := t.measuredAt[table]
+			err = errors.Join(err, e.catalog.Announce(t.writer, table, changes, measured))
+		}
+	})
 	return err
 }
 

@@ -126,7 +126,7 @@ func (c *Conn) read(ctx context.Context, s *statement, args []value.Value) (*res
 		}
 		reader, rows.within = c.tx.reader, c.tx
 	}
-	return rows.opened(c.start(ctx, rows, s, executor.Env{Reader: reader, Args: args}))
+	return rows.opened(c.start(ctx, rows, s, &executor.Env{Reader: reader, Args: args}))
 }
 
 // write runs a statement in the open transaction, whole or not at all.
@@ -134,7 +134,7 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*re
 	tx := c.tx.writer
 	before, view := c.mark(), tx.View()
 	rows := c.newResult()
-	err := c.start(ctx, rows, s, executor.Env{Reader: view, Tx: tx, Args: args})
+	err := c.start(ctx, rows, s, &executor.Env{Reader: view, Tx: tx, Args: args})
 	if view.Close(); err == nil {
 		err = c.redirectChildren(ctx, c.state.Drops.Parents[len(before.drops.Parents):])
 	}
@@ -191,9 +191,9 @@ func (c *Conn) writeAndCommit(ctx context.Context, s *statement, args []value.Va
 }
 
 // start plans the statement and begins its run, which it gives to rows.
-func (c *Conn) start(ctx context.Context, rows *result, s *statement, env executor.Env) (err error) {
+func (c *Conn) start(ctx context.Context, rows *result, s *statement, env *executor.Env) (err error) {
 	defer sqlerr.Catch(&err)
-	if env, err = c.complete(env); err != nil {
+	if err := c.complete(env); err != nil {
 		return err
 	}
 	compiled, err := c.compile(ctx, s, env.Schema)
@@ -202,9 +202,9 @@ func (c *Conn) start(ctx context.Context, rows *result, s *statement, env execut
 	}
 	rows.rows.Columns = compiled.columns
 	if explain, ok := s.Statement.(*parser.Explain); ok {
-		rows.run = compiled.program.Explain(ctx, env, explain.Analyze)
+		rows.run = compiled.program.Explain(ctx, *env, explain.Analyze)
 	} else {
-		rows.run = compiled.program.Start(ctx, env)
+		rows.run = compiled.program.Start(ctx, *env)
 	}
 	if compiled.key.owner != 0 && env.Tx != nil && !c.mayOwn {
 		schema, err := env.Catalog.Schema(env.Tx)
@@ -214,7 +214,7 @@ func (c *Conn) start(ctx context.Context, rows *result, s *statement, env execut
 }
 
 // complete fills in all of env that follows from its reader and the connection.
-func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
+func (c *Conn) complete(env *executor.Env) (err error) {
 	env.Catalog, env.Session, env.MemoryLimit = c.db.engine.catalog, &c.state, c.db.config.MemoryLimit
 	c.state.DeferForeignKeys = c.settings.DeferForeignKeys
 	c.state.ChecksOrphansAtCommit = c.tx != nil && !c.tx.lone && !c.settings.AskedForeignKeys
@@ -224,10 +224,10 @@ func (c *Conn) complete(env executor.Env) (_ executor.Env, err error) {
 	env.Closing, env.Cores, env.Functions = c.db.closing, &c.db.engine.cores, c.settings.Functions
 	env.Cancelled = &c.activity.cancelled
 	if err := c.db.engine.keepUp(env.Reader); err != nil {
-		return env, err
+		return err
 	}
 	if env.Schema, err = env.Catalog.Schema(env.Reader); err == nil {
 		env.Time, env.Clock = c.timeOf(env.Schema), c.db.engine.time.clock
 	}
-	return env, err
+	return err
 }

@@ -109,8 +109,8 @@ func (s *sweep) run(ctx context.Context, c *Conn, batch *executor.Batch) (err er
 	defer sqlerr.Catch(&err)
 	view := c.tx.writer.View()
 	defer view.Close()
-	env, err := c.complete(executor.Env{Reader: view, Tx: c.tx.writer})
-	if err != nil {
+	env := executor.Env{Reader: view, Tx: c.tx.writer}
+	if err := c.complete(&env); err != nil {
 		return err
 	}
 	if s.program == nil {

@@ -225,8 +225,8 @@ func (c *Conn) verifyDeferred(ctx context.Context) error {
 func (c *Conn) runUpkeep(ctx context.Context, build func(planner.Input) (*plan.Plan, error)) error {
 	view := c.tx.writer.View()
 	defer view.Close()
-	env, err := c.complete(executor.Env{Reader: view, Tx: c.tx.writer})
-	if err != nil {
+	env := executor.Env{Reader: view, Tx: c.tx.writer}
+	if err := c.complete(&env); err != nil {
 		return err
 	}
 	plan, err := build(c.plannerInput(env.Schema))
