@@ -25,6 +25,7 @@ type client struct {
 	server *server
 	id     int64
 	conn   net.Conn
+	reader io.Reader // of conn
 	in     requestReader
 	sender *sender
 	// session is nil until a command needs it, so that a stranger has none.
@@ -52,7 +53,7 @@ type request struct {
 }
 
 func newClient(s *server, id int64, conn net.Conn) *client {
-	c := &client{server: s, id: id, conn: conn, sender: newSender(conn, s.limits.stall), connected: time.Now()}
+	c := &client{server: s, id: id, conn: conn, reader: readerOf(conn), sender: newSender(conn, s.limits.stall), connected: time.Now()}
 	c.in.allowed = &s.limits.stranger
 	return c
 }
@@ -75,7 +76,7 @@ func (c *client) serve(ctx context.Context) {
 			// A client that has just been answered has seldom sent more yet. Once the others have been served it often
 			// has, which spares a read that finds nothing, a wait in the poller, and the waking of a thread.
 			runtime.Gosched()
-			err = c.in.fill(c.conn)
+			err = c.in.fill(c.reader)
 		}
 		if err != nil && !c.leaving {
 			c.end(err)

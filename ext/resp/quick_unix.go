@@ -16,13 +16,18 @@ type quickWriter struct {
 	written int
 }
 
-func newQuickWriter(conn net.Conn) *quickWriter {
-	w := new(quickWriter)
+// socketOf returns nil if the connection has none.
+func socketOf(conn net.Conn) syscall.RawConn {
 	if conn, ok := conn.(syscall.Conn); ok {
 		if socket, err := conn.SyscallConn(); err == nil {
-			w.socket = socket
+			return socket
 		}
 	}
+	return nil
+}
+
+func newQuickWriter(conn net.Conn) *quickWriter {
+	w := &quickWriter{socket: socketOf(conn)}
 	w.attempt = func(descriptor uintptr) bool {
 		w.written = writeAtOnce(descriptor, w.data)
 		return true

@@ -1,0 +1,10 @@
+//go:build !linux
+
+package resp
+
+import (
+	"io"
+	"net"
+)
+
+func readerOf(conn net.Conn) io.Reader { return conn }
