@@ -54,5 +54,6 @@ func (s *store) writeToTree(c change) error {
 		return s.tree.Commit(c.ts, versions, c.durability, nil)
 	}
 	// The cache keeps each write's timestamp, so it can take those of a commit before any reader may see them.
+	// If the sync then fails, none ever will: the tree takes no more writes, so no later commit gets that timestamp.
 	return s.tree.Commit(c.ts, versions, c.durability, func() { s.cache.Apply(c.ts, c.batches) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/commitlog"
+	"github.com/settdb/sett/kv/local/lsm"
 	"github.com/settdb/sett/kv/local/writebuf"
 )
 
@@ -91,6 +92,25 @@ func TestReplayWakesWatchersAndGoesOnAfterAFullDisk(t *testing.T) {
 			return
 		}
 	}
+}
+
+// The tree syncs a waived write when it lacks the room or a descriptor to note the waiver. A replayed
+// part is stored at the last commit's timestamp, which lies below that of the spills before it.
+func TestAReplayWhoseWaiversAreRefusedHidesNoKey(t *testing.T) {
+	leader := openLogged(t, kv.Options{SpillBytes: 1000})
+	update(t, leader, func(tx kv.Tx) { putRange(t, tx, 'a', 0, 80, "value") })
+	entries := readLog(t, leader, origin.Number)
+	s, r := openFollower(t, kv.Options{Dir: t.TempDir(), SpillBytes: 2000})
+	s.persist = func(c change) error {
+		c.durability = lsm.Synced
+		return s.writeToTree(c)
+	}
+	for i := range entries {
+		s.cache.Drop(whole('a'))
+		scanOnce(t, s, 'a', map[string]int{})
+		check(t, r.Apply(t.Context(), entries[i:i+1]))
+	}
+	scanOnce(t, s, 'a', map[string]int{"value": 80})
 }
 
 // Until counts are asked for, a replay does not work out what its writes do to them.

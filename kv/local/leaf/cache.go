@@ -122,11 +122,12 @@ func (c *Cache) Hole(key []byte, reverse bool, within kv.Range) (hole kv.Range, 
 	return hole, true
 }
 
-// Apply tells the cache of writes that the tree has stored at ts, unless it has been told. A write of a spill has a timestamp of its own, its Cut.
+// Apply tells the cache of writes that the tree has stored at ts. A write of a spill has a timestamp of its own, its Cut.
+// It does nothing if the cache has got that far already. To step back would keep the later writes from the next fill.
 func (c *Cache) Apply(ts uint64, batches [][]writebuf.Write) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if ts == c.ts.Load() {
+	if ts <= c.ts.Load() {
 		return
 	}
 	found := make([]placedWrite, 0, mostPrefetched)
