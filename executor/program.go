@@ -87,8 +87,10 @@ type Run struct {
 	program *Program
 	root    operator
 	slots   []plan.Slot // of the result
-	// buffered holds the rows of a statement that has run to its end. It is nil, or else buffer, which serves one run after another.
-	buffered, buffer *rowSorter
+	// buffered holds the rows of a write, which has run to its end. It is nil in any other run.
+	buffered *rowSorter
+	// keptSorter serves as buffered in one run after another.
+	keptSorter *rowSorter
 	// working stays set after a panic, which leaves the operators unfit for another run.
 	working bool
 	// explaining says that the operators are inside traces, so the run is not used again either.
@@ -133,10 +135,10 @@ func (r *Run) work(ctx context.Context) {
 	}
 	r.Cores.noteWrite()
 	if len(r.slots) > 0 {
-		if r.buffer == nil {
-			r.buffer = r.newRowSorter(r.slots)
+		if r.keptSorter == nil {
+			r.keptSorter = r.newRowSorter(r.slots)
 		}
-		r.buffered = r.buffer
+		r.buffered = r.keptSorter
 	}
 	for r.root.next() {
 		if r.buffered != nil {

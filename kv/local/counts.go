@@ -36,7 +36,8 @@ func (r *reader) countsOf(ctx context.Context, space []byte) (*buckets, error) {
 	return counts, err
 }
 
-// deriveCounts starts from the counts that were last remembered, or else from those at the start of the stage.
+// deriveCounts is countsOf without the remembering. It starts from the counts that were last remembered, or
+// else from those at the start of the stage, and reports whether it had to replay writes on them.
 func (r *reader) deriveCounts(ctx context.Context, space []byte) (_ *buckets, replayed bool, err error) {
 	known, ok := r.ownDated[string(space)]
 	if !ok {
@@ -167,7 +168,8 @@ func (t *tx) settleCounts() (*spaceCounts, error) {
 	settled := t.stage.counts
 	for _, w := range t.stage.buffer.Between(t.stage.start, t.ts) {
 		space, atStart := countedSpaceOf(t.stage.counts, w.Key())
-		if atStart == nil || settled.Get(space) != atStart { // an earlier write has led to it
+		// Any write makes a new tree of buckets, so a space that has another than at the start is settled already.
+		if atStart == nil || settled.Get(space) != atStart {
 			continue
 		}
 		counts, _, err := t.deriveCounts(context.Background(), space)

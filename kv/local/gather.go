@@ -35,7 +35,7 @@ type gathering struct {
 
 	complete   chan struct{} // closed when as many are waiting again; nil unless somebody sleeps until then
 	restsUntil time.Time
-	rest       time.Duration // the multiple for the next vain sleep
+	rest       time.Duration // a plain factor: how many times as long as the next vain sleep the rest after it is
 }
 
 func (g *gathering) noteQueued(commits int) {

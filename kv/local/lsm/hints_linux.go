@@ -7,7 +7,8 @@ import (
 )
 
 // startWriteback has the disk begin on some bytes of a file, and does not wait for it. That promises nothing:
-// the sync that follows writes whatever is left, and reports any error that the disk has met.
+// the sync that follows writes whatever is left, and reports any error that the disk has met. A flag
+// that waits must not be added: the kernel reports each error only once, and would then report it here.
 func startWriteback(file *os.File, at, length int) {
 	_ = unix.SyncFileRange(int(file.Fd()), int64(at), int64(length), unix.SYNC_FILE_RANGE_WRITE)
 }
