@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+
+	"github.com/settdb/sett/internal/timeshare"
 )
 
 // figures are one run's rates and sizes, by workload and engine.
@@ -62,7 +64,7 @@ func (f figures) measure(engines []string, suite string) (err error) {
 		children[i].Stdout, children[i].Stderr = &outputs[i], os.Stderr
 	}
 	if len(children) > 1 {
-		err = runInSlices(*sliceFlag, children)
+		err = timeshare.Run(*sliceFlag, children...)
 	} else {
 		err = children[0].Run()
 	}

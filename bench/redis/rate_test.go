@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,7 +28,8 @@ type workload struct {
 }
 
 // BenchmarkBesideRedis drives sett -serve and redis-server in turn, with eight clients over loopback TCP. Both sync
-// each write before they answer. Each iteration is one run against each, and the medians are reported: use -benchtime 3x.
+// each write before they answer. Each iteration is a short turn for each, since a shared machine's speed changes from
+// one second to the next. The rates are over all turns together, so that stalls count too: use -benchtime 30x.
 func BenchmarkBesideRedis(b *testing.B) {
 	ours, port := startSett(b, buildSett(b)), freePort(b)
 	theirs := "127.0.0.1:" + port
@@ -44,31 +44,30 @@ func BenchmarkBesideRedis(b *testing.B) {
 		runTool(b, "redis-cli", address, load.String(), "--pipe")
 	}
 	for _, w := range []workload{
-		{"ZSCORE", 50_000, 1, "ZSCORE board m:" + randomNumber},
-		{"ZRANK", 50_000, 1, "ZRANK board m:" + randomNumber},
-		{"ZREVRANGE", 50_000, 1, "ZREVRANGE board 0 9 WITHSCORES"},
-		{"ZADD", 10_000, 1, "ZADD board " + randomNumber + " m:" + randomNumber},
-		{"ZADD-pipelined", 32_000, 16, "ZADD board " + randomNumber + " m:" + randomNumber},
+		{"ZSCORE", 16_000, 1, "ZSCORE board m:" + randomNumber},
+		{"ZRANK", 16_000, 1, "ZRANK board m:" + randomNumber},
+		{"ZREVRANGE", 16_000, 1, "ZREVRANGE board 0 9 WITHSCORES"},
+		{"ZADD", 4_000, 1, "ZADD board " + randomNumber + " m:" + randomNumber},
+		{"ZADD-pipelined", 12_800, 16, "ZADD board " + randomNumber + " m:" + randomNumber},
 	} {
 		for _, client := range []struct {
 			name string
 			rate func(*testing.B, string) float64
 		}{{"go-redis", w.rateOfGoRedis}, {"redis-benchmark", w.rateOfRedisBenchmark}} {
 			b.Run(w.name+"/"+client.name, func(b *testing.B) {
-				var ourRates, theirRates []float64
+				var ourTime, theirTime float64 // for one command of each turn
 				for b.Loop() {
-					ourRates, theirRates = append(ourRates, client.rate(b, ours)), append(theirRates, client.rate(b, theirs))
+					ourTime += 1 / client.rate(b, ours)
+					theirTime += 1 / client.rate(b, theirs)
 				}
 				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(median(ourRates), "sett/s")
-				b.ReportMetric(median(theirRates), "redis/s")
-				b.ReportMetric(median(ourRates)/median(theirRates), "ratio")
+				b.ReportMetric(float64(b.N)/ourTime, "sett/s")
+				b.ReportMetric(float64(b.N)/theirTime, "redis/s")
+				b.ReportMetric(theirTime/ourTime, "ratio")
 			})
 		}
 	}
 }
-
-func median(rates []float64) float64 { return slices.Sorted(slices.Values(rates))[len(rates)/2] }
 
 func (w workload) rateOfRedisBenchmark(b *testing.B, address string) float64 {
 	args := fmt.Sprintf("--csv -c %d -r %d -n %d -P %d %s", rateClients, rateMembers, w.requests, w.depth, w.command)

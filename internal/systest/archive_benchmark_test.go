@@ -2,12 +2,9 @@ package systest
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,67 +16,8 @@ const (
 	addPayment    = "INSERT INTO payments (account, note) VALUES (?1, 'paid for order ' || ?1 || ' by card, and asked for a receipt')"
 )
 
-// BenchmarkArchiveWriters runs durable one-row commits on a database with an archive and on one without. They take turns,
-// and a turn ends only when the archive has all of it. The ratio is the median over the pairs of turns.
-func BenchmarkArchiveWriters(b *testing.B) {
-	const pairs, turn = 7, 2 * time.Second
-	for _, writers := range []int{1, 8, 64} {
-		b.Run(fmt.Sprint("writers=", writers), func(b *testing.B) {
-			plain, archived := must(sett.Open(b.TempDir())), must(sett.Open(b.TempDir()+"?archive="+fileURL(b.TempDir())))
-			must(plain.Exec(b.Context(), paymentsTable))
-			must(archived.Exec(b.Context(), paymentsTable+"; PRAGMA wait_for_archive"))
-			var rates, ratios []float64
-			for range pairs {
-				without := commitRate(b, plain, writers, turn, func() {})
-				with := commitRate(b, archived, writers, turn, func() { mustDo(archived.WaitForArchive(b.Context())) })
-				rates, ratios = append(rates, without), append(ratios, with/without)
-			}
-			// Waiting hurries the archive, so the lag is taken from a run in which nobody waits.
-			lag := worstLag(archived, func() { commitRate(b, archived, writers, 2*turn, func() {}) })
-			mustDo(plain.Close())
-			mustDo(archived.Close())
-			reportFigures(b, map[string]float64{"plain-commits/s": medianOf(rates), "archived/plain": medianOf(ratios), "worst-lag-s": lag.Seconds()})
-		})
-	}
-}
-
 func medianOf(figures []float64) float64 {
 	return slices.Sorted(slices.Values(figures))[len(figures)/2]
-}
-
-// commitRate returns the commits per second, counting the time of finish too.
-func commitRate(b *testing.B, db *sett.DB, writers int, length time.Duration, finish func()) float64 {
-	var commits atomic.Int64
-	var working sync.WaitGroup
-	started := time.Now()
-	for range writers {
-		working.Go(func() {
-			for time.Since(started) < length {
-				must(db.Exec(b.Context(), addPayment, commits.Add(1)))
-			}
-		})
-	}
-	working.Wait()
-	finish()
-	return float64(commits.Load()) / time.Since(started).Seconds()
-}
-
-// worstLag does not take the database's word for the lag. Commits never pause during the work,
-// so the oldest one that the archive lacks is as old as the newest one that it has.
-func worstLag(db *sett.DB, work func()) (worst time.Duration) {
-	done, started := make(chan struct{}), time.Now()
-	go func() {
-		defer close(done)
-		work()
-	}()
-	for {
-		select {
-		case <-done:
-			return worst
-		case <-time.After(10 * time.Millisecond):
-			worst = max(worst, min(time.Since(started), time.Since(db.Stats().ArchivedUntil)))
-		}
-	}
 }
 
 var restoreRows = flag.Int("restore-rows", 1_000_000, "the rows of BenchmarkArchiveRestore's checkpoint, and the commits after it")

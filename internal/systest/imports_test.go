@@ -61,6 +61,7 @@ var mayImport = map[string][]string{
 	"internal/testhook":    {"internal/session", "catalog", "kv"},
 	"internal/ownertest":   {".", "internal/session", "internal/wire", "internal/engine", "internal/dsn", "internal/testhook"},
 	"internal/effort":      {},
+	"internal/timeshare":   {},
 
 	"internal/cluster/coord/...": {"internal/cluster/coord", "kv"},
 	"internal/cluster":           {"internal/cluster/coord", "internal/archive", "internal/archive/bucket", "kv", "kv/commitlog", "kv/local"},

@@ -1,4 +1,10 @@
-package main
+//go:build unix
+
+// Package timeshare lets a benchmark compare programs that differ by little.
+//
+// A shared machine's speed changes from one second to the next, often by more than that difference. So the programs run at
+// once, and each is stopped, with all its background work, while another has its slice of time. They then meet the same changes.
+package timeshare
 
 import (
 	"errors"
@@ -8,11 +14,8 @@ import (
 	"time"
 )
 
-// A shared machine's speed changes from one second to the next, by more than two builds of Sett differ. So with
-// -slice both run at once, and each is stopped while the other has its slice. They then meet the same changes.
-
-// runInSlices runs the children to their ends. One that is left alone still gets only its share of the time.
-func runInSlices(slice time.Duration, children []*exec.Cmd) error {
+// Run runs the children to their ends. One that is left alone still gets only its share of the time.
+func Run(slice time.Duration, children ...*exec.Cmd) error {
 	errs := make([]error, len(children))
 	var running sync.WaitGroup
 	for i, child := range children {
