@@ -101,7 +101,7 @@ func (l *log) merge() {
 	})
 }
 
-// finishMerge is merge for a writer, who has the writing lock.
+// finishMerge is merge for a caller that waits for it, and has the writing lock.
 func (l *log) finishMerge() {
 	l.hurried.Store(hurriedMerges)
 	l.merge()
