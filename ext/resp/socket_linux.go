@@ -1,3 +1,5 @@
+//go:build !race
+
 package resp
 
 import (
@@ -14,6 +16,9 @@ import (
 // Go's sockets never block in a system call, so the calls in this file do not tell the scheduler of themselves.
 // If it knew, it would often wake a thread: one to run the other goroutines beside a write that delivers its bytes to a
 // local client, or its monitor (the runtime's sysmon), which sleeps whenever the process is idle. Either costs more than the call.
+//
+// A build with the race detector does without them. It learns from ordinary calls that a request comes after what its
+// sender did before, and would otherwise report races in a program that is its own client.
 
 func rawCall(number, descriptor uintptr, data []byte) (int, error) {
 	n, _, errno := syscall.RawSyscall(number, descriptor, uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)))
