@@ -24,6 +24,8 @@ type backlog struct {
 	list    skipList // inside entries
 	room    int64    // the most that its entries can take in the memtable
 	merged  sync.Once
+	// leisurely says that its merge is to offer its core.
+	leisurely atomic.Bool
 }
 
 // backlogSize holds several hundred small entries. A larger write gets a backlog of its own.
@@ -31,12 +33,12 @@ const backlogSize = 64 << 10
 
 // A merge takes about a millisecond, or as long as several syncs. The system often queues a thread that it wakes
 // behind the merging one, though another core is idle, and if that thread is a writer's, a whole group waits. So a merge
-// offers its core after every few entries. On a busy machine that can cost it a time slice each, so once a
-// writer has had to wait for a merge, that one and the next hurriedMerges make no offers.
-const entriesPerOffer, hurriedMerges = 24, 64
+// offers its core after every few entries. On a busy machine that can cost it a time slice each. So it makes
+// offers only while the writers wait for syncs, which leaves it time to spare, and stops once one waits for it.
+const entriesPerOffer = 24
 
 // insert makes a batch readable, which takes at most so much room in a skip list. It needs the writing lock.
-func (t *Tree) insert(l *log, b batch, room int64) {
+func (t *Tree) insert(l *log, b batch, room int64, syncs bool) {
 	open := l.open.Load()
 	if open == nil || open.entries.MemSize()+room > backlogSize {
 		t.startMerge(l)
@@ -45,6 +47,7 @@ func (t *Tree) insert(l *log, b batch, room int64) {
 		l.open.Store(open)
 	}
 	open.room += room
+	open.leisurely.Store(syncs)
 	l.filled.Add(room)
 	in := newInserter(open.list)
 	for i := range b.entries {
@@ -68,11 +71,7 @@ func (l *log) closeBacklog() bool {
 	if open == nil {
 		return false
 	}
-	if l.merging.Load() != nil {
-		l.finishMerge()
-	} else if l.hurried.Load() > 0 {
-		l.hurried.Add(-1)
-	}
+	l.finishMerge()
 	l.filled.Store(max(l.entries.MemSize(), l.inBacklogs) + open.room)
 	l.inBacklogs += open.entries.MemSize()
 	l.merging.Store(open)
@@ -91,7 +90,7 @@ func (l *log) merge() {
 		defer it.Close()
 		merged := 0
 		for it.SeekToFirst(); it.Valid(); it.Next() {
-			if merged++; merged%entriesPerOffer == 0 && l.hurried.Load() == 0 {
+			if merged++; merged%entriesPerOffer == 0 && b.leisurely.Load() {
 				offerCore()
 			}
 			v := it.Value()
@@ -103,8 +102,10 @@ func (l *log) merge() {
 
 // finishMerge is merge for a caller that waits for it, and has the writing lock.
 func (l *log) finishMerge() {
-	l.hurried.Store(hurriedMerges)
-	l.merge()
+	if b := l.merging.Load(); b != nil {
+		b.leisurely.Store(false)
+		l.merge()
+	}
 }
 
 // mergeAll returns once the memtable has all that the log has. It needs the writing lock.

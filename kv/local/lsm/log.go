@@ -33,7 +33,6 @@ import (
 type log struct {
 	memtable
 	open, merging atomic.Pointer[backlog] // or nil
-	hurried       atomic.Int32            // counts down the merges that are not to offer their core
 	// filled is the most that the memtable will hold once it has those.
 	filled atomic.Int64
 	// inBacklogs adds up the closed backlogs. It counts values that were replaced within one, which never reach the

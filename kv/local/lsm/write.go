@@ -68,7 +68,7 @@ func (t *Tree) write(b batch, durability Durability) error {
 		t.record = l.encode(t.record[:0], b)
 		l.append(t.record, syncs)
 	}
-	t.insert(l, b, room)
+	t.insert(l, b, room, syncs)
 	if l.measure(); syncs {
 		if b.meanwhile != nil {
 			b.meanwhile()
