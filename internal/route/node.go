@@ -146,8 +146,8 @@ func (n *node) Fresh(ctx context.Context) error {
 
 // mayWrite refuses a write on a node that is cut off, which could not read what it wrote. A primary need not ask, since its append does.
 func (n *node) mayWrite(ctx context.Context) error {
-	if err := n.Node.Fresh(); err != nil || n.engines.Primary() != nil {
-		return err
+	if n.engines.Primary() != nil {
+		return nil
 	}
 	return n.Reach(ctx)
 }

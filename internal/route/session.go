@@ -46,27 +46,34 @@ func (s *router) goesFar(place engine.Place) bool {
 	}
 }
 
+// start makes a call of the far half, unless that would begin something on a node that is cut off. What is open must
+// still be able to end. The place is the one given to goesFar.
+func (s *router) start(ctx context.Context, place engine.Place, call func() error) error {
+	if s.away && (s.far.Status().InTransaction || s.far.Status().Err != nil) {
+		return s.afar(call)
+	}
+	near := s.near.Status()
+	err := cmp.Or(near.Err, s.db.node.Node.Fresh())
+	if err == nil && place != engine.OnReplica { // a read that goes far only for the session's temporary objects is no write
+		err = s.db.node.mayWrite(ctx)
+	}
+	if err != nil && near.Compat {
+		return sqlerr.ForSQLite(err)
+	} else if err != nil {
+		return err
+	}
+	return s.afar(call)
+}
+
 // afar makes a call of the far half.
-func (s *router) afar(ctx context.Context, call func() error) error {
+func (s *router) afar(call func() error) error {
 	if s.far == nil {
 		s.far = s.db.owners.Roam()
 		for _, add := range s.added {
 			s.far.Register(add)
 		}
 	}
-	// A node that is cut off starts nothing. What is open must still be able to end.
 	near := s.near.Status()
-	if !s.away || !s.far.Status().InTransaction && s.far.Status().Err == nil {
-		err := near.Err
-		if err == nil {
-			err = s.db.node.mayWrite(ctx)
-		}
-		if err != nil && near.Compat {
-			return sqlerr.ForSQLite(err)
-		} else if err != nil {
-			return err
-		}
-	}
 	if !s.away {
 		if err := s.far.Adopt(s.near.State()); err != nil {
 			return err
@@ -83,9 +90,9 @@ func (s *router) afar(ctx context.Context, call func() error) error {
 
 // send calls run with a statement as the far half knows it.
 func (s *router) send(ctx context.Context, prepared session.Statement, run func(session.Statement) error) error {
-	return s.afar(ctx, func() error {
+	place, text := s.near.Locate(prepared)
+	return s.start(ctx, place, func() error {
 		if s.sent != prepared {
-			_, text := s.near.Locate(prepared)
 			there, err := s.far.Prepare(ctx, text)
 			if err != nil {
 				return err
@@ -149,10 +156,11 @@ func (s *router) Query(ctx context.Context, prepared session.Statement, args []d
 }
 
 func (s *router) Command(ctx context.Context, words []string) (rows *session.Rows, err error) {
-	if !s.goesFar(s.near.LocateCommand(words)) {
+	place := s.near.LocateCommand(words)
+	if !s.goesFar(place) {
 		return s.near.Command(ctx, words)
 	}
-	err = s.afar(ctx, func() (err error) {
+	err = s.start(ctx, place, func() (err error) {
 		rows, err = s.far.Command(ctx, words)
 		return err
 	})
@@ -175,14 +183,15 @@ func (s *router) Begin(ctx context.Context, mode session.Mode) error {
 	if !s.goesFar(place) {
 		return s.near.Begin(ctx, mode)
 	}
-	return s.afar(ctx, func() error { return s.far.Begin(ctx, mode) })
+	return s.start(ctx, place, func() error { return s.far.Begin(ctx, mode) })
 }
 
 func (s *router) End(ctx context.Context, outcome session.Outcome) error {
 	if !s.away {
 		return s.near.End(ctx, outcome)
 	}
-	return s.afar(context.WithoutCancel(ctx), func() error { return s.far.End(ctx, outcome) })
+	// This is never refused: under compat=sqlite a statement may have committed already, which ErrUnavailable would deny.
+	return s.afar(func() error { return s.far.End(ctx, outcome) })
 }
 
 // Wait follows a feed on the replica. The line for a due member is on the primary, so that all nodes' workers stand in the same.
@@ -194,7 +203,7 @@ func (s *router) Wait(ctx context.Context, until session.Condition) (rows []sess
 	if !s.goesFar(place) {
 		return s.near.Wait(ctx, until)
 	}
-	err = s.afar(ctx, func() (err error) {
+	err = s.start(ctx, place, func() (err error) {
 		rows, err = s.far.Wait(ctx, until)
 		return err
 	})
@@ -205,7 +214,7 @@ func (s *router) Watch(ctx context.Context, sets []string) error {
 	if !s.goesFar(engine.OnPrimary) {
 		return s.near.Watch(ctx, sets) // which says why it cannot
 	}
-	return s.afar(ctx, func() error { return s.far.Watch(ctx, sets) })
+	return s.start(ctx, engine.OnPrimary, func() error { return s.far.Watch(ctx, sets) })
 }
 
 func (s *router) Disturbed() bool {

@@ -2,6 +2,7 @@ package route_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -146,6 +147,48 @@ func TestACutOffNodeRefuses(t *testing.T) {
 	eventually(t, "it reads again", func() bool {
 		return try(t, replica, "SELECT x FROM t") == nil && text(t, replica, "SELECT x FROM t") == "2"
 	})
+}
+
+func TestANodeThatIsCutOffEndsWhatItHasBegun(t *testing.T) {
+	t.Parallel()
+	primary, replica := newCluster(t, "").start("CREATE TABLE t (x)")
+	pool, err := sql.Open("sqlite3", replica.dsn)
+	check(t, err)
+	defer pool.Close()
+	begun, err := pool.Begin()
+	check(t, err)
+	_, err = begun.Exec("INSERT INTO t VALUES (1)")
+	check(t, err)
+	replica.link.Cut()
+	check(t, begun.Commit())
+	replica.link.Heal()
+
+	// As in SQLite, a statement may commit such a transaction. ErrUnavailable would then deny that.
+	committed, err := pool.Begin()
+	check(t, err)
+	_, err = committed.Exec("INSERT INTO t VALUES (2); COMMIT")
+	check(t, err)
+	replica.link.Cut()
+	defer replica.link.Heal()
+	if err := committed.Commit(); errors.Is(err, sett.ErrUnavailable) {
+		t.Errorf("got %v", err)
+	}
+	want(t, primary, "SELECT x FROM t", "1 2")
+}
+
+func TestLocalReadsOfASessionWithTemporaryObjectsOutlastACut(t *testing.T) {
+	t.Parallel()
+	_, replica := newCluster(t, "reads=local&max_lag=1m").start("CREATE TABLE t (x); INSERT INTO t VALUES (1)")
+	conn := replica.conn(t)
+	exec(t, conn, "CREATE TEMP TABLE own AS SELECT 2 AS y")
+	replica.link.Cut()
+	defer replica.link.Heal()
+	want(t, conn, "SELECT x, y FROM t, own", "1|2")
+	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	_, err := conn.Exec(brief, "INSERT INTO t VALUES (3)")
+	wantError(t, err, context.DeadlineExceeded, "")
+	want(t, conn, "SELECT x FROM t", "1")
 }
 
 func TestViewsOfANode(t *testing.T) {
