@@ -146,6 +146,11 @@ func (f *folder) restore(ctx context.Context, from *archive.Archive, cluster str
 	var err error
 	switch {
 	case local.Vacant(f.opts.Dir):
+		// An absent folder would be built elsewhere, and a shell could make a lone database under its name meanwhile.
+		// One that exists is filled in place, and every Open refuses it until that is done.
+		if err = os.MkdirAll(f.opts.Dir, 0o700); err != nil {
+			break
+		}
 		if err = build(f.opts); errors.Is(err, fs.ErrExist) { // another process was quicker
 			err = fmt.Errorf("%w: %w", sqlerr.ErrLocked, err)
 		}

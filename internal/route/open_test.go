@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"flag"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/settdb/sett"
 	_ "github.com/settdb/sett/ext/resp"
+	"github.com/settdb/sett/internal/cluster/memcoord"
 	"github.com/settdb/sett/internal/ownertest"
 	"github.com/settdb/sett/sqlite3"
 )
@@ -105,6 +107,30 @@ func TestANodesFolderAloneOnlyReads(t *testing.T) {
 		check(t, ownertest.Start(t).Open(n.dir+"?attach=on"))
 	}
 	exec(t, open(t, n.dsn), "INSERT INTO t VALUES (1)")
+}
+
+func TestNoLoneDatabaseIsMadeInAFolderThatANodeIsFilling(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "")
+	exec(t, c.join(), "CREATE TABLE t (x); INSERT INTO t VALUES (1)")
+	joining, shell := c.plan(), ownertest.Start(t)
+	var refusal error
+	joining.link.Intercept(func(memcoord.Step) { // the node asks about a restored copy before it accepts that
+		if hasFolder(c.dir, "building") {
+			joining.link.Intercept(nil)
+			refusal = shell.OpenAsShell(joining.dir)
+		}
+	})
+	want(t, open(t, joining.dsn), "SELECT x FROM t", "1")
+	wantError(t, refusal, nil, "SETT-RESTORING")
+}
+
+func hasFolder(under, name string) (found bool) {
+	_ = filepath.WalkDir(under, func(path string, _ fs.DirEntry, _ error) error {
+		found = found || filepath.Base(path) == name
+		return nil
+	})
+	return found
 }
 
 func TestALoneDatabaseFoundsAClusterOnceItsOwnerHasGone(t *testing.T) {
