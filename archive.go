@@ -10,7 +10,8 @@ import (
 )
 
 // WaitForArchive returns once every commit that was answered before the call can be restored from the
-// archive. While that is away, it waits until the context ends. It is PRAGMA wait_for_archive.
+// archive. While that is away, it waits until the context ends, and the error then names its last failure. It is
+// PRAGMA wait_for_archive.
 func (db *DB) WaitForArchive(ctx context.Context) error {
 	_, err := db.Exec(ctx, "PRAGMA wait_for_archive")
 	return err

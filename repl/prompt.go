@@ -14,6 +14,7 @@ import (
 
 	"github.com/chzyer/readline"
 
+	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/session"
 )
 
@@ -44,16 +45,30 @@ func (s *shell) interact(ctx context.Context) error {
 			continue
 		case errors.Is(err, errQuit), errors.Is(err, syscall.EPIPE):
 			return err
-		case errors.Is(err, context.Canceled):
-			fmt.Fprintln(s.stderr, "\nInterrupted.")
 		default:
-			fmt.Fprintln(s.stderr, paletteOf(s.stderr).red("Error:"), shownError{withoutTypedLine(err), s.stderr})
+			printFailure(s.stderr, withoutTypedLine(err))
 		}
 		if e.dropPaste() {
 			fmt.Fprintln(s.stderr, "Warning: the rest of the paste was not run")
 		}
 	}
 	return ctx.Err()
+}
+
+// printFailure reports why an entry has ended early. Of an interruption's error it prints only
+// what is news to the person who pressed Ctrl-C, such as why the archive kept a statement waiting.
+func printFailure(stderr io.Writer, err error) {
+	label := paletteOf(stderr).red("Error:")
+	if !errors.Is(err, context.Canceled) || errors.Is(err, sett.ErrCommitUnknown) {
+		fmt.Fprintln(stderr, label, shownError{err, stderr})
+		return
+	}
+	fmt.Fprintln(stderr, "\nInterrupted.")
+	for line := range strings.SplitSeq(err.Error(), "\n") { // errors.Join gives each cause a line
+		if !strings.Contains(line, context.Canceled.Error()) {
+			fmt.Fprintln(stderr, label, escape(line))
+		}
+	}
 }
 
 // runEntry reads and runs lines until no statement is left unfinished.

@@ -5,9 +5,11 @@ package main
 import (
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/settdb/sett/internal/s3test"
 )
@@ -27,6 +29,27 @@ func TestAScriptLearnsOfAnArchivesFaultsByTheExitStatus(t *testing.T) {
 	want(0, "1|", ":memory:", ".archive verify "+url)
 	want(0, "kept", ":memory:", ".restore "+url+" copy", ".open copy", "SELECT * FROM t")
 	want(1, "another database", "other?archive="+url, "SELECT 1")
+}
+
+func TestCtrlCSaysWhyTheArchiveKeptAStatementWaiting(t *testing.T) {
+	t.Chdir(t.TempDir())
+	archive := filepath.Join(t.TempDir(), "archive")
+	if err := os.Mkdir(archive, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	term := startTerminal(t, nil, "shop?archive=file://"+archive)
+	term.await("sett> ")
+	term.enter("PRAGMA wait_for_archive;", "")
+	if err := os.Rename(archive, archive+".away"); err != nil {
+		t.Fatal(err)
+	}
+	term.press("CREATE TABLE t (x); PRAGMA wait_for_archive;\r")
+	for !strings.Contains(runSett(t, "", "shop", ".stats").Stdout, "does not exist") {
+		time.Sleep(10 * time.Millisecond)
+	}
+	term.press(ctrlC)
+	term.await("Interrupted.\nError: archive file://")
+	term.await("does not exist")
 }
 
 func TestCtrlCStopsTheWorkOnAnArchiveThatDoesNotAnswer(t *testing.T) {

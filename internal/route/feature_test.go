@@ -244,3 +244,18 @@ func TestWaitingForBackgroundWorkFromAReplica(t *testing.T) {
 	want(t, lone, "SELECT count(*) FROM t", "12")
 	eventually(t, "the replica's counters show it", func() bool { return replica.Stats().ArchivedUntil.After(written) })
 }
+
+func TestAWaitForTheArchiveThatIsGivenUpNamesItsFailure(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "")
+	primary, replica := c.start("CREATE TABLE t (x); PRAGMA wait_for_archive")
+	c.takeArchiveAway(primary, "INSERT INTO t VALUES (1)")
+	for _, n := range []*node{primary, replica} {
+		ctx, cancel := context.WithCancel(t.Context())
+		waited := later(func() (struct{}, error) { return struct{}{}, n.WaitForArchive(ctx) })
+		primary.awaitBlocked(t, 1)
+		cancel()
+		_, err := waited()
+		wantError(t, err, context.Canceled, "the archive's folder does not exist")
+	}
+}

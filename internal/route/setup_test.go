@@ -70,6 +70,16 @@ func (c *cluster) restore() *sett.DB {
 	return open(c.t, dir)
 }
 
+// takeArchiveAway returns once the primary has failed to archive a write. The archive is back before the nodes close.
+func (c *cluster) takeArchiveAway(primary *node, write string) {
+	c.t.Helper()
+	dir := filepath.Join(c.dir, "archive")
+	check(c.t, os.Rename(dir, dir+".away"))
+	c.t.Cleanup(func() { check(c.t, os.Rename(dir+".away", dir)) })
+	exec(c.t, primary, write)
+	eventually(c.t, "archiving fails", func() bool { return primary.Stats().ArchiveError != "" })
+}
+
 // plan returns a node that is not open yet.
 func (c *cluster) plan() *node {
 	label := fmt.Sprint("link", linkCount.Add(1))
