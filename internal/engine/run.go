@@ -147,7 +147,9 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*re
 	}
 	if err != nil && resolution != catalog.ConflictFail && resolution != catalog.ConflictRollback {
 		if undoErr := c.undoTo(before); undoErr != nil {
-			err, resolution = errors.Join(err, undoErr), catalog.ConflictRollback
+			if resolution = catalog.ConflictRollback; !errors.Is(err, undoErr) { // a transaction that has broken repeats its error
+				err = errors.Join(err, undoErr)
+			}
 		}
 	}
 	if tx.Release(before.writes); resolution == catalog.ConflictRollback {
