@@ -105,7 +105,7 @@ func TestARestoreGoesAroundADamagedCheckpoint(t *testing.T) {
 	last := d.send("k", "v")
 	second := w.names("checkpoints")[1]
 	w.bucket.Set(second, spoilings["changed"](w.bucket.Objects()[second], nil, nil))
-	if w.wantRestore(RestoreOptions{}, last); !w.logged.has(second) {
+	if w.wantRestore(RestoreOptions{}, last); !w.logged.Has(second) {
 		t.Error("the damage was not logged")
 	}
 	_, err := w.Verify(t.Context(), nil)

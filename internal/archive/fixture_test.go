@@ -12,12 +12,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/settdb/sett/internal/archive/bucket/buckettest"
 	"github.com/settdb/sett/internal/clock"
+	"github.com/settdb/sett/internal/logtest"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/commitlog"
 	"github.com/settdb/sett/kv/local"
@@ -46,7 +46,7 @@ type world struct {
 	bucket *buckettest.Memory
 	clock  *clock.Manual
 	opts   KeeperOptions
-	logged *logBuffer
+	logged *logtest.Buffer
 	states map[commitlog.Position]state
 }
 
@@ -55,27 +55,10 @@ type state struct {
 	digest uint64
 }
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logBuffer) has(text string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Contains(l.text.String(), text)
-}
-
 func newWorld(t testing.TB, key []byte) *world {
 	w := &world{
 		TB: t, bucket: &buckettest.Memory{}, clock: clock.NewManual(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)),
-		logged: &logBuffer{}, states: map[commitlog.Position]state{},
+		logged: &logtest.Buffer{}, states: map[commitlog.Position]state{},
 	}
 	w.Archive = New(w.bucket, "memory", key)
 	w.pause = 0

@@ -52,7 +52,7 @@ func TestADayWithoutTheArchiveLeavesNoGap(t *testing.T) {
 	w.away()
 	first := d.commit("k", "1")
 	w.clock.Advance(24 * time.Hour)
-	if _, err := d.turn(); err == nil || d.Status().Err == nil || d.Status().Lag < 24*time.Hour || !w.logged.has("an injected fault") {
+	if _, err := d.turn(); err == nil || d.Status().Err == nil || d.Status().Lag < 24*time.Hour || !w.logged.Has("an injected fault") {
 		t.Fatalf("a day away gives %v and %+v", err, d.Status())
 	}
 	d.shut()
@@ -83,7 +83,7 @@ func TestALogPastItsLimitGivesACheckpointAndAReportedGap(t *testing.T) {
 			}
 			resumed := d.sync().end()
 			last := d.send("k", "after")
-			if status := d.Status(); status.GapFrom != timeOf(before.Time) || status.GapTo != timeOf(resumed.Time) || !w.logged.has("cannot be restored") {
+			if status := d.Status(); status.GapFrom != timeOf(before.Time) || status.GapTo != timeOf(resumed.Time) || !w.logged.Has("cannot be restored") {
 				t.Errorf("the gap is reported as %+v", status)
 			}
 			w.wantSpans(span(1, start, before), span(2, resumed, last).forked(before, reasonTrimmed))
@@ -154,7 +154,7 @@ func TestTwoCopiesThatRunAtOnceNeverMixTheirCommits(t *testing.T) {
 	}
 	w.wantRestore(RestoreOptions{}, second.end())
 	w.wantRestore(RestoreOptions{History: 1}, first.end())
-	if a, b := first.Status(), second.Status(); a.History != 1 || a.Err == nil || !w.logged.has("another copy") || b.History != 2 || b.Err != nil {
+	if a, b := first.Status(), second.Status(); a.History != 1 || a.Err == nil || !w.logged.Has("another copy") || b.History != 2 || b.Err != nil {
 		t.Fatalf("the first copy says %+v, and the second %+v", a, b)
 	}
 	// The newest history is that of the folder that was opened last, whatever its clock says.
@@ -198,7 +198,7 @@ func TestAKeeperStartsAgainIfItsArchiveIsEmptiedOrItsEndDamaged(t *testing.T) {
 	segments := w.names("segments")
 	w.bucket.Set(segments[len(segments)-1], []byte("rubbish"))
 	w.wantRestore(RestoreOptions{}, d.keep().send("k", "3"))
-	if !w.logged.has(segments[len(segments)-1]) {
+	if !w.logged.Has(segments[len(segments)-1]) {
 		t.Error("the damage was not logged")
 	}
 	// The damaged history goes in its time, as any other.

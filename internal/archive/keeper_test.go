@@ -88,7 +88,7 @@ func TestAnOutageIsVisibleAndBoundsNoCommitButAwaitAndClose(t *testing.T) {
 		wantError(t, k.Await(soon(t), waiting.Number), context.DeadlineExceeded, "archive memory")
 		w.bucket.SetFaults(nil)
 		w.eventually("it caught up", func() bool {
-			return k.Status() == Status{History: 1, Confirmed: waiting} && w.logged.has("works again")
+			return k.Status() == Status{History: 1, Confirmed: waiting} && w.logged.Has("works again")
 		})
 
 		w.bucket.SetFaults(func(string, string) buckettest.Fault { return fault })

@@ -88,7 +88,7 @@ func TestANodeThatIsCutOffServesNothingUntilItIsBack(t *testing.T) {
 	eventually(t, "the node is fresh", func() bool { return m.Fresh() == nil })
 	m.put("c", "3")
 	m.expect("a", "1", "c", "3")
-	equal(t, m.log.has("cut off") && m.log.has("up to date again"), true)
+	equal(t, m.log.Has("cut off") && m.log.Has("up to date again"), true)
 }
 
 func TestANodeThatReachesTheCoordinatorButGetsNoCommitsGoesStale(t *testing.T) {

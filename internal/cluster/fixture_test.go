@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/settdb/sett/internal/archive/bucket/buckettest"
 	"github.com/settdb/sett/internal/cluster/coord"
 	"github.com/settdb/sett/internal/cluster/memcoord"
+	"github.com/settdb/sett/internal/logtest"
 	"github.com/settdb/sett/internal/sqlerr"
 	"github.com/settdb/sett/kv"
 	"github.com/settdb/sett/kv/local"
@@ -53,14 +53,14 @@ type machine struct {
 	t    *testing.T
 	link *memcoord.Link
 	opts Options
-	log  *logBuffer
+	log  *logtest.Buffer
 }
 
 // prepared is the key that the nodes' Prepare writes.
 const prepared = "prepared"
 
 func (w *world) machine() *machine {
-	m := &machine{t: w.t, link: w.service.Link(), log: new(logBuffer)}
+	m := &machine{t: w.t, link: w.service.Link(), log: new(logtest.Buffer)}
 	dir := filepath.Join(w.t.TempDir(), "db")
 	m.opts = Options{
 		Store:   kv.Options{Dir: dir, Key: w.key, NoSync: true, SpillBytes: 8 << 10, Logger: slog.New(slog.NewTextHandler(m.log, nil))},
@@ -266,22 +266,3 @@ func equal[T any](t *testing.T, got, want T) {
 		t.Fatalf("(-want +got)\n%.2000s", difference)
 	}
 }
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(line []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(line)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
-func (b *logBuffer) has(words string) bool { return strings.Contains(b.String(), words) }

@@ -66,7 +66,7 @@ func TestANodeThatLeadsTooLateKeepsItsSuccessorsTerm(t *testing.T) {
 	})
 
 	release()
-	eventually(t, "the slow node steps down", func() bool { return slow.log.has("is no longer the primary") })
+	eventually(t, "the slow node steps down", func() bool { return slow.log.Has("is no longer the primary") })
 	equal(t, isClosed(seen.Done), false)
 }
 

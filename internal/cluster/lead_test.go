@@ -31,7 +31,7 @@ func TestClosingHandsOverAtOnce(t *testing.T) {
 	follower.put("b", "2")
 	follower.expect("a", "1", "b", "2")
 	equal(t, isClosed(own.Done) && isClosed(seen.Done), true)
-	equal(t, primary.log.has("is no longer the primary") && follower.log.has("follows a primary") && follower.log.has("is the primary"), true)
+	equal(t, primary.log.Has("is no longer the primary") && follower.log.Has("follows a primary") && follower.log.Has("is the primary"), true)
 	_, termErr := primary.Term(t.Context())
 	_, snapshotErr := primary.Store().Snapshot()
 	for _, err := range []error{primary.Barrier(t.Context()), primary.Fresh(), primary.Await(t.Context(), 99), termErr, snapshotErr} {
@@ -221,13 +221,13 @@ func TestANodeStandsOnlyWhenItCouldLead(t *testing.T) {
 	full.open()
 	free.Store(0)
 	primary.put("a", "1")
-	eventually(t, "the node meets its full disk", func() bool { return full.log.has("cannot follow") })
+	eventually(t, "the node meets its full disk", func() bool { return full.log.Has("cannot follow") })
 	is(t, full.Barrier(t.Context()), sqlerr.ErrUnavailable, "too full")
 
 	sound := w.start()
 	must(t, primary.Close())
 	sound.put("b", "2")
-	equal(t, full.log.has("is the primary"), false)
+	equal(t, full.log.Has("is the primary"), false)
 	free.Store(1 << 40)
 	full.expect("a", "1", "b", "2")
 }

@@ -30,7 +30,7 @@ func TestANodeBehindTheCoordinatorCatchesUpFromSegments(t *testing.T) {
 	stalled.link.Heal()
 	for _, m := range []*machine{closed.open(), stalled} {
 		m.expect(want...)
-		equal(t, m.log.has(startsAgain), false)
+		equal(t, m.log.Has(startsAgain), false)
 	}
 }
 
@@ -66,7 +66,7 @@ func TestANodeBehindTheArchiveStartsAgain(t *testing.T) {
 	stalled.link.Heal()
 	for _, m := range []*machine{closed.open(), stalled} {
 		m.expect(want...)
-		equal(t, m.log.has(startsAgain), true)
+		equal(t, m.log.Has(startsAgain), true)
 	}
 	after, err := store.Snapshot()
 	must(t, err)
@@ -108,7 +108,7 @@ func TestADamagedFolderStartsAgainAtOpen(t *testing.T) {
 			own := filepath.Join(m.opts.Store.Dir, "notes.txt")
 			must(t, os.WriteFile(own, nil, 0o600))
 			m.open().expect("a", "1")
-			equal(t, m.log.has(startsAgain), true)
+			equal(t, m.log.Has(startsAgain), true)
 			_, err := os.Stat(own)
 			must(t, err)
 			m.put("b", "2")
@@ -162,7 +162,7 @@ func TestARunningNodeStartsAgainAndItsReadsNeverGoBack(t *testing.T) {
 	follower.Recheck()
 	eventually(t, "the folder is restored", func() bool {
 		_, err := os.Stat(filepath.Join(follower.opts.Store.Dir, "SETT-REPLACEMENT"))
-		return follower.log.has(startsAgain) && err != nil
+		return follower.log.Has(startsAgain) && err != nil
 	})
 	for range 20 {
 		_, err := follower.Store().Snapshot()
@@ -179,7 +179,7 @@ func TestARunningNodeStartsAgainAndItsReadsNeverGoBack(t *testing.T) {
 	<-term.Done
 	primary.put("b", "2")
 	primary.expect("a", "1", "b", "2")
-	equal(t, primary.log.has("reopens its folder") && !primary.log.has(startsAgain), true)
+	equal(t, primary.log.Has("reopens its folder") && !primary.log.Has(startsAgain), true)
 }
 
 func TestOnlyASoundNodeStartsWhileTheArchiveIsAway(t *testing.T) {

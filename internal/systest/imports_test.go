@@ -69,6 +69,7 @@ var mayImport = map[string][]string{
 	"ext/etcd/...":               {"internal/cluster/coord", "internal/route", "kv"},
 	"internal/route":             {"internal/cluster", "internal/cluster/coord", "internal/archive", "internal/session", "internal/live", "internal/wire", "internal/engine", "internal/dsn"},
 	"internal/etcdtest":          {},
+	"internal/logtest":           {},
 
 	"internal/systest/...": {},
 }
