@@ -306,9 +306,6 @@ func (t *Tree) Close() error {
 	}
 	t.writing.Lock()
 	defer t.writing.Unlock()
-	if l := t.current.Load(); l != nil {
-		l.finishMerge() // which would otherwise go on offering its core
-	}
 	t.background.Wait()
 	t.files.Load().release()
 	if t.started.Load() {

@@ -232,13 +232,3 @@ func TestBadgerCanReplayAFullLogOfReplacedValues(t *testing.T) {
 	equal(t, "the last commit", tree.Newest(), db.MaxVersion())
 	check(t, db.Close())
 }
-
-// On a busy machine, each offer of the core could keep Close waiting for a time slice.
-func TestCloseHurriesAMerge(t *testing.T) {
-	tree := open(t, Options{})
-	l := tree.current.Load()
-	tree.put(0, 2000, "more than a backlog holds")
-	l.hurried.Store(0)
-	tree.close()
-	equal(t, "the merge is hurried", true, l.hurried.Load() > 0)
-}
