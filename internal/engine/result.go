@@ -130,8 +130,10 @@ func (r *result) advance() (more bool, err error) {
 		if r.timing != nil && !r.timing.prompt {
 			defer r.timing.add(clock.Elapsed())
 		}
-		r.conn.setIdle(false)
-		defer r.conn.setIdle(true)
+		if r.conn.tx != nil {
+			r.conn.setIdle(false)
+			defer r.conn.setIdle(true)
+		}
 	}
 	return r.run.Next(), r.run.Err()
 }

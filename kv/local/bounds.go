@@ -15,7 +15,7 @@ type bounds struct {
 }
 
 // near returns the edge at which reading starts.
-func (b bounds) near() []byte {
+func (b *bounds) near() []byte {
 	if b.reverse {
 		return b.End
 	}
@@ -23,7 +23,7 @@ func (b bounds) near() []byte {
 }
 
 // far returns the edge at which reading ends.
-func (b bounds) far() []byte {
+func (b *bounds) far() []byte {
 	if b.reverse {
 		return b.Start
 	}

@@ -33,7 +33,7 @@ func (r *reader) scan(keys kv.Range, reverse bool) *cursor {
 	}
 	c := &cursor{owner: r, state: r.state}
 	ends, n := append(append(c.ends[:0], keys.Start...), keys.End...), len(keys.Start)
-	c.leaves = r.leafCursor(bounds{kv.Range{Start: ends[:n:n], End: ends[n:]}, reverse})
+	c.leaves.open(r, kv.Range{Start: ends[:n:n], End: ends[n:]}, reverse)
 	if c.buffered() {
 		c.overlay = &overlay{cursor: c}
 	}
@@ -96,14 +96,14 @@ func (c *cursor) Value() ([]byte, error) {
 	if !c.usable() || c.key == nil {
 		return nil, cmp.Or(c.err, errNoKey)
 	}
-	return h.valueOf(c.state, c.key, c.entry())
+	return h.valueOf(c.state, c.key, *c.entry())
 }
 
-func (c *cursor) entry() writebuf.Entry {
+func (c *cursor) entry() *writebuf.Entry {
 	if c.overlay != nil && c.overlay.write != nil {
-		return c.overlay.write.Entry
+		return &c.overlay.write.Entry
 	}
-	return c.leaves.entry
+	return &c.leaves.entry
 }
 
 func (c *cursor) NextBatch(batch []kv.Pair) (n int) {
@@ -115,7 +115,7 @@ func (c *cursor) NextBatch(batch []kv.Pair) (n int) {
 	for c.usable(); n < len(batch) && c.next(); {
 		e := c.entry()
 		if e.Kind == writebuf.Chunked { // it may be huge, so it ends the batch
-			value, err := h.valueOf(c.state, c.key, e)
+			value, err := h.valueOf(c.state, c.key, *e)
 			if err != nil {
 				c.stop(err)
 				return n
@@ -123,7 +123,8 @@ func (c *cursor) NextBatch(batch []kv.Pair) (n int) {
 			batch[n] = kv.Pair{Key: c.key, Value: value}
 			return n + 1
 		}
-		batch[n] = kv.Pair{Key: c.key, Value: e.Value}
+		pair := &batch[n] // as in peek
+		pair.Key, pair.Value, pair.Delete = c.key, e.Value, false
 		if n++; c.overlay == nil {
 			if rest := leaves.peek(batch[n:]); rest > 0 {
 				leaves.skip(int64(rest - 1))

@@ -29,12 +29,13 @@ type leafCursor struct {
 	err   error
 }
 
-func (r *reader) leafCursor(b bounds) leafCursor {
-	c := leafCursor{bounds: b, handle: r.handle, owner: r, ts: r.stage.diskTs, edge: b.near()}
-	if !r.direct && cacheable.Holds(b.Start) && cacheable.Holds(b.End) {
+// open starts a cursor that is zero. Every scan and rank needs one, so it is filled in where it lies, and not copied.
+func (c *leafCursor) open(r *reader, keys kv.Range, reverse bool) {
+	c.Start, c.End, c.reverse = keys.Start, keys.End, reverse
+	c.handle, c.owner, c.ts, c.edge = r.handle, r, r.stage.diskTs, c.near()
+	if !r.direct && cacheable.Holds(keys.Start) && cacheable.Holds(keys.End) {
 		c.cache = r.handle.store.cache
 	}
-	return c
 }
 
 // seek makes the next key the first at or above bound, or in reverse the last below it.

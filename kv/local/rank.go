@@ -111,7 +111,8 @@ func (k *ranker) walk(keys kv.Range) (int64, error) {
 		n := c.skip(math.MaxInt64)
 		return n, c.err
 	}
-	c := r.leafCursor(bounds{Range: keys})
+	var c leafCursor
+	c.open(r, keys, false)
 	defer c.close()
 	n := c.skip(math.MaxInt64)
 	return n, c.err
