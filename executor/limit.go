@@ -13,9 +13,10 @@ const unlimited = math.MaxInt64
 // how many rows it will take and how many to skip, so that a sort can hold fewer and a ranked index can
 // seek past them.
 type limit struct {
-	m     *machine
-	plan  *plan.Limit
-	input operator
+	m       *machine
+	plan    *plan.Limit
+	input   operator
+	drained bool // all its rows are wanted
 
 	count, offset     eval
 	first, last, size eval
@@ -27,7 +28,7 @@ type limit struct {
 }
 
 func (c *compiler) newLimit(node *plan.Limit) *limit {
-	l := &limit{m: c.m, plan: node}
+	l := &limit{m: c.m, plan: node, drained: c.drained && !c.naive}
 	l.input, l.count, l.offset = c.compileUnder(l, node.Input, false), c.eval(node.Count), c.eval(node.Offset)
 	if at := node.Positions; at != nil {
 		l.first, l.last, l.size = c.eval(at.First), c.eval(at.Last), c.eval(at.Size)
@@ -86,7 +87,9 @@ func (l *limit) open() {
 	l.end = end
 	keep(l.input, end)
 	l.input.open()
-	skip(l.input, start)
+	if skip(l.input, start); l.drained {
+		need(l.input, l.left)
+	}
 }
 
 // positions returns the rows that a ZRANGE clause picks, from start up to but not including end.

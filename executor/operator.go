@@ -45,6 +45,18 @@ func keep(op operator, rows int64) {
 	}
 }
 
+// A supplier reads ahead if it knows that all of its next rows are wanted, where a keeper knows only that no more are.
+type supplier interface {
+	// need is called after open and any skip.
+	need(rows int64)
+}
+
+func need(op operator, rows int64) {
+	if s, ok := op.(supplier); ok {
+		s.need(rows)
+	}
+}
+
 // A selector can test conditions itself, before it has decoded a row.
 type selector interface {
 	// where reports whether the operator will give only the rows that meet all the terms, which are self-contained.

@@ -49,6 +49,7 @@ type scan struct {
 	ranges  *ranges
 	isGet   bool
 	drained bool // all its rows are wanted
+	needed  int  // so many more entries are, at least
 	reads   *atomic.Int64
 
 	cursor kv.Cursor
@@ -95,7 +96,14 @@ func (s *scan) lend(reads []plan.Slot, hint *groupHint) {
 	}
 }
 
+// need reads only a few entries ahead, since a program may close its rows after the first.
+func (s *scan) need(rows int64) {
+	const mostAhead = 16
+	s.needed = int(min(rows, mostAhead))
+}
+
 func (s *scan) open() {
+	s.needed = 0
 	s.bind()
 	s.ranges.open()
 	s.m.countRead(&s.reads, s.plan.Index)
@@ -157,7 +165,7 @@ func (s *scan) readBatch() {
 	if s.drained {
 		size = min(max(s.taken, 1), largestBatch)
 	}
-	if size > len(s.batch) {
+	if size = max(size, s.needed); size > len(s.batch) {
 		s.batch = append(s.batch, make([]kv.Pair, size-len(s.batch))...)
 	}
 	n := 0
@@ -166,7 +174,7 @@ func (s *scan) readBatch() {
 	} else if s.cursor.Next() { // which leaves a large value on the disk
 		n, s.batch[0] = 1, kv.Pair{Key: s.cursor.Key()}
 	}
-	s.m.steps += int64(n)
+	s.m.steps, s.needed = s.m.steps+int64(n), max(s.needed-n, 0)
 	if s.taken, s.unread = s.taken+n, s.batch[:n]; n == 0 {
 		s.endRange()
 	} else {

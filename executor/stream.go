@@ -85,6 +85,8 @@ type project struct {
 
 func (p *project) keep(rows int64) { keep(p.input, rows) }
 
+func (p *project) need(rows int64) { need(p.input, rows) }
+
 func (p *project) skip(rows int64) {
 	if p.pure {
 		skip(p.input, rows)
