@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/clock"
+	"github.com/settdb/sett/internal/logtest"
 )
 
 // An alarmLog is a clock that tells what its latest alarm is set to.
@@ -30,23 +30,6 @@ func (l *alarmLog) awaitSleepUntil(t *testing.T, second int64) {
 }
 
 func newAlarmLog() *alarmLog { return &alarmLog{Manual: clock.NewManual(time.Unix(1000, 0))} }
-
-type lockedText struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *lockedText) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *lockedText) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
 
 func TestTheSweeperSleepsUntilTheNextRowIsDue(t *testing.T) {
 	now := newAlarmLog()
@@ -87,7 +70,7 @@ func TestARowThatCannotBeRemovedHoldsUpNoOther(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			var log lockedText
+			var log logtest.Buffer
 			now := newAlarmLog()
 			db := openWithClock(t, ":memory:", now, sett.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
 			makeWindow(t, db, 300)

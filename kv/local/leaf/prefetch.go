@@ -22,9 +22,8 @@ func (c *Cache) Prefetch(keys [][]byte) bool {
 
 // load returns a sum of what it has loaded, since the compiler would drop a load that nothing uses.
 func (c *Cache) load(keys [][]byte) (sum int) {
-	const most = mostPrefetched
-	var leaves [most]*Leaf
-	keys = keys[:min(len(keys), most)]
+	var leaves [mostPrefetched]*Leaf
+	keys = keys[:min(len(keys), mostPrefetched)]
 	for i, key := range keys {
 		leaves[i] = c.directory.seek(key, true).before()
 	}
@@ -33,8 +32,8 @@ func (c *Cache) load(keys [][]byte) (sum int) {
 			sum += l.Len() + int(l.marks.last[0].end+l.marks.last[8].end+l.marks.last[15].end)
 		}
 	}
-	var slots [most][]slot
-	var entries [most][]byte
+	var slots [mostPrefetched][]slot
+	var entries [mostPrefetched][]byte
 	for i, l := range leaves[:len(keys)] {
 		if l != nil {
 			slots[i], entries[i], _ = l.groupOf(l.headOf(keys[i]))
