@@ -107,7 +107,7 @@ func (s *store) writeGroup() {
 	if s.apply(change{ts: last.ts, batches: batches, durability: durability, logging: how}) != nil {
 		return
 	}
-	s.group.writers, s.group.took = len(s.queue), time.Since(start)
+	s.group.noteWritten(len(s.queue), time.Since(start))
 	published := last.commitState
 	s.visible.Store(&published)
 	s.era.durable = published.ts

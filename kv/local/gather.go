@@ -8,6 +8,7 @@ import (
 // Left alone, writers settle into two groups that take turns, and each sync serves only half of them. So whoever is
 // about to write a group first waits for the writers of the last one to come back, for about as long as that write took.
 // Many writers take longer to come back than few, and have more to gain, so it waits up to twice as long for them.
+// It does not wait for one that has only just appeared: background work, for example, commits once and then rests.
 //
 // Goroutines of this process come back within microseconds, so it yields for as long as commits keep coming. Then it
 // sleeps, and the commit that completes the group wakes it. To go on yielding would take a processor from writers
@@ -29,13 +30,21 @@ const (
 
 // gathering is guarded by the store's mu.
 type gathering struct {
-	writers int           // that were waiting when the last write ended
-	took    time.Duration // by that write
+	seen    [4]int        // the writers that were waiting when each of the last writes ended, the latest first
+	writers int           // that are expected back
+	took    time.Duration // by the last write
 	loaded  time.Time     // when a load last began
 
-	complete   chan struct{} // closed when as many are waiting again; nil unless somebody sleeps until then
+	complete   chan struct{} // closed when the expected are waiting; nil unless somebody sleeps until then
 	restsUntil time.Time
 	rest       time.Duration // a plain factor: how many times as long as the next vain sleep the rest after it is
+}
+
+// noteWritten expects back only as many writers as there have been for a while. One commit is seen by up to two writes:
+// the one that it waits behind, and its own. So it takes an earlier write to show that a writer comes again.
+func (g *gathering) noteWritten(waiting int, took time.Duration) {
+	g.seen = [...]int{waiting, g.seen[0], g.seen[1], g.seen[2]}
+	g.writers, g.took = min(waiting, max(g.seen[2], g.seen[3])), took
 }
 
 func (g *gathering) noteQueued(commits int) {

@@ -64,3 +64,12 @@ func TestWaitingForAWriterWhoStaysAwayCostsLittle(t *testing.T) {
 		}
 	}
 }
+
+func TestNobodyWaitsForAWriterWhoComesNowAndThen(t *testing.T) {
+	for _, pause := range []time.Duration{11 * simulatedSync / 2, 41 * simulatedSync / 2} {
+		writes, took := simulateWriters(t, pacedWriter{400, 0}, pacedWriter{10, pause})
+		if idle := took - time.Duration(writes)*simulatedSync; idle > 0 {
+			t.Errorf("with pauses of %v, nothing was being written for %v of %v", pause, idle, took)
+		}
+	}
+}
