@@ -130,10 +130,10 @@ func (c *Cache) Apply(ts uint64, batches [][]writebuf.Write) {
 	if ts <= c.ts.Load() {
 		return
 	}
-	found := make([]placedWrite, 0, mostPrefetched)
+	found, leaves := make([]placedWrite, 0, mostPrefetched), finger{directory: &c.directory}
 	for _, batch := range batches {
 		for i := range batch {
-			if l := c.directory.seek(batch[i].Key(), true).before(); l != nil {
+			if l := leaves.floor(batch[i].Key()); l != nil {
 				found = append(found, placedWrite{&batch[i], l})
 			}
 			if len(found) == mostPrefetched {

@@ -155,6 +155,33 @@ func (d *directory) find(key []byte, reverse bool) *Leaf {
 	return nil
 }
 
+// A finger spares the search for keys that come in order, as a load's do. The directory must not change while it is in use.
+type finger struct {
+	directory *directory
+	leaf      *Leaf    // the last answer
+	same      kv.Range // keys that have that answer too
+}
+
+// floor returns the last leaf that starts at or below key, or nil. The key must stay as it is.
+func (f *finger) floor(key []byte) *Leaf {
+	if f.same.End != nil && f.same.Holds(key) {
+		return f.leaf
+	}
+	at := f.directory.seek(key, true)
+	// Learning where the next leaf starts means a wait for memory, which scattered keys would not repay.
+	if l := at.before(); l != f.leaf {
+		f.leaf, f.same = l, kv.Range{}
+	} else if next := at.after(); next != nil {
+		f.same = kv.Range{Start: key, End: next.first()}
+	} else {
+		f.same = kv.Range{Start: key, End: highKey}
+	}
+	return f.leaf
+}
+
+// highKey is above nearly all keys. Any others only take a search.
+var highKey = []byte{0xff}
+
 // lastIn returns the last leaf that overlaps a range, or nil.
 func (d *directory) lastIn(keys kv.Range) *Leaf {
 	if l := d.seek(keys.End, false).before(); l != nil && l.reaches(keys.Start, false) {
