@@ -63,7 +63,7 @@ func (d deadRanges) insert(r deadRange) deadRanges {
 }
 
 // after returns the set as it is after w: a put splits the range around its key.
-func (d deadRanges) after(w writebuf.Write) deadRanges {
+func (d deadRanges) after(w *writebuf.Write) deadRanges {
 	if d.byStart == nil || !w.Live() {
 		return d
 	}
@@ -82,7 +82,7 @@ func (d deadRanges) after(w writebuf.Write) deadRanges {
 func (d deadRanges) carry(r deadRange, later []writebuf.Write) deadRanges {
 	left, budget := deadRanges{}.insert(r), r.worth*stepCost+splitCost-int64(len(later))
 	for i := 0; i < len(later) && budget >= 0; i++ {
-		if split := left.after(later[i]); split != left {
+		if split := left.after(&later[i]); split != left {
 			left, budget = split, budget-splitCost
 		}
 	}

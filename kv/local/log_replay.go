@@ -147,7 +147,7 @@ func (r *replayer) write(e commitlog.Entry) error {
 		if !r.blind && w.Stored[0] >= kv.MinKeyByte {
 			w.Delta = deltaOf(t.handle.get(t.state, w.Key()), w.Entry)
 		}
-		if err := t.add(w); err != nil {
+		if err := t.add(&w); err != nil {
 			return t.breakOn(err)
 		}
 	}

@@ -19,7 +19,7 @@ type footprint struct {
 	undo          int64 // about the bytes of the entries that those replaced
 }
 
-func (f *footprint) count(w writebuf.Write) {
+func (f *footprint) count(w *writebuf.Write) {
 	switch {
 	case !w.Live():
 		f.deletes++

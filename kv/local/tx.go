@@ -78,8 +78,8 @@ func (t *tx) start() error {
 	if buf.Base != s.written { // which is never zero
 		buf.Reset(s.written, s.expectedWrites)
 		for _, c := range s.queue {
-			for _, w := range c.writes {
-				buf.Add(w)
+			for i := range c.writes {
+				buf.Add(&c.writes[i])
 			}
 		}
 	}
@@ -127,10 +127,10 @@ func (t *tx) change(key []byte, e writebuf.Entry, delta int8) error {
 }
 
 func (t *tx) write(key []byte, e writebuf.Entry, delta int8) error {
-	return t.add(writebuf.NewWrite(key, e, delta))
+	return t.add(new(writebuf.NewWrite(key, e, delta)))
 }
 
-func (t *tx) add(w writebuf.Write) error {
+func (t *tx) add(w *writebuf.Write) error {
 	t.record(w)
 	if t.size < t.spillSize {
 		return nil
@@ -138,7 +138,7 @@ func (t *tx) add(w writebuf.Write) error {
 	return t.spill()
 }
 
-func (t *tx) record(w writebuf.Write) {
+func (t *tx) record(w *writebuf.Write) {
 	t.stage.buffer.Add(w)
 	t.ts++
 	t.size += w.Size()
@@ -258,7 +258,7 @@ func (t *tx) commit() (uint64, error) {
 	}
 	// A new epoch or an entry needs a write to commit with, and this one is harmless.
 	if t.spilled || t.ts == t.began.ts && (t.epoch != t.began.epoch || len(t.entries) > 0) {
-		t.record(writebuf.NewWrite([]byte{undoRecord}, writebuf.Entry{Kind: writebuf.Absent}, 0))
+		t.record(new(writebuf.NewWrite([]byte{undoRecord}, writebuf.Entry{Kind: writebuf.Absent}, 0)))
 	}
 	for accepted := t.ts == t.began.ts; !accepted; {
 		counts, err := t.settleCounts()

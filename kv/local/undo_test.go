@@ -33,7 +33,7 @@ func TestSpillSyncsOnceForAllSavepoints(t *testing.T) {
 	open := begin(t, s)
 	savepoints := nest(t, open, 3000)
 	check(t, open.(*tx).handle.awaitSpill())
-	spills := open.(*tx).footprint.puts * int64(writebuf.NewWrite(numbered('a', 0), writebuf.Entry{Value: []byte("new")}, 0).Size()) / int64(opts.SpillBytes)
+	spills := open.(*tx).footprint.puts * int64(new(writebuf.NewWrite(numbered('a', 0), writebuf.Entry{Value: []byte("new")}, 0)).Size()) / int64(opts.SpillBytes)
 	equal(t, "writes", int(spills)+1, writes)
 	for _, n := range []int{2000, 1999, 500} {
 		check(t, open.RollbackTo(savepoints[n]))

@@ -42,22 +42,22 @@ type Write struct {
 }
 
 // NewWrite copies key and value.
-func NewWrite(key []byte, e Entry, delta int8) Write {
+func NewWrite(key []byte, e Entry, delta int8) (w Write) {
 	data := append(AppendStored(make([]byte, 0, len(key)+1+len(e.Value)), key), e.Value...)
-	e.Value = data[len(key)+1:]
-	return Write{Entry: e, Stored: data[:len(key)+1], Delta: delta}
+	w.Stored, w.Value, w.Kind, w.Delta = data[:len(key)+1], data[len(key)+1:], e.Kind, delta
+	return w
 }
 
 // Key is the one that the caller gave.
-func (w Write) Key() []byte { return BareKey(w.Stored) }
+func (w *Write) Key() []byte { return BareKey(w.Stored) }
 
 // Size is what the write counts against the limit on one write to the disk.
-func (w Write) Size() int { return len(w.Stored) + len(w.Value) + lsm.EntryOverhead }
+func (w *Write) Size() int { return len(w.Stored) + len(w.Value) + lsm.EntryOverhead }
 
 // SizeOf adds up sizes.
 func SizeOf(writes []Write) (size int) {
-	for _, w := range writes {
-		size += w.Size()
+	for i := range writes {
+		size += writes[i].Size()
 	}
 	return size
 }

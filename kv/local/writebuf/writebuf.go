@@ -2,11 +2,11 @@
 //
 // A transaction must read its own writes in key order, let a cursor go on in the state that it
 // opened in, and go back to a savepoint. One structure serves all three: a log that only grows,
-// in which each write takes the next timestamp, and a skip list over the log's keys.
+// in which each write takes the next timestamp, and a sorted list of the log's keys.
 //
 //	timestamp   11      12      13
 //	log         a = 1   b = 2   a = 3
-//	skip list   a → [11, 13]    b → [12]
+//	list        a → [11, 13]    b → [12]
 //
 // A reader at timestamp 12 finds a = 1. So a savepoint or a view is just a timestamp, and copies nothing.
 //
@@ -15,32 +15,26 @@ package writebuf
 
 import (
 	"bytes"
-	"math/bits"
-	"math/rand/v2"
+	"cmp"
 	"slices"
-
-	"github.com/settdb/sett/kv"
 )
 
 // A Buffer holds the writes that follow the disk's state at Base. It belongs to one goroutine at a time.
 type Buffer struct {
-	Base uint64
-	log  []Write // log[i] has the timestamp base+i+1
-	head Node    // of a skip list over the log's keys
+	Base  uint64
+	log   []Write // log[i] has the timestamp base+i+1
+	head  Node    // of the list
+	index index
 
 	nodes []Node // the latest that were allocated together, as far as they are in the list
 }
 
-const levels = 8 // each a quarter as dense as the one below
-
-// A Node is one key of the skip list.
+// A Node is one key of the list.
 type Node struct {
-	start  uint64 // see KeyStart
-	next   [levels]*Node
-	prev   *Node
-	Key    []byte
-	writes []int32 // the key's positions in the log, ascending
-	first  [1]int32
+	next, prev *Node
+	Key        []byte
+	writes     []int32 // the key's positions in the log, ascending
+	first      [1]int32
 }
 
 // New returns an empty buffer with room for so many writes.
@@ -49,14 +43,14 @@ func New(base uint64, writes int) *Buffer { return &Buffer{Base: base, log: make
 // Reset makes the buffer as New would, but uses the memory of some nodes again. The writes that it has returned stay valid.
 func (b *Buffer) Reset(base uint64, writes int) {
 	clear(b.nodes)
-	*b = Buffer{Base: base, log: make([]Write, 0, writes), nodes: b.nodes[:0]}
+	*b = Buffer{Base: base, log: make([]Write, 0, writes), index: b.index.emptied(), nodes: b.nodes[:0]}
 }
 
 // First returns the node of the lowest key, or nil.
-func (b *Buffer) First() *Node { return b.head.next[0] }
+func (b *Buffer) First() *Node { return b.head.next }
 
 // Next returns the node of the next key, or nil.
-func (n *Node) Next() *Node { return n.next[0] }
+func (n *Node) Next() *Node { return n.next }
 
 // Previous returns the node of the key before, or else the head, whose key is nil.
 func (n *Node) Previous() *Node { return n.prev }
@@ -90,7 +84,7 @@ func (b *Buffer) Since(from uint64) []Write {
 // the first cut that includes it. Of a key's writes at one cut, it keeps the last.
 func (b *Buffer) AtCuts(from uint64, cuts []uint64) []Write {
 	writes := make([]Write, 0, b.Latest()-from)
-	for node := b.head.next[0]; node != nil; node = node.next[0] {
+	for node := b.head.next; node != nil; node = node.next {
 		var previous uint64
 		for _, at := range node.writes {
 			ts := b.Base + uint64(at) + 1
@@ -109,26 +103,24 @@ func (b *Buffer) AtCuts(from uint64, cuts []uint64) []Write {
 }
 
 // Add appends a write, at the next timestamp.
-func (b *Buffer) Add(w Write) {
+func (b *Buffer) Add(w *Write) {
 	key := w.Key()
-	var path [levels]*Node
-	below := b.descend(key, &path)
-	node := below.next[0]
+	below, at := b.index.seek(key)
+	below = cmp.Or(below, &b.head)
+	node := below.next
 	if node == nil || !bytes.Equal(node.Key, key) {
 		node = b.newNode()
-		node.start, node.Key, node.prev, node.writes = kv.KeyStart(key), key, below, node.first[:0]
-		if above := below.next[0]; above != nil {
-			above.prev = node
+		node.next, node.prev, node.Key, node.writes = below.next, below, key, node.first[:0]
+		if below.next = node; node.next != nil {
+			node.next.prev = node
 		}
-		for level := range min(1+bits.TrailingZeros32(rand.Uint32())/2, levels) {
-			node.next[level], path[level].next[level] = path[level].next[level], node
-		}
+		b.index.insert(at, node)
 	}
 	node.writes = append(node.writes, int32(len(b.log)))
 	if len(b.log) == cap(b.log) { // append would grow a long one by only a quarter
 		b.log = slices.Grow(b.log, len(b.log)+4)
 	}
-	b.log = append(b.log, w)
+	b.log = append(b.log, *w)
 }
 
 func (b *Buffer) newNode() *Node {
@@ -139,30 +131,15 @@ func (b *Buffer) newNode() *Node {
 	return &b.nodes[len(b.nodes)-1]
 }
 
-// descend notes the last node below key on each level, and returns that of the lowest.
-func (b *Buffer) descend(key []byte, path *[levels]*Node) *Node {
-	node, start := &b.head, kv.KeyStart(key)
-	for level := levels - 1; level >= 0; level-- {
-		for next := node.next[level]; next != nil; next = node.next[level] {
-			if next.start > start || next.start == start && bytes.Compare(next.Key, key) >= 0 {
-				break
-			}
-			node = next
-		}
-		path[level] = node
-	}
-	return node
-}
-
 // Below returns the last node below key. That may be the head, whose key is nil.
 func (b *Buffer) Below(key []byte) *Node {
-	var path [levels]*Node
-	return b.descend(key, &path)
+	below, _ := b.index.seek(key)
+	return cmp.Or(below, &b.head)
 }
 
 // Get returns the last write of key at or before ts, or nil.
 func (b *Buffer) Get(key []byte, ts uint64) *Write {
-	if node := b.Below(key).next[0]; node != nil && bytes.Equal(node.Key, key) {
+	if node := b.Below(key).next; node != nil && bytes.Equal(node.Key, key) {
 		return b.WriteAt(node, ts)
 	}
 	return nil
