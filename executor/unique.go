@@ -62,13 +62,17 @@ func (w *writer) conflicting(index *indexer, old, row []value.Value) []value.Val
 // makeRoom reports whether row can take old's place without a clash in any unique
 // index, once the rows that it is to replace are gone. Nothing is replaced for a row that is refused.
 func (w *writer) makeRoom(old, row []value.Value, or catalog.ConflictAction, newKey bool) (ok, replaced bool) {
-	for round := range replaceByKey + 1 {
+	for round, lastRound := refuseDuplicates, refuseDuplicates; round <= lastRound; round++ {
 		for i := range w.indexes {
 			index := w.inCheckingOrder(i)
 			if index.IsCollated() && !w.m.hasCollations(index.Index) {
 				return false, replaced
 			}
-			if !index.Unique || w.roundOf(index, or) != round || newKey && index.HoldsRows() {
+			if !index.Unique || newKey && index.HoldsRows() {
+				continue
+			}
+			if own := w.roundOf(index, or); own != round {
+				lastRound = max(lastRound, own)
 				continue
 			}
 			switch conflicting := w.conflicting(index, old, row); {
