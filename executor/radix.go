@@ -19,6 +19,8 @@ import (
 const (
 	// fewItems are sorted faster by comparisons.
 	fewItems = 48
+	// fewTies are compared by their keys, since new heads would cost as much.
+	fewTies = 3
 	// deepestHead is the last offset in the keys from which heads are taken. It bounds the recursion.
 	deepestHead = 64
 )
@@ -26,12 +28,14 @@ const (
 // sortItems sorts items whose heads come from an offset in their keys. Up
 // to there the keys are equal, if those that end earlier are padded with zeros.
 func (s *sorter) sortItems(items []item, offset int) {
-	for len(items) > fewItems && s.m.err == nil {
+	for len(items) > fewTies && s.m.err == nil {
 		var differing uint64
 		for i := range items {
 			differing |= items[i].head ^ items[0].head
 		}
-		if differing != 0 {
+		if differing != 0 && len(items) <= fewItems {
+			break
+		} else if differing != 0 {
 			for _, size := range s.deal(items, uint(max(0, bits.Len64(differing)-8))) {
 				s.sortItems(items[:size], offset)
 				items = items[size:]
