@@ -147,18 +147,22 @@ func (c *Conn) write(ctx context.Context, s *statement, args []value.Value) (*re
 	}
 	if err != nil && resolution != catalog.ConflictFail && resolution != catalog.ConflictRollback {
 		if undoErr := c.undoTo(before); undoErr != nil {
-			if resolution = catalog.ConflictRollback; !errors.Is(err, undoErr) { // a transaction that has broken repeats its error
-				err = errors.Join(err, undoErr)
-			}
+			resolution, err = catalog.ConflictRollback, joinIfNew(err, undoErr)
 		}
 	}
 	if tx.Release(before.writes); resolution == catalog.ConflictRollback {
 		undoErr := c.rollback()
-		if err = sqlerr.AfterRollback(err, undoErr); !errors.Is(err, undoErr) {
-			err = errors.Join(err, undoErr)
-		}
+		err = joinIfNew(sqlerr.AfterRollback(err, undoErr), undoErr)
 	}
 	return rows.opened(err)
+}
+
+// joinIfNew adds the error of an undoing to that of its statement. A transaction that has broken gives the same one for both.
+func joinIfNew(err, undoErr error) error {
+	if errors.Is(err, undoErr) {
+		return err
+	}
+	return errors.Join(err, undoErr)
 }
 
 // writeAlone gives a statement a transaction of its own. Its rows come only after the commit.
