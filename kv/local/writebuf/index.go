@@ -58,9 +58,7 @@ func (x *index) insert(at place, node *Node) {
 	if len(x.pages) == 0 {
 		x.pages = append(x.pages, nil)
 	}
-	page := append(x.pages[at.page], listed{})
-	copy(page[at.slot+1:], page[at.slot:])
-	page[at.slot] = listed{kv.KeyStart(node.Key), node}
+	page := slices.Insert(x.pages[at.page], at.slot, listed{kv.KeyStart(node.Key), node})
 	if len(page) == pageSize {
 		upper := append(make([]listed, 0, pageSize), page[pageSize/2:]...)
 		x.pages, x.bounds = slices.Insert(x.pages, at.page+1, upper), slices.Insert(x.bounds, at.page, upper[0])
