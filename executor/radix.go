@@ -21,7 +21,8 @@ const (
 	fewItems = 48
 	// fewTies are compared by their keys, since new heads would cost as much.
 	fewTies = 3
-	// deepestHead is the last offset in the keys from which heads are taken. It bounds the recursion.
+	// deepestHead is the last offset in the keys from which heads are taken. It bounds the recursion,
+	// and keeps the size of a key that has ended within the one byte that setHeads has for it.
 	deepestHead = 64
 )
 
@@ -33,9 +34,10 @@ func (s *sorter) sortItems(items []item, offset int) {
 		for i := range items {
 			differing |= items[i].head ^ items[0].head
 		}
-		if differing != 0 && len(items) <= fewItems {
-			break
-		} else if differing != 0 {
+		if differing != 0 {
+			if len(items) <= fewItems {
+				break
+			}
 			for _, size := range s.deal(items, uint(max(0, bits.Len64(differing)-8))) {
 				s.sortItems(items[:size], offset)
 				items = items[size:]

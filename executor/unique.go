@@ -62,6 +62,7 @@ func (w *writer) conflicting(index *indexer, old, row []value.Value) []value.Val
 // makeRoom reports whether row can take old's place without a clash in any unique
 // index, once the rows that it is to replace are gone. Nothing is replaced for a row that is refused.
 func (w *writer) makeRoom(old, row []value.Value, or catalog.ConflictAction, newKey bool) (ok, replaced bool) {
+	// The first round learns which later ones are needed.
 	for round, lastRound := refuseDuplicates, refuseDuplicates; round <= lastRound; round++ {
 		for i := range w.indexes {
 			index := w.inCheckingOrder(i)

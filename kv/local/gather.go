@@ -42,6 +42,7 @@ type gathering struct {
 
 // noteWritten expects back only as many writers as there have been for a while. One commit is seen by up to two writes:
 // the one that it waits behind, and its own. So it takes an earlier write to show that a writer comes again.
+// Either of two will do, since a regular writer is late for one now and then.
 func (g *gathering) noteWritten(waiting int, took time.Duration) {
 	g.seen = [...]int{waiting, g.seen[0], g.seen[1], g.seen[2]}
 	g.writers, g.took = min(waiting, max(g.seen[2], g.seen[3])), took

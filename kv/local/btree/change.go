@@ -48,6 +48,7 @@ func nodeOf[V any](slots []slot[V]) *Tree[V] {
 
 // nodesOf returns one node, or two if the slots are too many. Appended says that the last slot is
 // new. More will likely follow it, as when a tree is built in order, so the first node is then left nearly full.
+// The second still gets two slots, which remove relies on.
 func nodesOf[V any](slots []slot[V], appended bool) (first, second *Tree[V]) {
 	cut := len(slots)
 	if cut > fanout && appended {
@@ -101,7 +102,8 @@ func (t *Tree[V]) withChildren(low, high int, first, second *Tree[V]) (_, _ *Tre
 			children = append(children, child.asSlot())
 		}
 	}
-	return nodesOf(slices.Replace(t.appendSlots(make([]slot[V], 0, fanout+1)), low, high, children...), high == fanout)
+	appended := high == fanout // it matters only if the node overflows, and then its last child has split
+	return nodesOf(slices.Replace(t.appendSlots(make([]slot[V], 0, fanout+1)), low, high, children...), appended)
 }
 
 // Remove drops the entry at key, if there is one.

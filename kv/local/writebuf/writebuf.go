@@ -33,14 +33,15 @@ type Buffer struct {
 type Node struct {
 	next, prev *Node
 	Key        []byte
-	writes     []int32 // the key's positions in the log, ascending
-	first      [1]int32
+	writes     []int32  // the key's positions in the log, ascending
+	first      [1]int32 // the memory of writes, while there is one
 }
 
 // New returns an empty buffer with room for so many writes.
 func New(base uint64, writes int) *Buffer { return &Buffer{Base: base, log: make([]Write, 0, writes)} }
 
-// Reset makes the buffer as New would, but uses the memory of some nodes again. The writes that it has returned stay valid.
+// Reset makes the buffer as New would, but uses the memory of some nodes again. The writes that it has returned stay valid,
+// and the nodes do not.
 func (b *Buffer) Reset(base uint64, writes int) {
 	clear(b.nodes)
 	*b = Buffer{Base: base, log: make([]Write, 0, writes), index: b.index.emptied(), nodes: b.nodes[:0]}
