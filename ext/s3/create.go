@@ -38,14 +38,22 @@ func (f *folder) Create(ctx context.Context, name string, body io.Reader, size i
 
 // checkConditions refuses a server that ignores If-None-Match, as older ones do. There, two
 // databases could overwrite each other's objects. A server proves itself by refusing to create one name twice.
+//
+// Only one caller tries that at a time. SeaweedFS keeps concurrent writes of one name waiting, for seconds each.
 func (f *folder) checkConditions(ctx context.Context) error {
-	if f.conditionsWork.Load() {
+	select {
+	case f.probing <- struct{}{}:
+		defer func() { <-f.probing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if f.conditionsWork {
 		return nil
 	}
 	for range 2 {
 		err := f.put(ctx, probeName, []byte("Sett writes this object twice, to see that the server refuses the second write.\n"))
 		if errors.Is(err, fs.ErrExist) {
-			f.conditionsWork.Store(true)
+			f.conditionsWork = true
 			return nil
 		}
 		if err != nil {

@@ -10,6 +10,9 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -61,6 +64,28 @@ func TestAServerThatIgnoresConditionsIsRefused(t *testing.T) {
 		wantError(t, create(t.Context(), r, "name", nil), bucket.ErrRefused, "ignores If-None-Match")
 	}
 	r.wantNothingKept(t)
+}
+
+func TestConcurrentFirstWritesTryTheServerOnce(t *testing.T) {
+	r := newRig(t, small)
+	var probes atomic.Int64
+	r.proxy.Inflict(func(r *http.Request) s3test.Fault {
+		if strings.HasSuffix(r.URL.Path, probeName) {
+			probes.Add(1)
+		}
+		return s3test.Fault{}
+	})
+	var writers sync.WaitGroup
+	for i := range 8 {
+		writers.Go(func() {
+			if err := create(t.Context(), r, fmt.Sprint("name", i), nil); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if writers.Wait(); probes.Load() != 2 {
+		t.Errorf("the probe was written %d times, want 2", probes.Load())
+	}
 }
 
 func TestAWriteWhoseAnswerWasLost(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync/atomic"
 
 	"github.com/minio/minio-go/v7"
 
@@ -18,7 +17,9 @@ type folder struct {
 	bucket, root string
 	limits       limits
 
-	conditionsWork atomic.Bool // see checkConditions
+	// probing has room for one caller of checkConditions, and guards conditionsWork.
+	probing        chan struct{}
+	conditionsWork bool
 }
 
 func (f *folder) List(ctx context.Context, prefix, after string, limit int) ([]bucket.Object, error) {

@@ -71,7 +71,7 @@ func open(u *url.URL, limits limits) (bucket.Bucket, error) {
 	if err != nil {
 		return nil, errBadEndpoint
 	}
-	return &folder{client: client, transport: transport, bucket: u.Host, root: root, limits: limits}, nil
+	return &folder{client: client, transport: transport, bucket: u.Host, root: root, limits: limits, probing: make(chan struct{}, 1)}, nil
 }
 
 // parseLocation checks s3://bucket/prefix, and returns what all keys start with: nothing, or the prefix and a slash.
