@@ -51,7 +51,7 @@ var mutants = []mutant{{
 }, {
 	// Only a kill in the middle of recovery shows this one.
 	name: "recovery clears its record first", file: "kv/local/tx.go",
-	old: "t.savepoints = nil", new: "t.savepoints = nil; if t.lastID == 0 { t.record(writebuf.NewWrite([]byte{undoRecord}, writebuf.Entry{Kind: writebuf.Absent}, 0)) }",
+	old: "t.savepoints = nil", new: "t.savepoints = nil; if t.lastID == 0 { t.record(new(writebuf.NewWrite([]byte{undoRecord}, writebuf.Entry{Kind: writebuf.Absent}, 0))) }",
 	test: killTest + "recovery", symptom: lostData,
 }, {
 	name: "VACUUM discards the versions that an undo needs", file: "kv/local/vacuum.go",
