@@ -144,8 +144,11 @@ func (n *Node) Fresh() error {
 }
 
 // stayFresh passes a barrier several times within MaxLag. So a node also goes stale when it reaches the coordinator but cannot keep up.
+// The pause counts from the question, since an answer is as old as that: a late one is followed by the next question at once.
 func (n *Node) stayFresh() {
-	for sleep(n.life, min(n.opts.MaxLag/4, time.Second)) {
+	interval := min(n.opts.MaxLag/4, time.Second)
+	for asked := time.Now(); sleep(n.life, interval-time.Since(asked)); {
+		asked = time.Now()
 		n.refresh(n.life)
 	}
 }
@@ -173,7 +176,8 @@ func (f *freshness) init(maxLag time.Duration, logger *slog.Logger) {
 	f.timer.Stop()
 }
 
-// confirm says that the node had every commit that was answered before a moment.
+// confirm says that the node had every commit that was answered before a moment. A stale node needs a moment within
+// half of maxLag. An older one could run out before the next answer, and readers that were just let in would be refused again.
 func (f *freshness) confirm(asOf time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -181,7 +185,7 @@ func (f *freshness) confirm(asOf time.Time) {
 		return
 	}
 	left := time.Until(f.deadline)
-	if f.timer.Reset(left); left > 0 && f.stale.Swap(nil) != nil {
+	if f.timer.Reset(left); left > f.maxLag/2 && f.stale.Swap(nil) != nil {
 		f.logger.Info("the node is up to date again")
 	}
 }

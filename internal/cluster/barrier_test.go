@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -101,6 +102,49 @@ func TestANodeThatReachesTheCoordinatorButGetsNoCommitsGoesStale(t *testing.T) {
 	follower.link.Heal()
 	eventually(t, "the node is fresh", func() bool { return follower.Fresh() == nil })
 	equal(t, follower.Position(), 1)
+}
+
+// The question that a fault has held up is answered when the fault ends, and by then vouches for only a moment more.
+func TestANodeThatIsFreshAgainStaysSo(t *testing.T) {
+	const maxLag, step = 4 * time.Second, 10 * time.Millisecond
+	for name, begin := range map[string]func(*memcoord.Link){"cut": (*memcoord.Link).Cut, "stall": (*memcoord.Link).Stall} {
+		for longer := time.Duration(0); longer <= maxLag/4; longer += maxLag / 20 {
+			t.Run(fmt.Sprint(name, " ", longer), func(t *testing.T) {
+				inFakeTime(t, func(t *testing.T, w *world) {
+					w.maxLag, w.coord.Lease = maxLag, time.Minute
+					primary, follower := w.pair()
+					follower.link.Intercept(func(memcoord.Step) { sleep(t.Context(), 15*step) })
+					begin(follower.link)
+					primary.put("a", "1")
+					eventually(t, "the node is stale", func() bool { return follower.Fresh() != nil })
+					time.Sleep(longer)
+					follower.link.Heal()
+					eventually(t, "the node is fresh", func() bool { return follower.Fresh() == nil })
+					for range 2 * maxLag / step {
+						time.Sleep(step)
+						must(t, follower.Fresh())
+					}
+				})
+			})
+		}
+	}
+}
+
+// Each answer takes 0.4 of MaxLag, so the node has no time to rest between its questions.
+func TestANodeWhoseAnswersAreSlowStaysFresh(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, w *world) {
+		w.maxLag, w.coord.Lease = time.Second, time.Minute
+		_, follower := w.pair()
+		follower.link.Intercept(func(s memcoord.Step) {
+			if s == (memcoord.Step{Call: "End", Answered: true}) {
+				sleep(t.Context(), w.maxLag*2/5)
+			}
+		})
+		for range 500 {
+			time.Sleep(w.maxLag / 100)
+			must(t, follower.Fresh())
+		}
+	})
 }
 
 func TestOpeningWithoutTheCoordinatorFailsAndFreesTheFolder(t *testing.T) {

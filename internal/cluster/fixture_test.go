@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -41,6 +42,16 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
+	return worldOf(t)
+}
+
+// inFakeTime runs a test in a world whose clock moves only when all its goroutines wait.
+func inFakeTime(t *testing.T, test func(*testing.T, *world)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) { test(t, worldOf(t)) })
+}
+
+func worldOf(t *testing.T) *world {
 	return &world{
 		t: t, service: memcoord.New(), bucket: new(buckettest.Memory), coord: coord.Options{Lease: 100 * time.Millisecond},
 		keeper: archive.KeeperOptions{Interval: 20 * time.Millisecond}, timeout: DefaultTimeout, maxLag: patience,
