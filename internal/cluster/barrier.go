@@ -135,7 +135,8 @@ func (n *Node) stalled(number uint64) error {
 	return err
 }
 
-// Fresh returns an error if the node has not been known to be up to date for MaxLag. It costs one atomic load.
+// Fresh returns an error once the node has not been known to be up to date for MaxLag, and until it is less than half
+// of that behind. It costs one atomic load.
 func (n *Node) Fresh() error {
 	if stale := n.freshness.stale.Load(); stale != nil {
 		return *stale
@@ -144,10 +145,10 @@ func (n *Node) Fresh() error {
 }
 
 // stayFresh passes a barrier several times within MaxLag. So a node also goes stale when it reaches the coordinator but cannot keep up.
-// The pause counts from the question, since an answer is as old as that: a late one is followed by the next question at once.
+// An answer vouches only for the moment of its question, so the pause counts from there. After a slow answer there is no pause.
 func (n *Node) stayFresh() {
 	interval := min(n.opts.MaxLag/4, time.Second)
-	for asked := time.Now(); sleep(n.life, interval-time.Since(asked)); {
+	for asked := n.freshness.confirmed(); sleep(n.life, interval-time.Since(asked)); {
 		asked = time.Now()
 		n.refresh(n.life)
 	}
@@ -176,8 +177,8 @@ func (f *freshness) init(maxLag time.Duration, logger *slog.Logger) {
 	f.timer.Stop()
 }
 
-// confirm says that the node had every commit that was answered before a moment. A stale node needs a moment within
-// half of maxLag. An older one could run out before the next answer, and readers that were just let in would be refused again.
+// confirm says that the node had every commit that was answered before asOf. A stale node becomes fresh only if that is
+// less than half of maxLag ago. Otherwise it could go stale again before the next answer, and refuse readers that it has just let in.
 func (f *freshness) confirm(asOf time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -188,6 +189,13 @@ func (f *freshness) confirm(asOf time.Time) {
 	if f.timer.Reset(left); left > f.maxLag/2 && f.stale.Swap(nil) != nil {
 		f.logger.Info("the node is up to date again")
 	}
+}
+
+// confirmed returns the moment that confirm was last given.
+func (f *freshness) confirmed() time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.deadline.Add(-f.maxLag)
 }
 
 func (f *freshness) expire() {

@@ -130,18 +130,26 @@ func TestANodeThatIsFreshAgainStaysSo(t *testing.T) {
 	}
 }
 
-// Each answer takes 0.4 of MaxLag, so the node has no time to rest between its questions.
+// Catching up takes 0.4 of MaxLag, and so does each answer from then on. So the node has no time to pause between its questions.
 func TestANodeWhoseAnswersAreSlowStaysFresh(t *testing.T) {
+	const maxLag, slow = time.Second, 400 * time.Millisecond
 	inFakeTime(t, func(t *testing.T, w *world) {
-		w.maxLag, w.coord.Lease = time.Second, time.Minute
-		_, follower := w.pair()
-		follower.link.Intercept(func(s memcoord.Step) {
-			if s == (memcoord.Step{Call: "End", Answered: true}) {
-				sleep(t.Context(), w.maxLag*2/5)
-			}
+		w.maxLag, w.coord.Lease = maxLag, time.Minute
+		primary, follower := w.pair()
+		must(t, follower.Close())
+		primary.put("a", "1")
+		follower.link.Stall()
+		time.AfterFunc(slow, func() {
+			follower.link.Intercept(func(s memcoord.Step) {
+				if s == (memcoord.Step{Call: "End", Answered: true}) {
+					sleep(t.Context(), slow)
+				}
+			})
+			follower.link.Heal()
 		})
+		follower.open()
 		for range 500 {
-			time.Sleep(w.maxLag / 100)
+			time.Sleep(maxLag / 100)
 			must(t, follower.Fresh())
 		}
 	})
