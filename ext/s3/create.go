@@ -39,7 +39,7 @@ func (f *folder) Create(ctx context.Context, name string, body io.Reader, size i
 // checkConditions refuses a server that ignores If-None-Match, as older ones do. There, two
 // databases could overwrite each other's objects. A server proves itself by refusing to create one name twice.
 //
-// Only one caller tries that at a time. SeaweedFS keeps concurrent writes of one name waiting, for seconds each.
+// Only one of a folder's callers tries that at a time. SeaweedFS keeps concurrent writes of one name waiting, for seconds each.
 func (f *folder) checkConditions(ctx context.Context) error {
 	select {
 	case f.probing <- struct{}{}:

@@ -88,6 +88,22 @@ func TestConcurrentFirstWritesTryTheServerOnce(t *testing.T) {
 	}
 }
 
+func TestAWriteThatWaitsForAnothersProbeHeedsItsContext(t *testing.T) {
+	r := newRig(t, small)
+	arrived, release := make(chan struct{}), make(chan struct{})
+	hold := sync.OnceFunc(func() { close(arrived); <-release })
+	r.proxy.Inflict(func(*http.Request) s3test.Fault { hold(); return s3test.Fault{} })
+	first := make(chan error, 1)
+	go func() { first <- create(t.Context(), r, "first", nil) }()
+	<-arrived
+	brief, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	err := create(brief, r, "second", nil)
+	close(release)
+	wantError(t, err, context.DeadlineExceeded, "")
+	check(t, <-first)
+}
+
 func TestAWriteWhoseAnswerWasLost(t *testing.T) {
 	r := newRig(t, small)
 	check(t, create(t.Context(), r, "first", nil))
