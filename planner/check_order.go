@@ -10,7 +10,7 @@ import (
 // checkOrder returns the positions of a table's AllIndexes in the order in which a new row is looked for in them.
 // That decides the error, and the conflict action, for a row that clashes in two keys.
 //
-// SQLite tries the rowid, and then the newest index first. It leaves those declared ON CONFLICT REPLACE to the
+// SQLite tries the rowid, and then the newest index first. It leaves the indexes declared ON CONFLICT REPLACE to the
 // last, even if the statement has an action of its own. A clustered key that is no rowid is just
 // another index to it. Without compat=sqlite, that key comes first all the same.
 func (p *planner) checkOrder(table *catalog.Table) []int {
