@@ -159,10 +159,7 @@ func deposeUnawares(t *testing.T, c *cluster, primary, replica *node, script str
 	t.Cleanup(resume)
 	primary.link.Intercept(func(memcoord.Step) { <-resumed.Done() })
 	primary.link.Stall()
-	c.service.Depose()
-	replica.awaitRole(t, "primary")
-	// The role shows a moment before the node stops sending its writes to the old primary.
-	eventually(t, "the replica runs its own writes", func() bool { return try(t, replica, "BEGIN; COMMIT") == nil })
+	c.depose(replica)
 	exec(t, replica, script)
 	time.AfterFunc(50*time.Millisecond, func() {
 		resume()
@@ -243,8 +240,7 @@ func TestANodeThatLeadsAgainKnowsWhatHappenedMeanwhile(t *testing.T) {
 		}
 		exec(t, leader.conn(t), "BEGIN; DELETE FROM t0") // which is never ended, and must not keep the turn from later terms
 		eventually(t, "the other campaigns", func() bool { return c.service.Terms() >= campaigns+int64(term) })
-		c.service.Depose()
-		next.awaitRole(t, "primary")
+		c.depose(next, leader)
 		leader.awaitRole(t, "replica")
 	}
 	eventually(t, "the indexes catch up", func() bool { return text(t, b, "SELECT sum(lag) FROM sett_indexes") == "0" })

@@ -86,9 +86,7 @@ func TestTheRowsOfACommittedWriteDoNotSayThatItIsLost(t *testing.T) {
 		check(t, err)
 		results = append(results, rows)
 	}
-	c.service.Depose()
-	replica.awaitRole(t, "primary")
-	exec(t, primary, "BEGIN; COMMIT")
+	c.depose(replica, primary)
 	for i, rows := range results {
 		if count, err := drain(rows); count != size && err == nil || errors.Is(err, sett.ErrSessionLost) {
 			t.Errorf("result %d ended after %d rows with %v", i, count, err)

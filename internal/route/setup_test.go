@@ -111,6 +111,17 @@ func (c *cluster) start(script string) (primary, replica *node) {
 	return primary, replica
 }
 
+// depose returns once the next node leads, and it and the others send it their writes. A role shows a moment
+// before that, and a script that reaches the old primary meanwhile stops part of the way.
+func (c *cluster) depose(next *node, others ...*node) {
+	c.t.Helper()
+	c.service.Depose()
+	next.awaitRole(c.t, "primary")
+	for _, n := range append(others, next) {
+		eventually(c.t, "writes reach the new primary", func() bool { return try(c.t, n, "BEGIN; COMMIT") == nil })
+	}
+}
+
 // freeze makes a node look paused to all others. Its lease then runs out.
 func (n *node) freeze() { n.link.Cut(); n.proxy.Cut() }
 
