@@ -220,10 +220,17 @@ func FreeAddress(t testing.TB) string {
 		if _, given := givenPorts.LoadOrStore(address, true); given {
 			continue
 		}
-		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil {
-			_ = listener.Close()
+		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+		if err != nil {
+			continue
+		}
+		_ = listener.Close()
+		// A process that another test is just starting has a copy of the listener, and keeps the port until it runs its program.
+		conn, err := new(net.Dialer).DialContext(context.Background(), "tcp", address)
+		if err != nil {
 			return address
 		}
+		_ = conn.Close()
 	}
 	t.Fatal("no loopback port is free")
 	return ""
