@@ -6,26 +6,16 @@ import (
 	"io"
 	"math"
 	mathrand "math/rand/v2"
-	"net"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/settdb/sett"
+	"github.com/settdb/sett/internal/porttest"
 	"github.com/settdb/sett/repl"
 )
 
-func freePort(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-}
-
 func TestImportCopiesRedisExactly(t *testing.T) {
-	port, password, dir := freePort(t), rand.Text(), t.TempDir()
+	port, password, dir := porttest.FreePort(t), rand.Text(), t.TempDir()
 	p := &pair{T: t, generator: &generator{Rand: mathrand.New(mathrand.NewPCG(*seed, 0))}, redis: startRedisAt(t, port, password)}
 	send := func(words ...string) {
 		if _, err := p.do(words...); err != nil {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/settdb/sett/internal/porttest"
 )
 
 const (
@@ -31,7 +33,7 @@ type workload struct {
 // each write before they answer. Each iteration is a short turn for each, since a shared machine's speed changes from
 // one second to the next. The rates are over all turns together, so that stalls count too: use -benchtime 30x.
 func BenchmarkBesideRedis(b *testing.B) {
-	ours, port := startSett(b, buildSett(b)), freePort(b)
+	ours, port := startSett(b, buildSett(b)), porttest.FreePort(b)
 	theirs := "127.0.0.1:" + port
 	startRedisAt(b, port, settPassword, "--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0",
 		"--hz", "10", "--zset-max-listpack-entries", "128") // the last two are Redis's defaults

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/settdb/sett/internal/etcdtest"
+	"github.com/settdb/sett/internal/porttest"
 )
 
 func TestTheShellWorksOnNodesThatAreServed(t *testing.T) {
@@ -21,7 +22,7 @@ func TestTheShellWorksOnNodesThatAreServed(t *testing.T) {
 	dsn := func(dir, listen string) string {
 		return fmt.Sprintf("file:%s?cluster=etcd://%s/shop&listen=%s&secret_file=secret&archive=file://%s", dir, endpoint, listen, archive)
 	}
-	a, b := dsn("a", etcdtest.FreeAddress(t)), dsn("b", etcdtest.FreeAddress(t))
+	a, b := dsn("a", porttest.FreeAddress(t)), dsn("b", porttest.FreeAddress(t))
 	first, _ := serve(t, a)
 	expect(t, outcome{}, runSett(t, "CREATE TABLE t (x)", "a"))
 	second, _ := serve(t, b)

@@ -23,6 +23,7 @@ import (
 	"github.com/settdb/sett/internal/cluster/coord"
 	ct "github.com/settdb/sett/internal/cluster/coord/coordtest"
 	"github.com/settdb/sett/internal/etcdtest"
+	"github.com/settdb/sett/internal/porttest"
 )
 
 func file(t *testing.T, content string) string {
@@ -47,7 +48,7 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		"the password":     func(o *coord.Options) { o.User, o.PasswordFile = "u", absent },
 		"is empty":         func(o *coord.Options) { o.User, o.PasswordFile = "u", file(t, "\n") },
 	} {
-		options := coord.Options{Endpoints: []string{etcdtest.FreeAddress(t)}, Name: "test"}
+		options := coord.Options{Endpoints: []string{porttest.FreeAddress(t)}, Name: "test"}
 		spoil(&options)
 		_, err := coord.Dial(t.Context(), "etcd", options)
 		mentions(t, err, want)
@@ -127,7 +128,7 @@ func leadAndFollow(t *testing.T, cluster ct.Cluster) (coord.Coordinator, coord.T
 func TestTLS(t *testing.T) {
 	serverCert, serverKey := selfSigned(t)
 	clientCert, clientKey := selfSigned(t)
-	cluster := clusterAt(t, longLease, etcdtest.FreeAddress(t))
+	cluster := clusterAt(t, longLease, porttest.FreeAddress(t))
 	cluster.Options.CAFile, cluster.Options.CertFile, cluster.Options.KeyFile = serverCert, clientCert, clientKey
 	config, err := configure(cluster.Options)
 	ct.Must(t, err)

@@ -10,8 +10,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +20,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+
+	"github.com/settdb/sett/internal/porttest"
 )
 
 // Servers are the members of one etcd cluster. They stop when the test ends. Call their methods from the test's goroutine.
@@ -70,8 +70,8 @@ func start(t testing.TB, members int, client *tls.Config, flags []string) *Serve
 	var byPeerURL sync.Map
 	for i := range members {
 		name := fmt.Sprint("member", i)
-		m := &member{endpoint: FreeAddress(t), log: filepath.Join(folder, name+".log")}
-		listen := FreeAddress(t)
+		m := &member{endpoint: porttest.FreeAddress(t), log: filepath.Join(folder, name+".log")}
+		listen := porttest.FreeAddress(t)
 		// Members name their own address in each request, so a connection can obey the links of both its ends.
 		advertised := "http://" + newProxy(t, listen, &m.peers, func(request []byte) *Link {
 			_, url, _ := strings.Cut(strings.ToLower(string(request)), "x-peerurls: ")
@@ -207,31 +207,4 @@ func (s *Servers) Leader() int {
 	}
 	s.t.Fatal("etcd has no leader")
 	return 0
-}
-
-var givenPorts sync.Map
-
-// FreeAddress returns a loopback address for a server in another process. Its port lies below those that
-// the system gives to outgoing connections, so it stays free while that server is down.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	for range attempts {
-		address := fmt.Sprint("127.0.0.1:", 12000+rand.IntN(20000))
-		if _, given := givenPorts.LoadOrStore(address, true); given {
-			continue
-		}
-		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
-		if err != nil {
-			continue
-		}
-		_ = listener.Close()
-		// A process that another test is just starting has a copy of the listener, and keeps the port until it runs its program.
-		conn, err := new(net.Dialer).DialContext(context.Background(), "tcp", address)
-		if err != nil {
-			return address
-		}
-		_ = conn.Close()
-	}
-	t.Fatal("no loopback port is free")
-	return ""
 }

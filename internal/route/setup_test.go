@@ -17,6 +17,7 @@ import (
 	"github.com/settdb/sett/internal/cluster/coord"
 	"github.com/settdb/sett/internal/cluster/memcoord"
 	"github.com/settdb/sett/internal/etcdtest"
+	"github.com/settdb/sett/internal/porttest"
 	_ "github.com/settdb/sett/internal/route"
 )
 
@@ -85,7 +86,7 @@ func (c *cluster) plan() *node {
 	label := fmt.Sprint("link", linkCount.Add(1))
 	n := &node{dir: filepath.Join(c.dir, label), link: c.service.Link()}
 	links.Store(label+":1", n.link)
-	listen := etcdtest.FreeAddress(c.t)
+	listen := porttest.FreeAddress(c.t)
 	n.proxy = etcdtest.NewProxy(c.t, listen)
 	n.dsn = fmt.Sprintf("file:%s?cluster=mem://%s:1/test&listen=%s&advertise=%s&secret_file=%s&archive=%s&lease=1s&%s", url.PathEscape(n.dir), label, listen,
 		n.proxy.Address(), url.QueryEscape(filepath.Join(c.dir, "secret")), url.QueryEscape(c.archive()), c.options)

@@ -12,7 +12,6 @@ package s3test
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +21,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/settdb/sett/internal/porttest"
 )
 
 // The identity that tests use, and the bucket that the server starts with.
@@ -64,12 +65,13 @@ func Start(t testing.TB) *Server {
 		"-master.telemetry=false", "-master.peers=none", "-volume.max=100",
 		"-s3", "-s3.config=s3.json", "-s3.iam=false", "-s3.port.iceberg=0",
 		"-s3.localSocket="+filepath.Join(dir, "s3.sock"), "-filer.localSocket="+filepath.Join(dir, "filer.sock"))
-	ports := freePorts(t, 8)
-	for i, part := range []string{"s3", "master", "volume", "filer"} {
-		command.Args = append(command.Args,
-			fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
+	ports := map[string]string{}
+	for _, part := range []string{"s3", "master", "volume", "filer"} {
+		port, grpcPort := porttest.FreePort(t), porttest.FreePort(t)
+		ports[part] = port
+		command.Args = append(command.Args, "-"+part+".port="+port, "-"+part+".port.grpc="+grpcPort)
 		// No flag moves this socket, and a killed server leaves it behind.
-		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, ports[2*i+1])) })
+		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%s.sock", part, grpcPort)) })
 	}
 	// SeaweedFS takes identities and settings from the environment, so it gets none.
 	command.Dir, command.Env, command.Stdout, command.Stderr = dir, []string{}, log, log
@@ -85,7 +87,7 @@ func Start(t testing.TB) *Server {
 		<-running.Done()
 	})
 
-	s := &Server{URL: fmt.Sprintf("http://127.0.0.1:%d", ports[0])}
+	s := &Server{URL: "http://127.0.0.1:" + ports["s3"]}
 	if err := s.awaitWrites(running, t); err != nil {
 		text, _ := os.ReadFile(log.Name())
 		t.Fatalf("SeaweedFS did not start: %v\n%s", err, text)
@@ -128,17 +130,6 @@ func (s *Server) awaitWrites(running context.Context, t testing.TB) error {
 		}
 	}
 	return nil
-}
-
-// freePorts returns ports of loopback that were free a moment ago.
-func freePorts(t testing.TB, count int) (ports []int) {
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
-		defer listener.Close() // only at the end, so that all differ
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
-	}
-	return ports
 }
 
 // Setenv points ext/s3 at an endpoint, with the test's identity, in this process and in those that it starts.

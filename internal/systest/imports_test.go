@@ -56,7 +56,7 @@ var mayImport = map[string][]string{
 	"cmd/...":              {"repl", "sqltests", "ext/..."},
 	"ext/resp":             {"internal/session", "internal/live", "internal/dsn"},
 	"ext/s3":               {"internal/archive/bucket"},
-	"internal/s3test":      {},
+	"internal/s3test":      {"internal/porttest"},
 	"examples/...":         {".", "ext/etcd"},
 	"internal/testhook":    {"internal/session", "catalog", "kv"},
 	"internal/ownertest":   {".", "internal/session", "internal/wire", "internal/engine", "internal/dsn", "internal/testhook"},
@@ -68,7 +68,8 @@ var mayImport = map[string][]string{
 	"internal/cluster/memcoord":  {"internal/cluster/coord", "kv"},
 	"ext/etcd/...":               {"internal/cluster/coord", "internal/route", "kv"},
 	"internal/route":             {"internal/cluster", "internal/cluster/coord", "internal/archive", "internal/session", "internal/live", "internal/wire", "internal/engine", "internal/dsn"},
-	"internal/etcdtest":          {},
+	"internal/etcdtest":          {"internal/porttest"},
+	"internal/porttest":          {},
 	"internal/logtest":           {},
 
 	"internal/systest/...": {},

@@ -19,6 +19,7 @@ import (
 
 	"github.com/settdb/sett"
 	"github.com/settdb/sett/internal/etcdtest"
+	"github.com/settdb/sett/internal/porttest"
 )
 
 var (
@@ -92,7 +93,7 @@ func newRound(t *testing.T, number int, total tally) *round {
 	mustDo(os.WriteFile(secret, bytes.Repeat([]byte("s"), 32), 0o600))
 	mustDo(os.Mkdir(archive, 0o700))
 	for i := range size {
-		listen := etcdtest.FreeAddress(t)
+		listen := porttest.FreeAddress(t)
 		front := etcdtest.NewProxy(t, listen)
 		n := &node{round: r, name: fmt.Sprint("node", i), address: front.Address(), fromNodes: front.Link}
 		var endpoints []string
